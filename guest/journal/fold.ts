@@ -1,0 +1,250 @@
+import type {
+  Activity,
+  CallDescription,
+  CallIdentity,
+  CallRecord,
+  CallResult,
+  EndStatus,
+  Failure,
+  JournalEvent,
+  Meta,
+  Question,
+  Reason,
+  RunHeader,
+  Stored,
+  Usage,
+} from "./events.js";
+
+export type CallStatus = "queued" | "running" | "waiting" | "done" | "cached" | "error" | "skipped" | "interrupted";
+export type RunStatus = "running" | "paused" | "parked" | "interrupted" | EndStatus;
+
+export interface CallState {
+  index: number;
+  identity: CallIdentity;
+  description: CallDescription;
+  status: CallStatus;
+  claims?: number;
+  reused?: boolean;
+  reason?: Reason;
+  attempts: number;
+  toolCount: number;
+  /** Paid for in this run: nothing, for a reused call. */
+  usage?: Usage;
+  /** The latest few. */
+  activity: Activity[];
+  question?: Question;
+  result?: CallResult;
+  startedAt?: number;
+  endedAt?: number;
+  /** The journal's lines at which the script asked for it and got its result. */
+  askedLine: number;
+  endedLine?: number;
+}
+
+export interface RunState {
+  header?: RunHeader;
+  meta?: Meta;
+  dialect?: string;
+  status: RunStatus;
+  paused: boolean;
+  /** By provider. */
+  parked: Map<string, { until: number; reason: string }>;
+  waitingCount: number;
+  phases: Set<string>;
+  phase?: string;
+  logs: string[];
+  carried: CallRecord[];
+  /** The calls that took each carried record's key, by its position. */
+  displaced: Map<number, CallState>;
+  calls: CallState[];
+  /** Failed calls, and branches that failed for a reason of their own. */
+  failedCount: number;
+  usage: Usage;
+  result?: Stored;
+  error?: Failure;
+  startedAt: number;
+  lastEventAt: number;
+}
+
+const KEPT_ACTIVITY = 8;
+
+export const NO_USAGE: Usage = { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 };
+
+export function addUsage(a: Usage = NO_USAGE, b: Usage = NO_USAGE): Usage {
+  return {
+    inputTokens: a.inputTokens + b.inputTokens,
+    cachedInputTokens: a.cachedInputTokens + b.cachedInputTokens,
+    outputTokens: a.outputTokens + b.outputTokens,
+  };
+}
+
+export function tokensOf(usage: Usage = NO_USAGE): number {
+  return usage.inputTokens + usage.outputTokens;
+}
+
+/** Tokens spent by this run and by those that it resumes. */
+export function spentBy(run: RunState): number {
+  return (run.header?.spentBefore ?? 0) + tokensOf(run.usage);
+}
+
+export function hasEnded(run: RunState): boolean {
+  return run.status !== "running" && run.status !== "paused" && run.status !== "parked";
+}
+
+export function emptyRun(): RunState {
+  return {
+    status: "running",
+    paused: false,
+    parked: new Map(),
+    waitingCount: 0,
+    phases: new Set(),
+    logs: [],
+    carried: [],
+    displaced: new Map(),
+    calls: [],
+    failedCount: 0,
+    usage: NO_USAGE,
+    startedAt: 0,
+    lastEventAt: 0,
+  };
+}
+
+export function branchFailureText(scope: string, error: Failure): string {
+  return `${scope} failed: ${error.message}`;
+}
+
+/** The one fold: every view of a run is this state. It changes `run`, and throws on an event that does not fit. */
+export function fold(run: RunState, event: JournalEvent): void {
+  run.startedAt ||= event.at;
+  run.lastEventAt = event.at;
+  switch (event.type) {
+    case "run_started":
+      run.header = event;
+      break;
+    case "call_carried":
+      run.carried.push(event.record);
+      break;
+    case "script_loaded":
+      run.meta = event.meta;
+      run.dialect = event.dialect;
+      break;
+    case "phase":
+      run.phases.add(event.title);
+      run.phase = event.title;
+      break;
+    case "log":
+      run.logs.push(event.message);
+      break;
+    case "branch_failed":
+      run.logs.push(branchFailureText(event.scope, event.error));
+      if (event.counted) run.failedCount++;
+      break;
+    case "call_asked":
+      addCall(run, event);
+      break;
+    case "run_paused":
+      run.paused = event.paused;
+      break;
+    case "run_parked":
+      run.parked.set(event.provider, { until: event.until, reason: event.reason });
+      break;
+    case "run_woke":
+      run.parked.delete(event.provider);
+      break;
+    case "run_ended":
+      run.result = event.result;
+      run.error = event.error;
+      closeRun(run, event.status, "skipped");
+      break;
+    default:
+      foldCall(run, event);
+  }
+  if (!hasEnded(run)) run.status = run.paused ? "paused" : run.parked.size + run.waitingCount ? "parked" : "running";
+}
+
+/** For a run that has no end in its journal and no engine any more. */
+export function markInterrupted(run: RunState): void {
+  if (!hasEnded(run)) closeRun(run, "interrupted", "interrupted");
+}
+
+function closeRun(run: RunState, status: RunStatus, leftover: CallStatus): void {
+  run.status = status;
+  run.parked.clear();
+  for (const call of run.calls) if (!call.result && call.status !== "skipped") call.status = leftover;
+}
+
+function addCall(run: RunState, event: JournalEvent & { type: "call_asked" }): void {
+  const { index, identity, description, claims, reused, reason } = event;
+  if (index !== run.calls.length + 1) throw new Error(`call ${index} is out of order`);
+  const call: CallState = {
+    index,
+    identity,
+    description,
+    claims,
+    reused,
+    reason,
+    status: "queued",
+    attempts: 0,
+    toolCount: 0,
+    activity: [],
+    askedLine: event.n,
+  };
+  run.calls.push(call);
+  if (event.displaces !== undefined) run.displaced.set(event.displaces, call);
+  // A call that looked like an edit was an insertion, if the one that stood at its key turns up after all.
+  const inserted = claims === undefined ? undefined : run.displaced.get(claims);
+  if (inserted) inserted.reason = "new";
+}
+
+function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }, { type: "call_asked" }>): void {
+  const call = run.calls[event.index - 1];
+  if (!call) throw new Error(`call ${event.index} was never asked for`);
+  if (call.status === "waiting") run.waitingCount--;
+  switch (event.type) {
+    case "call_started":
+      call.status = "running";
+      call.startedAt ??= event.at;
+      call.attempts++;
+      break;
+    case "call_activity":
+      addActivity(call, event.activity);
+      break;
+    case "call_usage":
+      call.usage = addUsage(call.usage, event.usage);
+      run.usage = addUsage(run.usage, event.usage);
+      break;
+    case "call_retrying":
+      call.status = "queued";
+      addActivity(call, { kind: "notice", text: `will try again: ${event.error.message}` });
+      break;
+    case "call_waiting":
+      call.status = "waiting";
+      call.question = event.question;
+      break;
+    case "call_skipped":
+      call.status = "skipped";
+      call.endedAt = event.at;
+      break;
+    default: {
+      const result = event.type === "call_ended" ? event.result : run.carried[call.claims ?? -1]?.result;
+      if (!result) throw new Error(`call ${event.index} reuses a result that is not there`);
+      call.result = result;
+      call.status = result.error ? "error" : event.type === "call_ended" ? "done" : "cached";
+      call.endedAt = event.at;
+      call.endedLine = event.n;
+      if (result.error) run.failedCount++;
+    }
+  }
+  if (call.status === "waiting") run.waitingCount++;
+}
+
+function addActivity(call: CallState, activity: Activity): void {
+  if (activity.kind === "tool") call.toolCount++;
+  if (call.activity.push(activity) > KEPT_ACTIVITY) call.activity.shift();
+}
+
+export function countByStatus(run: RunState): Partial<Record<CallStatus, number>> {
+  const counts: Partial<Record<CallStatus, number>> = {};
+  for (const { status } of run.calls) counts[status] = (counts[status] ?? 0) + 1;
+  return counts;
+}

@@ -1,0 +1,81 @@
+import { closeSync, fstatSync, readSync } from "node:fs";
+import { join } from "node:path";
+import { messageOf, UserError } from "../support/errors.js";
+import { isObject } from "../support/json.js";
+import { LineSplitter } from "../support/lines.js";
+import { MB } from "../support/text.js";
+import { JOURNAL_VERSION, type JournalEvent } from "./events.js";
+import { emptyRun, fold, type RunState } from "./fold.js";
+import { JOURNAL_FILE } from "./location.js";
+import { openRunFile } from "./run-file.js";
+import { checkShape } from "./shape.js";
+
+export const MAX_JOURNAL_BYTES = 1024 * MB;
+const MAX_LINE_BYTES = 4 * MB;
+
+/** Follows a journal as it grows. A last line with no end is left unread: it is torn, or still being written. */
+export class JournalReader {
+  readonly run: RunState = emptyRun();
+  private readonly splitter = new LineSplitter(MAX_LINE_BYTES);
+  private offset = 0;
+  private lineCount = 0;
+
+  constructor(readonly runDir: string) {}
+
+  /** Folds what is new into `run`. `onEvent` sees the run as it stood after that event. */
+  read(onEvent?: (event: JournalEvent) => void): RunState {
+    const fd = this.guarded(() => openRunFile(this.runDir, JOURNAL_FILE));
+    try {
+      const { size } = fstatSync(fd);
+      while (this.offset < size) {
+        for (const line of this.guarded(() => this.nextLines(fd, size))) {
+          const event = this.guarded(() => this.take(line));
+          onEvent?.(event);
+        }
+      }
+    } finally {
+      closeSync(fd);
+    }
+    if (!this.run.header) throw this.damaged("it has no first line");
+    return this.run;
+  }
+
+  private nextLines(fd: number, size: number): string[] {
+    if (size > MAX_JOURNAL_BYTES) throw new Error(`the file is larger than ${MAX_JOURNAL_BYTES / MB} MB`);
+    const chunk = Buffer.allocUnsafe(Math.min(MB, size - this.offset));
+    const count = readSync(fd, chunk, 0, chunk.length, this.offset);
+    if (count === 0) throw new Error("the file was cut short while it was read");
+    this.offset += count;
+    return this.splitter.push(chunk.subarray(0, count));
+  }
+
+  private take(line: string): JournalEvent {
+    const value: unknown = JSON.parse(line);
+    if (this.lineCount === 0 && isObject(value) && Number(value.version) > JOURNAL_VERSION) {
+      const path = join(this.runDir, JOURNAL_FILE);
+      throw new UserError(`${path} has format version ${Number(value.version)}, which needs a newer agent-compose`, 1);
+    }
+    const event = checkShape(value);
+    if (event.n !== this.lineCount + 1) throw new Error(`it is numbered ${event.n}, so lines are missing or repeated`);
+    if ((event.type === "run_started") !== (event.n === 1)) throw new Error("a run starts once, on the first line");
+    fold(this.run, event);
+    this.lineCount++;
+    return event;
+  }
+
+  private guarded<T>(step: () => T): T {
+    try {
+      return step();
+    } catch (error) {
+      throw error instanceof UserError ? error : this.damaged(messageOf(error));
+    }
+  }
+
+  private damaged(why: string): UserError {
+    return new UserError(`${join(this.runDir, JOURNAL_FILE)} is damaged at line ${this.lineCount + 1}: ${why}`, 1);
+  }
+}
+
+export function readRun(runDir: string): RunState {
+  return new JournalReader(runDir).read();
+}

@@ -1,0 +1,38 @@
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { codexEndpointSettings } from "../providers/codex.js";
+import { bundlePath } from "../support/bundle.js";
+import { setting } from "../support/environment.js";
+import { SUPERVISOR_ENV } from "./protocol.js";
+
+const SDK_NAMES = ["agent-compose", "@chaitin-ai/agent-compose-runtime-sdk"];
+// Only these, since a mount over the whole home would hide the tools that an image installed there.
+const DURABLE_FOLDERS = [".codex", ".claude", ".gemini", ".opencode", ".pi", ".agents"];
+const DURABLE_FILES = [".claude.json", ".gitconfig"];
+const WRITTEN_BY_US = "# Written by agent-compose at each start. Remove this line to keep your own changes.";
+
+function link(target: string, path: string): void {
+  mkdirSync(dirname(path), { recursive: true });
+  rmSync(path, { recursive: true, force: true });
+  symlinkSync(target, path);
+}
+
+/** Puts into a fresh sandbox what commands expect to find there. */
+export function furnish(openAiBaseUrl: string): void {
+  // ESM ignores NODE_PATH, so the SDK has to be in a node_modules folder above the script.
+  const modulesDir = setting(SUPERVISOR_ENV.modulesDir);
+  if (modulesDir) for (const name of SDK_NAMES) link(bundlePath(), join(modulesDir, name));
+
+  const durableHome = setting(SUPERVISOR_ENV.durableHome);
+  if (durableHome) {
+    for (const name of DURABLE_FOLDERS) mkdirSync(join(durableHome, name), { recursive: true });
+    for (const name of [...DURABLE_FOLDERS, ...DURABLE_FILES]) link(join(durableHome, name), join(homedir(), name));
+  }
+
+  // For a `codex` that a shell command starts by itself.
+  const config = join(homedir(), ".codex", "config.toml");
+  if (existsSync(config) && !readFileSync(config, "utf8").startsWith(WRITTEN_BY_US)) return;
+  mkdirSync(dirname(config), { recursive: true });
+  writeFileSync(config, `${[WRITTEN_BY_US, ...codexEndpointSettings(openAiBaseUrl, "OPENAI_API_KEY")].join("\n")}\n`);
+}

@@ -1,0 +1,46 @@
+// What the daemon and a supervisor say to each other, as HTTP/2 over one stream:
+//
+//   PUT    /commands/ID           start a `Command`; asking again changes nothing
+//   GET    /commands/ID?from=N    its `Frame`s from the Nth on, one a line, until it has ended
+//   POST   /commands/ID/kill      end it and all that it started
+//   DELETE /commands/ID           forget it
+//
+// A second session runs the other way, and carries the sandbox's model requests to the gateway.
+
+export interface Command {
+  /** Run by a login shell, unless `argv` is given. */
+  script?: string;
+  argv?: string[];
+  stdin?: string;
+  cwd?: string;
+  env: Record<string, string>;
+  timeoutMs?: number;
+  /** Written before it starts, by absolute path: the host itself never writes where a guest can. */
+  files: Record<string, string>;
+}
+
+export interface CommandEnd {
+  exitCode: number;
+  signal?: string;
+  timedOut?: boolean;
+  /** Why it could not be started. */
+  startError?: string;
+  /** It printed more than is kept. */
+  overflowed?: boolean;
+}
+
+export type Frame = { stream: "stdout" | "stderr"; text: string } | { runId: string } | { end: CommandEnd };
+
+export const SUPERVISOR_SOCKET = "supervisor.sock";
+
+/** The variables by which a driver sets a supervisor up. */
+export const SUPERVISOR_ENV = {
+  /** Its own folder, for its socket and its commands' output. */
+  controlDir: "AGENT_COMPOSE_CONTROL_DIR",
+  /** `uid:gid` of the daemon, when the guest's files would not otherwise be the daemon's. */
+  owner: "AGENT_COMPOSE_OWNER",
+  /** A folder that outlives the container, for the parts of `HOME` that must. */
+  durableHome: "AGENT_COMPOSE_DURABLE_HOME",
+  /** Where to link the SDK, so that it resolves from every folder below that one's parent. */
+  modulesDir: "AGENT_COMPOSE_MODULES_DIR",
+} as const;

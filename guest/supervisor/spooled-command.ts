@@ -1,0 +1,162 @@
+import { spawn } from "node:child_process";
+import { EventEmitter, once } from "node:events";
+import {
+  appendFileSync,
+  createReadStream,
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  watch,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { finished } from "node:stream/promises";
+import { setTimeout as sleep } from "node:timers/promises";
+import { SANDBOX_ENV } from "../support/environment.js";
+import { messageOf } from "../support/errors.js";
+import { jsonLine } from "../support/lines.js";
+import { endTree, signalGroups } from "../support/process-tree.js";
+import { MB } from "../support/text.js";
+import { startWatcher, watchGroup } from "../support/watcher.js";
+import { handOverRun } from "./ownership.js";
+import type { Command, CommandEnd, Frame } from "./protocol.js";
+
+const MAX_SPOOL_BYTES = 128 * MB;
+const KILL_GRACE_MS = 3000;
+// Something that the command left in the background can hold its output open for ever.
+const DRAIN_MS = 300;
+// A login shell's profile sets PATH afresh, which would lose the image's own.
+const LOGIN_SHELL = ["bash", "-lc", 'PATH="$AGENT_COMPOSE_PATH:$PATH"; . "$0"'];
+
+/** A command in its own process group. Its output goes to a file, so that a daemon can come back for it. */
+export class SpooledCommand {
+  readonly done: Promise<void>;
+  private readonly spool: string;
+  /** Where each frame ends in the spool. */
+  private readonly offsets = [0];
+  private readonly changes = new EventEmitter().setMaxListeners(0);
+  private readonly runIds = new Set<string>();
+  private ended = false;
+  private overflowed = false;
+  private pid?: number;
+  private killing?: Promise<void>;
+
+  constructor(
+    private readonly dir: string,
+    command: Command,
+    env: NodeJS.ProcessEnv,
+  ) {
+    this.spool = join(dir, "frames.jsonl");
+    mkdirSync(join(dir, "runs"), { recursive: true });
+    this.done = this.run(command, env)
+      .catch((error): CommandEnd => ({ exitCode: 127, startError: messageOf(error) }))
+      .then((end) => {
+        for (const runId of this.runIds) handOverRun(runId);
+        this.add({ end: { ...end, overflowed: this.overflowed || undefined } });
+        this.ended = true;
+        this.changes.emit("change");
+      });
+  }
+
+  /** The spool from frame number `from` on, as it grows. */
+  async *follow(from: number): AsyncGenerator<Buffer> {
+    let start = this.offsets[from] ?? this.size;
+    while (start < this.size || !this.ended) {
+      const end = this.size;
+      if (start === end) await once(this.changes, "change");
+      else yield* createReadStream(this.spool, { start, end: end - 1 });
+      start = end;
+    }
+  }
+
+  async kill(): Promise<void> {
+    if (this.pid && !this.ended) this.killing ??= endTree(this.pid, KILL_GRACE_MS);
+    await this.done;
+  }
+
+  async forget(): Promise<void> {
+    await this.kill();
+    rmSync(this.dir, { recursive: true, force: true });
+  }
+
+  private get size(): number {
+    return this.offsets.at(-1) ?? 0;
+  }
+
+  private add(frame: Frame): void {
+    if (this.ended) return;
+    const line = jsonLine(frame);
+    try {
+      if ("text" in frame && this.size > MAX_SPOOL_BYTES) throw new Error("full");
+      appendFileSync(this.spool, line);
+    } catch {
+      this.overflowed = true;
+      return;
+    }
+    this.offsets.push(this.size + Buffer.byteLength(line));
+    this.changes.emit("change");
+  }
+
+  private async run(command: Command, env: NodeJS.ProcessEnv): Promise<CommandEnd> {
+    writeFiles(command.files);
+    const scriptFile = join(this.dir, "script");
+    if (!command.argv) writeFileSync(scriptFile, command.script ?? "");
+    const [program = "", ...args] = command.argv ?? [...LOGIN_SHELL, scriptFile];
+    if (command.cwd && !existsSync(command.cwd)) throw new Error(`there is no folder ${command.cwd} to run in`);
+
+    const noticesDir = join(this.dir, "runs");
+    startWatcher();
+    const child = spawn(program, args, {
+      cwd: command.cwd,
+      env: { ...env, AGENT_COMPOSE_PATH: env.PATH, [SANDBOX_ENV.noticesDir]: noticesDir },
+      detached: true,
+    });
+    const { pid } = child;
+    if (pid === undefined) throw (await once(child, "error"))[0];
+    this.pid = pid;
+    const unwatch = watchGroup(pid);
+    const notices = watch(noticesDir, () => this.noticeRuns(noticesDir));
+    child.stdin.on("error", () => child.stdin.destroy()).end(command.stdin);
+    for (const stream of ["stdout", "stderr"] as const) {
+      child[stream].setEncoding("utf8").on("data", (text: string) => this.add({ stream, text }));
+    }
+    let timedOut: boolean | undefined;
+    const expire = (): void => {
+      timedOut = true;
+      void this.kill();
+    };
+    const timer = command.timeoutMs ? setTimeout(expire, command.timeoutMs) : undefined;
+
+    const [code, signal] = await once(child, "exit");
+    clearTimeout(timer);
+    await this.killing;
+    await Promise.race([Promise.allSettled([finished(child.stdout), finished(child.stderr)]), sleep(DRAIN_MS)]);
+    notices.close();
+    this.noticeRuns(noticesDir);
+    void whenGone(pid).then(unwatch);
+    return { exitCode: code ?? 1, signal: signal ?? undefined, timedOut };
+  }
+
+  private noticeRuns(dir: string): void {
+    for (const runId of existsSync(dir) ? readdirSync(dir) : []) {
+      if (!this.runIds.has(runId)) this.add({ runId });
+      this.runIds.add(runId);
+    }
+  }
+}
+
+/** Whole or not at all, since another command may be reading the same file. */
+function writeFiles(files: Record<string, string>): void {
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(`${path}.partial`, text);
+    renameSync(`${path}.partial`, path);
+  }
+}
+
+/** What a command leaves in the background lives as long as the sandbox does, and stays watched till then. */
+async function whenGone(group: number): Promise<void> {
+  while (signalGroups([group], 0)) await sleep(1000);
+}

@@ -1,0 +1,79 @@
+// A sandbox's main process. It runs the daemon's commands and relays model requests: see `protocol.ts`.
+import { mkdirSync, rmSync } from "node:fs";
+import {
+  connect,
+  createServer as createHttp2Server,
+  type Http2ServerRequest,
+  type Http2ServerResponse,
+} from "node:http2";
+import { createServer } from "node:net";
+import { homedir } from "node:os";
+import { dirname, join } from "node:path";
+import { json } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
+import { SANDBOX_ENV } from "../support/environment.js";
+import { messageOf } from "../support/errors.js";
+import { listenAt } from "../support/socket.js";
+import { SESSION_OPTIONS, splitChannel } from "./channel.js";
+import { furnish } from "./furnish.js";
+import { ModelRelay } from "./model-relay.js";
+import { type Command, SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "./protocol.js";
+import { SpooledCommand } from "./spooled-command.js";
+
+const controlDir = String(process.env[SUPERVISOR_ENV.controlDir]);
+const spoolDir = join(controlDir, "commands");
+const holdingFile = join(controlDir, "holding");
+const commands = new Map<string, SpooledCommand>();
+
+process.umask(0o022);
+rmSync(spoolDir, { recursive: true, force: true });
+mkdirSync(spoolDir, { recursive: true });
+const relay = new ModelRelay(holdingFile);
+const modelEnv = await relay.listen();
+furnish(modelEnv.OPENAI_BASE_URL);
+
+const userBins = [join(homedir(), ".local/bin"), "/usr/local/go/bin", join(homedir(), ".cargo/bin")];
+const PATH = [...userBins, process.env.PATH, dirname(process.execPath)].join(":");
+
+async function serve(request: Http2ServerRequest, response: Http2ServerResponse): Promise<unknown> {
+  const url = new URL(request.url, "http://supervisor");
+  const [, id = "", action = ""] = /^\/commands\/([\w-]+)(\/kill)?$/.exec(url.pathname) ?? [];
+  if (id && request.method === "PUT") {
+    const given = (await json(request)) as Command;
+    const env = { ...process.env, PATH, ...given.env, ...modelEnv, [SANDBOX_ENV.holdingFile]: holdingFile };
+    if (!commands.has(id)) commands.set(id, new SpooledCommand(join(spoolDir, id), given, env));
+    return response.end();
+  }
+  const command = commands.get(id);
+  if (!command) return response.writeHead(404).end("the sandbox does not know this command");
+  if (request.method === "GET") {
+    response.writeHead(200);
+    return pipeline(command.follow(Number(url.searchParams.get("from"))), response);
+  }
+  if (action) await command.kill();
+  else await command.forget().then(() => commands.delete(id));
+  return response.end();
+}
+
+const api = createHttp2Server(SESSION_OPTIONS, (request, response) => {
+  serve(request, response).catch((error) => {
+    if (response.headersSent) response.destroy();
+    else response.writeHead(500).end(messageOf(error));
+  });
+});
+
+const server = createServer((socket) => {
+  const channel = splitChannel(socket);
+  api.emit("connection", channel.commands);
+  const uplink = connect("http://gateway", { ...SESSION_OPTIONS, createConnection: () => channel.models });
+  // Not before the other side has spoken: a connection may be only a check that we are alive.
+  uplink.on("error", () => uplink.destroy()).once("remoteSettings", () => relay.connect(uplink));
+});
+await listenAt(server, join(controlDir, SUPERVISOR_SOCKET));
+
+for (const signal of ["SIGTERM", "SIGINT"]) {
+  process.on(signal, async () => {
+    await Promise.all([...commands.values()].map((command) => command.kill()));
+    process.exit(0);
+  });
+}

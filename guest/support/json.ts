@@ -1,0 +1,35 @@
+import { messageOf, UserError } from "./errors.js";
+
+export type Json = null | boolean | number | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+export const MAX_JSON_DEPTH = 200;
+
+export function isObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Parses JSON that somebody typed or saved. `what` names it in the error. */
+export function parseJson(text: string, what: string): Json {
+  let value: Json;
+  try {
+    value = JSON.parse(text);
+  } catch (error) {
+    throw new UserError(`${what} is not valid JSON: ${messageOf(error)}`);
+  }
+  if (isTooDeep(value)) throw new UserError(`${what} is nested more than ${MAX_JSON_DEPTH} levels deep`);
+  return value;
+}
+
+/** Parsing takes any depth, but writing such a value out again overflows the stack. */
+export function isTooDeep(value: Json, depth: number = 0): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return depth >= MAX_JSON_DEPTH || Object.values(value).some((child) => isTooDeep(child, depth + 1));
+}
+
+/** JSON with sorted keys, so that equal values give equal text. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value, (_key, child: unknown) =>
+    isObject(child) ? Object.fromEntries(Object.entries(child).sort(([a], [b]) => (a < b ? -1 : 1))) : child,
+  );
+}

@@ -1,0 +1,50 @@
+import type { Activity, CallDescription, CallResult, Question, RunHeader, Usage } from "../../journal/events.js";
+import type { Executor } from "../../providers/provider.js";
+import type { Json, JsonObject } from "../../support/json.js";
+import type { ResolvedOptions } from "../limits.js";
+import type { Release } from "../slots.js";
+
+/** What every call of a run has in common. */
+export interface RunSetting {
+  header: RunHeader;
+  options: ResolvedOptions;
+  stateRoot: string;
+  /** The compose agent's own. */
+  systemPrompt: string;
+  executor: Executor;
+  /** The calls that this resume forces are being redone, with all that follows them. */
+  redoes: boolean;
+  /** Adds a warning to the run's log, once. */
+  warn(message: string): void;
+}
+
+/** What a call that is really run can use. */
+export interface CallContext {
+  index: number;
+  description: CallDescription;
+  signal: AbortSignal;
+  /** What is to be recorded with the result, whether that is a value or a failure. */
+  facts: Pick<CallResult, "wrote" | "sessionId" | "changes">;
+  /** The call's folder, made when first asked for. */
+  dir(): string;
+  /** Waits for a slot, and records that an attempt starts. */
+  begin(provider?: string): Promise<{ attempt: number; release: Release }>;
+  retrying(error: unknown): void;
+  onActivity(activity: Activity): void;
+  onUsage(usage: Usage): void;
+  /** Parks the run until a person answers. */
+  ask(question: Question, timeoutMs?: number): Promise<string | undefined>;
+}
+
+export interface PreparedCall {
+  /** The prompt, command or question. */
+  prompt: string;
+  /** All else that shapes the result. Changing what goes in here makes stored runs pay again. */
+  content: Record<string, Json | undefined>;
+  details: Omit<CallDescription, "kind" | "key" | "label" | "phase" | "promptPreview">;
+  /** Rejects with a `CallFailure` for the script to see. Any other error ends the run. */
+  run(context: CallContext): Promise<Json>;
+}
+
+/** Checks what a script passed to one kind of call. It throws if the script is at fault, which ends the run. */
+export type CallKind = (input: JsonObject, setting: RunSetting) => PreparedCall | Promise<PreparedCall>;

@@ -1,0 +1,91 @@
+import type { AnyNode, Program, Statement } from "acorn";
+import { type Source, SourceError } from "../../isolate/source.js";
+import type { Meta } from "../../journal/events.js";
+import { isObject, type Json, type JsonObject } from "../../support/json.js";
+import { didYouMean } from "../../support/suggest.js";
+
+const META_KEYS = ["name", "description", "whenToUse", "phases"];
+const RESERVED_KEYS = ["__proto__", "constructor", "prototype"];
+const MAX_META_LENGTH = 256 * 1024;
+
+/** Reads `export const meta = {…}` without running anything. */
+export function readMeta(source: Source, program: Program): { meta: Meta; statement: AnyNode } {
+  const statement = program.body.find((node) => !(node as Statement & { directive?: string }).directive);
+  const declaration = statement?.type === "ExportNamedDeclaration" ? statement.declaration : undefined;
+  const [declarator, another] =
+    declaration?.type === "VariableDeclaration" && declaration.kind === "const" ? declaration.declarations : [];
+  const node =
+    declarator?.id.type === "Identifier" && declarator.id.name === "meta" && !another ? declarator.init : undefined;
+  if (!statement || node?.type !== "ObjectExpression") {
+    throw SourceError.at(
+      source,
+      statement ?? 0,
+      "a workflow must begin with: export const meta = { name, description }",
+    );
+  }
+  if (node.end - node.start > MAX_META_LENGTH) throw SourceError.at(source, node, "meta is larger than 256 KB");
+
+  const places = new Map<string, AnyNode>();
+  const value = literalOf(source, node, "meta", places) as JsonObject;
+  const wrong = (path: string, reason: string): SourceError => SourceError.at(source, places.get(path) ?? node, reason);
+  const text = (given: Json | undefined, path: string): string => {
+    if (typeof given !== "string" || !given.trim()) throw wrong(path, `${path} must be text that is not blank`);
+    return given;
+  };
+  const optional = (given: Json | undefined, path: string): string | undefined =>
+    given === undefined ? given : text(given, path);
+
+  for (const key of Object.keys(value)) {
+    if (!META_KEYS.includes(key)) throw wrong(`meta.${key}`, `meta has no key "${key}".${didYouMean(key, META_KEYS)}`);
+  }
+  if (value.phases !== undefined && !Array.isArray(value.phases))
+    throw wrong("meta.phases", "meta.phases must be an array");
+  const meta: Meta = {
+    name: text(value.name, "meta.name"),
+    description: text(value.description, "meta.description"),
+    whenToUse: optional(value.whenToUse, "meta.whenToUse"),
+    phases: value.phases?.map((phase, index) => {
+      const path = `meta.phases[${index}]`;
+      if (!isObject(phase)) throw wrong(path, `${path} must be an object such as { title: "Review" }`);
+      const { title, detail, model } = phase;
+      return {
+        title: text(title, `${path}.title`),
+        detail: optional(detail, `${path}.detail`),
+        model: optional(model, `${path}.model`),
+      };
+    }),
+  };
+  return { meta, statement };
+}
+
+/** The value of an expression that is made of literals alone. `places` gets the node of each path. */
+export function literalOf(source: Source, node: AnyNode, path: string, places?: Map<string, AnyNode>): Json {
+  places?.set(path, node);
+  const refuse = (at: AnyNode): never => {
+    throw SourceError.at(
+      source,
+      at,
+      `${path} must be written out: plain text, numbers, booleans, null, arrays and objects`,
+    );
+  };
+  if (node.type === "Literal" && !node.regex && !node.bigint) return node.value as Json;
+  if (node.type === "TemplateLiteral" && node.expressions.length === 0) return node.quasis[0]?.value.cooked ?? "";
+  if (node.type === "UnaryExpression" && node.operator === "-" && node.argument.type === "Literal") {
+    return typeof node.argument.value === "number" ? -node.argument.value : refuse(node);
+  }
+  if (node.type === "ArrayExpression") {
+    return node.elements.map((item, index) =>
+      item ? literalOf(source, item, `${path}[${index}]`, places) : refuse(node),
+    );
+  }
+  if (node.type !== "ObjectExpression") return refuse(node);
+  return Object.fromEntries(
+    node.properties.map((property) => {
+      if (property.type !== "Property" || property.computed) return refuse(property);
+      const key =
+        property.key.type === "Identifier" ? property.key.name : String(literalOf(source, property.key, path));
+      if (RESERVED_KEYS.includes(key)) throw SourceError.at(source, property, `${path} may not have the key "${key}"`);
+      return [key, literalOf(source, property.value, `${path}.${key}`, places)];
+    }),
+  );
+}

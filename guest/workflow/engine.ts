@@ -1,0 +1,265 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
+import type { CallResult, EndStatus, Failure } from "../journal/events.js";
+import type { CallState } from "../journal/fold.js";
+import { UserError } from "../support/errors.js";
+import { sha256 } from "../support/hash.js";
+import { canonicalJson, isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
+import { clip } from "../support/text.js";
+import type { PreparedCall, RunSetting } from "./calls/call.js";
+import { CALL_KINDS } from "./calls/kinds.js";
+import type { Control } from "./control.js";
+import { failureOf, RunFault } from "./faults.js";
+import type { CallMessage, Message } from "./kernel.js";
+import { MAX_CALLS, MAX_LABEL_LENGTH } from "./limits.js";
+import { LiveCall } from "./live-call.js";
+import { Queue } from "./queue.js";
+import type { Recorder } from "./recorder.js";
+import type { Asked, Reuse } from "./reuse.js";
+import type { RunLog } from "./run-log.js";
+import type { ScriptHost } from "./script-host.js";
+import { Slots } from "./slots.js";
+
+export interface Ending {
+  status: EndStatus;
+  value?: Json;
+  error?: Failure;
+}
+
+interface Pending {
+  /** The kernel's number for the request. */
+  id: number;
+  state: CallState;
+}
+
+type Prepared = Asked & { message: CallMessage; call: PreparedCall };
+
+const DELIVERIES_PER_TURN = 500;
+
+/**
+ * Drives one script to its end. The script gets one result at a time, and only when it has nothing else to do:
+ * reused results first, in their recorded order, so that it takes the path it took before. No call starts while one
+ * of those is still to be given, since the script may turn out not to want it.
+ */
+export class Engine {
+  private ending?: Ending;
+  private wake: () => void = () => {};
+  private readonly slots: Slots;
+  private readonly occurrences = new Map<string, number>();
+  private readonly reusable = new Queue<Pending>();
+  private readonly toStart = new Queue<Pending & { call: PreparedCall; site: string }>();
+  private readonly live = new Map<number, { call: LiveCall; done: Promise<void> }>();
+  private readonly finished = new Queue<Pending>();
+
+  constructor(
+    private readonly host: ScriptHost,
+    private readonly setting: RunSetting,
+    private readonly recorder: Recorder,
+    private readonly log: RunLog,
+    private readonly reuse?: Reuse,
+  ) {
+    this.slots = new Slots(setting.options, recorder, (fault) => this.fail(failureOf(fault)));
+    recorder.onWriteFailure = (error) => this.fail(failureOf(error));
+  }
+
+  /** `begin` starts the script. No process of the run is alive when this resolves. */
+  async run(begin: () => Promise<void>): Promise<Ending> {
+    try {
+      await begin();
+      for (let turn = 1; !this.ending; turn++) {
+        await this.step();
+        if (turn % DELIVERIES_PER_TURN === 0) await nextTurn(); // Lets signals and controls in during a long replay.
+      }
+    } catch (error) {
+      this.keepLogs();
+      this.fail(this.host.failureAt(error));
+    }
+    const stragglers = [...this.live.values()].filter(({ call }) => !call.state.result);
+    if (this.ending?.status === "completed" && stragglers.length > 0) {
+      const labels = clip(stragglers.map(({ call }) => call.state.description.label).join(", "), 500);
+      this.log.warnOnce(`the script returned without waiting for these calls, which were stopped: ${labels}`);
+    }
+    await Promise.all([...this.live.values()].map(({ done }) => done));
+    return this.ending as Ending;
+  }
+
+  abort(reason: string): void {
+    this.end({ status: "aborted", error: { name: "AbortError", code: "aborted", message: reason } });
+  }
+
+  /** Throws if it cannot be done. */
+  control(control: Control): void {
+    if (this.ending) throw new UserError("the run is ending");
+    if (control.type === "stop") {
+      this.abort("stopped by the user");
+    } else if (!("call" in control)) {
+      const paused = control.type === "pause";
+      if (paused !== this.recorder.run.paused) this.recorder.emit({ type: "run_paused", paused });
+      if (!paused) this.slots.wake();
+    } else {
+      const call = this.live.get(control.call)?.call;
+      if (!call || call.state.result) throw new UserError(`call ${control.call} is not under way`);
+      if (control.type === "approve") call.answer(control.answer);
+      else call.interrupt(control.type === "stop-call" ? "stop" : "restart");
+    }
+  }
+
+  private end(ending: Ending): void {
+    if (this.ending) return;
+    this.ending = ending;
+    this.slots.close();
+    for (const { call } of this.live.values()) call.interrupt("skip");
+    this.wake();
+  }
+
+  private fail(error: Failure): void {
+    this.end({ status: "failed", error });
+  }
+
+  private async step(): Promise<void> {
+    const messages = this.host.takeMessages();
+    if (messages.length > 0) return this.take(messages);
+
+    const reused = this.reusable.shift();
+    if (reused) {
+      this.recorder.emit({ type: "call_reused", index: reused.state.index });
+      return this.deliver(reused);
+    }
+    if (this.recorder.dryRun && this.toStart.peek()) return this.abort("a dry run stops before its first call");
+    for (let next = this.toStart.shift(); next; next = this.toStart.shift()) this.start(next, next.call, next.site);
+
+    const finished = this.finished.shift();
+    if (finished) return this.deliver(finished);
+    if (this.live.size === 0) {
+      throw new RunFault("stuck", "the script waits for a promise that can never settle: no call is under way");
+    }
+    await new Promise<void>((resolve) => {
+      this.wake = resolve;
+    });
+  }
+
+  private async take(messages: Message[]): Promise<void> {
+    let asked: Prepared[] = [];
+    for (const message of messages) {
+      if (this.ending) return;
+      try {
+        if (message.op === "call") {
+          asked.push(await this.prepare(message));
+          continue;
+        }
+        if (message.op === "return" || message.op === "throw") {
+          this.record(asked);
+          asked = [];
+        }
+        await this.handle(message);
+      } catch (error) {
+        return this.fail(this.host.failureAt(error, "site" in message ? message.site : undefined));
+      }
+    }
+    this.record(asked);
+  }
+
+  private async handle(message: Exclude<Message, CallMessage>): Promise<void> {
+    switch (message.op) {
+      case "phase":
+      case "log":
+        return this.log.take(message);
+      case "branch_failed": {
+        const error = this.host.locate(message.error);
+        this.log.take({ ...message, error });
+        if (this.setting.options.failFast)
+          this.fail({ ...error, message: `${message.scope} failed: ${error.message}` });
+        return;
+      }
+      case "load": {
+        const { id, meta } = await this.host.loadChild(message);
+        return this.host.deliver({ id: message.id, value: { id, meta: { name: meta.name } } });
+      }
+      case "return":
+        if (isTooDeep(message.value ?? null))
+          throw new RunFault("too-deep", `the result is nested more than ${MAX_JSON_DEPTH} levels deep`);
+        return this.end({ status: "completed", value: message.value ?? null });
+      case "throw":
+        return this.fail(this.host.locate(message.error));
+    }
+  }
+
+  /** The last things that a script logged are what explains the limit that it then hit. */
+  private keepLogs(): void {
+    const logs = this.host.takeMessages().filter((message) => message.op === "log");
+    for (const message of logs.slice(-100)) if (!this.log.isFull) this.log.take(message);
+  }
+
+  private async prepare(message: CallMessage): Promise<Prepared> {
+    const { kind, input, scope, name, key, after } = message;
+    const prepareKind = CALL_KINDS[kind];
+    if (!prepareKind) throw new RunFault("usage", `there is no kind of call named "${kind}"`);
+    if (isTooDeep(input))
+      throw new RunFault("too-deep", `${kind}() was given a value nested more than ${MAX_JSON_DEPTH} levels deep`);
+    const call = await prepareKind(input, this.setting);
+    const prompt = sha256(call.prompt);
+    const content = sha256(canonicalJson({ kind, prompt, ...call.content }));
+    // A key occurs once in its scope, so only calls without one need counting.
+    const counter = `${content} ${scope}`;
+    const occurrence = name === undefined ? (this.occurrences.get(counter) ?? 0) : 0;
+    if (name === undefined) this.occurrences.set(counter, occurrence + 1);
+    return { message, call, key, after, identity: { scope, name, content, occurrence, prompt: prompt.slice(0, 16) } };
+  }
+
+  private record(asked: Prepared[]): void {
+    const { calls } = this.recorder.run;
+    if (calls.length + asked.length > MAX_CALLS)
+      throw new RunFault("call-cap", `a run can have at most ${MAX_CALLS} calls`);
+    const matches = this.reuse?.match(asked);
+    asked.forEach(({ message, call, identity, key }, position) => {
+      const description = {
+        kind: message.kind,
+        key,
+        label: clip(message.label, MAX_LABEL_LENGTH),
+        phase: clip(message.phase, MAX_LABEL_LENGTH),
+        promptPreview: call.prompt.slice(0, 200),
+        ...call.details,
+      };
+      this.recorder.emit({
+        type: "call_asked",
+        index: calls.length + 1,
+        identity,
+        description,
+        ...matches?.[position],
+      });
+      const pending = { id: message.id, state: calls.at(-1) as CallState };
+      if (pending.state.reused) this.reusable.insert(pending, ({ state }) => state.claims ?? 0);
+      else this.toStart.push({ ...pending, call, site: message.site });
+    });
+  }
+
+  private start({ id, state }: Pending, prepared: PreparedCall, site: string): void {
+    const call = new LiveCall(state, prepared, this.setting, this.recorder, this.slots);
+    const follow = async (): Promise<void> => {
+      try {
+        const result = await call.run();
+        if (result?.error && this.setting.options.failFast) {
+          this.fail({ ...result.error, message: `${state.description.label} failed: ${result.error.message}` });
+        }
+        // The script must not act on a result that a power cut could take back.
+        if (result) await this.recorder.sync();
+        if (result) this.finished.insert({ id, state }, (pending) => pending.state.endedLine ?? 0);
+      } catch (error) {
+        this.fail(this.host.failureAt(error, site));
+      }
+      this.live.delete(state.index);
+      this.wake();
+    };
+    this.live.set(state.index, { call, done: follow() });
+  }
+
+  private deliver({ id, state }: Pending): void {
+    const { value, error, wrote, generation, spent } = state.result as CallResult;
+    this.host.deliver({
+      id,
+      value: value && this.recorder.load(value),
+      error,
+      wrote: wrote ? generation : undefined,
+      spent,
+    });
+  }
+}

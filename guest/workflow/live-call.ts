@@ -1,0 +1,152 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { CallResult, Question } from "../journal/events.js";
+import { type CallState, spentBy } from "../journal/fold.js";
+import { callDirOf } from "../journal/location.js";
+import { UserError } from "../support/errors.js";
+import { didYouMean } from "../support/suggest.js";
+import { clip, MB } from "../support/text.js";
+import type { CallContext, PreparedCall, RunSetting } from "./calls/call.js";
+import { CallFailure, failureOf } from "./faults.js";
+import type { Recorder } from "./recorder.js";
+import type { Slots } from "./slots.js";
+
+const ACTIVITY_LENGTH = 500;
+/** The rest is in the call's raw output. */
+const MAX_RECORDED_ACTIVITY = 2000;
+
+type Interruption = "skip" | "stop" | "restart";
+
+/** A call that is really run, from its wait for a slot to its line in the journal. */
+export class LiveCall {
+  private controller = new AbortController();
+  private readonly facts: CallContext["facts"] = { wrote: false };
+  private dir?: string;
+  private activityCount = 0;
+  private takeAnswer?: (answer: string) => void;
+
+  constructor(
+    readonly state: CallState,
+    private readonly prepared: PreparedCall,
+    private readonly setting: RunSetting,
+    private readonly recorder: Recorder,
+    private readonly slots: Slots,
+  ) {}
+
+  /** Resolves to the recorded result, or to nothing if the run ended first. Rejects with a fault of the whole run. */
+  async run(): Promise<CallResult | undefined> {
+    for (;;) {
+      const { signal } = this.controller;
+      try {
+        const { maxValueBytes } = this.setting.options;
+        if (Buffer.byteLength(this.prepared.prompt) > maxValueBytes) {
+          throw new CallFailure("too-large", `the prompt is larger than ${maxValueBytes / MB} MB`);
+        }
+        const value = await this.prepared.run(this.context(signal));
+        return this.record({ value: this.recorder.store(value) });
+      } catch (error) {
+        const interruption: Interruption | undefined = signal.reason;
+        if (interruption === "skip") return void this.recorder.emit({ type: "call_skipped", index: this.state.index });
+        if (interruption === "stop")
+          return this.record({ error: failureOf(new CallFailure("stopped", "stopped by the user")) });
+        if (interruption !== "restart") {
+          const result = this.record({ error: failureOf(error) });
+          if (error instanceof CallFailure) return result;
+          throw error;
+        }
+        this.recorder.emit({
+          type: "call_retrying",
+          index: this.state.index,
+          error: { message: "restarted by the user" },
+        });
+      }
+    }
+  }
+
+  interrupt(how: Interruption): void {
+    const { controller } = this;
+    if (how === "restart" && !controller.signal.aborted) this.controller = new AbortController();
+    controller.abort(how);
+  }
+
+  answer(answer: string): void {
+    const { question, description } = this.state;
+    if (!this.takeAnswer || !question) throw new UserError(`${description.key} is not waiting for an answer`);
+    const choice =
+      question.choices.find((one) => one === answer) ??
+      question.choices.find((one) => one.toLowerCase() === answer.trim().toLowerCase());
+    if (choice === undefined) {
+      throw new UserError(
+        `"${answer}" is not one of: ${question.choices.join(", ")}.${didYouMean(answer, question.choices)}`,
+      );
+    }
+    this.takeAnswer(choice);
+  }
+
+  private record(outcome: Pick<CallResult, "value" | "error">): CallResult {
+    const { index, usage, reason } = this.state;
+    const { generation, runId } = this.setting.header;
+    const result = {
+      ...outcome,
+      ...this.facts,
+      usage,
+      generation,
+      spent: spentBy(this.recorder.run),
+      origin: { runId, index },
+    };
+    // What follows a call that is redone must be redone too, which is just how a call that wrote is treated.
+    if (reason === "forced" && this.setting.redoes) result.wrote = true;
+    this.recorder.emit({ type: "call_ended", index, result });
+    return result;
+  }
+
+  private context(signal: AbortSignal): CallContext {
+    const { recorder, state } = this;
+    const { index } = state;
+    return {
+      index,
+      signal,
+      description: state.description,
+      facts: this.facts,
+      dir: () => this.folder(),
+      begin: async (provider) => {
+        const release = await this.slots.take(index, provider, signal);
+        recorder.emit({ type: "call_started", index });
+        return { attempt: state.attempts, release };
+      },
+      retrying: (error) => recorder.emit({ type: "call_retrying", index, error: failureOf(error) }),
+      onUsage: (usage) => recorder.emit({ type: "call_usage", index, usage }),
+      onActivity: ({ kind, text }) => {
+        if (this.activityCount++ >= MAX_RECORDED_ACTIVITY) return;
+        recorder.emit({ type: "call_activity", index, activity: { kind, text: clip(text, ACTIVITY_LENGTH) } });
+      },
+      ask: (question, timeoutMs) => this.ask(question, timeoutMs, signal),
+    };
+  }
+
+  private folder(): string {
+    if (this.dir) return this.dir;
+    const dir = callDirOf(this.recorder.runDir, this.state.index);
+    mkdirSync(dir, { recursive: true });
+    writeFileSync(join(dir, "prompt.txt"), this.prepared.prompt);
+    this.dir = dir;
+    return dir;
+  }
+
+  private ask(question: Question, timeoutMs: number | undefined, signal: AbortSignal): Promise<string | undefined> {
+    let timer: NodeJS.Timeout | undefined;
+    return new Promise<string | undefined>((resolve, reject) => {
+      signal.throwIfAborted();
+      signal.addEventListener("abort", () => reject(signal.reason));
+      if (timeoutMs) timer = setTimeout(resolve, timeoutMs, undefined);
+      this.takeAnswer = (answer) => {
+        this.takeAnswer = undefined;
+        resolve(answer);
+      };
+      this.recorder.emit({ type: "call_waiting", index: this.state.index, question });
+    }).finally(() => {
+      clearTimeout(timer);
+      this.takeAnswer = undefined;
+    });
+  }
+}

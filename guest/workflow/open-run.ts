@@ -1,0 +1,115 @@
+import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { type EventBody, JOURNAL_VERSION, type RunHeader, type Stored } from "../journal/events.js";
+import { hasEnded, type RunState, spentBy } from "../journal/fold.js";
+import { checkRunId, findRunDir, linkFromHome, runsDirOf } from "../journal/location.js";
+import { carryValue, loadValue, storeValue } from "../journal/values.js";
+import { SANDBOX_ENV, setting } from "../support/environment.js";
+import { UserError } from "../support/errors.js";
+import { isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
+import { didYouMean } from "../support/suggest.js";
+import { readText } from "../support/text.js";
+import { ControlServer, readCurrentRun } from "./control.js";
+import { failureOf } from "./faults.js";
+import { type EventListener, Recorder } from "./recorder.js";
+import { recordsOf } from "./records.js";
+import type { ResumeRequest, RunRequest } from "./request.js";
+
+export interface OpenRun {
+  recorder: Recorder;
+  header: RunHeader;
+  source: string;
+  args?: Json;
+  controls?: ControlServer;
+}
+
+/** Makes a run's folder and journal, with all that it carries over. If this throws, no run exists. */
+export async function openRun(request: RunRequest, listener: EventListener): Promise<OpenRun> {
+  const { runId, resume, workspace } = request;
+  checkRunId(runId);
+  if (!statSync(workspace, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new UserError(`the workspace ${workspace} is not a folder`);
+  }
+  const runsDir = runsDirOf(request.stateRoot);
+  const earlier = resume && (await readResumed(resume, runsDir));
+  const source = request.source?.replace(/^\ufeff/, "") ?? readText(String(request.file), "the workflow file");
+  const storedArgs = earlier?.run.header?.args;
+  const args = request.args === undefined && storedArgs ? loadValue(earlier.dir, storedArgs) : request.args;
+  if (isTooDeep(args ?? null)) throw new UserError(`args is nested more than ${MAX_JSON_DEPTH} levels deep`);
+  const records = earlier ? recordsOf(earlier.run) : [];
+
+  const open = (dir: string, store: (value: Json) => Stored, dryRun: boolean): OpenRun => {
+    const header = {
+      ...headerOf(request, earlier?.run),
+      script: store(source),
+      args: args === undefined ? args : store(args),
+    };
+    const opening: EventBody[] = [{ type: "run_started", ...header }];
+    for (const record of records) opening.push({ type: "call_carried", record });
+    const before = earlier?.run.header;
+    if (before && (before.workspace !== workspace || before.sandboxId !== header.sandboxId)) {
+      const message = `${before.runId} ran in another workspace: changes that its reused calls made to files are not here`;
+      opening.push({ type: "log", level: "warn", message });
+    }
+    return { recorder: new Recorder(dir, opening, listener, dryRun), header, source, args };
+  };
+  if (earlier && resume.dryRun) return open(earlier.dir, (json) => ({ json }), true);
+
+  const runDir = join(runsDir, runId);
+  if (existsSync(runDir) || findRunDir(runId)) throw new UserError(`the run id ${runId} is taken: choose another`);
+  let controls: ControlServer | undefined;
+  let made = false;
+  try {
+    // In a sandbox the daemon must be able to read the run, whichever user it is.
+    mkdirSync(runsDir, { recursive: true, mode: setting(SANDBOX_ENV.sandboxId) ? 0o755 : 0o700 });
+    mkdirSync(runDir);
+    made = true;
+    // Listening comes first: a journal with no end and no socket must mean that the engine is gone.
+    controls = await ControlServer.listen(runDir);
+    if (earlier) for (const { result } of records) carryValue(earlier.dir, runDir, result?.value);
+    linkFromHome(runDir);
+    const opened = open(runDir, (value) => storeValue(runDir, value), false);
+    const noticesDir = setting(SANDBOX_ENV.noticesDir);
+    if (noticesDir && runsDir === setting(SANDBOX_ENV.runsDir) && existsSync(noticesDir))
+      writeFileSync(join(noticesDir, runId), "");
+    return { ...opened, controls };
+  } catch (error) {
+    controls?.close();
+    if (made) rmSync(runDir, { recursive: true, force: true });
+    throw error instanceof UserError
+      ? error
+      : new UserError(`cannot store the run in ${runsDir}: ${failureOf(error).message}`, 1);
+  }
+}
+
+async function readResumed(resume: ResumeRequest, runsDir: string): Promise<{ dir: string; run: RunState }> {
+  const dir = findRunDir(resume.runId, runsDir);
+  if (!dir) throw new UserError(`cannot resume ${resume.runId}: there is no such run in ${runsDir}`);
+  const run = await readCurrentRun(dir);
+  if (!hasEnded(run) && !resume.dryRun) {
+    throw new UserError(`cannot resume ${resume.runId}: it is still ${run.status}. Stop it first, or let it finish`);
+  }
+  const keys = new Set([...run.calls.map((call) => call.description.key), ...run.carried.map((record) => record.key)]);
+  for (const key of [...(resume.rerun ?? []), ...(resume.redo ?? [])]) {
+    if (!keys.has(key))
+      throw new UserError(`${resume.runId} has no call with the key "${key}".${didYouMean(key, keys)}`);
+  }
+  return { dir, run };
+}
+
+function headerOf({ runId, workspace, file, options }: RunRequest, earlier: RunState | undefined): RunHeader {
+  const before = earlier?.header;
+  return {
+    version: JOURNAL_VERSION,
+    runId,
+    generation: before ? before.generation + 1 : 0,
+    resumedFrom: before?.runId,
+    firstRunId: before?.firstRunId ?? runId,
+    jobId: setting(SANDBOX_ENV.jobId),
+    sandboxId: setting(SANDBOX_ENV.sandboxId),
+    workspace,
+    file,
+    options,
+    spentBefore: earlier ? spentBy(earlier) : 0,
+  };
+}

@@ -1,0 +1,98 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import type { EventBody } from "../journal/events.js";
+import type { RunState } from "../journal/fold.js";
+import { localExecutor } from "../providers/local-executor.js";
+import type { Executor } from "../providers/provider.js";
+import { providerNamed, unknownProviderMessage } from "../providers/registry.js";
+import { SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting as variable } from "../support/environment.js";
+import { messageOf, UserError } from "../support/errors.js";
+import { readText } from "../support/text.js";
+import type { RunSetting } from "./calls/call.js";
+import { type Ending, Engine } from "./engine.js";
+import { failureOf } from "./faults.js";
+import { resolveOptions } from "./limits.js";
+import { openRun } from "./open-run.js";
+import type { EventListener, Recorder } from "./recorder.js";
+import type { RunRequest } from "./request.js";
+import { Reuse } from "./reuse.js";
+import { RunLog } from "./run-log.js";
+import { ScriptHost } from "./script-host.js";
+
+export interface RunHooks {
+  /** Aborts the run. Its reason becomes the run's error. */
+  signal?: AbortSignal;
+  onEvent?: EventListener;
+  executor?: Executor;
+}
+
+/**
+ * Runs a workflow in this process, to its end, however that comes out. It rejects only when the request is refused
+ * before a run exists, as for an unknown run to resume.
+ */
+export async function runWorkflow(
+  request: RunRequest,
+  hooks: RunHooks = {},
+): Promise<{ run: RunState; runDir: string }> {
+  const given = variable(SANDBOX_ENV.mock) ? { ...request.options, mock: true } : request.options;
+  const options = resolveOptions(given);
+  if (given.provider && !providerNamed(given.provider)) throw new UserError(unknownProviderMessage(given.provider));
+  const promptFile = join(request.stateRoot, SYSTEM_PROMPT_FILE);
+  const systemPrompt = existsSync(promptFile) ? readText(promptFile, "the system prompt") : "";
+
+  const { recorder, header, source, args, controls } = await openRun(
+    { ...request, options: given },
+    hooks.onEvent ?? (() => {}),
+  );
+  const log = new RunLog(recorder);
+  const setting: RunSetting = {
+    header,
+    options,
+    systemPrompt,
+    stateRoot: request.stateRoot,
+    executor: hooks.executor ?? localExecutor,
+    redoes: Boolean(request.resume?.redo?.length),
+    warn: (message) => log.warnOnce(message),
+  };
+
+  let ending: Ending;
+  try {
+    const host = await ScriptHost.create(setting);
+    const engine = new Engine(
+      host,
+      setting,
+      recorder,
+      log,
+      request.resume && new Reuse(recorder.run.carried, request.resume),
+    );
+    const abort = (): void => engine.abort(messageOf(hooks.signal?.reason));
+    if (hooks.signal?.aborted) abort();
+    hooks.signal?.addEventListener("abort", abort);
+    if (controls) controls.handle = (control) => engine.control(control);
+    ending = await engine.run(async () => {
+      const script = await host.load(source, request.file, options.dialect);
+      recorder.emit({ type: "script_loaded", meta: script.meta, dialect: script.dialect });
+      host.start(script, args);
+    });
+    hooks.signal?.removeEventListener("abort", abort);
+  } catch (error) {
+    ending = { status: "failed", error: failureOf(error) };
+  }
+  await recorder.end(lastEvent(recorder, ending), failedEvent);
+  controls?.close();
+  return { run: recorder.run, runDir: recorder.runDir };
+}
+
+type LastEvent = EventBody & { type: "run_ended" };
+
+function failedEvent(error: unknown): LastEvent {
+  return { type: "run_ended", status: "failed", error: failureOf(error) };
+}
+
+function lastEvent(recorder: Recorder, { status, value, error }: Ending): LastEvent {
+  try {
+    return { type: "run_ended", status, error, result: value === undefined ? value : recorder.store(value) };
+  } catch (cause) {
+    return failedEvent(cause);
+  }
+}

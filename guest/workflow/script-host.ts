@@ -1,0 +1,122 @@
+import { Isolate, ScriptError } from "../isolate/isolate.js";
+import { placeOf, userFrames } from "../isolate/transform.js";
+import type { Failure } from "../journal/events.js";
+import { ID, ID_RULE } from "../journal/location.js";
+import { UserError } from "../support/errors.js";
+import type { Json } from "../support/json.js";
+import { clip, MB, readText } from "../support/text.js";
+import { answerBuiltin, installBuiltins } from "./builtins.js";
+import type { RunSetting } from "./calls/call.js";
+import { failureOf, MAX_MESSAGE_LENGTH } from "./faults.js";
+import { type Delivery, installKernel, type LoadedScript, type Message } from "./kernel.js";
+import { readScript, type Script } from "./script.js";
+
+const MAX_DEPTH = 8;
+
+/** A run's isolate, with the scripts that are loaded in it. It queues what they ask for, and knows nothing of calls. */
+export class ScriptHost {
+  private readonly scripts: (Script & { path?: string })[] = [];
+  private readonly loaded = new Map<string, LoadedScript>();
+  private readonly dialects = new Set<string>();
+  private messages: Message[] = [];
+  private queuedLength = 0;
+
+  private constructor(
+    private readonly isolate: Isolate,
+    private readonly setting: RunSetting,
+  ) {
+    isolate.expose("__send", (text) => this.receive(text));
+    isolate.expose("__lend", answerBuiltin);
+    const id = JSON.stringify({ pattern: ID.source, rule: ID_RULE });
+    isolate.evaluate(`(${installBuiltins})(globalThis); (${installKernel})(globalThis, ${id});`, "<kernel>");
+  }
+
+  static async create(setting: RunSetting): Promise<ScriptHost> {
+    const { scriptMemoryBytes: memoryBytes, scriptSliceMs: sliceMs } = setting.options;
+    return new ScriptHost(await Isolate.create({ memoryBytes, sliceMs }), setting);
+  }
+
+  async load(
+    text: string,
+    path: string | undefined,
+    dialectName?: string,
+  ): Promise<LoadedScript & { dialect: string }> {
+    const id = this.scripts.length;
+    const file = path ?? (id === 0 ? "<workflow>" : `<child workflow ${id}>`);
+    const script = await readScript({ file, text }, dialectName, id);
+    const { dialect, meta } = script;
+    this.scripts.push({ ...script, path });
+    if (!this.dialects.has(dialect.name)) {
+      this.dialects.add(dialect.name);
+      const { code, config } = dialect.prelude({
+        workspace: this.setting.header.workspace,
+        tokenBudget: this.setting.options.tokenBudget,
+      });
+      this.isolate.evaluate(`__dialect("${dialect.name}", ${code}, ${JSON.stringify(config)});`, "<prelude>");
+    }
+    this.isolate.evaluate(script.code, file);
+    return { id, meta, dialect: dialect.name };
+  }
+
+  /** Each child is read once in a run, however often it is started. */
+  async loadChild({ reference, from, depth }: Message & { op: "load" }): Promise<LoadedScript> {
+    if (depth > MAX_DEPTH) throw new UserError(`child workflows are nested more than ${MAX_DEPTH} deep`);
+    const parent = this.scripts[from];
+    if (!parent) throw new Error("the child's parent is not loaded");
+    const { header, stateRoot } = this.setting;
+    const found = parent.dialect.findChild(reference, { workspace: header.workspace, stateRoot, file: parent.path });
+    const key = JSON.stringify(found);
+    const script =
+      this.loaded.get(key) ??
+      ("text" in found
+        ? await this.load(found.text, undefined, parent.dialect.name)
+        : await this.load(readText(found.file, "the child workflow"), found.file));
+    this.loaded.set(key, script);
+    return script;
+  }
+
+  start(script: LoadedScript, args: Json | undefined): void {
+    this.isolate.invoke("__start", JSON.stringify({ script, args }));
+  }
+
+  deliver(delivery: Delivery): void {
+    this.isolate.invoke("__deliver", JSON.stringify(delivery));
+  }
+
+  /** What the script has asked for since this was last called. */
+  takeMessages(): Message[] {
+    const { messages } = this;
+    this.messages = [];
+    this.queuedLength = 0;
+    return messages;
+  }
+
+  /** Puts the user's own file, line and column on a failure that carries QuickJS's stack. */
+  locate({ stack = "", name, code, message }: Failure): Failure {
+    const frames = userFrames(stack, this.scripts);
+    const said = clip(message, MAX_MESSAGE_LENGTH);
+    const failure = { name: name && clip(name, 200), code: code && clip(code, 200) };
+    if (!frames[0]) return { ...failure, message: said };
+    const lines = frames.map((frame) => `    at ${clip(frame.name || "<anonymous>", 200)} (${placeOf(frame)})`);
+    const located = `${said} (${placeOf(frames[0])})`;
+    return { ...failure, message: located, stack: [`${failure.name ?? "Error"}: ${said}`, ...lines].join("\n") };
+  }
+
+  /** The failure for an error of the host's, which arose from what the script did at `site`. */
+  failureAt(error: unknown, site?: string): Failure {
+    return this.locate({ ...failureOf(error), stack: error instanceof ScriptError ? error.frames : site });
+  }
+
+  /** What waits here is outside the isolate's memory, so it is held to the same cap. */
+  private receive(text: string): undefined {
+    const { scriptMemoryBytes } = this.setting.options;
+    const wasFull = this.queuedLength > scriptMemoryBytes;
+    this.queuedLength += text.length;
+    if (this.queuedLength <= scriptMemoryBytes) this.messages.push(JSON.parse(text));
+    else if (!wasFull) {
+      const message = `the script sent more than ${scriptMemoryBytes / MB} MB of prompts and logs without waiting`;
+      this.messages = [{ op: "throw", error: { name: "LimitError", message } }];
+    }
+    return undefined;
+  }
+}

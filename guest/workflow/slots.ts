@@ -1,0 +1,136 @@
+import { spentBy } from "../journal/fold.js";
+import type { ProviderFailure } from "../providers/provider.js";
+import { RunFault } from "./faults.js";
+import type { ResolvedOptions } from "./limits.js";
+import { Queue } from "./queue.js";
+import type { Recorder } from "./recorder.js";
+import { Throttle } from "./throttle.js";
+
+/** Gives a slot back. The failure, if any, tells the provider's throttle what to do. */
+export type Release = (failure?: ProviderFailure) => void;
+
+interface Waiter {
+  index: number;
+  signal: AbortSignal;
+  grant(release: Release): void;
+}
+
+interface Lane {
+  waiting: Queue<Waiter>;
+  throttle: Throttle;
+  /** Its calls cost tokens. */
+  paid: boolean;
+}
+
+/**
+ * Decides when an attempt starts: first come, first served, within the run's concurrency, its budget and call cap,
+ * a pause, and each provider's throttle. A call that waits holds no slot.
+ */
+export class Slots {
+  private readonly lanes = new Map<string | undefined, Lane>();
+  private readonly paidCalls = new Set<number>();
+  private running = 0;
+  private scheduled = false;
+  private closed = false;
+
+  constructor(
+    private readonly options: ResolvedOptions,
+    private readonly recorder: Recorder,
+    private readonly onFault: (fault: RunFault) => void,
+  ) {}
+
+  /** `provider` is absent for a call that needs no agent. */
+  take(index: number, provider: string | undefined, signal: AbortSignal): Promise<Release> {
+    return new Promise((resolve, reject) => {
+      signal.throwIfAborted();
+      const giveUp = (): void => reject(signal.reason);
+      signal.addEventListener("abort", giveUp);
+      const grant = (release: Release): void => {
+        signal.removeEventListener("abort", giveUp);
+        resolve(release);
+      };
+      this.laneOf(provider).waiting.insert({ index, signal, grant }, (waiter) => waiter.index);
+      this.schedule();
+    });
+  }
+
+  /** Lifts every park and back-off. */
+  wake(): void {
+    for (const { throttle } of this.lanes.values()) throttle.wake();
+    this.schedule();
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const { throttle } of this.lanes.values()) throttle.cancel();
+  }
+
+  private laneOf(provider: string | undefined): Lane {
+    const lane = this.lanes.get(provider) ?? {
+      waiting: new Queue<Waiter>(),
+      throttle: new Throttle(provider ?? "", this.options, this.recorder, () => this.schedule()),
+      paid: provider !== undefined,
+    };
+    this.lanes.set(provider, lane);
+    return lane;
+  }
+
+  /** Not at once: a call that has just ended must be recorded, or be back in line, before the next one starts. */
+  private schedule(): void {
+    if (this.scheduled) return;
+    this.scheduled = true;
+    setImmediate(() => {
+      this.scheduled = false;
+      this.admit();
+    });
+  }
+
+  private admit(): void {
+    while (!this.closed && !this.recorder.run.paused && this.running < this.options.concurrency) {
+      const next = this.earliest();
+      if (!next) return;
+      const { lane, waiter } = next;
+      const fault = lane.paid ? this.limitReached(waiter.index) : undefined;
+      if (fault) {
+        // Calls that are under way are paid for already, so they may finish.
+        if (this.running === 0) this.onFault(fault);
+        return;
+      }
+      lane.waiting.shift();
+      if (lane.paid) this.paidCalls.add(waiter.index);
+      this.running++;
+      const leave = lane.throttle.enter();
+      waiter.grant((failure) => {
+        this.running--;
+        if (!this.closed) leave(failure);
+        this.schedule();
+      });
+    }
+  }
+
+  private earliest(): { lane: Lane; waiter: Waiter } | undefined {
+    let best: { lane: Lane; waiter: Waiter } | undefined;
+    for (const lane of this.lanes.values()) {
+      while (lane.waiting.peek()?.signal.aborted) lane.waiting.shift();
+      const waiter = lane.waiting.peek();
+      if (waiter && lane.throttle.isOpen && waiter.index < (best?.waiter.index ?? Infinity)) best = { lane, waiter };
+    }
+    return best;
+  }
+
+  private limitReached(index: number): RunFault | undefined {
+    const { tokenBudget, maxAgentCalls } = this.options;
+    const spent = spentBy(this.recorder.run);
+    if (spent >= tokenBudget) {
+      return new RunFault(
+        "budget",
+        `the token budget is used up: ${spent} of ${tokenBudget} spent. Resume with a larger one`,
+      );
+    }
+    if (this.paidCalls.has(index) || this.paidCalls.size < maxAgentCalls) return undefined;
+    return new RunFault(
+      "call-cap",
+      `the cap of ${maxAgentCalls} agent calls is reached. Resume to go on, or raise the cap`,
+    );
+  }
+}

@@ -1,0 +1,115 @@
+// Builds dist/: the command line and daemon, and dist/guest, the bundle that is mounted into every sandbox.
+import { execFileSync } from "node:child_process";
+import { createHash } from "node:crypto";
+import * as fs from "node:fs";
+import { createRequire } from "node:module";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { fileURLToPath } from "node:url";
+import { gzipSync } from "node:zlib";
+import { build } from "esbuild";
+import { pack } from "tar-fs";
+
+process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+const { resolve } = createRequire(import.meta.url);
+const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));
+const writeJson = (path, value) => fs.writeFileSync(path, `${JSON.stringify(value, null, 2)}\n`);
+const filesIn = (dir) =>
+  fs.readdirSync(dir, { recursive: true }).filter((name) => fs.statSync(join(dir, name)).isFile());
+
+function bundle(guestBundle, { define, ...options }) {
+  return build({
+    bundle: true,
+    platform: "node",
+    // Some functions are sent into QuickJS as their own text, so nothing may be rewritten to use a helper.
+    target: "node20",
+    format: "esm",
+    splitting: true,
+    minifyWhitespace: true,
+    mainFields: ["module", "main"],
+    banner: {
+      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+    },
+    define: { GUEST_BUNDLE: JSON.stringify(guestBundle), PACKAGE_VERSION: JSON.stringify(manifest.version), ...define },
+    logLevel: "warning",
+    ...options,
+  });
+}
+
+/** The package that existing projects install from /opt/agent-compose/npm. It only passes on to the mounted SDK. */
+async function writeSdkTarball(path) {
+  const dir = fs.mkdtempSync(join(tmpdir(), "agent-compose-sdk-"));
+  const exports = { import: "./index.mjs", require: "./index.cjs" };
+  writeJson(join(dir, "package.json"), {
+    name: "@chaitin-ai/agent-compose-runtime-sdk",
+    version: "0.9.0",
+    private: true,
+    exports,
+  });
+  fs.writeFileSync(
+    join(dir, "index.mjs"),
+    'export * from "/opt/agent-compose/sdk.js";\nexport { default } from "/opt/agent-compose/sdk.js";\n',
+  );
+  fs.writeFileSync(join(dir, "index.cjs"), 'module.exports = require("/opt/agent-compose/sdk.cjs");\n');
+  // With no times or owners, the same source gives the same bundle id, and so replaces no container.
+  const map = (header) => ({
+    ...header,
+    name: `package/${header.name}`,
+    mtime: new Date(0),
+    mode: 0o644,
+    uid: 0,
+    gid: 0,
+  });
+  fs.writeFileSync(path, gzipSync(await buffer(pack(dir, { entries: filesIn(dir).sort(), map }))));
+  fs.rmSync(dir, { recursive: true });
+}
+
+fs.rmSync("dist", { recursive: true, force: true });
+await Promise.all([
+  bundle("./guest/", {
+    entryPoints: { cli: "cli/main.ts", "script-worker": "daemon/scheduler/script/script-worker.ts" },
+    outdir: "dist",
+    external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
+  }),
+  bundle("./", {
+    entryPoints: {
+      engine: "guest/workflow/engine-process.ts",
+      supervisor: "guest/supervisor/supervisor.ts",
+      bridge: "guest/supervisor/bridge.ts",
+      reaper: "guest/support/reaper.ts",
+    },
+    outdir: "dist/guest",
+  }),
+  bundle("./", { entryPoints: { sdk: "sdk/index.ts" }, outdir: "dist/guest", splitting: false }),
+  bundle("./", {
+    entryPoints: ["sdk/index.ts"],
+    outfile: "dist/guest/sdk.cjs",
+    format: "cjs",
+    splitting: false,
+    banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
+    define: { "import.meta.url": "ownUrl" },
+  }),
+]);
+fs.chmodSync("dist/cli.js", 0o755);
+
+for (const dir of ["npm", "image"]) fs.mkdirSync(`dist/guest/${dir}`);
+fs.copyFileSync(resolve("@jitl/quickjs-ng-wasmfile-release-sync/wasm"), "dist/guest/quickjs.wasm");
+fs.copyFileSync("Dockerfile", "dist/guest/image/Dockerfile");
+await writeSdkTarball("dist/guest/npm/agent-compose-runtime-sdk.tgz");
+const { name, version } = manifest;
+writeJson("dist/guest/package.json", {
+  name,
+  version,
+  type: "module",
+  exports: { import: "./sdk.js", require: "./sdk.cjs" },
+});
+
+const hash = createHash("sha256");
+for (const file of filesIn("dist/guest").sort()) hash.update(file).update(fs.readFileSync(join("dist/guest", file)));
+fs.writeFileSync("dist/guest/bundle-id", `${hash.digest("hex").slice(0, 16)}\n`);
+
+// The SDK's types, once for each kind of module: TypeScript goes by the nearest package.json.
+execFileSync("node_modules/.bin/tsc", ["--project", "sdk/tsconfig.json"], { stdio: "inherit" });
+fs.cpSync("dist/types/esm", "dist/types/cjs", { recursive: true });
+writeJson("dist/types/cjs/package.json", { type: "commonjs" });
