@@ -1,0 +1,55 @@
+import { stringify } from "yaml";
+import { asComposeFile, asConfigJson } from "../../daemon/compose/display.js";
+import { findComposeFile } from "../../daemon/compose/find.js";
+import { loadProject } from "../../daemon/compose/load.js";
+import { credentialsIn } from "../../daemon/gateway/credentials.js";
+import { UserError } from "../../guest/support/errors.js";
+import type { GlobalOptions } from "../command.js";
+import { daemon } from "../connection.js";
+import { print, printJson, tell, warn } from "../output/print.js";
+import { changesTable } from "./project.js";
+
+// The commands that read the whole compose file.
+
+export interface ConfigOptions extends GlobalOptions {
+  quiet?: boolean;
+}
+
+export async function config(options: ConfigOptions): Promise<void> {
+  const { spec } = (await loadProject(findComposeFile(options.file))).project;
+  if (options.quiet) return;
+  if (options.json) printJson(asConfigJson(spec));
+  else print(stringify(asComposeFile(spec), { aliasDuplicateObjects: false, lineWidth: 0 }).trimEnd());
+}
+
+export interface UpOptions extends GlobalOptions {
+  driver?: "docker" | "local";
+}
+
+export async function up(options: UpOptions): Promise<void> {
+  if (options.projectName)
+    throw new UserError("up takes the project's name from its file: --project-name cannot rename it");
+  const { project, env } = await loadProject(findComposeFile(options.file));
+  const guestArgs: Record<string, string> = {};
+  if (env.AGENT_COMPOSE_BASE_IMAGE) guestArgs.BASE_IMAGE = env.AGENT_COMPOSE_BASE_IMAGE;
+  if (env.AGENT_COMPOSE_PROVIDERS !== undefined) guestArgs.PROVIDERS = env.AGENT_COMPOSE_PROVIDERS;
+  const settings = {
+    driver: options.driver,
+    dockerHost: process.env.DOCKER_HOST || undefined,
+    defaultImage: env.DEFAULT_IMAGE || undefined,
+    defaultModel: env.LLM_MODEL || undefined,
+  };
+
+  // With --json there is no live output, but a failed build is explained only by its last lines.
+  const held: string[] = [];
+  const onProgress = options.json ? (line: string): void => void (held.push(line) > 40 && held.shift()) : tell;
+  const reply = await daemon()
+    .up({ project, settings, credentials: credentialsIn(env), guestArgs }, onProgress)
+    .catch((error) => {
+      held.forEach(tell);
+      throw error;
+    });
+  reply.warnings.forEach(warn);
+  if (options.json) printJson(reply);
+  else print(changesTable(reply.changes));
+}

@@ -1,0 +1,27 @@
+import type { Command } from "commander";
+import { type GlobalOptions, onRun } from "../command.js";
+
+const actions = (): Promise<typeof import("../actions/daemon.js")> => import("../actions/daemon.js");
+
+export function addDaemonCommands(program: Command): void {
+  const daemon = program
+    .command("daemon")
+    .description("run the daemon in the foreground; other commands start it when they need it");
+  onRun(daemon, "daemon", async () => {
+    await (await import("../../daemon/daemon.js")).runDaemon();
+    process.exit(); // A build that is still streaming must not keep a stopped daemon alive.
+  });
+  onRun(
+    daemon.command("stop").description("stop the daemon and its jobs; sticky sandboxes stay"),
+    "daemon stop",
+    async (options: GlobalOptions) => (await actions()).stop(options),
+  );
+  onRun(
+    program.command("status").description("say whether the daemon is running"),
+    "status",
+    async (options: GlobalOptions) => (await actions()).status(options),
+  );
+  onRun(program.command("version").description("print the version"), "version", async (options: GlobalOptions) =>
+    (await actions()).version(options),
+  );
+}

@@ -1,0 +1,34 @@
+import { Command } from "commander";
+import { version } from "../guest/support/bundle.js";
+import { addDaemonCommands } from "./commands/daemon.js";
+import { addProjectCommands } from "./commands/project.js";
+import { addSchedulerCommands } from "./commands/scheduler.js";
+import { addWorkflowCommands } from "./commands/workflow.js";
+
+/** Declares every command. What a command needs is imported when it runs, so that each starts quickly. */
+export function makeProgram(): Command {
+  const program = new Command("agent-compose")
+    .description("Run workflows of many coding agents, unattended, without paying twice for a call.")
+    .version(version())
+    .enablePositionalOptions()
+    .showSuggestionAfterError()
+    .exitOverride();
+  addProjectCommands(program);
+  addSchedulerCommands(program);
+  addWorkflowCommands(program);
+  addDaemonCommands(program);
+  addGlobalOptions(program);
+  return program;
+}
+
+/** They may stand before or after the command. A command's own use of a letter comes first. */
+function addGlobalOptions(command: Command): void {
+  const short = (letter: string): string =>
+    command.options.some((option) => option.short === letter) ? "" : `${letter}, `;
+  command
+    .optionsGroup("Global options:")
+    .option(`${short("-f")}--file <path>`, "the compose file (default: agent-compose.yml in this folder)")
+    .option(`${short("-p")}--project-name <name>`, "a deployed project, instead of reading a file")
+    .option("--json", "print one JSON document, and no progress");
+  command.commands.forEach(addGlobalOptions);
+}

@@ -1,0 +1,47 @@
+import { Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { UserError } from "../../guest/support/errors.js";
+import { MB } from "../../guest/support/text.js";
+import type { Services } from "../services.js";
+import { about } from "./about.js";
+import type { VersionReply } from "./replies.js";
+import { errorReply } from "./respond.js";
+import { projectRoutes } from "./routes/projects.js";
+import { schedulerRoutes } from "./routes/schedulers.js";
+
+const MAX_REQUEST_BYTES = 64 * MB;
+
+export function makeApi(services: Services, stop: () => void): Hono {
+  const startedAt = new Date();
+  const onError = (): never => {
+    throw new UserError(`the request is larger than ${MAX_REQUEST_BYTES / MB} MB`);
+  };
+  const status = (): VersionReply => ({
+    ...about(),
+    pid: process.pid,
+    started_at: startedAt.toISOString(),
+    uptime_ms: Math.round(process.uptime() * 1000),
+  });
+  return new Hono()
+    .use(bodyLimit({ maxSize: MAX_REQUEST_BYTES, onError }))
+    .get("/api/version", (context) => context.json(status()))
+    .post("/api/shutdown", (context) => {
+      stop();
+      return context.json(status());
+    })
+    .route("/api", projectRoutes(services))
+    .route("/api", schedulerRoutes(services))
+    .notFound((context) =>
+      context.json(
+        {
+          error: 'the daemon does not know this request: if it is an older one, run "agent-compose daemon stop"',
+          exit_code: 4,
+        },
+        404,
+      ),
+    )
+    .onError((error, context) => {
+      const reply = errorReply(error, services.logger);
+      return context.json(reply, reply.exit_code === 2 ? 400 : 500);
+    });
+}

@@ -1,0 +1,194 @@
+import { join } from "node:path";
+import { canonicalJson } from "../../guest/support/json.js";
+import type { Schedule } from "../compose/triggers.js";
+import { isArmed, schedulersOf } from "../deployment.js";
+import type { Downed } from "../down.js";
+import type { Home } from "../home.js";
+import { idOf, shortId } from "../ids.js";
+import { canFire } from "../scheduler/clock.js";
+import type { JobRow, LogRow } from "../store/jobs.js";
+import type { Deployment } from "../store/projects.js";
+import type { SandboxRow } from "../store/sandboxes.js";
+import type { Store } from "../store/store.js";
+import type { Upped } from "../up.js";
+import type { Change, DownReply, JobView, LogView, ProjectView, SandboxView, TriggerView, UpReply } from "./replies.js";
+
+const time = (ms: number | null | undefined): string | undefined =>
+  ms == null ? undefined : new Date(ms).toISOString();
+
+export function projectView(deployment: Deployment): ProjectView {
+  const id = idOf("project", deployment.name);
+  return {
+    id,
+    name: deployment.name,
+    short_id: shortId(id),
+    source_path: deployment.file,
+    current_revision: deployment.revision,
+    spec_hash: deployment.hash,
+    agent_count: Object.keys(deployment.spec.agents).length,
+    scheduler_count: schedulersOf(deployment).length,
+  };
+}
+
+/** A project's parts by id, each with a text that changes when it does. */
+function partsOf(
+  deployment: Deployment | undefined,
+): Map<string, Pick<Change, "resource_type" | "name"> & { text: string }> {
+  const parts: ReturnType<typeof partsOf> = new Map();
+  if (!deployment || deployment.removed) return parts;
+  const { name: project, spec, files, hash } = deployment;
+  parts.set(idOf("project", project), { resource_type: "project", name: project, text: hash });
+  for (const [name, { scheduler, ...agent }] of Object.entries(spec.agents)) {
+    parts.set(idOf("agent", project, name), { resource_type: "project_agent", name, text: canonicalJson(agent) });
+    if (!scheduler) continue;
+    const workflows = [scheduler, ...(scheduler.triggers ?? [])].map(
+      ({ workflow }) => workflow && files[workflow.file],
+    );
+    parts.set(idOf("scheduler", project, name), {
+      resource_type: "scheduler",
+      name,
+      text: canonicalJson([scheduler, workflows]),
+    });
+  }
+  return parts;
+}
+
+function changesBetween(before: Deployment | undefined, after: Deployment | undefined): Change[] {
+  const [old, now] = [partsOf(before), partsOf(after)];
+  return [...new Map([...now, ...old])].map(([id, { resource_type, name }]) => {
+    const [was, is] = [old.get(id)?.text, now.get(id)?.text];
+    const action = was === undefined ? "created" : is === undefined ? "removed" : was === is ? "unchanged" : "updated";
+    return { action, resource_type, id, short_id: shortId(id), name };
+  });
+}
+
+export function upView({ before, after, imagesChanged, warnings }: Upped): UpReply {
+  const changes = changesBetween(before, after);
+  const unchanged = !imagesChanged && changes.every(({ action }) => action === "unchanged");
+  return {
+    project: projectView(after),
+    revision: { revision: after.revision, spec_hash: after.hash },
+    applied: true,
+    unchanged,
+    changes,
+    warnings,
+  };
+}
+
+export function downView(store: Store, { before, stops }: Downed): DownReply {
+  const failures = stops.filter(({ error }) => error).length;
+  const sandboxes = stops.map(
+    ({ id, error }): Change => ({
+      action: error ? "unchanged" : "updated",
+      resource_type: "sandbox",
+      id,
+      short_id: shortId(id),
+      name: store.sandboxes.get(id)?.agent ?? shortId(id),
+      message: error ?? "stopped",
+    }),
+  );
+  const project = projectView(before);
+  const stillDown: Change = {
+    action: "unchanged",
+    resource_type: "project",
+    id: project.id,
+    short_id: project.short_id,
+    name: project.name,
+  };
+  return {
+    project,
+    status: failures ? "partial-failure" : before.removed ? "unchanged" : "down",
+    failed_sandbox_stops: failures,
+    changes: [...(before.removed ? [stillDown] : changesBetween(before, failures ? before : undefined)), ...sandboxes],
+  };
+}
+
+export function sandboxView(home: Home, row: SandboxRow): SandboxView {
+  return {
+    sandbox_id: row.id,
+    sandbox_short_id: shortId(row.id),
+    agent: row.agent,
+    status: row.status,
+    title: row.title ?? undefined,
+    run_id: row.job_id ?? undefined,
+    run_short_id: row.job_id ? shortId(row.job_id) : undefined,
+    created_at: time(row.created_at),
+    updated_at: time(row.updated_at),
+    driver: row.driver,
+    image: row.image ?? undefined,
+    workspace: join(home.sandboxDir(row.id), "workspace"),
+  };
+}
+
+function scheduleText(schedule: Schedule): string {
+  if (schedule.kind === "cron")
+    return schedule.timezone ? `${schedule.expression} (${schedule.timezone})` : schedule.expression;
+  return schedule.kind === "event" ? schedule.topic : `${schedule.ms}ms`;
+}
+
+export function triggerViews(store: Store, deployment: Deployment): TriggerView[] {
+  const rows = new Map(store.triggers.of(deployment.name).map((row) => [`${row.agent} ${row.id}`, row]));
+  return Object.entries(deployment.triggers).flatMap(([agent, triggers]) =>
+    triggers.map((trigger): TriggerView => {
+      const { id, schedule, declared } = trigger;
+      const schedulerId = idOf("scheduler", deployment.name, agent);
+      const row = rows.get(`${agent} ${id}`);
+      return {
+        agent_name: agent,
+        name: declared?.name,
+        trigger_id: id,
+        trigger_short_id: shortId(id),
+        kind: schedule.kind,
+        source: declared ? "declarative" : "script",
+        scheduler_id: schedulerId,
+        scheduler_short_id: shortId(schedulerId),
+        scheduler_enabled: isArmed(deployment, agent),
+        trigger_enabled: canFire(trigger),
+        schedule: scheduleText(schedule),
+        topic: "topic" in schedule ? schedule.topic : undefined,
+        interval_ms: "ms" in schedule ? schedule.ms : undefined,
+        next_fire_at: time(row?.next_due),
+        last_fired_at: time(row?.last_fired_at),
+      };
+    }),
+  );
+}
+
+export function jobView(store: Store, row: JobRow): JobView {
+  return {
+    run_id: row.id,
+    run_short_id: shortId(row.id),
+    agent_name: row.agent,
+    scheduler_id: idOf("scheduler", row.project, row.agent),
+    trigger_id: row.trigger_id ?? undefined,
+    trigger_kind: row.trigger_kind ?? undefined,
+    trigger_source: row.source,
+    slot: time(row.slot),
+    status: row.status,
+    mock: row.mock ? true : undefined,
+    sandbox_ids: store.jobs.sandboxIds(row.id),
+    started_at: time(row.started_at),
+    completed_at: time(row.completed_at),
+    duration_ms: row.completed_at === null ? undefined : row.completed_at - row.started_at,
+    error: row.error ?? undefined,
+    result_json: row.result ?? undefined,
+    payload_json: row.payload ?? undefined,
+    runs: store.jobs.runs(row.id),
+  };
+}
+
+export function logView(project: string, row: LogRow): LogView {
+  return {
+    id: String(row.id),
+    run_id: row.job_id,
+    agent_name: row.agent,
+    scheduler_id: idOf("scheduler", project, row.agent),
+    trigger_id: row.trigger_id ?? undefined,
+    type: row.type,
+    level: row.level,
+    message: row.message || undefined,
+    payload_json: row.payload ?? undefined,
+    sandbox_id: row.sandbox_id ?? undefined,
+    created_at: time(row.created_at),
+  };
+}

@@ -1,0 +1,125 @@
+import * as z from "zod";
+import { messageOf } from "../../guest/support/errors.js";
+import { isObject, type Json, type JsonObject } from "../../guest/support/json.js";
+import { didYouMean } from "../../guest/support/suggest.js";
+import { DURATION_RULE, parseDuration } from "./duration.js";
+
+// The pieces that the compose file's schema is made of. Each takes its own output again unchanged, so that the daemon
+// can check a project with the schema that made it.
+
+const needs = (what: string) => ({
+  error: ({ input }: { input?: unknown }): string => (input === undefined ? "is required" : `must be ${what}`),
+});
+
+export const text = z.string(needs("text"));
+export const filled = text.refine((value) => value.trim() !== "", "must not be blank");
+export const json = z.custom<Json>();
+export const jsonObject = z.custom<JsonObject>(isObject, "must be a map");
+
+const FLAGS: Record<string, boolean> = { true: true, yes: true, on: true, false: false, no: false, off: false };
+export const flag = z.preprocess(
+  (value) => FLAGS[String(value).toLowerCase()] ?? value,
+  z.boolean(needs("true or false")),
+);
+
+export function number(least: number, most: number, whole: boolean = true) {
+  const error = `must be a ${whole ? "whole " : ""}number from ${least} to ${most}`;
+  const fits = (value: number): boolean => value >= least && value <= most && (!whole || Number.isInteger(value));
+  return z.preprocess(
+    (value) => (typeof value === "string" && value.trim() ? Number(value) : value),
+    z.number({ error }).refine(fits, error),
+  );
+}
+
+export const duration = text.refine((value) => parseDuration(value) !== undefined, `must be ${DURATION_RULE}`);
+
+/** One of a few words, in any letter case. */
+export function word<const T extends readonly [string, ...string[]]>(...words: T) {
+  const error = ({ input }: { input?: unknown }): string =>
+    `must be ${words.join(" or ")}.${typeof input === "string" ? didYouMean(input, words) : ""}`;
+  return z.preprocess(
+    (value) => (typeof value === "string" ? value.trim().toLowerCase() : value),
+    z.enum(words, { error }),
+  );
+}
+
+/** Text that `check` does not throw on. */
+export function checked(check: (value: string) => unknown) {
+  return filled.superRefine((value, context) => {
+    try {
+      check(value);
+    } catch (error) {
+      context.addIssue({ code: "custom", message: messageOf(error) });
+    }
+  });
+}
+
+export function list<T extends z.ZodType>(item: T) {
+  return z.array(item, needs("a list"));
+}
+
+/** A map whose keys the user chooses. */
+export function mapOf<T extends z.ZodType>(key: RegExp, rule: string, value: T) {
+  const error = ({ code }: { code?: string }): string =>
+    code === "invalid_key" ? `this name is not allowed: use ${rule}` : "must be a map";
+  return z.record(z.string().regex(key), value, { error });
+}
+
+export interface Rule {
+  /** Sees the map even when some of its values are wrong, so that all problems come at once. */
+  holds(value: Record<string, unknown>): boolean;
+  message: string;
+  /** The key to point at. */
+  at?: string;
+}
+
+interface SectionOptions {
+  /** Keys that other runners' files have and that this release cannot honour. */
+  unsupported?: string[];
+  /** The key that a value other than a map is short for. */
+  short?: string;
+  rules?: Rule[];
+}
+
+/** A map with fixed keys. Keys that start with `x-`, and keys with no value, are dropped. */
+export function section<Shape extends z.ZodRawShape>(
+  shape: Shape,
+  { unsupported = [], short, rules = [] }: SectionOptions = {},
+) {
+  const known = [...Object.keys(shape), ...unsupported];
+  const complaint = (key: string): string =>
+    unsupported.includes(key) ? "is not supported by this release" : `unknown key.${didYouMean(key, known)}`;
+  // One line for each key, in their order: `reportIssues` takes them apart again.
+  const object = z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys" ? issue.keys.map(complaint).join("\n") : needs("a map").error(issue),
+  });
+  const ruled = rules.reduce(
+    (schema, { holds, message, at }) =>
+      schema.refine(holds, { error: message, path: at ? [at] : [], when: ({ value }) => isObject(value) }),
+    object,
+  );
+  return z.preprocess((value) => {
+    if (!isObject(value)) return value === null ? {} : short && value !== undefined ? { [short]: value } : value;
+    const isEmpty = (key: string, child: Json): boolean =>
+      child === null && known.includes(key) && !(shape[key] as z.ZodType | undefined)?.meta()?.keepsNull;
+    return Object.fromEntries(
+      Object.entries(value).filter(([key, child]) => !key.startsWith("x-") && !isEmpty(key, child)),
+    );
+  }, ruled);
+}
+
+export function exactlyOne(...keys: string[]): Rule {
+  return {
+    holds: (value) => keys.filter((key) => value[key] !== undefined).length === 1,
+    message: `needs exactly one of ${keys.join(", ")}`,
+  };
+}
+
+export function notBoth(first: string, second: string): Rule {
+  return {
+    holds: (value) => value[first] === undefined || value[second] === undefined,
+    message: `cannot stand beside ${first}`,
+    at: second,
+  };
+}

@@ -1,0 +1,63 @@
+import { existsSync } from "node:fs";
+import { dirname, join, resolve } from "node:path";
+import { parse as parseDotenv } from "dotenv";
+import { messageOf } from "../../guest/support/errors.js";
+import type { Json } from "../../guest/support/json.js";
+import { didYouMean } from "../../guest/support/suggest.js";
+import { readText } from "../../guest/support/text.js";
+import type { ComposeDocument, Path } from "./document.js";
+
+export type Environment = Record<string, string | undefined>;
+
+/** Scripts and prompts are left alone, so that their own `${…}` survive. */
+const INTERPOLATED = /^(variables\/|agents\/[^/]+\/(env\/|model$|scheduler\/(triggers\/\d+\/)?workflow\/model$))/;
+/** Here a number is a number. Everywhere else it is text as typed, until the schema says otherwise. */
+const JSON_VALUED = /^(x-|agents\/[^/]+\/((input|output)_schema|scheduler\/(triggers\/\d+\/)?workflow\/args)$)/;
+const REFERENCE = /\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}/g;
+
+/** The variables that a file is read with: its dotenv files, under the command's own environment. */
+export function environmentFor(document: ComposeDocument): Environment {
+  const folder = dirname(document.file);
+  const listed = document.value.env_file ?? undefined;
+  const paths =
+    listed === undefined ? [join(folder, ".env"), resolve(".env")].filter(existsSync).slice(0, 1) : [listed].flat();
+  const values: Environment = {};
+  paths.forEach((path, index) => {
+    try {
+      if (typeof path !== "string") throw new Error("must be a path, or a list of paths");
+      Object.assign(values, parseDotenv(readText(resolve(folder, path), "the env file")));
+    } catch (error) {
+      if (listed === undefined) throw error;
+      document.add(Array.isArray(listed) ? ["env_file", index] : ["env_file"], messageOf(error));
+    }
+  });
+  return { ...values, ...process.env };
+}
+
+/** Rewrites the document's scalars in place. */
+export function interpolate(document: ComposeDocument, env: Environment): void {
+  const visit = (value: Json, path: Path): Json => {
+    const name = path.join("/");
+    if (value === null || JSON_VALUED.test(name)) return value;
+    if (typeof value === "object") {
+      for (const [key, child] of Object.entries(value))
+        Reflect.set(value, key, visit(child, [...path, Array.isArray(value) ? Number(key) : key]));
+      return value;
+    }
+    if (typeof value !== "string") return document.typed(path) ?? String(value);
+    if (!INTERPOLATED.test(name)) return value;
+    const unset = new Set<string>();
+    const text = value.replace(REFERENCE, (_whole, variable: string, fallback: string | undefined) => {
+      const given = Object.hasOwn(env, variable) ? env[variable] : undefined;
+      if (given === undefined && fallback === undefined) unset.add(variable);
+      return given || (fallback ?? "");
+    });
+    const complaints = [...unset].map(
+      (one) =>
+        `${one} is not set: set it, put it in .env, or write \${${one}:-default}.${didYouMean(one, Object.keys(env))}`,
+    );
+    if (unset.size > 0) document.add(path, complaints.join(" "));
+    return text;
+  };
+  visit(document.value, []);
+}

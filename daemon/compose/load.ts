@@ -1,0 +1,21 @@
+import { ComposeDocument } from "./document.js";
+import { nameFromFolder } from "./find.js";
+import { type Environment, environmentFor, interpolate } from "./interpolate.js";
+import { reportIssues } from "./issues.js";
+import { resolveReferences } from "./references.js";
+import { type ComposeSpec, composeSchema, type Project } from "./schema.js";
+
+/** Reads a compose file and all that it refers to. It throws once, with every problem and its place. */
+export async function loadProject(file: string): Promise<{ project: Project; env: Environment }> {
+  const document = new ComposeDocument(file);
+  const env = environmentFor(document);
+  interpolate(document, env);
+  document.value.name ??= nameFromFolder(file);
+  if (document.value.name === "")
+    document.add(["name"], "is needed, since the folder's name has no Latin letter or digit to make one from");
+  const files = await resolveReferences(document);
+  const parsed = composeSchema.safeParse(document.value);
+  if (parsed.error) reportIssues(document, parsed.error);
+  document.throwProblems();
+  return { project: { file, spec: parsed.data as ComposeSpec, files }, env };
+}

@@ -1,0 +1,108 @@
+import { dirname, relative, resolve } from "node:path";
+import { parse as parseYaml } from "yaml";
+import { SourceError } from "../../guest/isolate/source.js";
+import { schemaCheck } from "../../guest/providers/schema-check.js";
+import { messageOf } from "../../guest/support/errors.js";
+import { isObject, type Json, type JsonObject } from "../../guest/support/json.js";
+import { readText } from "../../guest/support/text.js";
+import { readScript } from "../../guest/workflow/script.js";
+import { registrationsOf } from "../scheduler/script/evaluate.js";
+import type { ComposeDocument, Path } from "./document.js";
+import { filled, section, word } from "./fields.js";
+import { reportIssues } from "./issues.js";
+
+const fileSource = section(
+  { provider: word("file"), path: filled },
+  { unsupported: ["url", "ref", "format", "username", "password", "token"] },
+);
+
+/**
+ * Reads and checks what a compose file refers to. Scripts and schemas are put in place; workflow files are returned.
+ * It works on the file as written, so that these problems are reported along with the schema's.
+ */
+export async function resolveReferences(document: ComposeDocument): Promise<Record<string, string>> {
+  const references = new References(document);
+  const { agents } = document.value;
+  for (const [name, agent] of Object.entries(isObject(agents) ? agents : {})) {
+    if (!isObject(agent)) continue;
+    for (const key of ["input_schema", "output_schema"]) await references.schema(agent, ["agents", name], key);
+    const { scheduler } = agent;
+    if (!isObject(scheduler)) continue;
+    const path = ["agents", name, "scheduler"];
+    await references.script(scheduler, path);
+    await references.workflow(scheduler, path);
+    for (const [index, trigger] of (Array.isArray(scheduler.triggers) ? scheduler.triggers : []).entries()) {
+      if (isObject(trigger)) await references.workflow(trigger, [...path, "triggers", index]);
+    }
+  }
+  return references.files;
+}
+
+class References {
+  readonly files: Record<string, string> = {};
+  private readonly folder: string;
+
+  constructor(private readonly document: ComposeDocument) {
+    this.folder = dirname(document.file);
+  }
+
+  schema(agent: JsonObject, owner: Path, key: string): Promise<void> {
+    const path = [...owner, key];
+    return this.reporting(path, () => {
+      const given = agent[key];
+      if (isObject(given) && typeof given.provider === "string") {
+        delete agent[key];
+        const file = this.fileOf(given, path);
+        if (file) agent[key] = parseYaml(readText(file, "the schema")); // YAML takes JSON too.
+      }
+      const schema = agent[key];
+      if (isObject(schema)) schemaCheck(schema);
+    });
+  }
+
+  script(scheduler: JsonObject, owner: Path): Promise<void> {
+    const path = [...owner, "script"];
+    return this.reporting(path, async () => {
+      let file: string | undefined;
+      if (isObject(scheduler.script)) {
+        file = this.fileOf(scheduler.script, path);
+        delete scheduler.script;
+        if (file) scheduler.script = readText(file, "the script");
+      }
+      if (typeof scheduler.script === "string") await registrationsOf({ file: file ?? INLINE, text: scheduler.script });
+    });
+  }
+
+  workflow(holder: JsonObject, owner: Path): Promise<void> {
+    const { workflow } = holder;
+    const given = isObject(workflow) ? workflow : { file: workflow ?? null };
+    return this.reporting([...owner, "workflow", "file"], async () => {
+      if (typeof given.file !== "string" || !given.file.trim()) return;
+      const file = resolve(this.folder, given.file);
+      const text = readText(file, "the workflow file");
+      await readScript({ file, text }, typeof given.dialect === "string" ? given.dialect : undefined);
+      const name = relative(this.folder, file);
+      holder.workflow = { ...given, file: name };
+      this.files[name] = text;
+    });
+  }
+
+  private fileOf(source: Json, path: Path): string | undefined {
+    const parsed = fileSource.safeParse(source);
+    if (parsed.error) reportIssues(this.document, parsed.error, path);
+    return parsed.data && resolve(this.folder, parsed.data.path);
+  }
+
+  private async reporting(path: Path, step: () => unknown): Promise<void> {
+    try {
+      await step();
+    } catch (error) {
+      if (!(error instanceof SourceError)) return this.document.add(path, messageOf(error));
+      const { file, line, column, reason: message } = error;
+      if (file === INLINE) this.document.addInside(path, line, column, message);
+      else this.document.addElsewhere({ file, line, column, message });
+    }
+  }
+}
+
+const INLINE = "<script>";

@@ -1,0 +1,194 @@
+import * as z from "zod";
+import { providerNamed, unknownProviderMessage } from "../../guest/providers/registry.js";
+import { isObject } from "../../guest/support/json.js";
+import { LIMITS } from "../../guest/workflow/limits.js";
+import { parseCron, zoneNamed } from "./cron.js";
+import {
+  checked,
+  duration,
+  exactlyOne,
+  filled,
+  flag,
+  json,
+  jsonObject,
+  list,
+  mapOf,
+  notBoth,
+  number,
+  section,
+  text,
+  word,
+} from "./fields.js";
+
+export const PROJECT_NAME = /^[a-z0-9][a-z0-9_-]{0,127}$/;
+const NAME = /^[a-z][a-z0-9_-]{0,127}$/;
+const NAME_RULE = "lower-case letters, digits, - and _, starting with a letter";
+// It is handed to provider programs as one argument, and Linux allows those 128 KB.
+const MAX_SYSTEM_PROMPT_BYTES = 100_000;
+
+const envValue = section({ value: text.default(""), secret: flag.optional() }, { short: "value" });
+const env = mapOf(/^[^=\s\0]+$/, "a name with no spaces and no =", envValue);
+
+const provider = checked((name) => {
+  if (!providerNamed(name)) throw new Error(unknownProviderMessage(name));
+}).overwrite((name) => providerNamed(name) ?? name);
+
+const image = text.regex(/^[A-Za-z0-9][\w./:@-]*$/, "is not the name of an image, such as my-guest:latest");
+
+const build = section(
+  {
+    context: filled.default("."),
+    dockerfile: filled.default("Dockerfile"),
+    tags: list(image).optional(),
+    target: filled.optional(),
+    args: mapOf(/^\S+$/, "a name with no spaces", text).optional(),
+    platforms: list(filled).max(1, "can name one platform at most").optional(),
+    no_cache: flag.optional(),
+    pull: flag.optional(),
+  },
+  { short: "context" },
+);
+
+const driver = section(
+  {
+    docker: section({ host: text.optional() }).optional().meta({ keepsNull: true }),
+    local: section({}).optional().meta({ keepsNull: true }),
+  },
+  { unsupported: ["boxlite", "microsandbox", "firecracker"], rules: [exactlyOne("docker", "local")] },
+);
+
+const resources = section({
+  cpus: number(0.01, 4096, false).optional(),
+  memory: text.regex(/^\d+(\.\d+)? ?[kmg]i?b?$/i, "must be a size such as 512m or 4g").optional(),
+});
+
+const limit = (name: keyof typeof LIMITS) => number(LIMITS[name][0], LIMITS[name][1]).optional();
+
+const workflow = section(
+  {
+    file: filled,
+    args: json.optional(),
+    provider: provider.optional(),
+    model: filled.optional(),
+    dialect: filled.optional(),
+    concurrency: limit("concurrency"),
+    token_budget: limit("tokenBudget"),
+    max_agent_calls: limit("maxAgentCalls"),
+    fail_fast: flag.optional(),
+  },
+  { short: "file" },
+);
+
+const sandboxPolicy = word("new", "sticky");
+
+const trigger = section(
+  {
+    name: filled.optional(),
+    cron: checked(parseCron).optional(),
+    interval: duration.optional(),
+    timeout: duration.optional(),
+    event: section({ topic: filled }, { short: "topic" }).optional(),
+    timezone: checked(zoneNamed).optional(),
+    prompt: filled.optional(),
+    workflow: workflow.optional(),
+    sandbox_policy: sandboxPolicy.optional(),
+  },
+  {
+    rules: [
+      exactlyOne("cron", "interval", "timeout", "event"),
+      notBoth("prompt", "workflow"),
+      {
+        holds: ({ cron, timezone }) => cron !== undefined || timezone === undefined,
+        message: "goes only with cron",
+        at: "timezone",
+      },
+    ],
+  },
+);
+
+const triggers = list(trigger).superRefine(
+  (all, context) => {
+    const seen = new Set<unknown>();
+    all.forEach((one, index) => {
+      if (one?.name && seen.has(one.name))
+        context.addIssue({ code: "custom", path: [index, "name"], message: "another trigger has this name" });
+      seen.add(one?.name);
+    });
+  },
+  { when: ({ value }) => Array.isArray(value) },
+);
+
+const scheduler = section(
+  {
+    enabled: flag.default(true),
+    sandbox_policy: sandboxPolicy.default("new"),
+    concurrency_policy: word("skip", "parallel").default("skip"),
+    display_name: text.optional(),
+    description: text.optional(),
+    workflow: workflow.optional(),
+    triggers: triggers.optional(),
+    script: filled.optional(),
+  },
+  { rules: [notBoth("script", "triggers"), notBoth("script", "workflow")] },
+);
+
+const agent = section(
+  {
+    enabled: flag.default(true),
+    display_name: text.optional(),
+    description: text.optional(),
+    provider: provider.optional(),
+    model: text.optional(),
+    system_prompt: text
+      .refine((value) => Buffer.byteLength(JSON.stringify(value)) <= MAX_SYSTEM_PROMPT_BYTES, "is longer than 100 KB")
+      .optional(),
+    image: image.optional(),
+    build: build.optional(),
+    driver: driver.default({ docker: {} }),
+    resources: resources.optional(),
+    env: env.optional(),
+    input_schema: jsonObject.optional(),
+    output_schema: jsonObject.optional(),
+    scheduler: scheduler.optional(),
+  },
+  {
+    unsupported: ["workspace", "volumes", "mcp_servers", "skills", "sandbox", "jupyter", "capset_ids"],
+    rules: [
+      {
+        holds: ({ build, image }) =>
+          !isObject(build) || image !== undefined || (Array.isArray(build.tags) && build.tags.length > 0),
+        message: "needs a name for what it builds: give the agent an image, or build a tags list",
+        at: "build",
+      },
+    ],
+  },
+);
+
+export const composeSchema = section(
+  {
+    name: text.regex(PROJECT_NAME, "must be lower-case letters, digits, - and _, starting with a letter or digit"),
+    env_file: json.optional().transform(() => undefined),
+    variables: env.optional(),
+    agents: mapOf(NAME, NAME_RULE, agent).default({}),
+  },
+  { unsupported: ["workspaces", "volumes", "mcp_servers", "octobus_servers"] },
+);
+
+/** A compose file with its defaults filled in, and what it refers to read. */
+export const projectSchema = z.object({
+  /** The compose file's absolute path. */
+  file: z.string(),
+  spec: composeSchema,
+  /** The text of its workflow files, by their path from the compose file. */
+  files: z.record(z.string(), z.string()),
+});
+
+export type Project = z.output<typeof projectSchema>;
+export type ComposeSpec = Project["spec"];
+export type AgentSpec = z.output<typeof agent>;
+export type SchedulerSpec = z.output<typeof scheduler>;
+export type TriggerSpec = z.output<typeof trigger>;
+export type WorkflowSpec = z.output<typeof workflow>;
+export type BuildSpec = z.output<typeof build>;
+export type EnvSpec = z.output<typeof env>;
+export type SandboxPolicy = z.output<typeof sandboxPolicy>;

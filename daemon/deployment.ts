@@ -1,0 +1,36 @@
+import { UserError } from "../guest/support/errors.js";
+import { didYouMean } from "../guest/support/suggest.js";
+import type { AgentSpec, SchedulerSpec } from "./compose/schema.js";
+import { credentialsIn, openAiUpstream, type Upstream } from "./gateway/credentials.js";
+import type { Definition, Deployment } from "./store/projects.js";
+import type { Store } from "./store/store.js";
+
+// Questions about a deployed project.
+
+export function agentOf({ spec }: Definition, name: string): AgentSpec {
+  const agent = Object.hasOwn(spec.agents, name) ? spec.agents[name] : undefined;
+  if (!agent) throw new UserError(`${spec.name} has no agent "${name}".${didYouMean(name, Object.keys(spec.agents))}`);
+  return agent;
+}
+
+export function schedulersOf({ spec }: Definition): [agent: string, scheduler: SchedulerSpec][] {
+  return Object.entries(spec.agents).flatMap(([name, { scheduler }]) => (scheduler ? [[name, scheduler]] : []));
+}
+
+/** Whether its triggers fire. */
+export function isArmed(deployment: Definition, agent: string): boolean {
+  const { enabled, scheduler } = agentOf(deployment, agent);
+  return enabled && scheduler?.enabled === true;
+}
+
+/** The project's variables under the agent's own, model keys included. */
+export function declaredEnvOf({ spec }: Deployment, agent: string): Record<string, string> {
+  const merged = { ...spec.variables, ...spec.agents[agent]?.env };
+  return Object.fromEntries(Object.entries(merged).map(([name, { value }]) => [name, value]));
+}
+
+/** Looked up for each request, so that `up` with a new key reaches sandboxes that are running. */
+export function upstreamOf(store: Store, project: string, agent: string): Upstream | undefined {
+  const declared = credentialsIn(declaredEnvOf(store.projects.known(project), agent));
+  return openAiUpstream([declared, store.projects.credentials(project)], process.env);
+}

@@ -1,0 +1,18 @@
+import type { AgentSpec } from "../compose/schema.js";
+import type { Settings } from "../store/projects.js";
+
+/** Any tag of this is built from our own Dockerfile when it is first needed. */
+export const GUEST_REPOSITORY = "agent-compose-guest";
+
+export function driverOf(agent: AgentSpec, settings: Settings): "docker" | "local" {
+  return settings.driver ?? (agent.driver.local ? "local" : "docker");
+}
+
+/** The names that an agent's own build gets. */
+export function tagsOf({ image, build }: AgentSpec): string[] {
+  return [...new Set([...(image ? [image] : []), ...(build?.tags ?? [])])];
+}
+
+export function imageOf(agent: AgentSpec, settings: Settings): string {
+  return tagsOf(agent)[0] ?? settings.defaultImage ?? `${GUEST_REPOSITORY}:latest`;
+}

@@ -1,0 +1,253 @@
+import { Duplex, PassThrough } from "node:stream";
+import type Docker from "dockerode";
+import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/protocol.js";
+import { SANDBOX_ENV } from "../../../guest/support/environment.js";
+import { UserError } from "../../../guest/support/errors.js";
+import { sha256 } from "../../../guest/support/hash.js";
+import { clip, oneLine } from "../../../guest/support/text.js";
+import type { Home } from "../../home.js";
+import type { Driver, GuestPaths, Instance, SandboxSpec } from "../driver.js";
+import { guestEnv } from "../guest-env.js";
+import { type DockerEngine, dockerMessage } from "./engine.js";
+
+const LABEL = {
+  home: "agent-compose.home",
+  project: "agent-compose.project",
+  agent: "agent-compose.agent",
+  sandbox: "agent-compose.sandbox",
+  fingerprint: "agent-compose.fingerprint",
+};
+
+const PATHS: GuestPaths = {
+  workspace: "/workspace",
+  stateRoot: "/data/state",
+  runtimeRoot: "/data/runtime",
+  runs: "/data/state/workflows/runs",
+  guest: "/opt/agent-compose",
+};
+const DURABLE_HOME = "/data/home";
+const CONTROL_DIR = "/run/agent-compose";
+const SOCKETS_DIR = "/run/agent-compose-engines";
+// Threads count too, and one agent has dozens.
+const MAX_PROCESSES = 16_384;
+const STOP_WAIT_S = 10;
+const SIZE_UNITS: Record<string, number> = { k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 };
+
+export class DockerDriver implements Driver {
+  private readonly homeId: string;
+  private owner?: string | null;
+
+  constructor(
+    private readonly engine: DockerEngine,
+    private readonly home: Home,
+  ) {
+    this.homeId = sha256(home.path).slice(0, 8);
+  }
+
+  guestPaths(): GuestPaths {
+    return PATHS;
+  }
+
+  async fingerprint(spec: SandboxSpec): Promise<string> {
+    const image = await this.engine.image(spec.image);
+    if (!image)
+      throw new UserError(`the image ${spec.image} is gone from Docker: run "agent-compose up" to get it back`, 1);
+    return sha256(image.Id + JSON.stringify(await this.optionsOf(spec)));
+  }
+
+  async create(spec: SandboxSpec, fingerprint: string): Promise<void> {
+    const options = await this.optionsOf(spec);
+    const Labels = { ...this.labelsOf(spec), [LABEL.sandbox]: spec.id, [LABEL.fingerprint]: fingerprint };
+    await this.engine.ask((docker) => docker.createContainer({ ...options, Labels, name: this.nameOf(spec.id) }));
+  }
+
+  async start(sandboxId: string): Promise<void> {
+    await this.engine.ask((docker) => docker.getContainer(this.nameOf(sandboxId)).start());
+  }
+
+  async stop(sandboxId: string): Promise<void> {
+    await this.engine.tolerant((docker) => docker.getContainer(this.nameOf(sandboxId)).stop({ t: STOP_WAIT_S }));
+  }
+
+  async remove(sandboxId: string): Promise<void> {
+    const info = await this.inspect(sandboxId);
+    if (!info) return;
+    await this.stop(sandboxId);
+    await this.reclaim(info);
+    await this.engine.tolerant((docker) => docker.getContainer(info.Id).remove({ force: true, v: true }));
+  }
+
+  async list(project: string): Promise<Instance[]> {
+    const containers = await this.engine.ask((docker) =>
+      docker.listContainers({ all: true, filters: this.filterFor(project) }),
+    );
+    return containers.flatMap(({ Labels, State }) => {
+      const [sandboxId, fingerprint = ""] = [Labels[LABEL.sandbox], Labels[LABEL.fingerprint]];
+      return sandboxId ? { sandboxId, fingerprint, running: State === "running" } : [];
+    });
+  }
+
+  /** One long-lived exec. It needs no port and no shared socket, so it works with no network, and across a VM. */
+  connect(sandboxId: string): Promise<Duplex> {
+    return this.engine.ask(async (docker) => {
+      const Cmd = ["node", `${PATHS.guest}/bridge.js`, `${CONTROL_DIR}/${SUPERVISOR_SOCKET}`];
+      const container = docker.getContainer(this.nameOf(sandboxId));
+      const exec = await container.exec({ Cmd, AttachStdin: true, AttachStdout: true, AttachStderr: true });
+      const socket = await exec.start({ hijack: true, stdin: true });
+      const wire = new Duplex({
+        read() {},
+        write: (data, _encoding, done) => void socket.write(data, done),
+        destroy(error, done) {
+          socket.destroy();
+          done(error);
+        },
+      });
+      const stdout = new PassThrough().on("data", (data) => wire.push(data));
+      docker.modem.demuxStream(socket, stdout, new PassThrough().resume());
+      for (const event of ["error", "end", "close"]) socket.on(event, () => wire.destroy());
+      return wire;
+    });
+  }
+
+  async explainLoss(sandboxId: string): Promise<string> {
+    const container = (docker: Docker): Docker.Container => docker.getContainer(this.nameOf(sandboxId));
+    try {
+      // The channel breaks a moment before Docker notes that the container has ended.
+      await this.engine
+        .ask((docker) => container(docker).wait({ abortSignal: AbortSignal.timeout(2000) }))
+        .catch(() => undefined);
+      const info = await this.inspect(sandboxId);
+      if (!info) return "its container was removed";
+      if (info.State.OOMKilled)
+        return `it ran out of memory (its limit is ${(info.HostConfig.Memory ?? 0) / 2 ** 20} MB)`;
+      if (info.State.Running) return "the connection to its container broke";
+      const logs = await this.engine.ask((docker) => container(docker).logs({ stdout: true, stderr: true, tail: 10 }));
+      const said = clip(oneLine(logs.toString().replace(/^.{8}/gm, "")), 500);
+      const hint = info.State.ExitCode === 127 ? ". The image needs Node 20 or newer, and bash" : "";
+      return `its container exited with code ${info.State.ExitCode}${said && `: ${said}`}${hint}`;
+    } catch (error) {
+      return dockerMessage(error);
+    }
+  }
+
+  async clear(project: string): Promise<void> {
+    const { Volumes } = await this.engine.ask((docker) => docker.listVolumes({ filters: this.filterFor(project) }));
+    for (const { Name } of Volumes ?? []) await this.engine.tolerant((docker) => docker.getVolume(Name).remove());
+  }
+
+  private async optionsOf(spec: SandboxSpec): Promise<Docker.ContainerCreateOptions> {
+    const { dirs, resources } = spec;
+    const owner = await this.ownerOfFiles();
+    const env = {
+      ...guestEnv(spec.id, PATHS),
+      HOME: "/root",
+      [SANDBOX_ENV.isolated]: "1",
+      [SANDBOX_ENV.socketsDir]: SOCKETS_DIR,
+      [SUPERVISOR_ENV.controlDir]: CONTROL_DIR,
+      [SUPERVISOR_ENV.durableHome]: DURABLE_HOME,
+      [SUPERVISOR_ENV.modulesDir]: "/node_modules",
+      // The workspace is the daemon's and the guest is root, which git would take for a trap.
+      ...(owner && {
+        [SUPERVISOR_ENV.owner]: owner,
+        GIT_CONFIG_COUNT: "1",
+        GIT_CONFIG_KEY_0: "safe.directory",
+        GIT_CONFIG_VALUE_0: "*",
+      }),
+    };
+    const bind = (Source: string, Target: string, ReadOnly: boolean = false): Docker.MountSettings => ({
+      Type: "bind",
+      Source,
+      Target,
+      ReadOnly,
+    });
+    // A volume, since a socket on a shared folder does not work where Docker runs in a VM.
+    const engineSockets = {
+      Type: "volume",
+      Source: `agent-compose-${this.homeId}-${sha256(dirs.runs).slice(0, 12)}`,
+      Target: SOCKETS_DIR,
+      VolumeOptions: { Labels: this.labelsOf(spec) },
+    } as Docker.MountSettings;
+    const [, size, unit = ""] = /^([\d.]+) ?(.)/.exec(resources?.memory?.toLowerCase() ?? "") ?? [];
+    const Memory = size ? Math.round(Number(size) * (SIZE_UNITS[unit] ?? 1)) : undefined;
+    return {
+      Image: spec.image,
+      Entrypoint: ["node", `${PATHS.guest}/supervisor.js`],
+      Cmd: [],
+      User: "0:0",
+      WorkingDir: PATHS.workspace,
+      Env: Object.entries(env).map(([name, value]) => `${name}=${value}`),
+      StopSignal: "SIGTERM",
+      Healthcheck: { Test: ["NONE"] },
+      HostConfig: {
+        Init: true,
+        SecurityOpt: ["no-new-privileges"],
+        // A device node in a shared folder would be a real device on the host.
+        CapDrop: ["MKNOD"],
+        PidsLimit: MAX_PROCESSES,
+        NanoCpus: resources?.cpus && Math.round(resources.cpus * 1e9),
+        Memory,
+        MemorySwap: Memory,
+        Mounts: [
+          bind(dirs.guest, PATHS.guest, true),
+          bind(dirs.workspace, PATHS.workspace),
+          bind(dirs.data, "/data"),
+          bind(dirs.home, DURABLE_HOME),
+          bind(dirs.runs, PATHS.runs),
+          engineSockets,
+        ],
+      },
+    };
+  }
+
+  /** `uid:gid`, if what root writes in a container is not the daemon's already, as it is under rootless Docker. */
+  private async ownerOfFiles(): Promise<string | null> {
+    if (this.owner !== undefined) return this.owner;
+    const uid = process.getuid?.() ?? 0;
+    const info: { SecurityOptions?: string[] } = uid === 0 ? {} : await this.engine.ask((docker) => docker.info());
+    const rootless = info.SecurityOptions?.some((option) => option.includes("rootless"));
+    this.owner = uid === 0 || rootless || process.platform !== "linux" ? null : `${uid}:${process.getgid?.()}`;
+    return this.owner;
+  }
+
+  /** Only root can give root's files away, so a throwaway container does it. That works after a crash too. */
+  private async reclaim({ Image, HostConfig, Config }: Docker.ContainerInspectInfo): Promise<void> {
+    const owner = await this.ownerOfFiles();
+    if (!owner) return;
+    const ours = [PATHS.workspace, "/data", DURABLE_HOME, PATHS.runs];
+    const Mounts = (HostConfig.Mounts ?? [])
+      .filter(({ Target }) => ours.includes(Target))
+      .map((mount, index) => ({ ...mount, Target: `/reclaim/${index}` }));
+    await this.engine.ask(async (docker) => {
+      const container = await docker.createContainer({
+        Image,
+        Entrypoint: ["sh", "-c", 'chown -hR "$0" /reclaim/* && chmod -R u+rwX /reclaim/*', owner],
+        Cmd: [],
+        User: "0:0",
+        Labels: { [LABEL.home]: this.home.path, [LABEL.project]: Config.Labels[LABEL.project] ?? "" },
+        HostConfig: { Mounts, NetworkMode: "none", SecurityOpt: ["no-new-privileges"] },
+      });
+      try {
+        await container.start();
+        await container.wait();
+      } finally {
+        await container.remove({ force: true, v: true });
+      }
+    });
+  }
+
+  private inspect(sandboxId: string): Promise<Docker.ContainerInspectInfo | undefined> {
+    return this.engine.tolerant((docker) => docker.getContainer(this.nameOf(sandboxId)).inspect());
+  }
+
+  private nameOf(sandboxId: string): string {
+    return `agent-compose-${this.homeId}-${sandboxId.slice(0, 12)}`;
+  }
+
+  private labelsOf({ project, agent }: SandboxSpec): Record<string, string> {
+    return { [LABEL.home]: this.home.path, [LABEL.project]: project, [LABEL.agent]: agent };
+  }
+
+  private filterFor(project: string): { label: string[] } {
+    return { label: [`${LABEL.home}=${this.home.path}`, `${LABEL.project}=${project}`] };
+  }
+}

@@ -1,0 +1,90 @@
+import Docker from "dockerode";
+import { codeOf, messageOf, UserError } from "../../../guest/support/errors.js";
+
+const UNREACHABLE = [
+  "ENOENT",
+  "ECONNREFUSED",
+  "ECONNRESET",
+  "EPIPE",
+  "EACCES",
+  "ENOTFOUND",
+  "ETIMEDOUT",
+  "EHOSTUNREACH",
+];
+
+/** A Docker engine, with its errors put into words. */
+export class DockerEngine {
+  private readonly docker: Docker;
+
+  /** `host` is a `DOCKER_HOST`. Without one, dockerode looks in the usual places. */
+  constructor(private readonly host: string | undefined) {
+    if (!host) this.docker = new Docker();
+    else if (host.startsWith("unix://"))
+      this.docker = new Docker({ socketPath: host.slice("unix://".length), host: undefined, protocol: "http" });
+    else {
+      const url = URL.canParse(host) ? new URL(host) : undefined;
+      if (url?.protocol !== "tcp:")
+        throw new UserError(`DOCKER_HOST must be unix://PATH or tcp://HOST:PORT on this machine, not "${host}"`);
+      this.docker = new Docker({ host: url.hostname, port: url.port });
+    }
+  }
+
+  async ask<T>(request: (docker: Docker) => Promise<T>): Promise<T> {
+    try {
+      return await request(this.docker);
+    } catch (error) {
+      const code = codeOf(error) ?? "";
+      if (!UNREACHABLE.includes(code)) throw error;
+      const where = this.host ?? (error as { address?: string }).address ?? "its usual socket";
+      const fix = code === "EACCES" ? "Give this user access to it" : "Start Docker or set DOCKER_HOST";
+      throw new UserError(
+        `no Docker engine answers at ${where} (${code}). ${fix}, or run "agent-compose up --driver local" to do without isolation`,
+        1,
+      );
+    }
+  }
+
+  /** Resolves to nothing if what is asked about is not there, or is already as wanted. */
+  tolerant<T>(request: (docker: Docker) => Promise<T>): Promise<T | undefined> {
+    return this.ask(request).catch((error: { statusCode?: number }) =>
+      error.statusCode === 404 || error.statusCode === 304 ? undefined : Promise.reject(error),
+    );
+  }
+
+  image(name: string): Promise<Docker.ImageInspectInfo | undefined> {
+    return this.tolerant((docker) => docker.getImage(name).inspect());
+  }
+
+  /** Follows a build or a pull. Docker reports their failure inside the stream, with a status of success. */
+  async follow(
+    start: (docker: Docker) => Promise<NodeJS.ReadableStream>,
+    onLine: (line: string) => void,
+  ): Promise<void> {
+    const stream = await this.ask(start);
+    // Unlike the modem's, this one decodes BuildKit's progress. It is missing from the published types.
+    const { followProgress } = this.docker as unknown as Pick<Docker["modem"], "followProgress">;
+    let failure: string | undefined;
+    await new Promise((resolve, reject) => {
+      const onProgress = (event: {
+        stream?: string;
+        status?: string;
+        id?: string;
+        progress?: string;
+        error?: string;
+      }): void => {
+        failure ??= event.error;
+        const text = event.stream ?? (event.status && !event.progress ? `${event.id ?? ""} ${event.status}` : "");
+        for (const line of text.split("\n")) if (line.trim()) onLine(line.trimEnd());
+      };
+      followProgress(stream, (error) => (error ? reject(error) : resolve(undefined)), onProgress);
+    });
+    if (failure) throw new Error(failure);
+  }
+}
+
+/** Docker's own sentence, without dockerode's preamble. */
+export function dockerMessage(error: unknown): string {
+  return messageOf(error)
+    .replace(/^\(HTTP code \d+\) [^-]*- /, "")
+    .trim();
+}

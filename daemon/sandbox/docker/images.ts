@@ -1,0 +1,125 @@
+import { dirname, join, resolve } from "node:path";
+import { bundlePath } from "../../../guest/support/bundle.js";
+import { UserError } from "../../../guest/support/errors.js";
+import { sha256 } from "../../../guest/support/hash.js";
+import { canonicalJson } from "../../../guest/support/json.js";
+import { shellQuote } from "../../../guest/support/text.js";
+import type { BuildSpec } from "../../compose/schema.js";
+import { GUEST_REPOSITORY } from "../agent-image.js";
+import { type BuildContext, baseImagesOf, DOCKERFILE_ENTRY, readBuildContext } from "./build-context.js";
+import { type DockerEngine, dockerMessage } from "./engine.js";
+
+const BUILD_LABEL = "agent-compose.build";
+/** Our Dockerfile labels its image with its build arguments, under this prefix. */
+const ARGUMENT_LABEL = "agent-compose.guest.";
+
+export type Progress = (line: string) => void;
+
+/** Gets images into Docker's store. One instance serves one `up`, and does each piece of work once. */
+export class Images {
+  /** Set when something was built or pulled. */
+  changed = false;
+  private readonly done = new Set<string>();
+
+  /** `guestArgs` are for our own Dockerfile. One that is absent leaves an existing image as it is. */
+  constructor(
+    private readonly engine: DockerEngine,
+    private readonly guestArgs: Record<string, string>,
+    private readonly progress: Progress,
+  ) {}
+
+  /** From the store, else pulled. The default guest image is built instead, since no registry has it. */
+  async ensure(name: string): Promise<void> {
+    const image = await this.engine.image(name);
+    if (name.split(":")[0] !== GUEST_REPOSITORY) return image ? undefined : this.pull(name);
+
+    const builtWith = (arg: string): string | undefined => image?.Config.Labels?.[ARGUMENT_LABEL + arg];
+    const differs = Object.entries(this.guestArgs).some(([arg, value]) => (builtWith(arg) ?? value) !== value);
+    if (image && !differs) return;
+    const kept = ["BASE_IMAGE", "PROVIDERS"].flatMap((arg) =>
+      builtWith(arg) === undefined ? [] : [[arg, builtWith(arg)]],
+    );
+    const context = await readBuildContext(bundlePath("image"), guestDockerfile());
+    await this.run([name], context, { args: { ...Object.fromEntries(kept), ...this.guestArgs } }, context.hash);
+  }
+
+  /** Does nothing if the images under `tags` were built from just these files, arguments and bases. */
+  async build(tags: string[], build: BuildSpec, composeFile: string): Promise<void> {
+    const key = canonicalJson([tags, build]);
+    if (this.done.has(key)) return;
+    this.done.add(key);
+    const dir = resolve(dirname(composeFile), build.context);
+    const context = await readBuildContext(dir, resolve(dir, build.dockerfile));
+    const bases: (string | undefined)[] = [];
+    for (const base of baseImagesOf(context.dockerfile, build.args ?? {})) {
+      // One that cannot be had may belong to a stage that the target skips, so the build itself has the last word.
+      await this.ensure(base).catch((error) =>
+        error instanceof PullFailure ? this.progress(error.message) : Promise.reject(error),
+      );
+      bases.push((await this.engine.image(base))?.Id);
+    }
+    const hash = sha256(canonicalJson([context.hash, build.args, build.target, build.platforms, bases]));
+    const images = await Promise.all(tags.map((tag) => this.engine.image(tag)));
+    if (!build.no_cache && !build.pull && images.every((image) => image?.Config.Labels?.[BUILD_LABEL] === hash)) return;
+    await this.run(tags, context, build, hash);
+  }
+
+  private async run(tags: string[], context: BuildContext, build: Partial<BuildSpec>, hash: string): Promise<void> {
+    this.progress(`Building ${tags.join(", ")}`);
+    const [first = "", ...others] = tags;
+    const options = {
+      version: "2" as const, // BuildKit, as `docker build` has it.
+      t: first,
+      dockerfile: DOCKERFILE_ENTRY,
+      labels: { [BUILD_LABEL]: hash },
+      buildargs: build.args ?? {},
+      ...(build.target && { target: build.target }),
+      ...(build.platforms?.[0] && { platform: build.platforms[0] }),
+      nocache: build.no_cache ?? false,
+      pull: build.pull ?? false,
+    };
+    try {
+      const tar = context.tar();
+      await new Promise((done, fail) => {
+        tar.on("error", fail);
+        this.engine.follow((docker) => docker.buildImage(tar, options), this.progress).then(done, fail);
+      });
+      // A stream that an engine's restart cut short ends just as a good one does.
+      if ((await this.engine.image(first))?.Config.Labels?.[BUILD_LABEL] !== hash)
+        throw new Error("the build ended early");
+      for (const name of others) {
+        const [, repo = name, tag = "latest"] = /^(.*):([^:/]+)$/.exec(name) ?? [];
+        await this.engine.ask((docker) => docker.getImage(first).tag({ repo, tag }));
+      }
+    } catch (error) {
+      throw error instanceof UserError ? error : new UserError(`building ${first} failed: ${dockerMessage(error)}`, 1);
+    }
+    this.changed = true;
+  }
+
+  private async pull(name: string): Promise<void> {
+    this.progress(`Pulling ${name}`);
+    try {
+      // With no tag, the engine would pull every tag there is.
+      await this.engine.follow(
+        (docker) => docker.pull(/[:@][^/]*$/.test(name) ? name : `${name}:latest`),
+        this.progress,
+      );
+    } catch (error) {
+      if (error instanceof UserError) throw error;
+      const command = `docker build -t ${shellQuote(name)} ${shellQuote(dirname(guestDockerfile()))}`;
+      throw new PullFailure(
+        `the image ${name} is not in Docker's store and cannot be pulled: ${dockerMessage(error)}\nTo build the default guest image under that name: ${command}`,
+        1,
+      );
+    }
+    this.changed = true;
+  }
+}
+
+class PullFailure extends UserError {}
+
+/** A copy of the package's own, in a folder with nothing else. */
+function guestDockerfile(): string {
+  return join(bundlePath("image"), "Dockerfile");
+}

@@ -1,0 +1,58 @@
+import type { Duplex } from "node:stream";
+import type { AgentSpec } from "../compose/schema.js";
+
+/** A sandbox's folders on the host. They outlive its container. */
+export interface SandboxDirs {
+  workspace: string;
+  home: string;
+  data: string;
+  /** Shared by all sandboxes of the agent. */
+  runs: string;
+  /** The guest bundle. */
+  guest: string;
+}
+
+export interface SandboxSpec {
+  id: string;
+  project: string;
+  agent: string;
+  image: string;
+  resources: AgentSpec["resources"];
+  dirs: SandboxDirs;
+}
+
+/** The same places as the guest sees them. */
+export interface GuestPaths {
+  workspace: string;
+  stateRoot: string;
+  runtimeRoot: string;
+  runs: string;
+  guest: string;
+}
+
+/** A container, or what stands in for one. */
+export interface Instance {
+  sandboxId: string;
+  fingerprint: string;
+  running: boolean;
+}
+
+export interface Driver {
+  guestPaths(dirs: SandboxDirs): GuestPaths;
+  /** Changes when an instance made from `spec` would be different, so that a running one has to be replaced. */
+  fingerprint(spec: SandboxSpec): Promise<string>;
+  create(spec: SandboxSpec, fingerprint: string): Promise<void>;
+  start(sandboxId: string): Promise<void>;
+  /** Ends all that runs in it. This and `remove` succeed if it is gone already. */
+  stop(sandboxId: string): Promise<void>;
+  /** The sandbox's folders stay, and afterwards all that is in them is the daemon's. */
+  remove(sandboxId: string): Promise<void>;
+  /** From the instances themselves, not from the store. */
+  list(project: string): Promise<Instance[]>;
+  /** A stream to the supervisor's socket. */
+  connect(sandboxId: string): Promise<Duplex>;
+  /** Why it is no longer running, as far as can be told. */
+  explainLoss(sandboxId: string): Promise<string>;
+  /** Removes what a project's sandboxes shared. */
+  clear(project: string): Promise<void>;
+}

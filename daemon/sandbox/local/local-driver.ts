@@ -1,0 +1,132 @@
+import { spawn } from "node:child_process";
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Duplex } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/protocol.js";
+import { sha256 } from "../../../guest/support/hash.js";
+import { groupsUnder, signalGroups } from "../../../guest/support/process-tree.js";
+import { accepts, connectTo } from "../../../guest/support/socket.js";
+import type { Home } from "../../home.js";
+import type { Driver, GuestPaths, Instance, SandboxDirs, SandboxSpec } from "../driver.js";
+import { guestEnv } from "../guest-env.js";
+
+const RECORD_FILE = "local.json";
+const START_WAIT_MS = 30_000;
+const STOP_WAIT_MS = 10_000;
+const INHERITED = ["PATH", "LANG", "LC_ALL", "TZ", "TMPDIR", "USER", "LOGNAME", "SHELL"];
+
+/** What stands in for a container and its labels. */
+interface LocalRecord {
+  spec: SandboxSpec;
+  fingerprint: string;
+  pid?: number;
+}
+
+/** Runs the supervisor as a plain process of the daemon's user. It isolates nothing. */
+export class LocalDriver implements Driver {
+  constructor(private readonly home: Home) {}
+
+  guestPaths({ workspace, data, runs, guest }: SandboxDirs): GuestPaths {
+    return { workspace, stateRoot: join(data, "state"), runtimeRoot: join(data, "runtime"), runs, guest };
+  }
+
+  async fingerprint(spec: SandboxSpec): Promise<string> {
+    return sha256(JSON.stringify(this.envOf(spec)) + spec.dirs.guest);
+  }
+
+  async create(spec: SandboxSpec, fingerprint: string): Promise<void> {
+    this.save({ spec, fingerprint });
+  }
+
+  async start(sandboxId: string): Promise<void> {
+    const record = this.read(this.home.sandboxDir(sandboxId));
+    if (!record) throw new Error("it was removed");
+    const { spec } = record;
+    const log = openSync(this.pathIn(sandboxId, "supervisor.log"), "w");
+    const child = spawn(process.execPath, [join(spec.dirs.guest, "supervisor.js")], {
+      cwd: spec.dirs.workspace,
+      env: this.envOf(spec),
+      detached: true,
+      stdio: ["ignore", log, log],
+    });
+    child.on("error", () => child.kill()).unref();
+    closeSync(log);
+    this.save({ ...record, pid: child.pid });
+    for (const deadline = Date.now() + START_WAIT_MS; !(await accepts(this.socketOf(sandboxId))); await sleep(10)) {
+      if (child.exitCode !== null || Date.now() > deadline) throw new Error(await this.explainLoss(sandboxId));
+    }
+  }
+
+  async stop(sandboxId: string): Promise<void> {
+    const pid = this.read(this.home.sandboxDir(sandboxId))?.pid;
+    // Only the socket proves that the pid is still the supervisor's.
+    if (!pid || !(await accepts(this.socketOf(sandboxId)))) return;
+    const groups = groupsUnder([pid]);
+    signalGroups([pid], "SIGTERM");
+    const deadline = Date.now() + STOP_WAIT_MS;
+    while ((await accepts(this.socketOf(sandboxId))) && Date.now() < deadline) await sleep(10);
+    // Its watcher kills what commands left in the background, and needs a moment for that.
+    const watcherDeadline = Date.now() + 1000;
+    while (signalGroups(groups, 0) && Date.now() < watcherDeadline) await sleep(10);
+    signalGroups(groups, "SIGKILL");
+  }
+
+  async remove(sandboxId: string): Promise<void> {
+    await this.stop(sandboxId);
+    for (const name of [RECORD_FILE, "control"]) rmSync(this.pathIn(sandboxId, name), { recursive: true, force: true });
+  }
+
+  list(project: string): Promise<Instance[]> {
+    const names = existsSync(this.home.sandboxes) ? readdirSync(this.home.sandboxes) : [];
+    const records = names.flatMap((name) => this.read(join(this.home.sandboxes, name)) ?? []);
+    return Promise.all(
+      records
+        .filter(({ spec }) => spec.project === project)
+        .map(async ({ spec, fingerprint }) => ({
+          sandboxId: spec.id,
+          fingerprint,
+          running: await accepts(this.socketOf(spec.id)),
+        })),
+    );
+  }
+
+  connect(sandboxId: string): Promise<Duplex> {
+    return connectTo(this.socketOf(sandboxId));
+  }
+
+  async explainLoss(sandboxId: string): Promise<string> {
+    return `its supervisor has ended (see ${this.pathIn(sandboxId, "supervisor.log")})`;
+  }
+
+  async clear(): Promise<void> {
+    // Local sandboxes share nothing but the agent's runs, which stay.
+  }
+
+  private envOf({ id, dirs }: SandboxSpec): NodeJS.ProcessEnv {
+    return {
+      ...Object.fromEntries(INHERITED.map((name) => [name, process.env[name]])),
+      ...guestEnv(id, this.guestPaths(dirs)),
+      HOME: dirs.home,
+      [SUPERVISOR_ENV.controlDir]: this.pathIn(id, "control"),
+      [SUPERVISOR_ENV.modulesDir]: this.pathIn(id, "node_modules"),
+    };
+  }
+
+  private pathIn(sandboxId: string, ...names: string[]): string {
+    return join(this.home.sandboxDir(sandboxId), ...names);
+  }
+
+  private socketOf(sandboxId: string): string {
+    return this.pathIn(sandboxId, "control", SUPERVISOR_SOCKET);
+  }
+
+  private save(record: LocalRecord): void {
+    writeFileSync(this.pathIn(record.spec.id, RECORD_FILE), JSON.stringify(record));
+  }
+
+  private read(dir: string): LocalRecord | undefined {
+    const path = join(dir, RECORD_FILE);
+    return existsSync(path) ? JSON.parse(readFileSync(path, "utf8")) : undefined;
+  }
+}

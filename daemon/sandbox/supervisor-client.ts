@@ -1,0 +1,91 @@
+import { type ClientHttp2Session, type ClientHttp2Stream, connect, createServer } from "node:http2";
+import type { Duplex } from "node:stream";
+import * as z from "zod";
+import { SESSION_OPTIONS, splitChannel } from "../../guest/supervisor/channel.js";
+import type { Command, Frame } from "../../guest/supervisor/protocol.js";
+import { jsonLines } from "../../guest/support/lines.js";
+import { clip, MB } from "../../guest/support/text.js";
+import type { GatewayHandler } from "../gateway/gateway.js";
+
+const ANSWER_WAIT_MS = 60_000;
+const MAX_MODEL_REQUESTS = 1024;
+
+// Anything in the sandbox can take the supervisor's place, so what it says is checked.
+const frameSchema: z.ZodType<Frame> = z.union([
+  z.object({ stream: z.enum(["stdout", "stderr"]), text: z.string() }),
+  z.object({ runId: z.string() }),
+  z.object({
+    end: z.object({
+      exitCode: z.number(),
+      signal: z.string().optional(),
+      timedOut: z.boolean().optional(),
+      startError: z.string().optional(),
+      overflowed: z.boolean().optional(),
+    }),
+  }),
+]);
+
+/** The daemon's end of the channel to one sandbox. */
+export class SupervisorClient {
+  private constructor(
+    private readonly session: ClientHttp2Session,
+    private readonly wire: Duplex,
+  ) {}
+
+  /** Resolves when the supervisor has answered. Its model requests go to `gateway`. */
+  static async over(wire: Duplex, gateway: GatewayHandler): Promise<SupervisorClient> {
+    const channel = splitChannel(wire);
+    const settings = { ...SESSION_OPTIONS.settings, maxConcurrentStreams: MAX_MODEL_REQUESTS };
+    createServer({ ...SESSION_OPTIONS, settings }, gateway).emit("connection", channel.models);
+    const session = connect("http://supervisor", { ...SESSION_OPTIONS, createConnection: () => channel.commands });
+    session.on("error", () => wire.destroy());
+    const timer = setTimeout(() => wire.destroy(), ANSWER_WAIT_MS);
+    await new Promise((resolve, reject) => {
+      session.once("remoteSettings", resolve).once("close", () => reject(new Error("its supervisor does not answer")));
+    }).finally(() => clearTimeout(timer));
+    return new SupervisorClient(session, wire);
+  }
+
+  get isOpen(): boolean {
+    return !this.session.destroyed && !this.session.closed && !this.wire.destroyed;
+  }
+
+  start(id: string, command: Command): Promise<void> {
+    return this.ask("PUT", `/commands/${id}`, JSON.stringify(command));
+  }
+
+  /** Ends without an `end` frame, or throws, if the channel breaks. */
+  async *follow(id: string, from: number = 0): AsyncGenerator<Frame> {
+    const stream = await this.request("GET", `/commands/${id}?from=${from}`);
+    for await (const frame of jsonLines(stream, MB)) yield frameSchema.parse(frame);
+  }
+
+  kill(id: string): Promise<void> {
+    return this.ask("POST", `/commands/${id}/kill`);
+  }
+
+  /** Kills it too, if it still runs. */
+  forget(id: string): Promise<void> {
+    return this.ask("DELETE", `/commands/${id}`);
+  }
+
+  close(): void {
+    this.wire.destroy();
+  }
+
+  private async ask(method: string, path: string, body?: string): Promise<void> {
+    (await this.request(method, path, body)).resume();
+  }
+
+  private async request(method: string, path: string, body: string = ""): Promise<ClientHttp2Stream> {
+    const stream = this.session.request({ ":method": method, ":path": path }, { endStream: false }).end(body);
+    const timer = setTimeout(() => this.close(), ANSWER_WAIT_MS);
+    const status = await new Promise((resolve, reject) => {
+      stream.once("response", (headers) => resolve(headers[":status"])).on("error", reject);
+      stream.once("close", () => reject(new Error("the channel to the sandbox closed")));
+    }).finally(() => clearTimeout(timer));
+    if (status === 200) return stream;
+    for await (const chunk of stream) throw new Error(clip(String(chunk), 1000));
+    throw new Error(`the supervisor answered ${status}`);
+  }
+}

@@ -1,0 +1,65 @@
+import { join } from "node:path";
+import type { JournalEvent } from "../../guest/journal/events.js";
+import { JournalReader } from "../../guest/journal/reader.js";
+import { messageOf } from "../../guest/support/errors.js";
+import type { Services } from "../services.js";
+import type { JobRow } from "../store/jobs.js";
+
+export type JobProgress =
+  | { type: "log"; logType: string; level: string; message?: string; sandboxId?: string }
+  | { type: "event"; runId: string; event: JournalEvent }
+  | { type: "unreadable"; runId: string; message: string };
+
+// A journal is written in another mount namespace, or another machine's kernel, from where no change is announced.
+const POLL_MS = 100;
+
+/** A job's log and the events of its runs, from their beginning until the job has ended. */
+export async function* followJob(
+  { home, store, jobs }: Services,
+  job: JobRow,
+  signal: AbortSignal,
+): AsyncGenerator<JobProgress> {
+  const readers = new Map<string, JournalReader | undefined>();
+  let lastLogId = 0;
+  for (let ended = false; !ended && !signal.aborted; ) {
+    ended = store.jobs.get(job.id)?.status !== "running";
+    const news: JobProgress[] = [];
+    for (const { id, type, level, message, sandbox_id } of store.jobs.logsAfter(job.id, lastLogId)) {
+      lastLogId = id;
+      news.push({
+        type: "log",
+        logType: type,
+        level,
+        message: message ?? undefined,
+        sandboxId: sandbox_id ?? undefined,
+      });
+    }
+    for (const { run_id: runId } of store.jobs.runs(job.id)) {
+      if (!readers.has(runId)) readers.set(runId, new JournalReader(join(home.runsDir(job.project, job.agent), runId)));
+      try {
+        readers.get(runId)?.read((event) => {
+          news.push({ type: "event", runId, event });
+          if (event.type === "run_ended") readers.set(runId, undefined);
+        });
+      } catch (error) {
+        readers.set(runId, undefined);
+        news.push({ type: "unreadable", runId, message: messageOf(error) });
+      }
+    }
+    const more = ended || newsOrPoll(jobs, job.id);
+    yield* news;
+    await more;
+  }
+}
+
+function newsOrPoll({ news }: Services["jobs"], jobId: string): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => {
+      clearTimeout(timer);
+      news.off(jobId, done);
+      resolve();
+    };
+    const timer = setTimeout(done, POLL_MS);
+    news.on(jobId, done);
+  });
+}

@@ -1,0 +1,38 @@
+import type { Logger } from "pino";
+import type { Home } from "./home.js";
+import { Drivers } from "./sandbox/drivers.js";
+import { Sandboxes } from "./sandbox/sandboxes.js";
+import { Clock } from "./scheduler/clock.js";
+import { Jobs } from "./scheduler/jobs.js";
+import { Serial } from "./serial.js";
+import { Store } from "./store/store.js";
+
+/** The parts of a daemon. */
+export interface Services {
+  home: Home;
+  logger: Logger;
+  store: Store;
+  drivers: Drivers;
+  sandboxes: Sandboxes;
+  jobs: Jobs;
+  clock: Clock;
+  /** Keeps the `up` and `down` of one project apart. */
+  projectLocks: Serial;
+}
+
+export function makeServices(home: Home, logger: Logger): Services {
+  const store = new Store(home.database);
+  const drivers = new Drivers(home);
+  const sandboxes = new Sandboxes(home, store, drivers);
+  const jobs = new Jobs(home, store, sandboxes, logger);
+  return {
+    home,
+    logger,
+    store,
+    drivers,
+    sandboxes,
+    jobs,
+    clock: new Clock(store, jobs, logger),
+    projectLocks: new Serial(),
+  };
+}

@@ -1,0 +1,66 @@
+import Sqlite from "better-sqlite3";
+import { codeOf, messageOf, UserError } from "../../guest/support/errors.js";
+import { MIGRATIONS } from "./migrations.js";
+
+type Parameters = unknown[];
+
+/** SQLite, migrated to this release's schema, with each statement prepared once. */
+export class Database {
+  private readonly sqlite: Sqlite.Database;
+  private readonly statements = new Map<string, Sqlite.Statement>();
+
+  constructor(path: string) {
+    try {
+      this.sqlite = new Sqlite(path);
+      const version = this.sqlite.pragma("user_version", { simple: true }) as number;
+      if (version > MIGRATIONS.length)
+        throw new Error(`it has format version ${version}, which needs a newer agent-compose`);
+      this.sqlite.exec("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON");
+      this.transaction(() => {
+        for (const migration of MIGRATIONS.slice(version)) this.sqlite.exec(migration);
+        this.sqlite.pragma(`user_version = ${MIGRATIONS.length}`);
+      });
+    } catch (error) {
+      throw new UserError(`cannot open ${path}: ${messageOf(error)}`, 1);
+    }
+  }
+
+  /** Returns how many rows changed. */
+  run(sql: string, ...parameters: Parameters): number {
+    return this.prepared(sql).run(...parameters).changes;
+  }
+
+  get<Row>(sql: string, ...parameters: Parameters): Row | undefined {
+    return this.prepared(sql).get(...parameters) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...parameters: Parameters): Row[] {
+    return this.prepared(sql).all(...parameters) as Row[];
+  }
+
+  transaction<T>(work: () => T): T {
+    return this.sqlite.transaction(work)();
+  }
+
+  close(): void {
+    this.sqlite.close();
+  }
+
+  private prepared(sql: string): Sqlite.Statement {
+    const statement = this.statements.get(sql) ?? this.sqlite.prepare(sql);
+    this.statements.set(sql, statement);
+    return statement;
+  }
+}
+
+/** Takes a lock that the system lets go of when this process ends, however it ends. Returns nothing if it is held. */
+export function takeLock(path: string): { close(): void } | undefined {
+  const lock = new Sqlite(path, { timeout: 0 });
+  try {
+    return lock.exec("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
+  } catch (error) {
+    lock.close();
+    if (codeOf(error) === "SQLITE_BUSY") return undefined;
+    throw error;
+  }
+}

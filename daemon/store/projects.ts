@@ -1,0 +1,119 @@
+import { UserError } from "../../guest/support/errors.js";
+import { sha256 } from "../../guest/support/hash.js";
+import { canonicalJson } from "../../guest/support/json.js";
+import { didYouMean } from "../../guest/support/suggest.js";
+import type { Project } from "../compose/schema.js";
+import type { Trigger } from "../compose/triggers.js";
+import type { Credentials } from "../gateway/credentials.js";
+import type { Database } from "./database.js";
+
+/** What `up` found out beside the file. */
+export interface Settings {
+  /** Replaces every agent's own. */
+  driver?: "docker" | "local";
+  dockerHost?: string;
+  defaultImage?: string;
+  defaultModel?: string;
+}
+
+/** One revision of a project. */
+export interface Definition extends Project {
+  settings: Settings;
+  /** By agent. */
+  triggers: Record<string, Trigger[]>;
+}
+
+export interface Deployment extends Definition {
+  name: string;
+  revision: number;
+  hash: string;
+  removed: boolean;
+}
+
+export function hashOf(definition: Definition): string {
+  return sha256(canonicalJson(definition));
+}
+
+export class ProjectStore {
+  private readonly cache = new Map<string, Deployment>();
+
+  constructor(private readonly db: Database) {}
+
+  /** The latest revision, of a project that is down too. */
+  find(name: string): Deployment | undefined {
+    const cached = this.cache.get(name);
+    if (cached) return cached;
+    const row = this.db.get<{ revision: number; hash: string; definition: string; removed_at: number | null }>(
+      `SELECT r.revision, hash, definition, removed_at FROM projects p
+       JOIN revisions r ON r.project = p.name AND r.revision = p.revision WHERE name = ?`,
+      name,
+    );
+    if (!row) return undefined;
+    const deployment = {
+      ...JSON.parse(row.definition),
+      name,
+      revision: row.revision,
+      hash: row.hash,
+      removed: row.removed_at !== null,
+    };
+    this.cache.set(name, deployment);
+    return deployment;
+  }
+
+  /** A project that has been up at some time. */
+  known(name: string): Deployment {
+    const deployment = this.find(name);
+    if (deployment) return deployment;
+    throw new UserError(
+      `the project ${name} is not deployed: run "agent-compose up".${didYouMean(name, this.names())}`,
+    );
+  }
+
+  active(name: string): Deployment {
+    const deployment = this.known(name);
+    if (deployment.removed) throw new UserError(`the project ${name} is down: run "agent-compose up"`);
+    return deployment;
+  }
+
+  names(): string[] {
+    return this.db.all<{ name: string }>("SELECT name FROM projects ORDER BY name").map(({ name }) => name);
+  }
+
+  credentials(name: string): Credentials {
+    return JSON.parse(
+      this.db.get<{ credentials: string }>("SELECT credentials FROM projects WHERE name = ?", name)?.credentials ??
+        "{}",
+    );
+  }
+
+  /** An unchanged definition keeps its revision. */
+  save(definition: Definition, credentials: Credentials): void {
+    const { name } = definition.spec;
+    const before = this.find(name);
+    const hash = hashOf(definition);
+    const revision = (before?.revision ?? 0) + Number(before?.hash !== hash);
+    this.cache.delete(name);
+    this.db.run(
+      `INSERT INTO projects VALUES (:name, :revision, :credentials, :now, :now, NULL)
+       ON CONFLICT DO UPDATE SET revision = :revision, credentials = :credentials, updated_at = :now, removed_at = NULL`,
+      { name, revision, credentials: JSON.stringify(credentials), now: Date.now() },
+    );
+    this.db.run(
+      "INSERT OR IGNORE INTO revisions VALUES (?, ?, ?, ?)",
+      name,
+      revision,
+      hash,
+      JSON.stringify(definition),
+    );
+  }
+
+  /** Its history stays, and its keys go. */
+  markRemoved(name: string): void {
+    this.cache.delete(name);
+    this.db.run(
+      "UPDATE projects SET removed_at = coalesce(removed_at, ?), credentials = '{}' WHERE name = ?",
+      Date.now(),
+      name,
+    );
+  }
+}

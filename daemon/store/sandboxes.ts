@@ -1,0 +1,51 @@
+import type { SandboxPolicy } from "../compose/schema.js";
+import type { Database } from "./database.js";
+
+export const SANDBOX_STATUSES = ["pending", "running", "stopped", "failed", "deleting"] as const;
+export type SandboxStatus = (typeof SANDBOX_STATUSES)[number];
+
+export interface SandboxRow {
+  id: string;
+  project: string;
+  agent: string;
+  policy: SandboxPolicy;
+  driver: "docker" | "local";
+  /** The engine that its container is on, which may no longer be its project's. */
+  docker_host: string | null;
+  image: string | null;
+  title: string | null;
+  status: SandboxStatus;
+  /** The job that last used it. */
+  job_id: string | null;
+  created_at: number;
+  updated_at: number;
+}
+
+export class SandboxStore {
+  constructor(private readonly db: Database) {}
+
+  get(id: string): SandboxRow | undefined {
+    return this.db.get("SELECT * FROM sandboxes WHERE id = ?", id);
+  }
+
+  of(project: string): SandboxRow[] {
+    return this.db.all("SELECT * FROM sandboxes WHERE project = ? ORDER BY created_at", project);
+  }
+
+  save(row: Omit<SandboxRow, "created_at" | "updated_at">): void {
+    this.db.run(
+      `INSERT INTO sandboxes VALUES (:id, :project, :agent, :policy, :driver, :docker_host, :image, :title, :status, :job_id, :now, :now)
+       ON CONFLICT DO UPDATE SET driver = :driver, docker_host = :docker_host, image = :image, title = coalesce(:title, title),
+         status = :status, job_id = :job_id, updated_at = :now`,
+      { ...row, now: Date.now() },
+    );
+  }
+
+  setStatus(id: string, status: SandboxStatus): void {
+    this.db.run("UPDATE sandboxes SET status = :status, updated_at = :now WHERE id = :id AND status != :status", {
+      id,
+      status,
+      now: Date.now(),
+    });
+  }
+}

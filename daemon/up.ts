@@ -1,0 +1,88 @@
+import { canRun, DEFAULT_PROVIDER } from "../guest/providers/registry.js";
+import type { UpRequest } from "./api/requests.js";
+import { declaredTriggers, nameOf, type Trigger } from "./compose/triggers.js";
+import { schedulersOf, upstreamOf } from "./deployment.js";
+import { driverOf, imageOf, tagsOf } from "./sandbox/agent-image.js";
+import { canFire } from "./scheduler/clock.js";
+import { runScriptThread } from "./scheduler/script/thread.js";
+import type { Services } from "./services.js";
+import type { Definition, Deployment } from "./store/projects.js";
+
+export interface Upped {
+  before?: Deployment;
+  after: Deployment;
+  /** An image was built or pulled. */
+  imagesChanged: boolean;
+  warnings: string[];
+}
+
+/** Deploys a project. Whatever can fail comes first, so that a failure leaves the deployed project as it was. */
+export function up(services: Services, request: UpRequest, progress: (line: string) => void): Promise<Upped> {
+  const { store, clock, sandboxes } = services;
+  const { name } = request.project.spec;
+  return services.projectLocks.run(name, async () => {
+    const definition: Definition = { ...request.project, settings: request.settings, triggers: {} };
+    for (const [agent, scheduler] of schedulersOf(definition)) {
+      const { script } = scheduler;
+      definition.triggers[agent] = script
+        ? (await runScriptThread(agent, script)).triggers
+        : declaredTriggers(name, agent, scheduler);
+    }
+    const imagesChanged = await prepareImages(services, definition, request.guestArgs, progress);
+
+    const before = store.projects.find(name);
+    store.db.transaction(() => {
+      store.projects.save(definition, request.credentials);
+      clock.arm(definition);
+    });
+    const after = store.projects.active(name);
+    const hasAgent = (id: string): boolean => Object.hasOwn(after.spec.agents, store.sandboxes.get(id)?.agent ?? "");
+    const dropsAgents = Object.keys(before?.spec.agents ?? {}).some(
+      (agent) => !Object.hasOwn(after.spec.agents, agent),
+    );
+    if (dropsAgents) await sandboxes.stopAll(name, (id) => hasAgent(id) || sandboxes.isInUse(id));
+    return { before, after, imagesChanged, warnings: warningsFor(services, after, before) };
+  });
+}
+
+async function prepareImages(
+  { drivers }: Services,
+  { spec, settings, file }: Definition,
+  guestArgs: Record<string, string>,
+  progress: (line: string) => void,
+): Promise<boolean> {
+  const agents = Object.values(spec.agents).filter((agent) => agent.enabled && driverOf(agent, settings) === "docker");
+  if (agents.length === 0) return false;
+  const { Images } = await import("./sandbox/docker/images.js");
+  const images = new Images((await drivers.docker(settings.dockerHost ?? null)).engine, guestArgs, progress);
+  // Builds first: one agent may run in what another builds.
+  for (const agent of agents) if (agent.build) await images.build(tagsOf(agent), agent.build, file);
+  for (const agent of agents) if (!agent.build) await images.ensure(imageOf(agent, settings));
+  return images.changed;
+}
+
+function warningsFor({ store }: Services, after: Deployment, before: Deployment | undefined): string[] {
+  const warnings: string[] = [];
+  if (before && !before.removed && before.file !== after.file) {
+    warnings.push(`this replaces the project of the same name that was deployed from ${before.file}`);
+  }
+  for (const [name, agent] of Object.entries(after.spec.agents)) {
+    if (!agent.enabled) continue;
+    const provider = agent.scheduler?.workflow?.provider ?? agent.provider ?? DEFAULT_PROVIDER;
+    const silent = (after.triggers[name] ?? []).filter((trigger) => !canFire(trigger));
+    const describe = (trigger: Trigger): string => `${nameOf(trigger)} (${trigger.schedule.kind})`;
+    if (driverOf(agent, after.settings) === "local")
+      warnings.push(`${name} uses the local driver, which isolates nothing: its commands run as you, on this machine`);
+    if (silent.length > 0)
+      warnings.push(
+        `${name}: only cron triggers fire in this release, so these will not: ${silent.map(describe).join(", ")}`,
+      );
+    if (!canRun(provider)) warnings.push(`${name}: this release cannot run the ${provider} provider`);
+    if (provider === "codex" && !upstreamOf(store, after.name, name)) {
+      warnings.push(
+        `${name}: no OPENAI_API_KEY or LLM_API_KEY is in the environment or .env, so only --mock will work`,
+      );
+    }
+  }
+  return warnings;
+}
