@@ -1,0 +1,3 @@
+FROM agent-compose-guest:latest
+COPY run-workflow.mjs /opt/dynamic-workflow/
+COPY workflows/ /opt/dynamic-workflow/workflows/
