@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { createReadStream, existsSync, statSync } from "node:fs";
+import { createReadStream, existsSync, lstatSync, statSync } from "node:fs";
 import { lstat, readdir, readlink } from "node:fs/promises";
 import { join } from "node:path";
 import type { Readable } from "node:stream";
@@ -8,11 +8,13 @@ import { pack } from "tar-fs";
 import { UserError } from "../../../guest/support/errors.js";
 import { readText } from "../../../guest/support/text.js";
 
-/** The Dockerfile travels under a name of its own, since it may be ignored, or lie outside the context. */
-export const DOCKERFILE_ENTRY = ".agent-compose.Dockerfile";
+/** BuildKit reads the Dockerfile from the tar. One that is ignored, or lies outside the context, gets this name. */
+const ADDED_DOCKERFILE = ".agent-compose.Dockerfile";
 
 export interface BuildContext {
   dockerfile: string;
+  /** Its name in the tar. */
+  entry: string;
   /** Changes when any file that the build can see does. */
   hash: string;
   tar(): Readable;
@@ -40,6 +42,9 @@ export async function readBuildContext(dir: string, dockerfilePath: string): Pro
     if (stats.isFile()) for await (const chunk of createReadStream(path)) hash.update(chunk);
   }
 
+  const entry = entries.find(
+    (name) => join(dir, name) === dockerfilePath && !lstatSync(dockerfilePath).isSymbolicLink(),
+  );
   const tar = (): Readable =>
     pack(dir, {
       entries: [...entries],
@@ -48,13 +53,11 @@ export async function readBuildContext(dir: string, dockerfilePath: string): Pro
       map: (header) => ({ ...header, uid: 0, gid: 0 }),
       finalize: false,
       finish(archive) {
-        archive.entry({ name: DOCKERFILE_ENTRY }, dockerfile);
-        // The engine leaves a Dockerfile out of `COPY . .` only if the context's ignore file names it.
-        archive.entry({ name: ".dockerignore" }, `${DOCKERFILE_ENTRY}\n.dockerignore\n`);
+        if (!entry) archive.entry({ name: ADDED_DOCKERFILE }, dockerfile);
         archive.finalize();
       },
     }) as unknown as Readable;
-  return { dockerfile, hash: hash.digest("hex"), tar };
+  return { dockerfile, entry: entry ?? ADDED_DOCKERFILE, hash: hash.digest("hex"), tar };
 }
 
 async function listEntries(dir: string, patterns: string): Promise<string[]> {
@@ -69,7 +72,7 @@ async function listEntries(dir: string, patterns: string): Promise<string[]> {
     const children = await readdir(join(dir, folder), { withFileTypes: true });
     for (const child of children.sort((a, b) => (a.name < b.name ? -1 : 1))) {
       const entry = folder + child.name;
-      const ignored = entry === ".dockerignore" || ignore.ignores(entry);
+      const ignored = ignore.ignores(entry);
       if (!ignored) entries.push(entry);
       if (child.isDirectory() && (!ignored || mayHoldException(`${entry}/`))) await walk(`${entry}/`);
     }

@@ -1,5 +1,6 @@
 import Docker from "dockerode";
 import { codeOf, messageOf, UserError } from "../../../guest/support/errors.js";
+import { jsonLines } from "../../../guest/support/lines.js";
 
 const UNREACHABLE = [
   "ENOENT",
@@ -11,6 +12,15 @@ const UNREACHABLE = [
   "ETIMEDOUT",
   "EHOSTUNREACH",
 ];
+
+interface ProgressEvent {
+  id?: string;
+  stream?: string;
+  status?: string;
+  progress?: string;
+  aux?: string;
+  error?: string;
+}
 
 /** A Docker engine, with its errors put into words. */
 export class DockerEngine {
@@ -61,23 +71,15 @@ export class DockerEngine {
     onLine: (line: string) => void,
   ): Promise<void> {
     const stream = await this.ask(start);
-    // Unlike the modem's, this one decodes BuildKit's progress. It is missing from the published types.
-    const { followProgress } = this.docker as unknown as Pick<Docker["modem"], "followProgress">;
+    const { traceText } = await import("./build-trace.js");
     let failure: string | undefined;
-    await new Promise((resolve, reject) => {
-      const onProgress = (event: {
-        stream?: string;
-        status?: string;
-        id?: string;
-        progress?: string;
-        error?: string;
-      }): void => {
-        failure ??= event.error;
-        const text = event.stream ?? (event.status && !event.progress ? `${event.id ?? ""} ${event.status}` : "");
-        for (const line of text.split("\n")) if (line.trim()) onLine(line.trimEnd());
-      };
-      followProgress(stream, (error) => (error ? reject(error) : resolve(undefined)), onProgress);
-    });
+    for await (const event of jsonLines<ProgressEvent>(stream as AsyncIterable<Buffer>)) {
+      const { id = "", status, progress, aux } = event;
+      failure ??= event.error;
+      const trace = id === "moby.buildkit.trace" && aux ? traceText(aux) : undefined;
+      const text = trace ?? event.stream ?? (status && !progress ? `${id} ${status}` : "");
+      for (const line of text.split("\n")) if (line.trim()) onLine(line.trimEnd());
+    }
     if (failure) throw new Error(failure);
   }
 }

@@ -6,7 +6,7 @@ import { canonicalJson } from "../../../guest/support/json.js";
 import { shellQuote } from "../../../guest/support/text.js";
 import type { BuildSpec } from "../../compose/schema.js";
 import { GUEST_REPOSITORY } from "../agent-image.js";
-import { type BuildContext, baseImagesOf, DOCKERFILE_ENTRY, readBuildContext } from "./build-context.js";
+import { type BuildContext, baseImagesOf, readBuildContext } from "./build-context.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
 
 const BUILD_LABEL = "agent-compose.build";
@@ -70,7 +70,7 @@ export class Images {
     const options = {
       version: "2" as const, // BuildKit, as `docker build` has it.
       t: first,
-      dockerfile: DOCKERFILE_ENTRY,
+      dockerfile: context.entry,
       labels: { [BUILD_LABEL]: hash },
       buildargs: build.args ?? {},
       ...(build.target && { target: build.target }),
