@@ -1,0 +1,18 @@
+import { inject, test } from "vitest";
+import { CODEX_IMAGE, dockerAt } from "./docker-engine.mjs";
+import { world } from "./world.js";
+
+export { BASE_IMAGE, CODEX_IMAGE } from "./docker-engine.mjs";
+
+const host = inject("dockerHost");
+export const dockerTest = test.skipIf(!host);
+
+/** A world on the private engine. Its default guest image is built from one that has codex already. */
+export function dockerWorld(files = {}, env = {}) {
+  const guest = { AGENT_COMPOSE_BASE_IMAGE: CODEX_IMAGE, AGENT_COMPOSE_PROVIDERS: "none" };
+  const made = world(files, { DOCKER_HOST: host, ...guest, ...env });
+  const docker = dockerAt(made.env.DOCKER_HOST);
+  const containers = () =>
+    docker.listContainers({ all: true, filters: { label: [`agent-compose.home=${made.home}`] } });
+  return { ...made, docker, containers };
+}
