@@ -1,9 +1,7 @@
 import { UserError } from "../guest/support/errors.js";
 import { didYouMean } from "../guest/support/suggest.js";
 import type { AgentSpec, SchedulerSpec } from "./compose/schema.js";
-import { credentialsIn, openAiUpstream, type Upstream } from "./gateway/credentials.js";
 import type { Definition, Deployment } from "./store/projects.js";
-import type { Store } from "./store/store.js";
 
 // Questions about a deployed project.
 
@@ -27,10 +25,4 @@ export function isArmed(deployment: Definition, agent: string): boolean {
 export function declaredEnvOf({ spec }: Deployment, agent: string): Record<string, string> {
   const merged = { ...spec.variables, ...spec.agents[agent]?.env };
   return Object.fromEntries(Object.entries(merged).map(([name, { value }]) => [name, value]));
-}
-
-/** Looked up for each request, so that `up` with a new key reaches sandboxes that are running. */
-export function upstreamOf(store: Store, project: string, agent: string): Upstream | undefined {
-  const declared = credentialsIn(declaredEnvOf(store.projects.known(project), agent));
-  return openAiUpstream([declared, store.projects.credentials(project)], process.env);
 }

@@ -1,7 +1,8 @@
 import { canRun, DEFAULT_PROVIDER } from "../guest/providers/registry.js";
 import type { UpRequest } from "./api/requests.js";
 import { declaredTriggers, nameOf, type Trigger } from "./compose/triggers.js";
-import { schedulersOf, upstreamOf } from "./deployment.js";
+import { schedulersOf } from "./deployment.js";
+import { modelSettingOf } from "./gateway/models.js";
 import { driverOf, imageOf, tagsOf } from "./sandbox/agent-image.js";
 import { canFire } from "./scheduler/clock.js";
 import { runScriptThread } from "./scheduler/script/thread.js";
@@ -78,7 +79,7 @@ function warningsFor({ store }: Services, after: Deployment, before: Deployment 
         `${name}: only cron triggers fire in this release, so these will not: ${silent.map(describe).join(", ")}`,
       );
     if (!canRun(provider)) warnings.push(`${name}: this release cannot run the ${provider} provider`);
-    if (provider === "codex" && !upstreamOf(store, after.name, name)) {
+    if (provider === "codex" && !modelSettingOf(store, after.name, name).upstreamOf("openai")) {
       warnings.push(
         `${name}: no OPENAI_API_KEY or LLM_API_KEY is in the environment or .env, so only --mock will work`,
       );

@@ -2,7 +2,7 @@ import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, UserError } from "../../guest/support/errors.js";
 import type { SandboxPolicy } from "../compose/schema.js";
-import { agentOf, upstreamOf } from "../deployment.js";
+import { agentOf } from "../deployment.js";
 import { gateway } from "../gateway/gateway.js";
 import type { Home } from "../home.js";
 import { idOf, newId, shortId } from "../ids.js";
@@ -186,7 +186,7 @@ export class Sandboxes {
       started = true;
       return await SupervisorClient.over(
         await driver.connect(id),
-        gateway(() => upstreamOf(this.store, project, agent)),
+        gateway({ store: this.store, project, agent, sandboxId: id }),
       );
     } catch (error) {
       const why = started ? await driver.explainLoss(id) : messageOf(error);

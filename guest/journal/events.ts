@@ -1,3 +1,4 @@
+import type { RoutingOptions } from "../providers/settings.js";
 import type { Json } from "../support/json.js";
 
 /** Raise this when an older reader would misread a journal, and teach the reader the older form. */
@@ -33,9 +34,7 @@ export interface Meta {
 export type Permissions = "read-only" | "workspace-write" | "full";
 
 /** What the caller chose for a run. A resume takes them over, except where it is told otherwise. */
-export interface RunOptions {
-  provider?: string;
-  model?: string;
+export interface RunOptions extends RoutingOptions {
   concurrency?: number;
   tokenBudget?: number;
   permissions?: Permissions;

@@ -1,8 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Permissions } from "../journal/events.js";
+import { accessOf } from "./access.js";
 import { classifyCodexFailure } from "./codex-failures.js";
-import { openAiAccess } from "./openai.js";
 import type { Adapter, AgentRequest, Launch, ProviderEvent } from "./provider.js";
 import { isStrict, withSchemaInstructions } from "./schema-prompt.js";
 
@@ -28,7 +28,7 @@ export function codexEndpointSettings(baseUrl: string, keyVariable: string | und
 
 function launch(request: AgentRequest, env: NodeJS.ProcessEnv): Launch {
   const { model, effort, schema, systemPrompt } = request;
-  const { key, baseUrl } = openAiAccess(env);
+  const { key, baseUrl } = accessOf("openai", env);
   const settings = ['approval_policy="never"', "analytics.enabled=false", "check_for_update_on_startup=false"];
   if (baseUrl) settings.push(...codexEndpointSettings(baseUrl, key && "CODEX_API_KEY"));
   if (effort) settings.push(`model_reasoning_effort=${toml(effort)}`);

@@ -1,0 +1,26 @@
+import { upstreamIn } from "../../guest/providers/access.js";
+import type { Completion, CompletionRequest, CompletionSetting } from "../../guest/providers/completion.js";
+import { declaredEnvOf } from "../deployment.js";
+import type { Store } from "../store/store.js";
+
+/** An agent's model services. Looked up for each request, so that `up` with a new key reaches running sandboxes. */
+export function modelSettingOf(store: Store, project: string, agent: string): CompletionSetting {
+  const deployment = store.projects.known(project);
+  const declared = declaredEnvOf(deployment, agent);
+  const stored = store.projects.credentials(project);
+  return {
+    upstreamOf: (protocol) => upstreamIn(protocol, [declared, stored], process.env),
+    env: { LLM_MODEL: deployment.settings.defaultModel, ...stored, ...declared },
+  };
+}
+
+/** One completion with an agent's keys, for `scheduler.llm` and the SDK's `llm`. */
+export async function complete(
+  store: Store,
+  { project, agent }: { project: string; agent: string },
+  request: CompletionRequest,
+  signal?: AbortSignal,
+): Promise<Completion> {
+  const { completeWith } = await import("../../guest/providers/completion.js");
+  return completeWith(request, { ...modelSettingOf(store, project, agent), signal });
+}
