@@ -77,6 +77,8 @@ await Promise.all([
       engine: "guest/workflow/engine-process.ts",
       supervisor: "guest/supervisor/supervisor.ts",
       bridge: "guest/supervisor/bridge.ts",
+      "tool-process": "guest/workflow/tools/tool-process.ts",
+      "tool-hooks": "guest/workflow/tools/tool-hooks.ts",
       reaper: "guest/support/reaper.ts",
     },
     outdir: "dist/guest",

@@ -5,6 +5,8 @@ export interface Source {
   /** What errors call it. */
   file: string;
   text: string;
+  /** Set when `text` was made from the user's own: their column for one of its. Lines are the same. */
+  ownColumn?(line: number, column: number): number;
 }
 
 /** A mistake at a place in a script. Lines and columns count from 1. */
@@ -22,7 +24,7 @@ export class SourceError extends UserError {
 
   static at(source: Source, place: Node | number, reason: string): SourceError {
     const { line, column } = getLineInfo(source.text, typeof place === "number" ? place : place.start);
-    return new SourceError(source.file, line, column + 1, reason);
+    return new SourceError(source.file, line, source.ownColumn?.(line, column + 1) ?? column + 1, reason);
   }
 }
 
@@ -38,4 +40,9 @@ export function parseSource(source: Source, sourceType: Options["sourceType"]): 
     const { pos, message } = error as SyntaxError & { pos?: number };
     throw SourceError.at(source, pos ?? 0, message.replace(/ \(\d+:\d+\)$/, ""));
   }
+}
+
+/** Takes the types out of a TypeScript file. */
+export async function asJavaScript(source: Source): Promise<Source> {
+  return /\.[mc]?ts$/i.test(source.file) ? (await import("./typescript.js")).stripTypes(source) : source;
 }

@@ -52,7 +52,7 @@ export function keepScopes(edits: MagicString, program: Program, kernel: string)
   });
 }
 
-export function compile(file: string, edits: MagicString): Compiled {
+export function compile({ file, ownColumn }: Source, edits: MagicString): Compiled {
   const code = edits.toString();
   let mappings: number[][][] | undefined;
   let lines: string[] | undefined;
@@ -67,7 +67,8 @@ export function compile(file: string, edits: MagicString): Compiled {
       const column = before.toString().length;
       const segments = mappings[line - 1] ?? [];
       const segment = segments.find(([generated = 0]) => generated >= column) ?? segments.at(-1);
-      return (segment?.[3] ?? 0) + 1;
+      const inSource = (segment?.[3] ?? 0) + 1;
+      return ownColumn?.(line, inSource) ?? inSource;
     },
   };
 }

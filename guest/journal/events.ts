@@ -41,6 +41,8 @@ export interface RunOptions extends RoutingOptions {
   /** Sends every agent call to `mock`, whatever the script says. */
   mock?: boolean;
   dialect?: string;
+  /** Searched before the workspace for child workflows, tools and roles. */
+  projectDir?: string;
   allowShell?: boolean;
   failFast?: boolean;
   maxAgentCalls?: number;

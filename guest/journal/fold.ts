@@ -4,7 +4,6 @@ import type {
   CallIdentity,
   CallRecord,
   CallResult,
-  EndStatus,
   Failure,
   JournalEvent,
   Meta,
@@ -16,7 +15,8 @@ import type {
 } from "./events.js";
 
 export type CallStatus = "queued" | "running" | "waiting" | "done" | "cached" | "error" | "skipped" | "interrupted";
-export type RunStatus = "running" | "paused" | "parked" | "interrupted" | EndStatus;
+export const RUN_STATUSES = ["running", "paused", "parked", "interrupted", "completed", "failed", "aborted"] as const;
+export type RunStatus = (typeof RUN_STATUSES)[number];
 
 export interface CallState {
   index: number;

@@ -4,6 +4,7 @@
 //   GET    /commands/ID?from=N    its `Frame`s from the Nth on, one a line, until it has ended
 //   POST   /commands/ID/kill      end it and all that it started
 //   DELETE /commands/ID           forget it
+//   POST   /runs/ID               pass `{control}` on to a run's engine, and answer with a `ControlReply`
 //
 // A second session runs the other way, and carries the sandbox's model requests to the gateway.
 
@@ -30,6 +31,12 @@ export interface CommandEnd {
 }
 
 export type Frame = { stream: "stdout" | "stderr"; text: string } | { runId: string } | { end: CommandEnd };
+
+export interface ControlReply {
+  live: boolean;
+  /** Why the engine refused. */
+  error?: string;
+}
 
 export const SUPERVISOR_SOCKET = "supervisor.sock";
 

@@ -1,4 +1,5 @@
 // A sandbox's main process. It runs the daemon's commands and relays model requests: see `protocol.ts`.
+
 import { mkdirSync, rmSync } from "node:fs";
 import {
   connect,
@@ -13,11 +14,14 @@ import { json } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { SANDBOX_ENV } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
+import { jsonLine } from "../support/lines.js";
 import { listenAt } from "../support/socket.js";
+import type { Control } from "../workflow/control.js";
 import { SESSION_OPTIONS, splitChannel } from "./channel.js";
 import { furnish } from "./furnish.js";
 import { ModelRelay } from "./model-relay.js";
 import { type Command, SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "./protocol.js";
+import { relayControl } from "./run-relay.js";
 import { SpooledCommand } from "./spooled-command.js";
 
 const controlDir = String(process.env[SUPERVISOR_ENV.controlDir]);
@@ -37,6 +41,9 @@ const PATH = [...userBins, process.env.PATH, dirname(process.execPath)].join(":"
 
 async function serve(request: Http2ServerRequest, response: Http2ServerResponse): Promise<unknown> {
   const url = new URL(request.url, "http://supervisor");
+  const [, runId] = /^\/runs\/(.+)$/.exec(url.pathname) ?? [];
+  if (runId)
+    return response.end(jsonLine(await relayControl(runId, ((await json(request)) as { control?: Control }).control)));
   const [, id = "", action = ""] = /^\/commands\/([\w-]+)(\/kill)?$/.exec(url.pathname) ?? [];
   if (id && request.method === "PUT") {
     const given = (await json(request)) as Command;

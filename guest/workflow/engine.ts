@@ -18,6 +18,7 @@ import type { Asked, Reuse } from "./reuse.js";
 import type { RunLog } from "./run-log.js";
 import type { ScriptHost } from "./script-host.js";
 import { Slots } from "./slots.js";
+import { Timers } from "./timers.js";
 
 export interface Ending {
   status: EndStatus;
@@ -48,7 +49,8 @@ export class Engine {
   private readonly reusable = new Queue<Pending>();
   private readonly toStart = new Queue<Pending & { call: PreparedCall; site: string }>();
   private readonly live = new Map<number, { call: LiveCall; done: Promise<void> }>();
-  private readonly finished = new Queue<Pending>();
+  private readonly finished = new Queue<Pending & { synced: Promise<void> }>();
+  private readonly timers = new Timers(() => this.wake());
 
   constructor(
     private readonly host: ScriptHost,
@@ -107,6 +109,7 @@ export class Engine {
     if (this.ending) return;
     this.ending = ending;
     this.slots.close();
+    this.timers.clearAll();
     for (const { call } of this.live.values()) call.interrupt("skip");
     this.wake();
   }
@@ -119,17 +122,25 @@ export class Engine {
     const messages = this.host.takeMessages();
     if (messages.length > 0) return this.take(messages);
 
+    if (!this.reusable.peek()) {
+      if (this.recorder.dryRun && this.toStart.peek()) return this.abort("a dry run stops before its first call");
+      for (let next = this.toStart.shift(); next; next = this.toStart.shift()) this.start(next, next.call, next.site);
+    }
+
+    // A result that is in the journal already goes first, so that its order is the one that the script saw.
+    const finished = this.finished.shift();
+    if (finished) {
+      await finished.synced; // The script must not act on a result that a power cut could take back.
+      return this.ending ? undefined : this.deliver(finished);
+    }
     const reused = this.reusable.shift();
     if (reused) {
       this.recorder.emit({ type: "call_reused", index: reused.state.index });
       return this.deliver(reused);
     }
-    if (this.recorder.dryRun && this.toStart.peek()) return this.abort("a dry run stops before its first call");
-    for (let next = this.toStart.shift(); next; next = this.toStart.shift()) this.start(next, next.call, next.site);
-
-    const finished = this.finished.shift();
-    if (finished) return this.deliver(finished);
-    if (this.live.size === 0) {
+    const timer = this.timers.fired.shift();
+    if (timer !== undefined) return this.host.deliver({ id: timer });
+    if (this.live.size === 0 && this.timers.isEmpty) {
       throw new RunFault("stuck", "the script waits for a promise that can never settle: no call is under way");
     }
     await new Promise<void>((resolve) => {
@@ -170,6 +181,13 @@ export class Engine {
           this.fail({ ...error, message: `${message.scope} failed: ${error.message}` });
         return;
       }
+      case "timer":
+        return this.timers.set(message.id, message.ms);
+      case "cancel":
+        for (const { call } of this.live.values()) {
+          if (call.state.description.key.startsWith(`${message.scope}/`)) call.interrupt("cancel");
+        }
+        return;
       case "load": {
         const { id, meta } = await this.host.loadChild(message);
         return this.host.deliver({ id: message.id, value: { id, meta: { name: meta.name } } });
@@ -197,7 +215,9 @@ export class Engine {
       throw new RunFault("too-deep", `${kind}() was given a value nested more than ${MAX_JSON_DEPTH} levels deep`);
     const call = await prepareKind(input, this.setting);
     const prompt = sha256(call.prompt);
-    const content = sha256(canonicalJson({ kind, prompt, ...call.content }));
+    // What a person approved, or a command gave, in a rehearsal does not stand for a real run.
+    const mock = this.setting.options.mock || undefined;
+    const content = sha256(canonicalJson({ kind, prompt, mock, ...call.content }));
     // A key occurs once in its scope, so only calls without one need counting.
     const counter = `${content} ${scope}`;
     const occurrence = name === undefined ? (this.occurrences.get(counter) ?? 0) : 0;
@@ -233,16 +253,17 @@ export class Engine {
   }
 
   private start({ id, state }: Pending, prepared: PreparedCall, site: string): void {
+    const onResult = ({ error }: CallResult): void => {
+      if (error && this.setting.options.failFast) {
+        this.fail({ ...error, message: `${state.description.label} failed: ${error.message}` });
+      }
+      const synced = this.recorder.sync().catch((cause) => this.fail(failureOf(cause)));
+      this.finished.push({ id, state, synced });
+    };
     const call = new LiveCall(state, prepared, this.setting, this.recorder, this.slots);
     const follow = async (): Promise<void> => {
       try {
-        const result = await call.run();
-        if (result?.error && this.setting.options.failFast) {
-          this.fail({ ...result.error, message: `${state.description.label} failed: ${result.error.message}` });
-        }
-        // The script must not act on a result that a power cut could take back.
-        if (result) await this.recorder.sync();
-        if (result) this.finished.insert({ id, state }, (pending) => pending.state.endedLine ?? 0);
+        await call.run(onResult);
       } catch (error) {
         this.fail(this.host.failureAt(error, site));
       }

@@ -46,6 +46,10 @@ export interface Kernel {
   call(kind: string, input: JsonObject, naming: CallNaming): Promise<unknown>;
   /** Runs a child workflow in a scope of its own. `from` is the script that names it. */
   child(reference: Json, args: unknown, from: LoadedScript): Promise<unknown>;
+  /** Calls `fn` after `ms` of real time. It is not recorded, so a resume counts afresh. Returns the way to clear it. */
+  timer(ms: number, fn: () => void): () => void;
+  /** Stops the calls that are under way in a scope and below it. They fail. */
+  cancel(place: Place): void;
   phase(title: string): void;
   log(message: string, level?: "warn"): void;
   branchFailed(place: Place, error: unknown): void;
@@ -82,6 +86,8 @@ export interface CallMessage {
 export type Message =
   | CallMessage
   | { op: "load"; id: number; reference: Json; from: number; depth: number; site: string }
+  | { op: "timer"; id: number; ms?: number }
+  | { op: "cancel"; scope: string }
   | { op: "phase"; title: string }
   | { op: "log"; message: string; level?: "warn" }
   | { op: "branch_failed"; scope: string; error: Failure; counted: boolean }
@@ -233,6 +239,15 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
         parent.scope.failedCall ||= place.scope.failedCall;
       }
     },
+    timer(ms, fn) {
+      const [id, place] = [++lastId, current];
+      pending.set(id, () => kernel.within(place, fn));
+      send({ op: "timer", id, ms });
+      return () => {
+        if (pending.delete(id)) send({ op: "timer", id });
+      };
+    },
+    cancel: ({ scope }) => send({ op: "cancel", scope: scope.path }),
     phase: (title) => send({ op: "phase", title }),
     log: (message, level) => send({ op: "log", message, level }),
     branchFailed({ scope }, error) {

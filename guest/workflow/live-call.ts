@@ -15,7 +15,9 @@ const ACTIVITY_LENGTH = 500;
 /** The rest is in the call's raw output. */
 const MAX_RECORDED_ACTIVITY = 2000;
 
-type Interruption = "skip" | "stop" | "restart";
+type Interruption = "skip" | "stop" | "cancel" | "restart";
+
+const STOPS: Partial<Record<Interruption, string>> = { stop: "stopped by the user", cancel: "stopped by the script" };
 
 /** A call that is really run, from its wait for a slot to its line in the journal. */
 export class LiveCall {
@@ -33,8 +35,8 @@ export class LiveCall {
     private readonly slots: Slots,
   ) {}
 
-  /** Resolves to the recorded result, or to nothing if the run ended first. Rejects with a fault of the whole run. */
-  async run(): Promise<CallResult | undefined> {
+  /** `onResult` is called as the result is recorded, unless the run ends first. Rejects with a fault of the whole run. */
+  async run(onResult: (result: CallResult) => void): Promise<void> {
     for (;;) {
       const { signal } = this.controller;
       try {
@@ -43,15 +45,15 @@ export class LiveCall {
           throw new CallFailure("too-large", `the prompt is larger than ${maxValueBytes / MB} MB`);
         }
         const value = await this.prepared.run(this.context(signal));
-        return this.record({ value: this.recorder.store(value) });
+        return onResult(this.record({ value: this.recorder.store(value) }));
       } catch (error) {
         const interruption: Interruption | undefined = signal.reason;
         if (interruption === "skip") return void this.recorder.emit({ type: "call_skipped", index: this.state.index });
-        if (interruption === "stop")
-          return this.record({ error: failureOf(new CallFailure("stopped", "stopped by the user")) });
+        const stop = interruption && STOPS[interruption];
+        if (stop) return onResult(this.record({ error: failureOf(new CallFailure("stopped", stop)) }));
         if (interruption !== "restart") {
           const result = this.record({ error: failureOf(error) });
-          if (error instanceof CallFailure) return result;
+          if (error instanceof CallFailure) return onResult(result);
           throw error;
         }
         this.recorder.emit({

@@ -1,19 +1,19 @@
 import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type EventBody, JOURNAL_VERSION, type RunHeader, type Stored } from "../journal/events.js";
-import { hasEnded, type RunState, spentBy } from "../journal/fold.js";
+import { type RunState, spentBy } from "../journal/fold.js";
 import { checkRunId, findRunDir, linkFromHome, runsDirOf } from "../journal/location.js";
-import { carryValue, loadValue, storeValue } from "../journal/values.js";
+import { carryValue, storeValue } from "../journal/values.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { UserError } from "../support/errors.js";
 import { isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
-import { didYouMean } from "../support/suggest.js";
 import { readText } from "../support/text.js";
-import { ControlServer, readCurrentRun } from "./control.js";
+import { ControlServer } from "./control.js";
 import { failureOf } from "./faults.js";
 import { type EventListener, Recorder } from "./recorder.js";
 import { recordsOf } from "./records.js";
-import type { ResumeRequest, RunRequest } from "./request.js";
+import type { RunRequest } from "./request.js";
+import type { ResumedRun } from "./resumed-run.js";
 
 export interface OpenRun {
   recorder: Recorder;
@@ -24,17 +24,18 @@ export interface OpenRun {
 }
 
 /** Makes a run's folder and journal, with all that it carries over. If this throws, no run exists. */
-export async function openRun(request: RunRequest, listener: EventListener): Promise<OpenRun> {
-  const { runId, resume, workspace } = request;
+export async function openRun(
+  request: RunRequest,
+  earlier: ResumedRun | undefined,
+  listener: EventListener,
+): Promise<OpenRun> {
+  const { runId, resume, workspace, args } = request;
   checkRunId(runId);
   if (!statSync(workspace, { throwIfNoEntry: false })?.isDirectory()) {
     throw new UserError(`the workspace ${workspace} is not a folder`);
   }
   const runsDir = runsDirOf(request.stateRoot);
-  const earlier = resume && (await readResumed(resume, runsDir));
   const source = request.source?.replace(/^\ufeff/, "") ?? readText(String(request.file), "the workflow file");
-  const storedArgs = earlier?.run.header?.args;
-  const args = request.args === undefined && storedArgs ? loadValue(earlier.dir, storedArgs) : request.args;
   if (isTooDeep(args ?? null)) throw new UserError(`args is nested more than ${MAX_JSON_DEPTH} levels deep`);
   const records = earlier ? recordsOf(earlier.run) : [];
 
@@ -53,7 +54,7 @@ export async function openRun(request: RunRequest, listener: EventListener): Pro
     }
     return { recorder: new Recorder(dir, opening, listener, dryRun), header, source, args };
   };
-  if (earlier && resume.dryRun) return open(earlier.dir, (json) => ({ json }), true);
+  if (earlier && resume?.dryRun) return open(earlier.dir, (json) => ({ json }), true);
 
   const runDir = join(runsDir, runId);
   if (existsSync(runDir) || findRunDir(runId)) throw new UserError(`the run id ${runId} is taken: choose another`);
@@ -80,21 +81,6 @@ export async function openRun(request: RunRequest, listener: EventListener): Pro
       ? error
       : new UserError(`cannot store the run in ${runsDir}: ${failureOf(error).message}`, 1);
   }
-}
-
-async function readResumed(resume: ResumeRequest, runsDir: string): Promise<{ dir: string; run: RunState }> {
-  const dir = findRunDir(resume.runId, runsDir);
-  if (!dir) throw new UserError(`cannot resume ${resume.runId}: there is no such run in ${runsDir}`);
-  const run = await readCurrentRun(dir);
-  if (!hasEnded(run) && !resume.dryRun) {
-    throw new UserError(`cannot resume ${resume.runId}: it is still ${run.status}. Stop it first, or let it finish`);
-  }
-  const keys = new Set([...run.calls.map((call) => call.description.key), ...run.carried.map((record) => record.key)]);
-  for (const key of [...(resume.rerun ?? []), ...(resume.redo ?? [])]) {
-    if (!keys.has(key))
-      throw new UserError(`${resume.runId} has no call with the key "${key}".${didYouMean(key, keys)}`);
-  }
-  return { dir, run };
 }
 
 function headerOf({ runId, workspace, file, options }: RunRequest, earlier: RunState | undefined): RunHeader {

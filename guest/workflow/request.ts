@@ -18,6 +18,8 @@ export interface RunRequest {
 
 export interface ResumeRequest {
   runId: string;
+  /** Take over that run's options where none is given, and its script: the file as it is now, else the stored copy. */
+  inherit?: boolean;
   /** Keys of calls to run again although they finished. */
   rerun?: string[];
   /** Like `rerun`, but what comes after these calls runs again as well. */

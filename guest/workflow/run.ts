@@ -15,6 +15,7 @@ import { resolveOptions } from "./limits.js";
 import { openRun } from "./open-run.js";
 import type { EventListener, Recorder } from "./recorder.js";
 import type { RunRequest } from "./request.js";
+import { readResumed, withInherited } from "./resumed-run.js";
 import { Reuse } from "./reuse.js";
 import { RunLog } from "./run-log.js";
 import { ScriptHost } from "./script-host.js";
@@ -30,10 +31,9 @@ export interface RunHooks {
  * Runs a workflow in this process, to its end, however that comes out. It rejects only when the request is refused
  * before a run exists, as for an unknown run to resume.
  */
-export async function runWorkflow(
-  request: RunRequest,
-  hooks: RunHooks = {},
-): Promise<{ run: RunState; runDir: string }> {
+export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Promise<{ run: RunState; runDir: string }> {
+  const earlier = asked.resume && (await readResumed(asked.resume, asked.stateRoot));
+  const request = earlier ? withInherited(asked, earlier) : asked;
   const given = variable(SANDBOX_ENV.mock) ? { ...request.options, mock: true } : request.options;
   const options = resolveOptions(given);
   if (given.provider && !providerNamed(given.provider)) throw new UserError(unknownProviderMessage(given.provider));
@@ -42,6 +42,7 @@ export async function runWorkflow(
 
   const { recorder, header, source, args, controls } = await openRun(
     { ...request, options: given },
+    earlier,
     hooks.onEvent ?? (() => {}),
   );
   const log = new RunLog(recorder);
@@ -57,6 +58,9 @@ export async function runWorkflow(
 
   let ending: Ending;
   try {
+    const { carried } = recorder.run;
+    if (carried.some(({ result }) => result?.changes))
+      await (await import("./calls/isolation.js")).warnOfLostBranches(carried, setting);
     const host = await ScriptHost.create(setting);
     const engine = new Engine(
       host,

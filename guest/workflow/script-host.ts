@@ -9,6 +9,7 @@ import { answerBuiltin, installBuiltins } from "./builtins.js";
 import type { RunSetting } from "./calls/call.js";
 import { failureOf, MAX_MESSAGE_LENGTH } from "./faults.js";
 import { type Delivery, installKernel, type LoadedScript, type Message } from "./kernel.js";
+import { rootsOf } from "./roots.js";
 import { readScript, type Script } from "./script.js";
 
 const MAX_DEPTH = 8;
@@ -63,8 +64,8 @@ export class ScriptHost {
     if (depth > MAX_DEPTH) throw new UserError(`child workflows are nested more than ${MAX_DEPTH} deep`);
     const parent = this.scripts[from];
     if (!parent) throw new Error("the child's parent is not loaded");
-    const { header, stateRoot } = this.setting;
-    const found = parent.dialect.findChild(reference, { workspace: header.workspace, stateRoot, file: parent.path });
+    const { stateRoot } = this.setting;
+    const found = parent.dialect.findChild(reference, { roots: rootsOf(this.setting), stateRoot, file: parent.path });
     const key = JSON.stringify(found);
     const script =
       this.loaded.get(key) ??

@@ -32,7 +32,7 @@ export async function evaluateScript(
   const edits = editable(source)
     .prepend(`__run(${JSON.stringify(entry)}, async function () {`)
     .append('\n;return typeof main === "function" ? main : globalThis.main; });');
-  const compiled = compile(source.file, edits);
+  const compiled = compile(source, edits);
   const triggers = new Map<string, Trigger>();
   let ended: (ScriptMessage & { op: "return" | "throw" }) | undefined;
 

@@ -4,6 +4,7 @@ import { RunFault } from "../faults.js";
 import { type AgentCall, runAgent } from "./agent-attempts.js";
 import type { CallKind, RunSetting } from "./call.js";
 import { CallOptions } from "./options.js";
+import { systemPromptFor } from "./role.js";
 
 const EFFORTS = ["minimal", "low", "medium", "high", "xhigh", "max"] as const;
 const PERMISSIONS = ["read-only", "workspace-write", "full", "dangerously-full-access"] as const;
@@ -14,7 +15,11 @@ export const prepareAgent: CallKind = (input, setting) => {
   const { options } = setting;
   const { provider, model } = route(given.text("provider"), given.text("model"), setting);
   const asked = given.choice("permissions", PERMISSIONS);
-  const permissions: Permissions = asked === "dangerously-full-access" ? "full" : (asked ?? options.permissions);
+  const isolates = given.choice("isolation", ["worktree"] as const);
+  // Asking for a checkout of its own is the workflow's word that the call may write there.
+  const readOnlyByDefault = options.permissions === "read-only" && !setting.header.options.permissions;
+  const usual = isolates && readOnlyByDefault ? "workspace-write" : options.permissions;
+  const permissions: Permissions = asked === "dangerously-full-access" ? "full" : (asked ?? usual);
   const call: AgentCall = {
     prompt: String(input.prompt),
     provider,
@@ -23,8 +28,8 @@ export const prepareAgent: CallKind = (input, setting) => {
     effort: given.choice("effort", EFFORTS),
     schema: given.object("schema"),
     agentType: given.text("agentType"),
-    isolation: given.choice("isolation", ["worktree"] as const),
-    systemPrompt: setting.systemPrompt,
+    isolation: isolates,
+    systemPrompt: systemPromptFor(given.text("agentType"), input.roleFolder, setting),
     retries: given.count("retries", MAX_RETRIES) ?? 0,
     timeoutMs: given.duration("timeoutMs") ?? (options.callTimeoutMs || undefined),
     idleTimeoutMs: given.duration("idleTimeoutMs") ?? (options.idleTimeoutMs || undefined),
@@ -37,7 +42,11 @@ export const prepareAgent: CallKind = (input, setting) => {
     prompt,
     details,
     content: { ...details, schema, systemPrompt },
-    run: (context) => runAgent(call, context, setting),
+    async run(context) {
+      if (!isolation) return runAgent(call, context, setting);
+      const { isolated } = await import("./isolation.js");
+      return isolated(context, setting, (inCheckout) => runAgent(call, context, inCheckout));
+    },
   };
 };
 

@@ -1,5 +1,14 @@
 import { prepareAgent } from "./agent.js";
+import { prepareApprove } from "./approve.js";
 import type { CallKind } from "./call.js";
+import { prepareShell } from "./shell.js";
+import { prepareSleep } from "./sleep.js";
 
 /** The kinds of call that a prelude can start. */
-export const CALL_KINDS: Record<string, CallKind> = { agent: prepareAgent };
+export const CALL_KINDS: Record<string, CallKind> = {
+  agent: prepareAgent,
+  approve: prepareApprove,
+  shell: prepareShell,
+  sleep: prepareSleep,
+  tool: async (input, setting) => (await import("./tool.js")).prepareTool(input, setting),
+};

@@ -12,12 +12,15 @@ export interface ParsedScript {
   globals: string[];
   /** Edits that turn the text into the body of an async function. */
   body: MagicString;
+  /** The child workflows that it names in so many words, as `findChild` takes them. */
+  children: Json[];
 }
 
 /** Where a script looks for what it names. */
 export interface Surroundings {
-  workspace: string;
-  stateRoot: string;
+  /** The project's folder and the workspace. */
+  roots: string[];
+  stateRoot?: string;
   /** The script's own path, if it is a file. */
   file?: string;
 }
@@ -25,6 +28,8 @@ export interface Surroundings {
 /** A workflow file format: it reads a file, and supplies a prelude over the kernel's operations. */
 export interface Dialect {
   name: string;
+  /** The folders of a project that its scripts can draw on. They are sent into a sandbox with them. */
+  folders: string[];
   /** Throws a `SourceError` for a script that must not run. */
   parse(source: Source): ParsedScript;
   /** The text of a `(kernel, config) => ScriptRunner` function, and its `config`. */

@@ -26,7 +26,7 @@ export function readMeta(source: Source, program: Program): { meta: Meta; statem
   if (node.end - node.start > MAX_META_LENGTH) throw SourceError.at(source, node, "meta is larger than 256 KB");
 
   const places = new Map<string, AnyNode>();
-  const value = literalOf(source, node, "meta", places) as JsonObject;
+  const value = literalOf(source, node, "meta", { places }) as JsonObject;
   const wrong = (path: string, reason: string): SourceError => SourceError.at(source, places.get(path) ?? node, reason);
   const text = (given: Json | undefined, path: string): string => {
     if (typeof given !== "string" || !given.trim()) throw wrong(path, `${path} must be text that is not blank`);
@@ -58,9 +58,18 @@ export function readMeta(source: Source, program: Program): { meta: Meta; statem
   return { meta, statement };
 }
 
-/** The value of an expression that is made of literals alone. `places` gets the node of each path. */
-export function literalOf(source: Source, node: AnyNode, path: string, places?: Map<string, AnyNode>): Json {
-  places?.set(path, node);
+interface LiteralOptions {
+  /** Gets the node of each path. */
+  places?: Map<string, AnyNode>;
+  /** The values of the `const`s that it may name, if they come before it. */
+  constants?: Map<string, AnyNode>;
+}
+
+/** The value of an expression that is made of literals alone. */
+export function literalOf(source: Source, node: AnyNode, path: string, options: LiteralOptions = {}): Json {
+  options.places?.set(path, node);
+  const constant = node.type === "Identifier" ? options.constants?.get(node.name) : undefined;
+  if (constant && constant.end <= node.start) return literalOf(source, constant, path, options);
   const refuse = (at: AnyNode): never => {
     throw SourceError.at(
       source,
@@ -75,7 +84,7 @@ export function literalOf(source: Source, node: AnyNode, path: string, places?: 
   }
   if (node.type === "ArrayExpression") {
     return node.elements.map((item, index) =>
-      item ? literalOf(source, item, `${path}[${index}]`, places) : refuse(node),
+      item ? literalOf(source, item, `${path}[${index}]`, options) : refuse(node),
     );
   }
   if (node.type !== "ObjectExpression") return refuse(node);
@@ -85,7 +94,7 @@ export function literalOf(source: Source, node: AnyNode, path: string, places?: 
       const key =
         property.key.type === "Identifier" ? property.key.name : String(literalOf(source, property.key, path));
       if (RESERVED_KEYS.includes(key)) throw SourceError.at(source, property, `${path} may not have the key "${key}"`);
-      return [key, literalOf(source, property.value, `${path}.${key}`, places)];
+      return [key, literalOf(source, property.value, `${path}.${key}`, options)];
     }),
   );
 }

@@ -1,15 +1,21 @@
 import type { Json, JsonObject } from "../../support/json.js";
 import type { CallNaming, Kernel, Place, ScriptRunner } from "../kernel.js";
+import type { Loop } from "./loop-prelude.js";
+import type { Tool } from "./tool-prelude.js";
 
 export type NativeConfig = {
   workspace: string;
   tokenBudget: number | null;
+  /** A failed `agent()` resolves to null, and absent `args` is undefined. */
+  lenient: boolean;
+  /** Where `agentType` names a file of instructions. */
+  roleFolder: string | null;
 };
 
 type Stage = (previous: unknown, item: unknown, index: number) => unknown;
 
 /** The globals of a native script. It is sent into QuickJS as its own text, and can use nothing outside itself. */
-export function nativePrelude(kernel: Kernel, config: NativeConfig): ScriptRunner {
+export function nativePrelude(kernel: Kernel, config: NativeConfig, runLoop: Loop, tool: Tool): ScriptRunner {
   const misuse = (message: string): never => kernel.fault(new TypeError(message));
 
   const start = (kind: string, input: Record<string, unknown>, options: unknown): Promise<unknown> => {
@@ -22,7 +28,21 @@ export function nativePrelude(kernel: Kernel, config: NativeConfig): ScriptRunne
   const agent = async (prompt: unknown, options?: unknown): Promise<unknown> => {
     if (typeof prompt !== "string" || !prompt.trim())
       throw new TypeError("agent(): the prompt must be text that is not blank");
-    return start("agent", { prompt }, options);
+    const answer = start("agent", { prompt, roleFolder: config.roleFolder }, options);
+    return config.lenient ? answer.catch(() => null) : answer;
+  };
+
+  const shell = (command: unknown, options?: unknown): Promise<unknown> => {
+    const words = [command].flat();
+    const isWord = (word: unknown): boolean => typeof word === "string" && !word.includes("\0");
+    if (!words[0] || !words.every(isWord)) misuse("shell() takes a command as text, or as an array of texts");
+    return start("shell", { command }, options);
+  };
+
+  const approve = (question: unknown, options?: unknown): Promise<unknown> => {
+    if (typeof question !== "string" || !question.trim())
+      misuse("approve(): the question must be text that is not blank");
+    return start("approve", { question }, options);
   };
 
   /** A second fan-out of a kind in one scope is numbered, so that their keys differ. */
@@ -107,6 +127,9 @@ export function nativePrelude(kernel: Kernel, config: NativeConfig): ScriptRunne
     agent,
     parallel,
     pipeline,
+    tool,
+    shell,
+    approve,
     phase,
     log,
     console: { log, info: log, debug: log, warn, error: warn },
@@ -123,7 +146,9 @@ export function nativePrelude(kernel: Kernel, config: NativeConfig): ScriptRunne
     const isRoot = kernel.here().scope.depth === 0;
     const workflow = (reference: Json, childArgs?: unknown): Promise<unknown> =>
       kernel.child(reference, childArgs, script);
-    const result = await body({ ...shared, workflow, args: isRoot ? (args ?? null) : args });
+    const loop = (input: Parameters<Loop>[0]): Promise<unknown> =>
+      runLoop(input, () => ({ agent, workflow, tool, shell, log }));
+    const result = await body({ ...shared, workflow, loop, args: isRoot && !config.lenient ? (args ?? null) : args });
     if (isRoot && (result === undefined || typeof result === "function")) {
       throw new TypeError(
         `the workflow returned ${result ? "a function" : "nothing"}: end it with "return <a JSON value>"`,

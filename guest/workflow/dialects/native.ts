@@ -1,16 +1,22 @@
 import { statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
+import type { Program } from "acorn";
+import { simple } from "acorn-walk";
 import { parseSource, type Source } from "../../isolate/source.js";
 import { blank, editable, keepScopes } from "../../isolate/transform.js";
 import { ID, ID_RULE } from "../../journal/location.js";
 import { UserError } from "../../support/errors.js";
 import { isObject, type Json } from "../../support/json.js";
+import { TOOL_FOLDERS } from "../tools/definitions.js";
 import { type Dialect, HOOKS, type ParsedScript, type Surroundings } from "./dialect.js";
-import { readMeta } from "./meta.js";
+import { makeLoop } from "./loop-prelude.js";
+import { literalOf, readMeta } from "./meta.js";
 import { type NativeConfig, nativePrelude } from "./native-prelude.js";
 import { refuseUnrepeatable } from "./refusals.js";
+import { makeTool } from "./tool-prelude.js";
 
-const GLOBALS = "agent parallel pipeline phase log args budget workflow cwd process console".split(" ");
+const GLOBALS =
+  "agent parallel pipeline loop tool shell approve phase log args budget workflow cwd process console".split(" ");
 
 function parse(source: Source): ParsedScript {
   const program = parseSource(source, "module");
@@ -19,10 +25,25 @@ function parse(source: Source): ParsedScript {
   const body = editable(source);
   blank(body, statement.start, statement.end);
   keepScopes(body, program, HOOKS);
-  return { meta, globals: GLOBALS, body };
+  return { meta, globals: GLOBALS, body, children: childrenOf(source, program) };
 }
 
-/** `folders` are searched for a name, below the workspace and before the library. */
+function childrenOf(source: Source, program: Program): Json[] {
+  const children: Json[] = [];
+  simple(program, {
+    CallExpression({ callee, arguments: [first] }) {
+      if (callee.type !== "Identifier" || callee.name !== "workflow" || !first) return;
+      try {
+        children.push(literalOf(source, first, "the child"));
+      } catch {
+        // It is worked out while the script runs.
+      }
+    },
+  });
+  return children;
+}
+
+/** `folders` are searched for a name, below each root and before the library. */
 function findChild(reference: Json, from: Surroundings, folders: string[]): { file: string } | { text: string } {
   if (isObject(reference) && typeof reference.script === "string") return { text: reference.script };
   const named = isObject(reference) ? reference.scriptPath : reference;
@@ -30,14 +51,12 @@ function findChild(reference: Json, from: Surroundings, folders: string[]): { fi
 
   let candidates: string[];
   if (isObject(reference) || /[/\\]|\.m?[jt]s$/.test(named)) {
-    const bases = from.file ? [dirname(from.file), from.workspace] : [from.workspace];
+    const bases = from.file ? [dirname(from.file), ...from.roots] : from.roots;
     candidates = bases.map((base) => resolve(base, named.replaceAll("\\", "/")));
   } else {
     if (!ID.test(named)) throw new UserError(`"${named}" is not a workflow's name: use ${ID_RULE}`);
-    const dirs = [
-      ...folders.map((folder) => join(from.workspace, folder)),
-      join(from.stateRoot, "workflows", "library"),
-    ];
+    const dirs = from.roots.flatMap((root) => folders.map((folder) => join(root, folder)));
+    if (from.stateRoot) dirs.push(join(from.stateRoot, "workflows", "library"));
     candidates = dirs.flatMap((dir) => [join(dir, `${named}.js`), join(dir, `${named}.ts`)]);
   }
   const file = candidates.find((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
@@ -45,12 +64,32 @@ function findChild(reference: Json, from: Surroundings, folders: string[]): { fi
   return { file };
 }
 
-export const native: Dialect = {
-  name: "native",
-  parse,
-  prelude({ workspace, tokenBudget }) {
-    const config: NativeConfig = { workspace, tokenBudget: Number.isFinite(tokenBudget) ? tokenBudget : null };
-    return { code: String(nativePrelude), config };
-  },
-  findChild: (reference, from) => findChild(reference, from, [".agent-compose/workflows"]),
-};
+function variant(
+  name: string,
+  workflowFolders: string[],
+  traits: Pick<NativeConfig, "lenient" | "roleFolder">,
+): Dialect {
+  return {
+    name,
+    folders: [...workflowFolders, ...TOOL_FOLDERS, ...(traits.roleFolder ? [traits.roleFolder] : [])],
+    parse,
+    prelude({ workspace, tokenBudget }) {
+      const config: NativeConfig = {
+        ...traits,
+        workspace,
+        tokenBudget: Number.isFinite(tokenBudget) ? tokenBudget : null,
+      };
+      const code = `(kernel, config) => (${nativePrelude})(kernel, config, (${makeLoop})(kernel), (${makeTool})(kernel))`;
+      return { code, config };
+    },
+    findChild: (reference, from) => findChild(reference, from, workflowFolders),
+  };
+}
+
+export const native = variant("native", [".agent-compose/workflows"], { lenient: false, roleFolder: null });
+
+/** Scripts written for Claude Code's workflows. */
+export const claude = variant("claude", [".claude/workflows", ".agent-compose/workflows"], {
+  lenient: true,
+  roleFolder: ".claude/agents",
+});

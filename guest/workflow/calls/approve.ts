@@ -1,0 +1,40 @@
+import type { Json } from "../../support/json.js";
+import { clip } from "../../support/text.js";
+import { CallFailure } from "../faults.js";
+import type { CallKind } from "./call.js";
+import { CallOptions } from "./options.js";
+
+const MAX_QUESTION_LENGTH = 65_536;
+const MAX_CHOICES = 100;
+
+const isChoice = (value: Json): boolean => typeof value === "string" && value.trim() !== "" && value.length <= 1000;
+const areChoices = (value: Json): boolean =>
+  Array.isArray(value) && value.length > 0 && value.length <= MAX_CHOICES && value.every(isChoice);
+
+/** With no `choices` the answer is a boolean, since the text "no" would pass an `if`. */
+export const prepareApprove: CallKind = (input, setting) => {
+  const given = new CallOptions("approve", input.options);
+  const own = given.read<string[]>("choices", `a list of 1 to ${MAX_CHOICES} texts`, areChoices);
+  const choices = own ?? ["yes", "no"];
+  const values: Json[] = own ?? [true, false];
+  const fallback = given.read<Json>("default", `one of ${JSON.stringify(values)}`, (value) => values.includes(value));
+  const timeoutMs = given.duration("timeoutMs");
+  given.reportUnknown(setting.warn);
+
+  const prompt = String(input.question);
+  const question = {
+    text: clip(prompt, MAX_QUESTION_LENGTH),
+    choices,
+    default: choices[values.indexOf(fallback ?? null)],
+  };
+  return {
+    prompt,
+    content: { values },
+    details: {},
+    async run(context) {
+      const answer = (await context.ask(question, timeoutMs)) ?? question.default;
+      if (answer === undefined) throw new CallFailure("timeout", `nobody answered within ${timeoutMs} ms`);
+      return values[choices.indexOf(answer)] ?? null;
+    },
+  };
+};

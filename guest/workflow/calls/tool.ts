@@ -1,0 +1,98 @@
+import { readFileSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { runProcess } from "../../providers/runner.js";
+import { schemaCheck } from "../../providers/schema-check.js";
+import { bundlePath } from "../../support/bundle.js";
+import type { Json, JsonObject } from "../../support/json.js";
+import { didYouMean } from "../../support/suggest.js";
+import { MB } from "../../support/text.js";
+import { CallFailure, RunFault } from "../faults.js";
+import { rootsOf } from "../roots.js";
+import { findTools, type ToolDefinition } from "../tools/definitions.js";
+import type { ToolReply, ToolRequest } from "../tools/tool-process.js";
+import type { CallContext, PreparedCall, RunSetting } from "./call.js";
+import { CallOptions } from "./options.js";
+
+const toolsByRun = new WeakMap<object, Promise<Map<string, ToolDefinition>>>();
+
+export async function prepareTool(input: JsonObject, setting: RunSetting): Promise<PreparedCall> {
+  const { header, options } = setting;
+  if (!toolsByRun.has(header)) toolsByRun.set(header, findTools(rootsOf(setting)));
+  const tools = (await toolsByRun.get(header)) as Map<string, ToolDefinition>;
+  const id = String(input.definition);
+  const tool = tools.get(id);
+  if (!tool) {
+    const hint = didYouMean(id, tools.keys()) || " Tools are files in .agent-compose/tools.";
+    throw new RunFault("usage", `there is no tool "${id}".${hint}`);
+  }
+  const args = input.args ?? null;
+  const timeoutMs =
+    new CallOptions("tool", input.options).duration("timeoutMs") ?? tool.defaultTimeoutMs ?? options.callTimeoutMs;
+  return {
+    prompt: `${id} ${JSON.stringify(args)}`,
+    content: { source: tool.hash, onlyIn: tool.cacheable === false ? header.runId : undefined },
+    details: {},
+    run: (context) => runTool(tool, { args, callId: String(input.id), timeoutMs }, context, setting),
+  };
+}
+
+/** A tool is a whole Node module, so it gets a process of its own, which can be ended. */
+async function runTool(
+  tool: ToolDefinition,
+  { args, callId, timeoutMs }: { args: Json; callId: string; timeoutMs: number },
+  context: CallContext,
+  { header, options }: RunSetting,
+): Promise<Json> {
+  const wrongInput = schemaCheck(tool.inputSchema)(args);
+  if (wrongInput) throw new CallFailure("TOOL_INVALID_INPUT", `the args do not fit the tool ${tool.id}: ${wrongInput}`);
+
+  const { release } = await context.begin();
+  const startedAt = new Date();
+  const artifactsDir = context.dir();
+  const replyFile = join(artifactsDir, "reply.json");
+  rmSync(replyFile, { force: true });
+  // One that says whether it may be cached has no effect that later calls could depend on.
+  context.facts.wrote = tool.cacheable === undefined;
+  const request: ToolRequest = {
+    file: tool.file,
+    args,
+    replyFile,
+    context: {
+      runId: header.runId,
+      toolCallId: callId,
+      definitionId: tool.id,
+      workflowInvocationId: header.runId,
+      artifactsDir,
+    },
+  };
+  const end = await runProcess(
+    { command: process.execPath, args: [bundlePath("tool-process.js")], stdin: JSON.stringify(request) },
+    {
+      cwd: header.workspace,
+      signal: context.signal,
+      timeoutMs,
+      idleTimeoutMs: options.idleTimeoutMs,
+      onOutput: (_stream, chunk) => context.onActivity({ kind: "message", text: chunk.toString().trimEnd() }),
+    },
+  ).finally(release);
+
+  context.signal.throwIfAborted();
+  if (end.timedOut) throw new CallFailure("TOOL_TIMEOUT", `the tool ${tool.id} ${end.timedOut}, and was stopped`);
+  const failed = (why: string): CallFailure =>
+    new CallFailure("TOOL_EXECUTION_FAILED", `the tool ${tool.id} failed: ${why}`);
+  const size = statSync(replyFile, { throwIfNoEntry: false })?.size;
+  if (!size) throw failed(`its process ended (${end.signal ?? `exit code ${end.exitCode}`}) before it returned`);
+  if (size > options.maxValueBytes) throw failed(`its output is larger than ${options.maxValueBytes / MB} MB`);
+  const reply: ToolReply = JSON.parse(readFileSync(replyFile, "utf8"));
+  if ("error" in reply) throw failed(reply.error);
+  const wrongOutput = tool.outputSchema && schemaCheck(tool.outputSchema)(reply.value);
+  if (wrongOutput) throw failed(`its output does not fit its outputSchema: ${wrongOutput}`);
+  const finishedAt = new Date();
+  return {
+    value: reply.value,
+    startedAt: startedAt.toISOString(),
+    finishedAt: finishedAt.toISOString(),
+    durationMs: finishedAt.getTime() - startedAt.getTime(),
+    artifactPath: artifactsDir,
+  };
+}

@@ -1,0 +1,45 @@
+import { existsSync } from "node:fs";
+import { hasEnded, type RunState } from "../journal/fold.js";
+import { findRunDir, runsDirOf } from "../journal/location.js";
+import { loadValue } from "../journal/values.js";
+import { UserError } from "../support/errors.js";
+import { didYouMean } from "../support/suggest.js";
+import { readCurrentRun } from "./control.js";
+import type { ResumeRequest, RunRequest } from "./request.js";
+
+export interface ResumedRun {
+  dir: string;
+  run: RunState;
+}
+
+export async function readResumed(resume: ResumeRequest, stateRoot: string): Promise<ResumedRun> {
+  const runsDir = runsDirOf(stateRoot);
+  const dir = findRunDir(resume.runId, runsDir);
+  if (!dir) throw new UserError(`cannot resume ${resume.runId}: there is no such run in ${runsDir}`);
+  const run = await readCurrentRun(dir);
+  if (!hasEnded(run) && !resume.dryRun) {
+    throw new UserError(`cannot resume ${resume.runId}: it is still ${run.status}. Stop it first, or let it finish`);
+  }
+  const keys = new Set([...run.calls.map((call) => call.description.key), ...run.carried.map((record) => record.key)]);
+  for (const key of [...(resume.rerun ?? []), ...(resume.redo ?? [])]) {
+    if (!keys.has(key))
+      throw new UserError(`${resume.runId} has no call with the key "${key}".${didYouMean(key, keys)}`);
+  }
+  return { dir, run };
+}
+
+/** Fills in what a resume leaves unsaid. */
+export function withInherited(request: RunRequest, { dir, run: { header } }: ResumedRun): RunRequest {
+  const args = request.args === undefined && header?.args ? loadValue(dir, header.args) : request.args;
+  if (!request.resume?.inherit || !header) return { ...request, args };
+  const given = Object.entries(request.options).filter(([, value]) => value !== undefined);
+  const file = request.file ?? header.file;
+  const stored = (file && existsSync(file)) || !header.script ? undefined : String(loadValue(dir, header.script));
+  return {
+    ...request,
+    args,
+    file,
+    source: request.source ?? stored,
+    options: { ...header.options, ...Object.fromEntries(given) },
+  };
+}
