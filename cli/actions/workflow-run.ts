@@ -1,77 +1,97 @@
 import { resolve } from "node:path";
-import type { JournalEvent, RunOptions } from "../../guest/journal/events.js";
-import { emptyRun, fold, type RunState } from "../../guest/journal/fold.js";
-import { outcomeOf, type Update, updateOf } from "../../guest/journal/outcome.js";
-import { loadValue } from "../../guest/journal/values.js";
+import { hasEnded, type RunState } from "../../guest/journal/fold.js";
 import { UserError } from "../../guest/support/errors.js";
-import { parseJson } from "../../guest/support/json.js";
+import { type Json, parseJson } from "../../guest/support/json.js";
 import { currentPaths } from "../../guest/support/paths.js";
-import { shellQuote } from "../../guest/support/text.js";
-import { failureOf } from "../../guest/workflow/faults.js";
-import { newRunId, type RunRequest } from "../../guest/workflow/request.js";
-import { runWorkflow } from "../../guest/workflow/run.js";
-import { abortOnSignals } from "../../guest/workflow/signals.js";
+import { MB, readText } from "../../guest/support/text.js";
+import { newRunId, type ResumeRequest } from "../../guest/workflow/request.js";
 import type { GlobalOptions } from "../command.js";
-import { print, printJson, safeJson, tell } from "../output/print.js";
-import { Progress } from "../output/progress.js";
-import { summaryLines } from "../output/run-text.js";
+import { runOptionsOf } from "../commands/run-options.js";
+import { print, printJson } from "../output/print.js";
+import { projectName } from "../project-name.js";
+import { AttachedRun } from "../runs/attached.js";
+import type { Start } from "../runs/start.js";
 
-export interface RunCommandOptions extends GlobalOptions, Pick<RunOptions, "provider" | "concurrency" | "mock"> {
+export interface ResumeOptions extends GlobalOptions {
   args?: string;
   runId?: string;
+  detach?: boolean;
+  rerun?: string[];
+  reuseAll?: boolean;
+  dryRun?: boolean;
+}
+
+export interface RunCommandOptions extends ResumeOptions {
+  agent?: string;
   resume?: string;
 }
 
-export async function run(file: string, given: RunCommandOptions): Promise<void> {
-  const { runId = newRunId(), provider, concurrency, mock } = given;
-  const request = (): RunRequest => ({
-    runId,
-    file: resolve(file),
-    args: given.args === undefined ? undefined : parseJson(given.args, "--args"),
-    workspace: process.cwd(),
-    stateRoot: currentPaths().stateRoot,
-    options: { provider, concurrency, mock },
-    resume: given.resume === undefined ? undefined : { runId: given.resume },
-  });
-  const flags = [...(provider ? ["--provider", provider] : []), ...(mock ? ["--mock"] : [])];
-  const resumeCommand = ["agent-compose", "workflow", "run", file, ...flags, "--resume", runId]
-    .map(shellQuote)
-    .join(" ");
+// A plain run loads none of this.
+const handles = (): Promise<typeof import("../runs/run-handle.js")> => import("../runs/run-handle.js");
+const starts = (): Promise<typeof import("../runs/start.js")> => import("../runs/start.js");
 
-  const progress = given.json ? undefined : new Progress();
-  const updates: Update[] = [];
-  const onEvent = (event: JournalEvent, state: RunState): void => {
-    progress?.event(event, state);
-    const update = !progress && updateOf(runId, state, event);
-    if (update) updates.push(update);
-  };
-  let ended: Awaited<ReturnType<typeof runWorkflow>>;
-  try {
-    ended = await runWorkflow(request(), { signal: abortOnSignals().signal, onEvent });
-  } catch (refusal) {
-    if (!given.json) throw refusal;
-    const state = emptyRun();
-    const event: JournalEvent = {
-      type: "run_ended",
-      status: "failed",
-      error: failureOf(refusal),
-      n: 1,
-      at: Date.now(),
+export function run(file: string, given: RunCommandOptions): Promise<void> {
+  return begin(given, async (runId) => {
+    if (given.resume === undefined && (given.rerun || given.reuseAll || given.dryRun)) {
+      throw new UserError("--rerun, --reuse-all and --dry-run go with a resume: add --resume RUN_ID");
+    }
+    const owner = given.agent === undefined ? undefined : { project: await projectName(given), agent: given.agent };
+    const earlier = given.resume === undefined ? undefined : (await handles()).RunHandle.find(given.resume);
+    const request = {
+      runId,
+      file: resolve(file),
+      args: argsOf(given),
+      workspace: process.cwd(),
+      stateRoot: currentPaths().stateRoot,
+      options: runOptionsOf(given),
+      resume: earlier && { ...(await howToResume(await earlier.read(), given)), runId: earlier.runId },
     };
-    fold(state, event);
-    onEvent(event, state);
-    printJson(outcomeOf(runId, "", state, updates, ""));
-    throw refusal;
-  } finally {
-    progress?.close();
-  }
+    return { request, owner };
+  });
+}
 
-  const { run: state, runDir } = ended;
-  if (given.json) printJson(outcomeOf(runId, runDir, state, updates, ""));
-  else {
-    const result = state.result && loadValue(runDir, state.result);
-    if (result !== undefined) print(typeof result === "string" ? result : safeJson(result, 2));
-    summaryLines(runId, state, resumeCommand).forEach(tell);
-  }
-  if (state.error) throw new UserError(state.error.message, 1);
+export function resume(earlierId: string, given: ResumeOptions): Promise<void> {
+  return begin(given, async (runId) => {
+    const handle = (await handles()).RunHandle.find(earlierId);
+    const earlier = await handle.read();
+    const options = runOptionsOf(given);
+    if (hasEnded(earlier) || given.dryRun) {
+      const { request, owner } = (await starts()).resumeOf(handle, earlier, await howToResume(earlier, given), options);
+      return { request: { ...request, runId, args: argsOf(given) }, owner };
+    }
+    if ([...Object.values(options), given.args, given.rerun, given.reuseAll].some((value) => value !== undefined)) {
+      throw new UserError(`${handle.runId} is still ${earlier.status}, so its settings cannot change: stop it first`);
+    }
+    await handle.control({ type: "go-on" });
+    await handle.follow(undefined, ({ paused }) => !paused);
+    await (await import("./workflow-steer.js")).acknowledge(handle, given, `${handle.runId} goes on.`);
+    return undefined;
+  });
+}
+
+function argsOf({ args }: ResumeOptions): Json | undefined {
+  if (!args?.startsWith("@")) return args === undefined ? args : parseJson(args, "--args");
+  return parseJson(readText(args.slice(1), "the args file", 16 * MB), args.slice(1));
+}
+
+async function howToResume(
+  earlier: RunState,
+  { rerun, reuseAll, dryRun }: ResumeOptions,
+): Promise<Partial<ResumeRequest>> {
+  const { findCall } = await handles();
+  const keyOf = (name: string): string =>
+    earlier.carried.some(({ key }) => key === name) ? name : findCall(earlier, name).description.key;
+  return { rerun: rerun?.map(keyOf), reuseAll, dryRun };
+}
+
+/** `prepare` gives the run to start, or nothing if it has dealt with the command itself. */
+async function begin(given: ResumeOptions, prepare: (runId: string) => Promise<Start | undefined>): Promise<void> {
+  const attached = new AttachedRun(given.runId ?? newRunId(), given.json === true);
+  const start = await prepare(attached.runId).catch((error) => attached.refuse(error));
+  if (!start) return;
+  if (given.dryRun) return (await import("./workflow-dry-run.js")).dryRun(start, given);
+  if (!given.detach) return attached.run(start);
+  const handle = await (await starts()).startDetached(start).catch((error) => attached.refuse(error));
+  if (given.json) printJson((await import("../runs/views.js")).runSummary(handle.place, await handle.read()));
+  else print(handle.runId);
 }

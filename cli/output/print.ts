@@ -31,6 +31,11 @@ export function printJson(value: unknown): void {
   process.stdout.write(`${safeJson(value, 2)}\n`);
 }
 
+/** A result: text as it is, anything else as JSON. */
+export function printValue(value: unknown): void {
+  print(typeof value === "string" ? value : safeJson(value, 2));
+}
+
 export type Columns<Row> = Record<string, ((row: Row) => string | number | boolean | undefined) | undefined | false>;
 
 /** A column whose reader is absent is left out. */

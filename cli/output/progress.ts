@@ -21,6 +21,8 @@ export class Progress {
     this.run = run;
     const line = eventLine(event, run);
     if (line) this.line(line);
+    const call = event.type === "call_waiting" && process.stdin.isTTY && this.timer && run.calls[event.index - 1];
+    if (call) void import("./questions.js").then(({ askInTurn }) => askInTurn(run, call));
   }
 
   line(text: string): void {

@@ -59,7 +59,7 @@ function callEventLine(event: JournalEvent, call: CallState, run: RunState): str
     case "call_retrying":
       return callLine("retry", call, short(event.error.message));
     case "call_waiting": {
-      const command = `agent-compose workflow approve ${run.header?.runId} ${description.key} --answer CHOICE`;
+      const command = `agent-compose workflow approve ${run.header?.runId} a${call.index} --answer CHOICE`;
       return `${callLine("asks", call)}: ${short(event.question.text)} [${event.question.choices.join(" / ")}]\n          ${command}`;
     }
     case "call_skipped":
@@ -79,10 +79,12 @@ function callEventLine(event: JournalEvent, call: CallState, run: RunState): str
 
 const STATUS_WORDS: Record<string, string> = { cached: "reused", error: "failed" };
 
+export function statusWord(status: string): string {
+  return STATUS_WORDS[status] ?? status;
+}
+
 export function countsText(run: RunState): string {
-  const counts = Object.entries(countByStatus(run)).map(
-    ([status, count]) => `${count} ${STATUS_WORDS[status] ?? status}`,
-  );
+  const counts = Object.entries(countByStatus(run)).map(([status, count]) => `${count} ${statusWord(status)}`);
   return counts.length > 0 ? `${run.calls.length} (${counts.join(", ")})` : "0";
 }
 
@@ -92,7 +94,11 @@ export function statusText(run: RunState): string {
   return `${run.status}${run.failedCount ? ` with ${plural(run.failedCount, "failure")}` : ""}${usedMock ? " (on mock)" : ""}`;
 }
 
-export function summaryLines(runId: string, run: RunState, resumeCommand: string): string[] {
+export function summaryLines(
+  runId: string,
+  run: RunState,
+  resumeCommand: string = `agent-compose workflow resume ${runId}`,
+): string[] {
   const { inputTokens, cachedInputTokens, outputTokens } = run.usage;
   const parts = `${formatCount(inputTokens)} in, of which ${formatCount(cachedInputTokens)} cached; ${formatCount(outputTokens)} out`;
   const chain = run.header?.spentBefore ? `; ${formatCount(spentBy(run))} with the runs before it` : "";

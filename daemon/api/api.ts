@@ -7,6 +7,7 @@ import { about } from "./about.js";
 import type { VersionReply } from "./replies.js";
 import { errorReply } from "./respond.js";
 import { projectRoutes } from "./routes/projects.js";
+import { runRoutes } from "./routes/runs.js";
 import { schedulerRoutes } from "./routes/schedulers.js";
 
 const MAX_REQUEST_BYTES = 64 * MB;
@@ -31,6 +32,7 @@ export function makeApi(services: Services, stop: () => void): Hono {
     })
     .route("/api", projectRoutes(services))
     .route("/api", schedulerRoutes(services))
+    .route("/api", runRoutes(services))
     .notFound((context) =>
       context.json(
         {

@@ -2,8 +2,11 @@ import { once } from "node:events";
 import { type IncomingMessage, request } from "node:http";
 import type { Socket } from "node:net";
 import { json } from "node:stream/consumers";
+import type { ControlReply } from "../../guest/supervisor/protocol.js";
 import { messageOf, UserError } from "../../guest/support/errors.js";
 import { jsonLines } from "../../guest/support/lines.js";
+import type { Control } from "../../guest/workflow/control.js";
+import type { RunOrder } from "../runs/run-order.js";
 import type {
   DownReply,
   ErrorReply,
@@ -62,6 +65,15 @@ export class Client {
 
   invoke(project: string, scheduler: string, body: InvokeRequest): Promise<JobView> {
     return this.ask("POST", ["projects", project, "schedulers", scheduler, "jobs"], body);
+  }
+
+  orderRun(project: string, agent: string, order: RunOrder): Promise<JobView> {
+    return this.ask("POST", ["projects", project, "agents", agent, "runs"], order);
+  }
+
+  /** With no control, it only asks whether the run's engine lives. */
+  controlRun(project: string, agent: string, runId: string, control?: Control): Promise<ControlReply> {
+    return this.ask("POST", ["projects", project, "agents", agent, "runs", runId, "control"], { control });
   }
 
   /** Resolves when the job has ended. */

@@ -5,7 +5,7 @@ import { schemaCheck } from "../../guest/providers/schema-check.js";
 import { messageOf } from "../../guest/support/errors.js";
 import { isObject, type Json, type JsonObject } from "../../guest/support/json.js";
 import { readText } from "../../guest/support/text.js";
-import { readScript } from "../../guest/workflow/script.js";
+import { readWithCompanions } from "../../guest/workflow/companions.js";
 import { registrationsOf } from "../scheduler/script/evaluate.js";
 import type { ComposeDocument, Path } from "./document.js";
 import { filled, section, word } from "./fields.js";
@@ -79,11 +79,10 @@ class References {
     return this.reporting([...owner, "workflow", "file"], async () => {
       if (typeof given.file !== "string" || !given.file.trim()) return;
       const file = resolve(this.folder, given.file);
-      const text = readText(file, "the workflow file");
-      await readScript({ file, text }, typeof given.dialect === "string" ? given.dialect : undefined);
-      const name = relative(this.folder, file);
-      holder.workflow = { ...given, file: name };
-      this.files[name] = text;
+      const dialect = typeof given.dialect === "string" ? given.dialect : undefined;
+      const files = await readWithCompanions(file, this.folder, dialect);
+      holder.workflow = { ...given, file: relative(this.folder, file) };
+      for (const [path, text] of files) this.files[relative(this.folder, path)] = text;
     });
   }
 

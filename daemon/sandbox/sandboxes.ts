@@ -101,6 +101,11 @@ export class Sandboxes {
     return results;
   }
 
+  anySupervisorOf(project: string, agent: string): SupervisorClient | undefined {
+    const own = this.store.sandboxes.of(project).filter((row) => row.agent === agent);
+    return own.map(({ id }) => this.channels.get(id)?.supervisor).find((supervisor) => supervisor?.isOpen);
+  }
+
   isInUse(id: string): boolean {
     return (this.channels.get(id)?.users ?? 0) > 0;
   }

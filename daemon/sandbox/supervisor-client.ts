@@ -2,9 +2,10 @@ import { type ClientHttp2Session, type ClientHttp2Stream, connect, createServer 
 import type { Duplex } from "node:stream";
 import * as z from "zod";
 import { SESSION_OPTIONS, splitChannel } from "../../guest/supervisor/channel.js";
-import type { Command, Frame } from "../../guest/supervisor/protocol.js";
+import type { Command, ControlReply, Frame } from "../../guest/supervisor/protocol.js";
 import { jsonLines } from "../../guest/support/lines.js";
 import { clip, MB } from "../../guest/support/text.js";
+import type { Control } from "../../guest/workflow/control.js";
 import type { GatewayHandler } from "../gateway/gateway.js";
 
 const ANSWER_WAIT_MS = 60_000;
@@ -24,6 +25,8 @@ const frameSchema: z.ZodType<Frame> = z.union([
     }),
   }),
 ]);
+
+const controlReplySchema = z.object({ live: z.boolean(), error: z.string().optional() });
 
 /** The daemon's end of the channel to one sandbox. */
 export class SupervisorClient {
@@ -67,6 +70,13 @@ export class SupervisorClient {
   /** Kills it too, if it still runs. */
   forget(id: string): Promise<void> {
     return this.ask("DELETE", `/commands/${id}`);
+  }
+
+  async controlRun(runId: string, control: Control | undefined): Promise<ControlReply> {
+    const stream = await this.request("POST", `/runs/${runId}`, JSON.stringify({ control }));
+    stream.setTimeout(ANSWER_WAIT_MS, () => stream.close());
+    for await (const reply of jsonLines(stream, MB)) return controlReplySchema.parse(reply);
+    throw new Error("the supervisor did not answer");
   }
 
   close(): void {

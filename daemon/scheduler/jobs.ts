@@ -7,6 +7,7 @@ import type { Schedule, Trigger } from "../compose/triggers.js";
 import { agentOf } from "../deployment.js";
 import type { Home } from "../home.js";
 import { newId, shortId } from "../ids.js";
+import type { RunOrder } from "../runs/run-order.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
 import type { JobRow, JobStatus } from "../store/jobs.js";
 import type { Deployment } from "../store/projects.js";
@@ -14,7 +15,7 @@ import type { Store } from "../store/store.js";
 import { Job, type JobServices } from "./job.js";
 import { act } from "./script/actions.js";
 import { runScriptThread } from "./script/thread.js";
-import { runPromptJob, runWorkflowJob, splitPayload } from "./workflow-job.js";
+import { runOrderedJob, runPromptJob, runWorkflowJob, splitPayload } from "./workflow-job.js";
 
 const MAX_ERROR_LENGTH = 16_000;
 
@@ -27,6 +28,8 @@ export interface JobRequest {
   /** JSON text. */
   payload?: string;
   mock?: boolean;
+  /** Run in place of the scheduler's own script or workflow. */
+  order?: RunOrder;
 }
 
 /** Starts, runs and stops jobs. */
@@ -57,6 +60,15 @@ export class Jobs {
     const obstacle = this.obstacleTo(request);
     if (obstacle) throw new UserError(obstacle);
     const row = rowOf(request, "running");
+    this.store.jobs.add(row);
+    this.begin(row, request);
+    return row;
+  }
+
+  /** Starts a job for `request.order`. The agent needs no scheduler, and its concurrency policy does not apply. */
+  order(request: JobRequest): JobRow {
+    if (this.closing.has(request.deployment.name)) throw new UserError(`${request.deployment.name} is going down`);
+    const row = { ...rowOf(request, "running"), source: "workflow command" };
     this.store.jobs.add(row);
     this.begin(row, request);
     return row;
@@ -154,6 +166,7 @@ export class Jobs {
 async function execute(job: Job): Promise<string | undefined> {
   const { row, trigger, signal } = job;
   const { script, workflow: own } = agentOf(job.deployment, row.agent).scheduler ?? {};
+  if (row.run_order) return JSON.stringify(await runOrderedJob(job, JSON.parse(row.run_order)));
   if (script) {
     const entry = { triggerId: trigger?.id, payload: row.payload ?? undefined };
     return (await runScriptThread(row.agent, script, { entry, signal, act: (action) => act(job, action) })).result;
@@ -171,7 +184,7 @@ function sourceOf(schedule: Schedule): string {
   return schedule.kind === "event" ? schedule.topic : `${schedule.kind}:${schedule.ms}`;
 }
 
-function rowOf({ deployment, agent, trigger, slot, payload, mock }: JobRequest, status: JobStatus): JobRow {
+function rowOf({ deployment, agent, trigger, slot, payload, mock, order }: JobRequest, status: JobStatus): JobRow {
   return {
     id: newId(),
     project: deployment.name,
@@ -184,6 +197,7 @@ function rowOf({ deployment, agent, trigger, slot, payload, mock }: JobRequest, 
     mock: Number(mock === true),
     status,
     payload: payload ?? null,
+    run_order: order ? JSON.stringify(order) : null,
     result: null,
     error: null,
     started_at: Date.now(),

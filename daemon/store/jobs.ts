@@ -17,6 +17,8 @@ export interface JobRow {
   status: JobStatus;
   /** JSON text. */
   payload: string | null;
+  /** A `RunOrder` as JSON text, for a job that was not its scheduler's. */
+  run_order: string | null;
   /** JSON text. */
   result: string | null;
   error: string | null;
@@ -78,7 +80,7 @@ export class JobStore {
   /** Returns false if its slot has a job already. */
   add(job: JobRow): boolean {
     const sql = `INSERT OR IGNORE INTO jobs VALUES (:id, :project, :agent, :revision, :trigger_id, :trigger_kind, :source, :slot,
-      :mock, :status, :payload, :result, :error, :started_at, :completed_at)`;
+      :mock, :status, :payload, :run_order, :result, :error, :started_at, :completed_at)`;
     return this.db.run(sql, job) > 0;
   }
 
@@ -145,6 +147,12 @@ export class JobStore {
   sandboxIds(jobId: string): string[] {
     const sql = "SELECT sandbox_id FROM job_sandboxes WHERE job_id = ? ORDER BY rowid";
     return this.db.all<{ sandbox_id: string }>(sql, jobId).map((row) => row.sandbox_id);
+  }
+
+  /** The job that started a run. */
+  startedRun(project: string, agent: string, runId: string): JobRow | undefined {
+    const sql = "SELECT jobs.* FROM jobs JOIN job_runs ON job_id = id WHERE project = ? AND agent = ? AND run_id = ?";
+    return this.db.get(sql, project, agent, runId);
   }
 
   addRun(jobId: string, runId: string): void {

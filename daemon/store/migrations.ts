@@ -41,6 +41,7 @@ export const MIGRATIONS: string[] = [
     mock INTEGER NOT NULL,
     status TEXT NOT NULL,
     payload TEXT,
+    run_order TEXT,
     result TEXT,
     error TEXT,
     started_at INTEGER NOT NULL,

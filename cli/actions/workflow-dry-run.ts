@@ -1,0 +1,33 @@
+import { UserError } from "../../guest/support/errors.js";
+import { plural } from "../../guest/support/text.js";
+import { planOf, type ResumePlan } from "../../guest/workflow/resume-plan.js";
+import { runWorkflow } from "../../guest/workflow/run.js";
+import type { GlobalOptions } from "../command.js";
+import { daemon } from "../connection.js";
+import { print, printJson, table } from "../output/print.js";
+import { orderRun, type Start } from "../runs/start.js";
+
+async function planFor({ request, owner }: Start): Promise<ResumePlan> {
+  if (!owner) return planOf((await runWorkflow(request)).run);
+  // What is reused depends on the sandbox's own files and settings, so it is worked out there.
+  const job = await daemon().followJob((await orderRun(request, owner)).run_id, () => {});
+  if (!job.result_json) throw new UserError(job.error ?? `the job is ${job.status}`, 1);
+  return JSON.parse(job.result_json);
+}
+
+export async function dryRun(start: Start, options: GlobalOptions): Promise<void> {
+  const plan = await planFor(start);
+  if (options.json) return printJson(plan);
+  const { calls, completes } = plan;
+  const reused = calls.filter((call) => call.reused).length;
+  const rest = completes
+    ? "Nothing would run."
+    : `${plural(calls.length - reused, "call")} would run first; what follows depends on them.`;
+  const rows = table(calls, {
+    ACTION: (call) => (call.reused ? "reuse" : "run"),
+    LABEL: (call) => call.label,
+    KEY: (call) => call.key,
+    WHY: (call) => call.reason,
+  });
+  print(`${rows}\n\n${plural(reused, "call")} would be reused. ${rest}`);
+}

@@ -1,0 +1,50 @@
+import { type Command, Option } from "commander";
+import type { RunOptions } from "../../guest/journal/events.js";
+import { MB } from "../../guest/support/text.js";
+import { LIMITS, type LimitName } from "../../guest/workflow/limits.js";
+import { wholeNumber } from "../command.js";
+
+// The flags that become a run's `RunOptions`. `workflow run` and `workflow resume` share them.
+
+/** For each limit: its flag, the flag's unit, and what it bounds. */
+const LIMIT_FLAGS: Record<LimitName, [flag: string, unit: number, help: string]> = {
+  concurrency: ["--concurrency", 1, "calls at once"],
+  maxAgentCalls: ["--max-agent-calls", 1, "agent calls that are really made"],
+  tokenBudget: ["--token-budget", 1, "tokens, with those of the runs that it resumes"],
+  callTimeoutMs: ["--call-timeout-ms", 1, "time for one attempt at a call; 0 is none"],
+  idleTimeoutMs: ["--idle-timeout-ms", 1, "time that a call may print nothing; 0 is none"],
+  maxValueBytes: ["--max-value-mb", MB, "size of a prompt or a result"],
+  scriptMemoryBytes: ["--script-memory-mb", MB, "the script's memory"],
+  scriptSliceMs: ["--script-slice-ms", 1, "time that the script may compute without waiting"],
+  backoffMs: ["--backoff-ms", 1, "the first wait after a rate limit"],
+  parkMs: ["--park-ms", 1, "the longest that a parked run sleeps between tries"],
+};
+
+const PLAIN = ["provider", "permissions", "dialect", "mock", "allowShell", "failFast"] as const;
+
+export function addRunOptions(command: Command): Command {
+  const permissions = new Option("--permissions <level>", "for calls that name none (default: read-only on the host)");
+  command
+    .option("-p, --provider <name>", "for calls that name none (default: codex)")
+    .addOption(permissions.choices(["read-only", "workspace-write", "full"]))
+    .option("--dialect <name>", "the file's format, where it cannot be told")
+    .option("--mock", "send every agent call to the mock provider")
+    .option("--allow-shell", "let shell() run commands on this machine")
+    .option("--fail-fast", "end the run at the first failed call");
+  for (const [name, [flag, unit, help]] of Object.entries(LIMIT_FLAGS)) {
+    const [least, most, usual] = LIMITS[name as LimitName];
+    const said = Number.isFinite(usual) ? `${help} (default: ${usual / unit})` : help;
+    const parse = wholeNumber(Math.ceil(least / unit), most / unit);
+    command.addOption(new Option(`${flag} <n>`, said).argParser(parse).helpGroup("Limits:"));
+  }
+  return command;
+}
+
+export function runOptionsOf(given: object): RunOptions {
+  const flags = given as Record<string, unknown>;
+  const limits = Object.entries(LIMIT_FLAGS).map(([name, [flag, unit]]) => {
+    const value = flags[new Option(flag).attributeName()];
+    return [name, value === undefined ? value : Number(value) * unit];
+  });
+  return Object.fromEntries([...PLAIN.map((name) => [name, flags[name]]), ...limits]);
+}

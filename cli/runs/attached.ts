@@ -1,0 +1,97 @@
+import { join } from "node:path";
+import { Home } from "../../daemon/home.js";
+import type { JournalEvent } from "../../guest/journal/events.js";
+import { emptyRun, fold, markInterrupted, type RunState } from "../../guest/journal/fold.js";
+import { outcomeOf, type Update, updateOf } from "../../guest/journal/outcome.js";
+import { loadValue } from "../../guest/journal/values.js";
+import { messageOf, UserError } from "../../guest/support/errors.js";
+import { failureOf } from "../../guest/workflow/faults.js";
+import type { RunRequest } from "../../guest/workflow/request.js";
+import { runWorkflow } from "../../guest/workflow/run.js";
+import { abortOnSignals } from "../../guest/workflow/signals.js";
+import { printJson, printValue, tell, warn } from "../output/print.js";
+import { Progress } from "../output/progress.js";
+import { summaryLines } from "../output/run-text.js";
+import type { Start } from "./start.js";
+
+type Ended = { run: RunState; runDir: string };
+
+/** A run that the command line waits for and shows. With `json`, it prints exactly one outcome, whatever happens. */
+export class AttachedRun {
+  private readonly updates: Update[] = [];
+  private progress?: Progress;
+
+  constructor(
+    public runId: string,
+    private readonly json: boolean,
+  ) {}
+
+  async run({ request, owner }: Start): Promise<void> {
+    if (!this.json) this.progress = new Progress();
+    const { signal } = abortOnSignals();
+    const running = owner
+      ? this.inSandbox(request, owner, signal)
+      : runWorkflow(request, { signal, onEvent: (event, run) => this.take(event, run) });
+    const { run, runDir } = await running.finally(() => this.progress?.close()).catch((error) => this.refuse(error));
+    if (this.json) {
+      printJson(outcomeOf(this.runId, runDir, run, this.updates, ""));
+    } else {
+      if (run.result) printValue(loadValue(runDir, run.result));
+      summaryLines(this.runId, run).forEach(tell);
+    }
+    if (run.status !== "completed") throw new UserError(run.error?.message ?? `${this.runId} was interrupted`, 1);
+  }
+
+  /** For a request that was refused before a run existed. */
+  refuse(refusal: unknown): never {
+    if (this.json) {
+      const run = emptyRun();
+      const event: JournalEvent = {
+        type: "run_ended",
+        status: "failed",
+        error: failureOf(refusal),
+        n: 1,
+        at: Date.now(),
+      };
+      fold(run, event);
+      this.take(event, run);
+      printJson(outcomeOf(this.runId, "", run, this.updates, ""));
+    }
+    throw refusal;
+  }
+
+  private take(event: JournalEvent, run: RunState): void {
+    this.progress?.event(event, run);
+    const update = this.json && updateOf(this.runId, run, event);
+    if (update) this.updates.push(update);
+  }
+
+  private async inSandbox(
+    request: RunRequest,
+    owner: NonNullable<Start["owner"]>,
+    signal: AbortSignal,
+  ): Promise<Ended> {
+    const [{ orderRun }, { daemon }] = await Promise.all([import("./start.js"), import("../connection.js")]);
+    const jobId = (await orderRun(request, owner)).run_id;
+    const stop = (): void =>
+      void daemon()
+        .stopJob(jobId, String(signal.reason))
+        .catch((error) => warn(messageOf(error)));
+    if (signal.aborted) stop();
+    signal.addEventListener("abort", stop);
+    // The daemon resumes a run whose engine has died, so the job's last run is the one that counts.
+    let [runId, run] = [this.runId, emptyRun()];
+    const job = await daemon().followJob(jobId, (news) => {
+      if (news.type === "unreadable") warn(news.message);
+      if (news.type !== "event") return;
+      if (news.event.type === "run_started") [runId, run] = [news.runId, emptyRun()];
+      if (news.runId !== runId) return;
+      fold(run, news.event);
+      this.take(news.event, run);
+    });
+    if (!run.header) throw new UserError(job.error ?? `the job is ${job.status}`, 1);
+    markInterrupted(run);
+    this.runId = runId;
+    return { run, runDir: join(new Home().runsDir(owner.project, owner.agent), runId) };
+  }
+}
