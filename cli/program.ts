@@ -1,6 +1,7 @@
 import { Command } from "commander";
 import { version } from "../guest/support/bundle.js";
 import { addDaemonCommands } from "./commands/daemon.js";
+import { addDoctorCommand } from "./commands/doctor.js";
 import { addProjectCommands } from "./commands/project.js";
 import { addSchedulerCommands } from "./commands/scheduler.js";
 import { addWorkflowCommands } from "./commands/workflow.js";
@@ -17,6 +18,7 @@ export function makeProgram(): Command {
   addSchedulerCommands(program);
   addWorkflowCommands(program);
   addDaemonCommands(program);
+  addDoctorCommand(program);
   addGlobalOptions(program);
   return program;
 }

@@ -1,8 +1,8 @@
-import { canRun, DEFAULT_PROVIDER } from "../guest/providers/registry.js";
 import type { UpRequest } from "./api/requests.js";
 import { declaredTriggers, nameOf, type Trigger } from "./compose/triggers.js";
 import { schedulersOf } from "./deployment.js";
-import { modelSettingOf } from "./gateway/models.js";
+import { providerOf } from "./gateway/exposure.js";
+import { checkNetworks, credentialWarnings } from "./gateway/readiness.js";
 import { driverOf, imageOf, tagsOf } from "./sandbox/agent-image.js";
 import { canFire } from "./scheduler/clock.js";
 import { runScriptThread } from "./scheduler/script/thread.js";
@@ -29,6 +29,7 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
         ? (await runScriptThread(agent, script)).triggers
         : declaredTriggers(name, agent, scheduler);
     }
+    checkNetworks(definition);
     const imagesChanged = await prepareImages(services, definition, request.guestArgs, progress);
 
     const before = store.projects.find(name);
@@ -55,7 +56,8 @@ async function prepareImages(
   const agents = Object.values(spec.agents).filter((agent) => agent.enabled && driverOf(agent, settings) === "docker");
   if (agents.length === 0) return false;
   const { Images } = await import("./sandbox/docker/images.js");
-  const images = new Images((await drivers.docker(settings.dockerHost ?? null)).engine, guestArgs, progress);
+  const providers = agents.map((agent) => providerOf(spec, agent));
+  const images = new Images((await drivers.docker(settings.dockerHost ?? null)).engine, guestArgs, progress, providers);
   // Builds first: one agent may run in what another builds.
   for (const agent of agents) if (agent.build) await images.build(tagsOf(agent), agent.build, file);
   for (const agent of agents) if (!agent.build) await images.ensure(imageOf(agent, settings));
@@ -69,7 +71,6 @@ function warningsFor({ store }: Services, after: Deployment, before: Deployment 
   }
   for (const [name, agent] of Object.entries(after.spec.agents)) {
     if (!agent.enabled) continue;
-    const provider = agent.scheduler?.workflow?.provider ?? agent.provider ?? DEFAULT_PROVIDER;
     const silent = (after.triggers[name] ?? []).filter((trigger) => !canFire(trigger));
     const describe = (trigger: Trigger): string => `${nameOf(trigger)} (${trigger.schedule.kind})`;
     if (driverOf(agent, after.settings) === "local")
@@ -78,12 +79,6 @@ function warningsFor({ store }: Services, after: Deployment, before: Deployment 
       warnings.push(
         `${name}: only cron triggers fire in this release, so these will not: ${silent.map(describe).join(", ")}`,
       );
-    if (!canRun(provider)) warnings.push(`${name}: this release cannot run the ${provider} provider`);
-    if (provider === "codex" && !modelSettingOf(store, after.name, name).upstreamOf("openai")) {
-      warnings.push(
-        `${name}: no OPENAI_API_KEY or LLM_API_KEY is in the environment or .env, so only --mock will work`,
-      );
-    }
   }
-  return warnings;
+  return [...warnings, ...credentialWarnings(store, after)];
 }

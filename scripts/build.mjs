@@ -76,6 +76,7 @@ await Promise.all([
     entryPoints: {
       engine: "guest/workflow/engine-process.ts",
       supervisor: "guest/supervisor/supervisor.ts",
+      llm: "guest/providers/llm.ts",
       bridge: "guest/supervisor/bridge.ts",
       "tool-process": "guest/workflow/tools/tool-process.ts",
       "tool-hooks": "guest/workflow/tools/tool-hooks.ts",

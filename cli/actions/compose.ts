@@ -3,6 +3,8 @@ import { asComposeFile, asConfigJson } from "../../daemon/compose/display.js";
 import { findComposeFile } from "../../daemon/compose/find.js";
 import { loadProject } from "../../daemon/compose/load.js";
 import { credentialsIn } from "../../daemon/gateway/credentials.js";
+import { exposureWarnings } from "../../daemon/gateway/exposure.js";
+import type { RunOptions } from "../../guest/journal/events.js";
 import { UserError } from "../../guest/support/errors.js";
 import type { GlobalOptions } from "../command.js";
 import { daemon } from "../connection.js";
@@ -18,8 +20,14 @@ export interface ConfigOptions extends GlobalOptions {
 export async function config(options: ConfigOptions): Promise<void> {
   const { spec } = (await loadProject(findComposeFile(options.file))).project;
   if (options.quiet) return;
+  exposureWarnings(spec).forEach(warn);
   if (options.json) printJson(asConfigJson(spec));
   else print(stringify(asComposeFile(spec), { aliasDuplicateObjects: false, lineWidth: 0 }).trimEnd());
+}
+
+export async function withProviderSettings(options: RunOptions, file: string): Promise<RunOptions> {
+  const { providers, redact_env: patterns = [] } = (await loadProject(findComposeFile(file))).project.spec;
+  return { ...options, providers, redactEnv: [...patterns, ...(options.redactEnv ?? [])] };
 }
 
 export interface UpOptions extends GlobalOptions {

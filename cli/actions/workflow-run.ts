@@ -1,4 +1,5 @@
 import { resolve } from "node:path";
+import type { RunOptions } from "../../guest/journal/events.js";
 import { hasEnded, type RunState } from "../../guest/journal/fold.js";
 import { UserError } from "../../guest/support/errors.js";
 import { type Json, parseJson } from "../../guest/support/json.js";
@@ -43,7 +44,7 @@ export function run(file: string, given: RunCommandOptions): Promise<void> {
       args: argsOf(given),
       workspace: process.cwd(),
       stateRoot: currentPaths().stateRoot,
-      options: runOptionsOf(given),
+      options: owner ? runOptionsOf(given) : await withComposeFile(runOptionsOf(given), given.file),
       resume: earlier && { ...(await howToResume(await earlier.read(), given)), runId: earlier.runId },
     };
     return { request, owner };
@@ -67,6 +68,11 @@ export function resume(earlierId: string, given: ResumeOptions): Promise<void> {
     await (await import("./workflow-steer.js")).acknowledge(handle, given, `${handle.runId} goes on.`);
     return undefined;
   });
+}
+
+/** On the host, `--file` lends a run the compose file's `providers` and `redact_env`. */
+async function withComposeFile(options: RunOptions, file: string | undefined): Promise<RunOptions> {
+  return file ? (await import("./compose.js")).withProviderSettings(options, file) : options;
 }
 
 function argsOf({ args }: ResumeOptions): Json | undefined {

@@ -3,6 +3,7 @@ import type { RunOptions } from "../../guest/journal/events.js";
 import { MB } from "../../guest/support/text.js";
 import { LIMITS, type LimitName } from "../../guest/workflow/limits.js";
 import { wholeNumber } from "../command.js";
+import { addRoutingOptions, routingOptionsOf } from "./routing-options.js";
 
 // The flags that become a run's `RunOptions`. `workflow run` and `workflow resume` share them.
 
@@ -31,6 +32,7 @@ export function addRunOptions(command: Command): Command {
     .option("--mock", "send every agent call to the mock provider")
     .option("--allow-shell", "let shell() run commands on this machine")
     .option("--fail-fast", "end the run at the first failed call");
+  addRoutingOptions(command);
   for (const [name, [flag, unit, help]] of Object.entries(LIMIT_FLAGS)) {
     const [least, most, usual] = LIMITS[name as LimitName];
     const said = Number.isFinite(usual) ? `${help} (default: ${usual / unit})` : help;
@@ -46,5 +48,9 @@ export function runOptionsOf(given: object): RunOptions {
     const value = flags[new Option(flag).attributeName()];
     return [name, value === undefined ? value : Number(value) * unit];
   });
-  return Object.fromEntries([...PLAIN.map((name) => [name, flags[name]]), ...limits]);
+  return Object.fromEntries([
+    ...PLAIN.map((name) => [name, flags[name]]),
+    ...limits,
+    ...Object.entries(routingOptionsOf(given)),
+  ]);
 }

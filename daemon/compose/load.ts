@@ -1,3 +1,4 @@
+import { checkProviders } from "./access.js";
 import { ComposeDocument } from "./document.js";
 import { nameFromFolder } from "./find.js";
 import { type Environment, environmentFor, interpolate } from "./interpolate.js";
@@ -13,6 +14,7 @@ export async function loadProject(file: string): Promise<{ project: Project; env
   document.value.name ??= nameFromFolder(file);
   if (document.value.name === "")
     document.add(["name"], "is needed, since the folder's name has no Latin letter or digit to make one from");
+  checkProviders(document);
   const files = await resolveReferences(document);
   const parsed = composeSchema.safeParse(document.value);
   if (parsed.error) reportIssues(document, parsed.error);

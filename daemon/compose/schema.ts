@@ -1,7 +1,7 @@
 import * as z from "zod";
-import { providerNamed, unknownProviderMessage } from "../../guest/providers/registry.js";
 import { isObject } from "../../guest/support/json.js";
 import { LIMITS } from "../../guest/workflow/limits.js";
+import { credentials, network, providerName, providers, redactEnv } from "./access.js";
 import { parseCron, zoneNamed } from "./cron.js";
 import {
   checked,
@@ -28,10 +28,6 @@ const MAX_SYSTEM_PROMPT_BYTES = 100_000;
 
 const envValue = section({ value: text.default(""), secret: flag.optional() }, { short: "value" });
 const env = mapOf(/^[^=\s\0]+$/, "a name with no spaces and no =", envValue);
-
-const provider = checked((name) => {
-  if (!providerNamed(name)) throw new Error(unknownProviderMessage(name));
-}).overwrite((name) => providerNamed(name) ?? name);
 
 const image = text.regex(/^[A-Za-z0-9][\w./:@-]*$/, "is not the name of an image, such as my-guest:latest");
 
@@ -68,7 +64,7 @@ const workflow = section(
   {
     file: filled,
     args: json.optional(),
-    provider: provider.optional(),
+    provider: providerName.optional(),
     model: filled.optional(),
     dialect: filled.optional(),
     concurrency: limit("concurrency"),
@@ -137,8 +133,10 @@ const agent = section(
     enabled: flag.default(true),
     display_name: text.optional(),
     description: text.optional(),
-    provider: provider.optional(),
+    provider: providerName.optional(),
     model: text.optional(),
+    credentials: credentials.optional(),
+    network: network.optional(),
     system_prompt: text
       .refine((value) => Buffer.byteLength(JSON.stringify(value)) <= MAX_SYSTEM_PROMPT_BYTES, "is longer than 100 KB")
       .optional(),
@@ -167,6 +165,8 @@ const agent = section(
 export const composeSchema = section(
   {
     name: text.regex(PROJECT_NAME, "must be lower-case letters, digits, - and _, starting with a letter or digit"),
+    providers: providers.optional(),
+    redact_env: redactEnv.optional(),
     env_file: json.optional().transform(() => undefined),
     variables: env.optional(),
     agents: mapOf(NAME, NAME_RULE, agent).default({}),

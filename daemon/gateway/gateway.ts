@@ -1,16 +1,25 @@
 import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
 import { messageOf } from "../../guest/support/errors.js";
-import { type Caller, refuse } from "./exchange.js";
+import { type Caller, type Exchange, refuse } from "./exchange.js";
 import { forward } from "./forward.js";
+import { answerLlm } from "./llm-route.js";
+import { Tunnels } from "./tunnel.js";
 
 export type GatewayHandler = (request: Http2ServerRequest, response: Http2ServerResponse) => void;
 
 /** Serves all that one sandbox asks of the world outside it. */
 export function gateway(caller: Caller): GatewayHandler {
+  const tunnels = new Tunnels();
+  const serve = async (exchange: Exchange): Promise<void> => {
+    const { method, url } = exchange.request;
+    const [, target] = /^\/tunnel\/(.+)$/.exec(url) ?? [];
+    if (method === "POST" && target) return tunnels.open(exchange, decodeURIComponent(target));
+    return method === "POST" && url === "/llm" ? answerLlm(exchange) : forward(exchange);
+  };
   return (request, response) => {
     const closed = new AbortController();
     response.once("close", () => closed.abort());
-    forward({ ...caller, request, response, signal: closed.signal }).catch((error) => {
+    serve({ ...caller, request, response, signal: closed.signal }).catch((error) => {
       if (response.headersSent) response.destroy(error);
       else refuse(response, 502, `agent-compose: connection failed: ${messageOf(error)}`);
     });

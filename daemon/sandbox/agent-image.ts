@@ -1,3 +1,4 @@
+import { adapterOf, DEFAULT_PROVIDER } from "../../guest/providers/registry.js";
 import type { AgentSpec } from "../compose/schema.js";
 import type { Settings } from "../store/projects.js";
 
@@ -15,4 +16,16 @@ export function tagsOf({ image, build }: AgentSpec): string[] {
 
 export function imageOf(agent: AgentSpec, settings: Settings): string {
   return tagsOf(agent)[0] ?? settings.defaultImage ?? `${GUEST_REPOSITORY}:latest`;
+}
+
+/** The `PROVIDERS` that the default guest image needs, if it lacks one of `used`. One built with none brings its own. */
+export function providersArgument(builtWith: string = DEFAULT_PROVIDER, used: string[] = []): Record<string, string> {
+  const installed = builtWith
+    .toLowerCase()
+    .split(/[\s,]+/)
+    .filter((name) => name && name !== "none");
+  const missing = used.filter((name) => adapterOf(name).testedVersion && !installed.includes(name));
+  return installed.length > 0 && missing.length > 0
+    ? { PROVIDERS: [...new Set([...installed, ...missing])].join(",") }
+    : {};
 }

@@ -1,5 +1,6 @@
 import type { Duplex } from "node:stream";
 import type { AgentSpec } from "../compose/schema.js";
+import type { SandboxAccess } from "../gateway/exposure.js";
 
 /** A sandbox's folders on the host. They outlive its container. */
 export interface SandboxDirs {
@@ -17,6 +18,7 @@ export interface SandboxSpec {
   project: string;
   agent: string;
   image: string;
+  access: SandboxAccess;
   resources: AgentSpec["resources"];
   dirs: SandboxDirs;
 }

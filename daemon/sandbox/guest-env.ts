@@ -1,5 +1,7 @@
+import { SUPERVISOR_ENV } from "../../guest/supervisor/protocol.js";
 import { version } from "../../guest/support/bundle.js";
 import { SANDBOX_ENV } from "../../guest/support/environment.js";
+import type { SandboxAccess } from "../gateway/exposure.js";
 import type { GuestPaths } from "./driver.js";
 
 /** What every supervisor is started with, on any driver, and passes on to its commands. */
@@ -11,5 +13,20 @@ export function guestEnv(sandboxId: string, paths: GuestPaths): Record<string, s
     VERSION: version(),
     [SANDBOX_ENV.sandboxId]: sandboxId,
     [SANDBOX_ENV.runsDir]: paths.runs,
+  };
+}
+
+/** Tells a supervisor of its network and its logins. `placeOf` gives a login's path as the guest sees it. */
+export function accessEnv(
+  { network, passthrough, logins }: SandboxAccess,
+  placeOf: (login: SandboxAccess["logins"][number]) => string,
+): Record<string, string> {
+  const places = Object.fromEntries(logins.map((login) => [login.name, placeOf(login)]));
+  return {
+    ...(network === "allow" && { [SUPERVISOR_ENV.egressProxy]: "1" }),
+    ...(passthrough.length > 0 && {
+      [SANDBOX_ENV.passthrough]: passthrough.join(","),
+      [SUPERVISOR_ENV.logins]: JSON.stringify(places),
+    }),
   };
 }

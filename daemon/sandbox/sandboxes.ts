@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { messageOf, UserError } from "../../guest/support/errors.js";
 import type { SandboxPolicy } from "../compose/schema.js";
 import { agentOf } from "../deployment.js";
+import { sandboxAccessOf } from "../gateway/exposure.js";
 import { gateway } from "../gateway/gateway.js";
 import type { Home } from "../home.js";
 import { idOf, newId, shortId } from "../ids.js";
@@ -123,7 +124,16 @@ export class Sandboxes {
     const site: Site = { driver: name, docker_host: (name === "docker" && settings.dockerHost) || null };
     const driver = await this.drivers.at(site);
     const image = imageOf(agentSpec, settings);
-    const spec = { id, project, agent, image, resources: agentSpec.resources, dirs: this.dirsOf(id, project, agent) };
+    const access = sandboxAccessOf(deployment.spec, agentSpec);
+    const spec = {
+      id,
+      project,
+      agent,
+      image,
+      access,
+      resources: agentSpec.resources,
+      dirs: this.dirsOf(id, project, agent),
+    };
     const fingerprint = await driver.fingerprint(spec);
 
     const before = this.store.sandboxes.get(id);

@@ -6,6 +6,7 @@ import { SANDBOX_ENV, SYSTEM_PROMPT_FILE } from "../../guest/support/environment
 import { UserError } from "../../guest/support/errors.js";
 import { type Output, OutputCollector } from "../../guest/support/output.js";
 import { agentOf, declaredEnvOf } from "../deployment.js";
+import { accessEnvOf } from "../gateway/command-env.js";
 import { withoutCredentials } from "../gateway/credentials.js";
 import { shortId } from "../ids.js";
 import type { Lease } from "../sandbox/sandboxes.js";
@@ -67,7 +68,7 @@ export async function runCommand(
   return { cellId, exitCode: end.exitCode, output: output.result(end.overflowed === true) };
 }
 
-function commandFor({ deployment, row }: Job, { paths }: Lease, given: Partial<Command>): Command {
+function commandFor({ deployment, row, store }: Job, { paths }: Lease, given: Partial<Command>): Command {
   const { defaultModel } = deployment.settings;
   return {
     ...given,
@@ -75,6 +76,7 @@ function commandFor({ deployment, row }: Job, { paths }: Lease, given: Partial<C
     env: {
       ...(defaultModel && { LLM_MODEL: defaultModel }),
       ...withoutCredentials({ ...declaredEnvOf(deployment, row.agent), ...given.env }),
+      ...accessEnvOf(store, deployment, row.agent, given.env),
       [SANDBOX_ENV.jobId]: row.id,
       ...(row.mock && { [SANDBOX_ENV.mock]: "1" }),
     },
@@ -97,6 +99,6 @@ export function writeArtifacts(job: Job, cellId: string, request: object, result
     "request.json": JSON.stringify(request),
     "result.json": JSON.stringify(rest),
   };
-  for (const [name, text] of Object.entries(texts)) writeFileSync(join(dir, name), text);
+  for (const [name, text] of Object.entries(texts)) writeFileSync(join(dir, name), job.secrets.mask(text));
   return Object.fromEntries(Object.keys(texts).map((name) => [name.split(".")[0], join(dir, name)]));
 }

@@ -3,10 +3,12 @@ import { markInterrupted, type RunState } from "../../guest/journal/fold.js";
 import { isAgentCall } from "../../guest/journal/outcome.js";
 import { readRun } from "../../guest/journal/reader.js";
 import { messageOf } from "../../guest/support/errors.js";
+import type { Secrets } from "../../guest/support/secrets.js";
 import { clip } from "../../guest/support/text.js";
 import type { SandboxPolicy } from "../compose/schema.js";
 import type { Trigger } from "../compose/triggers.js";
 import { agentOf } from "../deployment.js";
+import { secretsOf } from "../gateway/command-env.js";
 import type { Home } from "../home.js";
 import type { Lease, Sandboxes } from "../sandbox/sandboxes.js";
 import type { JobRow, LogEntry, RunRow } from "../store/jobs.js";
@@ -28,6 +30,8 @@ export interface JobServices {
 /** A job while it runs: its log, its sandboxes and the runs that it has started. */
 export class Job {
   readonly dir: string;
+  readonly store: Store;
+  readonly secrets: Secrets;
   private readonly controller = new AbortController();
   private readonly leases = new Map<SandboxPolicy, Lease>();
   private readonly runIds = new Set<string>();
@@ -41,6 +45,8 @@ export class Job {
     private readonly services: JobServices,
   ) {
     this.dir = services.home.jobDir(row.id);
+    this.store = services.store;
+    this.secrets = secretsOf(deployment, row.agent);
   }
 
   get signal(): AbortSignal {
@@ -56,7 +62,8 @@ export class Job {
       throw new Error(`a job can log ${MAX_LOG_ENTRIES} lines at most`);
     this.services.store.jobs.log(this.row.id, {
       ...entry,
-      message: entry.message && clip(entry.message, MAX_LOG_LENGTH),
+      message: entry.message && clip(this.secrets.mask(entry.message), MAX_LOG_LENGTH),
+      payload: entry.payload && this.secrets.maskJson(entry.payload),
     });
     this.services.notify(this.row.id);
   }

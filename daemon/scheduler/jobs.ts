@@ -150,7 +150,8 @@ export class Jobs {
     const status = error === undefined ? "succeeded" : job.signal.aborted ? "canceled" : "failed";
     await job.close();
     this.active.delete(job.row.id);
-    this.finish(job, status, result, error);
+    const { secrets } = job;
+    this.finish(job, status, result && secrets.maskJson(result), error && secrets.mask(error));
   }
 
   private finish(job: Job, status: "succeeded" | "canceled" | "failed", result?: string, error?: string): void {

@@ -148,6 +148,8 @@ export interface RunHeader {
   file?: string;
   script?: Stored;
   args?: Stored;
+  /** Those of the two from which a secret was taken out. */
+  masked?: ("script" | "args")[];
   options: RunOptions;
   /** Tokens that earlier runs of the chain spent. */
   spentBefore: number;

@@ -1,121 +1,158 @@
-import { closeSync, openSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf } from "../support/errors.js";
 import { LineSplitter } from "../support/lines.js";
+import { Secrets } from "../support/secrets.js";
 import { clip, MB, plain } from "../support/text.js";
-import type { Adapter, AgentRequest, Attempt, AttemptHooks, ProviderEvent, ProviderFailure } from "./provider.js";
+import { type Adapter, type Plan, type ProviderEvent, Refusal } from "./adapter.js";
+import { classifyFailure } from "./failures.js";
+import { Launching } from "./launching.js";
+import type { AgentRequest, Attempt, AttemptHooks, FailureCode, Launch, ProviderFailure } from "./provider.js";
+import { RawLog } from "./raw-log.js";
+import { adapterOf } from "./registry.js";
 import { type ProcessEnd, runProcess } from "./runner.js";
 
-const MAX_RAW_BYTES = 64 * MB;
-const KEPT_STDERR_BYTES = 2000;
+const KEPT_STDERR_LENGTH = 2000;
+/** Failures that are the service's, after which the same session can go on. */
+const INTERRUPTIONS: FailureCode[] = ["cut-off", "rate-limit", "quota"];
 
-class OutputTooLarge extends Error {}
+/** What a launch has shown. */
+interface Seen extends ProcessEnd {
+  text: string;
+  stderr: string;
+  sessionId?: string;
+  failure?: ProviderFailure;
+  success?: boolean;
+  /** The model said or did something. */
+  worked?: boolean;
+}
 
-/** Runs a provider's program once. It succeeded only if it exits 0, says so itself, and gave an answer. */
-export async function programAttempt(adapter: Adapter, request: AgentRequest, hooks: AttemptHooks): Promise<Attempt> {
-  const launch = adapter.launch(request, process.env);
-  const parse = adapter.parser();
-  const seen: { text: string; sessionId?: string; failure?: ProviderFailure; success?: boolean } = { text: "" };
-  const take = (line: string): void => {
-    for (const event of eventsOf(parse, line)) {
-      if (event.type === "text") seen.text = event.text;
-      else if (event.type === "session") seen.sessionId = event.id;
-      else if (event.type === "failure") seen.failure = event.failure;
-      else if (event.type === "success") seen.success = true;
-      else if (event.type === "usage") hooks.onUsage(event.usage);
-      else hooks.onActivity(event.activity);
+class Stopped extends Error {}
+
+/** Runs a provider's program once. */
+export async function programAttempt(request: AgentRequest, hooks: AttemptHooks): Promise<Attempt> {
+  const adapter = adapterOf(request.provider);
+  const launching = new Launching(adapter, request);
+  let continuable = false;
+  try {
+    const { plan, launch } = launching.plan();
+    const seen = await watch(launch, plan, request, hooks);
+    const sessionId = seen.sessionId ?? request.continues;
+    const facts = { sessionId, warnings: [...launching.warnings] };
+    const failure = failureOf(seen, { adapter, launch, request, aborted: hooks.signal.aborted });
+    if (!failure) return { ...facts, text: seen.text };
+    const holdsWork = Boolean(adapter.continuesSessions && sessionId && (seen.worked || request.continues));
+    continuable = holdsWork && INTERRUPTIONS.includes(failure.code);
+    return { ...facts, continuable, failure };
+  } catch (error) {
+    if (error instanceof Refusal)
+      return { failure: { code: error.code, message: `${request.provider} ${error.message}` } };
+    throw error;
+  } finally {
+    launching.close({ keepSession: continuable });
+  }
+}
+
+async function watch(launch: Launch, plan: Plan, request: AgentRequest, hooks: AttemptHooks): Promise<Seen> {
+  const secrets = Secrets.in(process.env, request.redactEnv);
+  const [stdoutLog, stderrLog] = ["stdout", "stderr"].map(
+    (stream) => new RawLog(join(request.dir, `${stream}.${request.attempt}.log`), secrets),
+  ) as [RawLog, RawLog];
+  const stderr = secrets.stream();
+  const seen: Seen = { text: "", stderr: "" };
+
+  const take = (event: ProviderEvent): void => {
+    if (event.type === "text") seen.text = event.text;
+    else if (event.type === "session") seen.sessionId = event.id;
+    else if (event.type === "success") Object.assign(seen, { success: true, failure: undefined });
+    else if (event.type === "failure") seen.failure = event.failure;
+    else if (event.type === "usage") hooks.onUsage(event.usage);
+    else if (event.type === "joined") stdoutLog.write(`${event.line}\n`);
+    else if (event.type === "activity") {
+      seen.worked ||= event.activity.kind !== "notice";
+      hooks.onActivity({ ...event.activity, text: secrets.mask(event.activity.text) });
     }
   };
-
+  const takeLine = (line: string): void => {
+    const events = readable(() => plan.read(line));
+    events.forEach(take);
+    if (!events.some((event) => event.type === "piece")) stdoutLog.write(`${line}\n`);
+    if (events.some((event) => event.type === "failure" && event.stop)) throw new Stopped();
+  };
   // A character can take six bytes inside a line of JSON.
   const lines = new LineSplitter(request.maxReplyBytes * 6 + MB);
   const split = (chunk: Buffer): string[] => {
     try {
       return lines.push(chunk);
     } catch (error) {
-      throw new OutputTooLarge(messageOf(error));
+      seen.failure = { code: "too-large", message: `it printed too much: ${messageOf(error)}` };
+      throw new Stopped();
     }
   };
-  const raw = {
-    stdout: new RawLog(join(request.dir, `stdout.${request.attempt}.log`)),
-    stderr: new RawLog(join(request.dir, `stderr.${request.attempt}.log`)),
-  };
-  let stderr = Buffer.alloc(0);
-  const failed = (code: ProviderFailure["code"], what: string): Attempt => ({
-    sessionId: seen.sessionId,
-    failure: { code, message: `${request.provider} ${what}` },
-  });
 
-  let end: ProcessEnd;
   try {
-    end = await runProcess(launch, {
+    const end = await runProcess(launch, {
       cwd: request.cwd,
       timeoutMs: request.timeoutMs,
       idleTimeoutMs: request.idleTimeoutMs,
       signal: hooks.signal,
       onOutput(stream, chunk) {
-        raw[stream].write(chunk);
-        if (stream === "stdout") split(chunk).forEach(take);
-        else stderr = Buffer.concat([stderr, chunk]).subarray(-KEPT_STDERR_BYTES);
+        if (stream === "stdout") return split(chunk).forEach(takeLine);
+        stderrLog.write(chunk);
+        seen.stderr = (seen.stderr + stderr.push(chunk)).slice(-KEPT_STDERR_LENGTH);
       },
     });
+    Object.assign(seen, end, { stderr: seen.stderr + stderr.end() });
+    const rest = lines.rest();
+    if (rest) takeLine(rest);
+    if (!end.startError) readable(() => plan.finish?.(end.exitCode) ?? []).forEach(take);
   } catch (error) {
-    if (error instanceof OutputTooLarge) return failed("too-large", `printed too much: ${error.message}`);
-    throw error;
+    if (!(error instanceof Stopped)) throw error;
   } finally {
-    raw.stdout.close();
-    raw.stderr.close();
+    stdoutLog.close();
+    stderrLog.close();
   }
-  take(lines.rest());
-
-  if (end.startError === "ENOENT" || end.startError === "EACCES") {
-    const why = end.startError === "ENOENT" ? "was not found" : "may not be run";
-    return failed("missing-program", `cannot start: "${launch.command}" ${why}. Install it: ${adapter.install}`);
-  }
-  if (end.startError) return failed("crash", `could not be started (${end.startError})`);
-  // An answer that was complete when we ended the program is paid for, and kept.
-  const answered = seen.success && !seen.failure && seen.text.trim() !== "";
-  if (answered && (end.exitCode === 0 || end.timedOut || hooks.signal.aborted)) {
-    if (Buffer.byteLength(seen.text) <= request.maxReplyBytes) return { sessionId: seen.sessionId, text: seen.text };
-    return failed("too-large", `gave a reply of more than ${request.maxReplyBytes / MB} MB`);
-  }
-  if (end.timedOut) return failed("timeout", `${end.timedOut}, and was stopped`);
-  if (seen.failure) {
-    const message = `${request.provider}: ${clip(seen.failure.message, 2000)}`;
-    return { sessionId: seen.sessionId, failure: { ...seen.failure, message } };
-  }
-  if (end.exitCode === 0) {
-    return seen.success ? failed("crash", "gave an empty answer") : failed("cut-off", "ended before its answer did");
-  }
-  const said = plain(stderr.toString()).trim();
-  const how = end.signal ? `was killed by ${end.signal}` : `exited with code ${end.exitCode}`;
-  return failed("crash", said ? `${how}: ${said}` : how);
+  return seen;
 }
 
 /** Programs print notices between their events. A line that the adapter cannot read stays in the raw log. */
-function eventsOf(parse: (line: string) => ProviderEvent[], line: string): ProviderEvent[] {
+function readable(read: () => ProviderEvent[]): ProviderEvent[] {
   try {
-    return line ? parse(line) : [];
+    return read();
   } catch {
     return [];
   }
 }
 
-/** A file that is made when there is something to put in it, and keeps only the head of a flood. */
-class RawLog {
-  private fd?: number;
-  private size = 0;
-
-  constructor(private readonly path: string) {}
-
-  write(chunk: Buffer): void {
-    if (this.size >= MAX_RAW_BYTES) return;
-    this.fd ??= openSync(this.path, "w");
-    this.size += chunk.length;
-    writeFileSync(this.fd, chunk);
+/** A launch succeeded only if it exits 0, says so itself, and gave an answer. */
+function failureOf(
+  seen: Seen,
+  { adapter, launch, request, aborted }: { adapter: Adapter; launch: Launch; request: AgentRequest; aborted: boolean },
+): ProviderFailure | undefined {
+  const { startError, exitCode, timedOut } = seen;
+  const failure = (code: FailureCode, what: string): ProviderFailure => ({
+    code,
+    message: `${request.provider} ${what}`,
+  });
+  if (startError === "ENOENT" || startError === "EACCES") {
+    const why = startError === "ENOENT" ? "was not found" : "may not be run";
+    return failure("missing-program", `cannot start: "${launch.command}" ${why}. Install it: ${adapter.install}`);
   }
-
-  close(): void {
-    if (this.fd !== undefined) closeSync(this.fd);
+  if (startError) return failure("crash", `could not be started (${startError})`);
+  // An answer that was complete when we ended the program is paid for, and kept.
+  const answered = seen.success && !seen.failure && seen.text.trim() !== "";
+  if (answered && (exitCode === 0 || timedOut || aborted)) {
+    if (Buffer.byteLength(seen.text) <= request.maxReplyBytes) return undefined;
+    return failure("too-large", `gave a reply of more than ${request.maxReplyBytes / MB} MB`);
   }
+  if (timedOut) return failure("timeout", `${timedOut}, and was stopped`);
+  if (seen.failure) return { ...seen.failure, message: `${request.provider}: ${clip(seen.failure.message, 2000)}` };
+  if (exitCode === 0) {
+    return seen.success ? failure("crash", "gave an empty answer") : failure("cut-off", "ended before its answer did");
+  }
+  const said = plain(seen.stderr).trim();
+  const how = seen.signal ? `was killed by ${seen.signal}` : `exited with code ${exitCode}`;
+  // Once it has a session, its own errors are events, and standard error is mostly its tools' noise.
+  const classified =
+    seen.signal || (seen.sessionId && adapter.protocols.length > 0) ? undefined : classifyFailure(said);
+  return { ...classified, ...failure(classified?.code ?? "crash", said ? `${how}: ${said}` : how) };
 }

@@ -1,5 +1,6 @@
 import type { Activity, Permissions, Usage } from "../journal/events.js";
 import type { JsonObject } from "../support/json.js";
+import type { ProgramSettings } from "./settings.js";
 
 /** One attempt at an agent call. It is plain data, so that it can be run on another machine. */
 export interface AgentRequest {
@@ -19,9 +20,17 @@ export interface AgentRequest {
   timeoutMs?: number;
   idleTimeoutMs?: number;
   maxReplyBytes: number;
+  /** What `providers` says of its program. */
+  program?: ProgramSettings;
+  /** The provider's session to go on with, from an attempt that was `continuable`. */
+  continues?: string;
+  /** Where the agent's MCP servers are listed, if it has any. The file is read where the call runs. */
+  mcpFile?: string;
+  passEnv?: string[];
+  redactEnv?: string[];
 }
 
-/** The class of a failure decides what the engine does next: see `docs/workflows.md`. */
+/** The class of a failure decides what the engine does next: see `docs/providers.md`. */
 export type FailureCode =
   "auth" | "missing-program" | "unknown-model" | "rate-limit" | "quota" | "cut-off" | "timeout" | "too-large" | "crash";
 
@@ -32,18 +41,15 @@ export interface ProviderFailure {
   retryAt?: number;
 }
 
-export type ProviderEvent =
-  | { type: "session"; id: string }
-  /** The answer so far. The last one stands. */
-  | { type: "text"; text: string }
-  | { type: "activity"; activity: Activity }
-  /** Tokens since the last such event. */
-  | { type: "usage"; usage: Usage }
-  | { type: "failure"; failure: ProviderFailure }
-  /** The program's own word that it finished well. */
-  | { type: "success" };
+export interface AttemptFacts {
+  sessionId?: string;
+  /** It failed after doing work that its session still holds. */
+  continuable?: boolean;
+  /** Each names a setting that the provider lacks, and what was done instead. */
+  warnings?: string[];
+}
 
-export type Attempt = { sessionId?: string } & ({ text: string; failure?: undefined } | { failure: ProviderFailure });
+export type Attempt = AttemptFacts & ({ text: string; failure?: undefined } | { failure: ProviderFailure });
 
 export interface AttemptHooks {
   signal: AbortSignal;
@@ -59,18 +65,9 @@ export interface Executor {
 export interface Launch {
   command: string;
   args: string[];
-  /** Laid over the engine's own environment. */
-  env?: Record<string, string>;
+  /** Laid over the engine's own environment. A variable that is `undefined` here is left out. */
+  env?: Record<string, string | undefined>;
   stdin: string;
-}
-
-/** A coding-agent program: how to start it, and how to read what it prints. */
-export interface Adapter {
-  /** What to run to get the program. */
-  install: string;
-  /** The model that the environment asks for, for calls that name none. */
-  defaultModel?(env: NodeJS.ProcessEnv): string | undefined;
-  launch(request: AgentRequest, env: NodeJS.ProcessEnv): Launch;
-  /** Makes the reader of one launch's lines of standard output. */
-  parser(): (line: string) => ProviderEvent[];
+  /** The user and group to run as. */
+  uid?: number;
 }

@@ -36,6 +36,8 @@ export async function runProcess(launch: Launch, options: ProcessOptions): Promi
   const child = execa(launch.command, launch.args, {
     cwd: options.cwd,
     env: launch.env,
+    uid: launch.uid,
+    gid: launch.uid,
     detached: true,
     buffer: false,
     reject: false,

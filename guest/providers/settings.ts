@@ -1,3 +1,5 @@
+export const EFFORTS = ["minimal", "low", "medium", "high", "xhigh", "max"] as const;
+
 /**
  * One entry of `providers`. Under a built-in name it adjusts that provider. Under a new name it is an alias if it has
  * `provider`, and else a program that reads a prompt and prints text.
@@ -19,6 +21,8 @@ export interface ProviderSettings {
   /** For a text program: `arg` passes the prompt as the last argument. */
   promptMode?: "stdin" | "arg";
 }
+
+export type ProgramSettings = Pick<ProviderSettings, "command" | "args" | "modelFlag" | "promptMode">;
 
 /** The options of a run that say which program and model a call gets, and what that program sees. */
 export interface RoutingOptions {

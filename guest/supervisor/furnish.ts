@@ -1,7 +1,8 @@
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { codexEndpointSettings } from "../providers/codex.js";
+import { codexEndpointSettings } from "../providers/adapters/codex.js";
+import { ADAPTERS, isPassedThrough } from "../providers/registry.js";
 import { bundlePath } from "../support/bundle.js";
 import { setting } from "../support/environment.js";
 import { SUPERVISOR_ENV } from "./protocol.js";
@@ -30,9 +31,29 @@ export function furnish(openAiBaseUrl: string): void {
     for (const name of [...DURABLE_FOLDERS, ...DURABLE_FILES]) link(join(durableHome, name), join(homedir(), name));
   }
 
-  // For a `codex` that a shell command starts by itself.
+  linkLogins();
+  // The other programs read ~/.agents/skills by themselves.
+  const claudeSkills = join(homedir(), ".claude", "skills");
+  if (!lstatSync(claudeSkills, { throwIfNoEntry: false })) link(join(homedir(), ".agents", "skills"), claudeSkills);
+  writeCodexConfig(openAiBaseUrl);
+}
+
+/** Links, never copies: a copy that renews its token logs the others out. */
+function linkLogins(): void {
+  const logins: Record<string, string> = JSON.parse(setting(SUPERVISOR_ENV.logins) ?? "{}");
+  for (const name of Object.values(ADAPTERS).flatMap(({ login }) => login?.file ?? [])) {
+    const path = join(homedir(), name);
+    const target = logins[name];
+    if (target) link(target, path);
+    else if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) rmSync(path); // From an earlier start.
+  }
+}
+
+/** For a `codex` that a shell command starts by itself. */
+function writeCodexConfig(baseUrl: string): void {
   const config = join(homedir(), ".codex", "config.toml");
   if (existsSync(config) && !readFileSync(config, "utf8").startsWith(WRITTEN_BY_US)) return;
+  const settings = isPassedThrough("codex") ? [] : codexEndpointSettings(baseUrl, { env_key: "OPENAI_API_KEY" });
   mkdirSync(dirname(config), { recursive: true });
-  writeFileSync(config, `${[WRITTEN_BY_US, ...codexEndpointSettings(openAiBaseUrl, "OPENAI_API_KEY")].join("\n")}\n`);
+  writeFileSync(config, `${[WRITTEN_BY_US, ...settings].join("\n")}\n`);
 }

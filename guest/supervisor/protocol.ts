@@ -6,7 +6,10 @@
 //   DELETE /commands/ID           forget it
 //   POST   /runs/ID               pass `{control}` on to a run's engine, and answer with a `ControlReply`
 //
-// A second session runs the other way, and carries the sandbox's model requests to the gateway.
+// A second session runs the other way, and carries the sandbox's model requests to the gateway, and:
+//
+//   POST   /llm                   one completion
+//   POST   /tunnel/HOST:PORT      a connection to an allowed host, both ways
 
 export interface Command {
   /** Run by a login shell, unless `argv` is given. */
@@ -46,6 +49,10 @@ export const SUPERVISOR_ENV = {
   controlDir: "AGENT_COMPOSE_CONTROL_DIR",
   /** `uid:gid` of the daemon, when the guest's files would not otherwise be the daemon's. */
   owner: "AGENT_COMPOSE_OWNER",
+  /** Set where the sandbox reaches listed hosts through the daemon. */
+  egressProxy: "AGENT_COMPOSE_EGRESS_PROXY",
+  /** The user's login files, as a JSON object: where each is, by its path below `HOME`. */
+  logins: "AGENT_COMPOSE_LOGINS",
   /** A folder that outlives the container, for the parts of `HOME` that must. */
   durableHome: "AGENT_COMPOSE_DURABLE_HOME",
   /** Where to link the SDK, so that it resolves from every folder below that one's parent. */

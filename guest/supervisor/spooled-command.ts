@@ -18,6 +18,7 @@ import { SANDBOX_ENV } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
 import { jsonLine } from "../support/lines.js";
 import { endTree, signalGroups } from "../support/process-tree.js";
+import { Secrets } from "../support/secrets.js";
 import { MB } from "../support/text.js";
 import { startWatcher, watchGroup } from "../support/watcher.js";
 import { handOverRun } from "./ownership.js";
@@ -120,7 +121,9 @@ export class SpooledCommand {
     const notices = watch(noticesDir, () => this.noticeRuns(noticesDir));
     child.stdin.on("error", () => child.stdin.destroy()).end(command.stdin);
     for (const stream of ["stdout", "stderr"] as const) {
-      child[stream].setEncoding("utf8").on("data", (text: string) => this.add({ stream, text }));
+      const masking = Secrets.in(env).stream();
+      const addText = (text: string): unknown => text && this.add({ stream, text });
+      child[stream].on("data", (chunk: Buffer) => addText(masking.push(chunk))).on("end", () => addText(masking.end()));
     }
     let timedOut: boolean | undefined;
     const expire = (): void => {

@@ -18,11 +18,13 @@ import { jsonLine } from "../support/lines.js";
 import { listenAt } from "../support/socket.js";
 import type { Control } from "../workflow/control.js";
 import { SESSION_OPTIONS, splitChannel } from "./channel.js";
+import { EgressProxy } from "./egress-proxy.js";
 import { furnish } from "./furnish.js";
 import { ModelRelay } from "./model-relay.js";
 import { type Command, SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "./protocol.js";
 import { relayControl } from "./run-relay.js";
 import { SpooledCommand } from "./spooled-command.js";
+import { Uplink } from "./uplink.js";
 
 const controlDir = String(process.env[SUPERVISOR_ENV.controlDir]);
 const spoolDir = join(controlDir, "commands");
@@ -32,9 +34,10 @@ const commands = new Map<string, SpooledCommand>();
 process.umask(0o022);
 rmSync(spoolDir, { recursive: true, force: true });
 mkdirSync(spoolDir, { recursive: true });
-const relay = new ModelRelay(holdingFile);
-const modelEnv = await relay.listen();
-furnish(modelEnv.OPENAI_BASE_URL);
+const toGateway = new Uplink(holdingFile);
+const modelEnv = await new ModelRelay(toGateway).listen();
+if (process.env[SUPERVISOR_ENV.egressProxy]) Object.assign(modelEnv, await new EgressProxy(toGateway).listen());
+furnish(String(modelEnv.OPENAI_BASE_URL));
 
 const userBins = [join(homedir(), ".local/bin"), "/usr/local/go/bin", join(homedir(), ".cargo/bin")];
 const PATH = [...userBins, process.env.PATH, dirname(process.execPath)].join(":");
@@ -74,7 +77,7 @@ const server = createServer((socket) => {
   api.emit("connection", channel.commands);
   const uplink = connect("http://gateway", { ...SESSION_OPTIONS, createConnection: () => channel.models });
   // Not before the other side has spoken: a connection may be only a check that we are alive.
-  uplink.on("error", () => uplink.destroy()).once("remoteSettings", () => relay.connect(uplink));
+  uplink.on("error", () => uplink.destroy()).once("remoteSettings", () => toGateway.connect(uplink));
 });
 await listenAt(server, join(controlDir, SUPERVISOR_SOCKET));
 

@@ -14,6 +14,19 @@ export const SANDBOX_ENV = {
   isolated: "AGENT_COMPOSE_ISOLATED",
   /** Sends every agent call to `mock`. */
   mock: "AGENT_COMPOSE_MOCK",
+  /** The supervisor's relay to the gateway, and the placeholder that it takes for a key. */
+  gatewayUrl: "AGENT_COMPOSE_GATEWAY_URL",
+  token: "AGENT_COMPOSE_SANDBOX_TOKEN",
+  /** A JSON list of the values to mask. */
+  secrets: "AGENT_COMPOSE_SECRETS",
+  /** The providers that log in by themselves instead of using the gateway, with commas between. */
+  passthrough: "AGENT_COMPOSE_PASSTHROUGH",
+  /** Their real keys and endpoints, as a JSON object. */
+  passedCredentials: "AGENT_COMPOSE_PASSED_CREDENTIALS",
+  /** The compose file's `providers`, as JSON. */
+  providers: "AGENT_COMPOSE_PROVIDER_SETTINGS",
+  /** Set when the gateway's OpenAI upstream is somebody else's server, which has model names of its own. */
+  customEndpoint: "AGENT_COMPOSE_CUSTOM_ENDPOINT",
 } as const;
 
 /** Below the state root. */

@@ -213,7 +213,7 @@ export class Engine {
     if (!prepareKind) throw new RunFault("usage", `there is no kind of call named "${kind}"`);
     if (isTooDeep(input))
       throw new RunFault("too-deep", `${kind}() was given a value nested more than ${MAX_JSON_DEPTH} levels deep`);
-    const call = await prepareKind(input, this.setting);
+    const call = await prepareKind(input, this.setting, message);
     const prompt = sha256(call.prompt);
     // What a person approved, or a command gave, in a rehearsal does not stand for a real run.
     const mock = this.setting.options.mock || undefined;

@@ -130,7 +130,7 @@ export class LiveCall {
     if (this.dir) return this.dir;
     const dir = callDirOf(this.recorder.runDir, this.state.index);
     mkdirSync(dir, { recursive: true });
-    writeFileSync(join(dir, "prompt.txt"), this.prepared.prompt);
+    writeFileSync(join(dir, "prompt.txt"), this.recorder.secrets.mask(this.prepared.prompt));
     this.dir = dir;
     return dir;
   }

@@ -3,10 +3,12 @@ import { join } from "node:path";
 import { type EventBody, JOURNAL_VERSION, type RunHeader, type Stored } from "../journal/events.js";
 import { type RunState, spentBy } from "../journal/fold.js";
 import { checkRunId, findRunDir, linkFromHome, runsDirOf } from "../journal/location.js";
+import { maskedInputs } from "../journal/masking.js";
 import { carryValue, storeValue } from "../journal/values.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { UserError } from "../support/errors.js";
 import { isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
+import { Secrets } from "../support/secrets.js";
 import { readText } from "../support/text.js";
 import { ControlServer } from "./control.js";
 import { failureOf } from "./faults.js";
@@ -38,12 +40,14 @@ export async function openRun(
   const source = request.source?.replace(/^\ufeff/, "") ?? readText(String(request.file), "the workflow file");
   if (isTooDeep(args ?? null)) throw new UserError(`args is nested more than ${MAX_JSON_DEPTH} levels deep`);
   const records = earlier ? recordsOf(earlier.run) : [];
+  const secrets = Secrets.in(process.env, request.options.redactEnv);
 
   const open = (dir: string, store: (value: Json) => Stored, dryRun: boolean): OpenRun => {
     const header = {
       ...headerOf(request, earlier?.run),
-      script: store(source),
-      args: args === undefined ? args : store(args),
+      script: store(secrets.mask(source)),
+      args: args === undefined ? args : store(secrets.maskValue(args)),
+      masked: maskedInputs({ script: source, args }, secrets),
     };
     const opening: EventBody[] = [{ type: "run_started", ...header }];
     for (const record of records) opening.push({ type: "call_carried", record });
@@ -52,7 +56,7 @@ export async function openRun(
       const message = `${before.runId} ran in another workspace: changes that its reused calls made to files are not here`;
       opening.push({ type: "log", level: "warn", message });
     }
-    return { recorder: new Recorder(dir, opening, listener, dryRun), header, source, args };
+    return { recorder: new Recorder(dir, opening, listener, dryRun, secrets), header, source, args };
   };
   if (earlier && resume?.dryRun) return open(earlier.dir, (json) => ({ json }), true);
 

@@ -1,8 +1,10 @@
 import type { EventBody, JournalEvent, Stored } from "../journal/events.js";
 import { emptyRun, fold, type RunState } from "../journal/fold.js";
+import { maskEvent } from "../journal/masking.js";
 import { loadValue, storeValue } from "../journal/values.js";
 import { JournalWriter } from "../journal/writer.js";
 import type { Json } from "../support/json.js";
+import type { Secrets } from "../support/secrets.js";
 
 export type EventListener = (event: JournalEvent, run: RunState) => void;
 
@@ -21,6 +23,7 @@ export class Recorder {
     opening: EventBody[],
     private readonly listener: EventListener,
     readonly dryRun: boolean,
+    readonly secrets: Secrets,
   ) {
     const events = opening.map((body) => this.stamp(body));
     if (!dryRun) this.writer = new JournalWriter(runDir, events);
@@ -40,7 +43,8 @@ export class Recorder {
   }
 
   store(value: Json): Stored {
-    return this.writer ? storeValue(this.runDir, value) : { json: value };
+    const masked = this.secrets.maskValue(value);
+    return this.writer ? storeValue(this.runDir, masked) : { json: masked };
   }
 
   load(stored: Stored): Json {
@@ -64,7 +68,7 @@ export class Recorder {
   }
 
   private stamp(body: EventBody): JournalEvent {
-    return { n: ++this.lineCount, at: Date.now(), ...body };
+    return { n: ++this.lineCount, at: Date.now(), ...maskEvent(body, this.secrets) };
   }
 
   private publish(event: JournalEvent): void {

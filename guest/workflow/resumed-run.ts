@@ -30,11 +30,19 @@ export async function readResumed(resume: ResumeRequest, stateRoot: string): Pro
 
 /** Fills in what a resume leaves unsaid. */
 export function withInherited(request: RunRequest, { dir, run: { header } }: ResumedRun): RunRequest {
+  if (request.args === undefined && header?.masked?.includes("args")) {
+    throw new UserError(
+      `the args of ${header.runId} held a secret, which was not stored: give the resume the same args`,
+    );
+  }
   const args = request.args === undefined && header?.args ? loadValue(dir, header.args) : request.args;
   if (!request.resume?.inherit || !header) return { ...request, args };
   const given = Object.entries(request.options).filter(([, value]) => value !== undefined);
   const file = request.file ?? header.file;
   const stored = (file && existsSync(file)) || !header.script ? undefined : String(loadValue(dir, header.script));
+  if (stored && !request.source && header.masked?.includes("script")) {
+    throw new UserError(`the script of ${header.runId} held a secret, which was not stored, and its file is gone`);
+  }
   return {
     ...request,
     args,

@@ -4,9 +4,8 @@ import type { EventBody } from "../journal/events.js";
 import type { RunState } from "../journal/fold.js";
 import { localExecutor } from "../providers/local-executor.js";
 import type { Executor } from "../providers/provider.js";
-import { providerNamed, unknownProviderMessage } from "../providers/registry.js";
 import { SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting as variable } from "../support/environment.js";
-import { messageOf, UserError } from "../support/errors.js";
+import { messageOf } from "../support/errors.js";
 import { readText } from "../support/text.js";
 import type { RunSetting } from "./calls/call.js";
 import { type Ending, Engine } from "./engine.js";
@@ -17,6 +16,7 @@ import type { EventListener, Recorder } from "./recorder.js";
 import type { RunRequest } from "./request.js";
 import { readResumed, withInherited } from "./resumed-run.js";
 import { Reuse } from "./reuse.js";
+import { checkCallersModels, warnOfUnusedMapKeys, withProviders } from "./routing-checks.js";
 import { RunLog } from "./run-log.js";
 import { ScriptHost } from "./script-host.js";
 
@@ -35,8 +35,7 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
   const earlier = asked.resume && (await readResumed(asked.resume, asked.stateRoot));
   const request = earlier ? withInherited(asked, earlier) : asked;
   const given = variable(SANDBOX_ENV.mock) ? { ...request.options, mock: true } : request.options;
-  const options = resolveOptions(given);
-  if (given.provider && !providerNamed(given.provider)) throw new UserError(unknownProviderMessage(given.provider));
+  const options = resolveOptions(withProviders(given));
   const promptFile = join(request.stateRoot, SYSTEM_PROMPT_FILE);
   const systemPrompt = existsSync(promptFile) ? readText(promptFile, "the system prompt") : "";
 
@@ -61,6 +60,7 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
     const { carried } = recorder.run;
     if (carried.some(({ result }) => result?.changes))
       await (await import("./calls/isolation.js")).warnOfLostBranches(carried, setting);
+    if (!recorder.dryRun) await checkCallersModels(source, setting);
     const host = await ScriptHost.create(setting);
     const engine = new Engine(
       host,
@@ -79,6 +79,7 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
       host.start(script, args);
     });
     hooks.signal?.removeEventListener("abort", abort);
+    if (ending.status === "completed" && !log.isFull) warnOfUnusedMapKeys(recorder.run, setting);
   } catch (error) {
     ending = { status: "failed", error: failureOf(error) };
   }

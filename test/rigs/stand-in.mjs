@@ -5,6 +5,11 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 
+if (process.argv[2] === "debug") {
+  fs.writeSync(1, '{"models": []}'); // With no list, every model name passes.
+  process.exit(0);
+}
+
 const dir = process.env.STAND_IN_DIR;
 const prompt = await text(process.stdin);
 const note = (file, value) => fs.appendFileSync(join(dir, file), `${JSON.stringify(value)}\n`);

@@ -7,7 +7,7 @@ import { sha256 } from "../../../guest/support/hash.js";
 import { clip, oneLine } from "../../../guest/support/text.js";
 import type { Home } from "../../home.js";
 import type { Driver, GuestPaths, Instance, SandboxSpec } from "../driver.js";
-import { guestEnv } from "../guest-env.js";
+import { accessEnv, guestEnv } from "../guest-env.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
 
 const LABEL = {
@@ -28,6 +28,7 @@ const PATHS: GuestPaths = {
 const DURABLE_HOME = "/data/home";
 const CONTROL_DIR = "/run/agent-compose";
 const SOCKETS_DIR = "/run/agent-compose-engines";
+const LOGINS_DIR = "/run/agent-compose-logins";
 // Threads count too, and one agent has dozens.
 const MAX_PROCESSES = 16_384;
 const STOP_WAIT_S = 10;
@@ -136,10 +137,12 @@ export class DockerDriver implements Driver {
   }
 
   private async optionsOf(spec: SandboxSpec): Promise<Docker.ContainerCreateOptions> {
-    const { dirs, resources } = spec;
+    const { dirs, resources, access } = spec;
+    const loginPath = ({ inode }: { inode: number }): string => `${LOGINS_DIR}/${inode}`;
     const owner = await this.ownerOfFiles();
     const env = {
       ...guestEnv(spec.id, PATHS),
+      ...accessEnv(access, loginPath),
       HOME: "/root",
       [SANDBOX_ENV.isolated]: "1",
       [SANDBOX_ENV.socketsDir]: SOCKETS_DIR,
@@ -180,6 +183,7 @@ export class DockerDriver implements Driver {
       Healthcheck: { Test: ["NONE"] },
       HostConfig: {
         Init: true,
+        ...(access.network !== "open" && { NetworkMode: "none" }),
         SecurityOpt: ["no-new-privileges"],
         // A device node in a shared folder would be a real device on the host.
         CapDrop: ["MKNOD"],
@@ -189,6 +193,7 @@ export class DockerDriver implements Driver {
         MemorySwap: Memory,
         Mounts: [
           bind(dirs.guest, PATHS.guest, true),
+          ...access.logins.map((login) => bind(login.source, loginPath(login))),
           bind(dirs.workspace, PATHS.workspace),
           bind(dirs.data, "/data"),
           bind(dirs.home, DURABLE_HOME),

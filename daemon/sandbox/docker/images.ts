@@ -5,7 +5,7 @@ import { sha256 } from "../../../guest/support/hash.js";
 import { canonicalJson } from "../../../guest/support/json.js";
 import { shellQuote } from "../../../guest/support/text.js";
 import type { BuildSpec } from "../../compose/schema.js";
-import { GUEST_REPOSITORY } from "../agent-image.js";
+import { GUEST_REPOSITORY, providersArgument } from "../agent-image.js";
 import { type BuildContext, baseImagesOf, readBuildContext } from "./build-context.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
 
@@ -26,6 +26,8 @@ export class Images {
     private readonly engine: DockerEngine,
     private readonly guestArgs: Record<string, string>,
     private readonly progress: Progress,
+    /** Those that the project's agents use. The default guest image gains them, unless `guestArgs` has a list. */
+    private readonly providers: string[] = [],
   ) {}
 
   /** From the store, else pulled. The default guest image is built instead, since no registry has it. */
@@ -34,13 +36,14 @@ export class Images {
     if (name.split(":")[0] !== GUEST_REPOSITORY) return image ? undefined : this.pull(name);
 
     const builtWith = (arg: string): string | undefined => image?.Config.Labels?.[ARGUMENT_LABEL + arg];
-    const differs = Object.entries(this.guestArgs).some(([arg, value]) => (builtWith(arg) ?? value) !== value);
+    const guestArgs = { ...providersArgument(builtWith("PROVIDERS"), this.providers), ...this.guestArgs };
+    const differs = Object.entries(guestArgs).some(([arg, value]) => (builtWith(arg) ?? value) !== value);
     if (image && !differs) return;
     const kept = ["BASE_IMAGE", "PROVIDERS"].flatMap((arg) =>
       builtWith(arg) === undefined ? [] : [[arg, builtWith(arg)]],
     );
     const context = await readBuildContext(bundlePath("image"), guestDockerfile());
-    await this.run([name], context, { args: { ...Object.fromEntries(kept), ...this.guestArgs } }, context.hash);
+    await this.run([name], context, { args: { ...Object.fromEntries(kept), ...guestArgs } }, context.hash);
   }
 
   /** Does nothing if the images under `tags` were built from just these files, arguments and bases. */

@@ -9,7 +9,7 @@ import { groupsUnder, signalGroups } from "../../../guest/support/process-tree.j
 import { accepts, connectTo } from "../../../guest/support/socket.js";
 import type { Home } from "../../home.js";
 import type { Driver, GuestPaths, Instance, SandboxDirs, SandboxSpec } from "../driver.js";
-import { guestEnv } from "../guest-env.js";
+import { accessEnv, guestEnv } from "../guest-env.js";
 
 const RECORD_FILE = "local.json";
 const START_WAIT_MS = 30_000;
@@ -103,10 +103,11 @@ export class LocalDriver implements Driver {
     // Local sandboxes share nothing but the agent's runs, which stay.
   }
 
-  private envOf({ id, dirs }: SandboxSpec): NodeJS.ProcessEnv {
+  private envOf({ id, dirs, access }: SandboxSpec): NodeJS.ProcessEnv {
     return {
       ...Object.fromEntries(INHERITED.map((name) => [name, process.env[name]])),
       ...guestEnv(id, this.guestPaths(dirs)),
+      ...accessEnv(access, ({ source }) => source),
       HOME: dirs.home,
       [SUPERVISOR_ENV.controlDir]: this.pathIn(id, "control"),
       [SUPERVISOR_ENV.modulesDir]: this.pathIn(id, "node_modules"),

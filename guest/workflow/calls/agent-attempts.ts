@@ -1,4 +1,7 @@
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { unknownCodexModels } from "../../providers/codex-models.js";
+import { MCP_FILE } from "../../providers/mcp.js";
 import type { AgentRequest, Attempt, FailureCode } from "../../providers/provider.js";
 import { withRepairInstructions } from "../../providers/schema-prompt.js";
 import type { Json } from "../../support/json.js";
@@ -14,6 +17,9 @@ export interface AgentCall extends Omit<AgentRequest, "cwd" | "dir" | "attempt" 
 
 const MAX_REPAIRS = 2;
 const MAX_CUT_OFFS = 3;
+/** More are allowed while a session keeps what the call has done. */
+const MAX_CONTINUATIONS = 10;
+const GO_ON = "You were interrupted. Go on with the task from where you stopped, and then give your whole answer.";
 const QUOTED_REPLY_LENGTH = 20_000;
 /** The next call would fail in the same way, so the run stops here. */
 const FAULTS: FailureCode[] = ["auth", "missing-program", "unknown-model"];
@@ -24,10 +30,12 @@ let schemas: Promise<SchemaModule> | undefined;
 /** Makes attempts until one gives an answer, or the class of failure says to give up. */
 export async function runAgent(call: AgentCall, context: CallContext, setting: RunSetting): Promise<Json> {
   const read = await replyReader(call);
+  await checkModel(call, setting);
   let { prompt } = call;
+  let continues: string | undefined;
   let [repairs, cutOffs, retries] = [0, 0, 0];
   for (;;) {
-    const attempt = await attemptOnce({ ...call, prompt }, context, setting);
+    const attempt = await attemptOnce({ ...call, prompt: continues ? GO_ON : prompt, continues }, context, setting);
     let failure: CallFailure;
     if (attempt.failure) {
       context.signal.throwIfAborted();
@@ -43,12 +51,21 @@ export async function runAgent(call: AgentCall, context: CallContext, setting: R
 
     const { code } = failure;
     const throttled = code === "rate-limit" || code === "quota"; // The provider's throttle does the waiting.
-    const free =
-      throttled || (code === "schema" && repairs++ < MAX_REPAIRS) || (code === "cut-off" && cutOffs++ < MAX_CUT_OFFS);
+    const lostSession = code === "crash" && continues !== undefined; // The call starts afresh.
+    const cutOff = code === "cut-off" || lostSession;
+    continues = attempt.continuable ? attempt.sessionId : undefined;
+    const mostCutOffs = continues ? MAX_CONTINUATIONS : MAX_CUT_OFFS;
+    const free = throttled || (code === "schema" && repairs++ < MAX_REPAIRS) || (cutOff && cutOffs++ < mostCutOffs);
     if (!free && retries++ >= call.retries) throw failure;
     context.retrying(failure);
-    if (code === "cut-off") await sleep(setting.options.backoffMs * cutOffs, undefined, { signal: context.signal });
+    if (cutOff) await sleep(setting.options.backoffMs * cutOffs, undefined, { signal: context.signal });
   }
+}
+
+async function checkModel({ provider, model, program }: AgentCall, { warn }: RunSetting): Promise<void> {
+  if (provider !== "codex" || !model) return;
+  const [unknown] = await unknownCodexModels([model], program, warn);
+  if (unknown) throw new RunFault("unknown-model", unknown.message);
 }
 
 /** Made before the first attempt, so that nothing is paid for an answer that an invalid schema could never accept. */
@@ -77,6 +94,9 @@ async function attemptOnce(call: AgentCall, context: CallContext, setting: RunSe
         dir: context.dir(),
         attempt: number,
         maxReplyBytes: setting.options.maxValueBytes,
+        mcpFile: join(setting.stateRoot, MCP_FILE),
+        passEnv: setting.options.passEnv,
+        redactEnv: setting.options.redactEnv,
       },
       {
         signal: context.signal,
@@ -88,6 +108,7 @@ async function attemptOnce(call: AgentCall, context: CallContext, setting: RunSe
       },
     );
     context.facts.sessionId = attempt.sessionId ?? context.facts.sessionId;
+    attempt.warnings?.forEach(setting.warn);
     return attempt;
   } finally {
     release(attempt?.failure);

@@ -1,19 +1,22 @@
 import type { Permissions } from "../../journal/events.js";
-import { ADAPTERS, DEFAULT_PROVIDER, MOCK, providerNamed, unknownProviderMessage } from "../../providers/registry.js";
-import { RunFault } from "../faults.js";
+import { EFFORTS } from "../../providers/settings.js";
 import { type AgentCall, runAgent } from "./agent-attempts.js";
-import type { CallKind, RunSetting } from "./call.js";
+import type { CallKind } from "./call.js";
 import { CallOptions } from "./options.js";
 import { systemPromptFor } from "./role.js";
+import { route } from "./route.js";
 
-const EFFORTS = ["minimal", "low", "medium", "high", "xhigh", "max"] as const;
 const PERMISSIONS = ["read-only", "workspace-write", "full", "dangerously-full-access"] as const;
 const MAX_RETRIES = 100;
 
-export const prepareAgent: CallKind = (input, setting) => {
+export const prepareAgent: CallKind = (input, setting, place) => {
   const given = new CallOptions("agent", input.options);
   const { options } = setting;
-  const { provider, model } = route(given.text("provider"), given.text("model"), setting);
+  const named = {
+    provider: given.text("provider"),
+    model: given.text("model"),
+    effort: given.choice("effort", EFFORTS),
+  };
   const asked = given.choice("permissions", PERMISSIONS);
   const isolates = given.choice("isolation", ["worktree"] as const);
   // Asking for a checkout of its own is the workflow's word that the call may write there.
@@ -21,11 +24,9 @@ export const prepareAgent: CallKind = (input, setting) => {
   const usual = isolates && readOnlyByDefault ? "workspace-write" : options.permissions;
   const permissions: Permissions = asked === "dangerously-full-access" ? "full" : (asked ?? usual);
   const call: AgentCall = {
-    prompt: String(input.prompt),
-    provider,
-    model,
+    ...route(named, place, options),
+    prompt: options.promptSuffix ? `${input.prompt}\n\n${options.promptSuffix}` : String(input.prompt),
     permissions,
-    effort: given.choice("effort", EFFORTS),
     schema: given.object("schema"),
     agentType: given.text("agentType"),
     isolation: isolates,
@@ -36,7 +37,7 @@ export const prepareAgent: CallKind = (input, setting) => {
   };
   given.reportUnknown(setting.warn);
 
-  const { prompt, effort, agentType, isolation, schema, systemPrompt } = call;
+  const { prompt, provider, model, effort, agentType, isolation, schema, systemPrompt } = call;
   const details = { provider, model, effort, agentType, isolation, permissions };
   return {
     prompt,
@@ -49,22 +50,3 @@ export const prepareAgent: CallKind = (input, setting) => {
     },
   };
 };
-
-function route(
-  named: string | undefined,
-  ownModel: string | undefined,
-  { options }: RunSetting,
-): { provider: string; model?: string } {
-  const resolve = (name: string): string => {
-    const provider = providerNamed(name);
-    if (!provider) throw new RunFault("usage", unknownProviderMessage(name));
-    return provider;
-  };
-  // Resolved also for a mock run, whose purpose is to find such mistakes.
-  const runProvider = resolve(options.provider ?? DEFAULT_PROVIDER);
-  const provider = named ? resolve(named) : runProvider;
-  if (options.mock) return { provider: MOCK };
-  // The run's model is a name of the run's provider, and means nothing to another.
-  const model = ownModel ?? (provider === runProvider ? options.model : undefined);
-  return { provider, model: model ?? ADAPTERS[provider]?.defaultModel?.(process.env) };
-}

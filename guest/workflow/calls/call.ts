@@ -46,5 +46,16 @@ export interface PreparedCall {
   run(context: CallContext): Promise<Json>;
 }
 
+/** Where a call stands in its script. `name` is the `key` that the script gave it. */
+export interface CallPlace {
+  name?: string;
+  label: string;
+  phase: string;
+}
+
 /** Checks what a script passed to one kind of call. It throws if the script is at fault, which ends the run. */
-export type CallKind = (input: JsonObject, setting: RunSetting) => PreparedCall | Promise<PreparedCall>;
+export type CallKind = (
+  input: JsonObject,
+  setting: RunSetting,
+  place: CallPlace,
+) => PreparedCall | Promise<PreparedCall>;

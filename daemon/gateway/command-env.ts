@@ -1,0 +1,54 @@
+import { type Environment, PROTOCOLS } from "../../guest/providers/access.js";
+import { adapterOf, credentialVariablesOf } from "../../guest/providers/registry.js";
+import { SANDBOX_ENV } from "../../guest/support/environment.js";
+import { isObject } from "../../guest/support/json.js";
+import { nameMatches, Secrets } from "../../guest/support/secrets.js";
+import { agentOf, declaredEnvOf } from "../deployment.js";
+import type { Deployment } from "../store/projects.js";
+import type { Store } from "../store/store.js";
+import { isModelKey, withoutCredentials } from "./credentials.js";
+import { passedThrough } from "./exposure.js";
+import { modelSettingOf } from "./models.js";
+
+/** The values below a part of the compose file that are marked `secret`, less model keys. */
+function markedIn(part: unknown, name: string = ""): string[] {
+  if (typeof part !== "object" || part === null || isModelKey(name)) return [];
+  if (isObject(part) && part.secret === true && typeof part.value === "string") return [part.value];
+  return Object.entries(part).flatMap(([key, child]) => markedIn(child, key));
+}
+
+/** The secrets that an agent's sandbox is given, with `env` laid over its own variables. */
+function secretValuesOf(deployment: Deployment, agent: string, env: Environment = {}): string[] {
+  const { variables, redact_env: patterns = [] } = deployment.spec;
+  const given = Object.entries(withoutCredentials({ ...declaredEnvOf(deployment, agent), ...env }));
+  const matching = given.flatMap(([name, value]) => (nameMatches(name, patterns) ? [value] : []));
+  return [...markedIn(variables), ...markedIn(agentOf(deployment, agent)), ...matching];
+}
+
+/** For what the daemon itself records of an agent's jobs. */
+export function secretsOf(deployment: Deployment, agent: string): Secrets {
+  return new Secrets(secretValuesOf(deployment, agent));
+}
+
+/** What a command in an agent's sandbox is told of providers and secrets. `env` is the command's own. */
+export function accessEnvOf(
+  store: Store,
+  deployment: Deployment,
+  agent: string,
+  env?: Environment,
+): Record<string, string> {
+  const { spec } = deployment;
+  const { upstreamOf, env: held } = modelSettingOf(store, deployment.name, agent);
+  const variables = passedThrough(spec, agentOf(deployment, agent)).map(adapterOf).flatMap(credentialVariablesOf);
+  const passed = variables.flatMap((name) => (held[name] ? [[name, held[name]] as const] : []));
+  const passedKeys = passed.flatMap(([name, value]) => (isModelKey(name) ? [value] : []));
+  const secrets = [...secretValuesOf(deployment, agent, env), ...passedKeys];
+  const isCustom = (upstreamOf("openai")?.baseUrl ?? PROTOCOLS.openai.baseUrl) !== PROTOCOLS.openai.baseUrl;
+  return {
+    ...(held.LLM_API_PROTOCOL && { LLM_API_PROTOCOL: held.LLM_API_PROTOCOL }),
+    ...(spec.providers && { [SANDBOX_ENV.providers]: JSON.stringify(spec.providers) }),
+    ...(secrets.length > 0 && { [SANDBOX_ENV.secrets]: JSON.stringify(secrets) }),
+    ...(passed.length > 0 && { [SANDBOX_ENV.passedCredentials]: JSON.stringify(Object.fromEntries(passed)) }),
+    ...(isCustom && { [SANDBOX_ENV.customEndpoint]: "1" }),
+  };
+}

@@ -1,0 +1,35 @@
+import * as z from "zod";
+import { UserError } from "../../guest/support/errors.js";
+import { isObject, type JsonObject, parseJson } from "../../guest/support/json.js";
+import { MB } from "../../guest/support/text.js";
+import { MAX_DELAY_MS } from "../../guest/workflow/limits.js";
+import { type Exchange, refuse } from "./exchange.js";
+import { complete } from "./models.js";
+
+const MAX_REQUEST_LENGTH = 16 * MB;
+
+const completionRequest = z.object({
+  prompt: z.string(),
+  model: z.string().max(1000).optional(),
+  outputSchema: z.custom<JsonObject>(isObject, "must be an object").optional(),
+  timeoutMs: z.number().int().min(0).max(MAX_DELAY_MS).optional(),
+});
+
+/** Answers the SDK's `llm`. */
+export async function answerLlm({ store, project, agent, request, response, signal }: Exchange): Promise<void> {
+  try {
+    let text = "";
+    for await (const chunk of request.setEncoding("utf8")) {
+      text += chunk;
+      if (text.length > MAX_REQUEST_LENGTH)
+        throw new UserError(`llm: the request is larger than ${MAX_REQUEST_LENGTH / MB} MB`);
+    }
+    const { data, error } = completionRequest.safeParse(parseJson(text, "llm: the request"));
+    if (error) throw new UserError(`llm: ${z.prettifyError(error)}`);
+    const completion = await complete(store, { project, agent }, data, signal);
+    response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(completion));
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    refuse(response, 400, error.message);
+  }
+}

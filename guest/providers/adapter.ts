@@ -1,0 +1,74 @@
+import type { Activity, Usage } from "../journal/events.js";
+import type { Environment, Protocol } from "./access.js";
+import type { McpServers } from "./mcp.js";
+import type { AgentRequest, Launch, ProviderFailure } from "./provider.js";
+
+export type ProviderEvent =
+  | { type: "session"; id: string }
+  /** The answer so far. The last one stands. */
+  | { type: "text"; text: string }
+  | { type: "activity"; activity: Activity }
+  /** Tokens since the last such event. */
+  | { type: "usage"; usage: Usage }
+  /** With `stop`, the program is ended: it would go on for ever, or without something that the call needs. */
+  | { type: "failure"; failure: ProviderFailure; stop?: boolean }
+  /** The program's own word that it finished well. It takes back an earlier failure, which the program overcame. */
+  | { type: "success" }
+  /** This line holds a piece of some text, in which a secret could not be found. It stays out of the raw log. */
+  | { type: "piece" }
+  /** A line for the raw log, in the place of pieces that the program never prints whole. */
+  | { type: "joined"; line: string };
+
+/** What an adapter has to work with in one attempt. */
+export interface Surroundings {
+  env: Environment;
+  mcpServers: McpServers;
+  /** Something other than the program's own settings holds it to the call's permissions. */
+  confined: boolean;
+  /** Writes a file for the program, and returns its path. It is gone after the attempt, so it may hold secrets. */
+  file(name: string, text: string): string;
+  /** A folder that lasts for as long as the call's session may be continued. */
+  sessionDir(): string;
+  /** States a fallback. The provider's name is put before it. */
+  warn(message: string): void;
+}
+
+/** One launch of a program. `args` are those after its subcommand. */
+export interface Plan extends Omit<Launch, "command" | "uid"> {
+  /** Reads a line of standard output. It may throw on one that is no event. */
+  read(line: string): ProviderEvent[];
+  /** What can be told only when the program has ended. */
+  finish?(exitCode: number | undefined): ProviderEvent[];
+}
+
+/** A coding-agent program: how to start it, and how to read what it prints. */
+export interface Adapter {
+  command: string;
+  /** Variables that name another command. */
+  commandVariables?: string[];
+  subcommand?: string;
+  /** What to run to get the program. */
+  install: string;
+  /** The version that the tests run. */
+  testedVersion?: string;
+  /** Those that it can be pointed at the gateway with. */
+  protocols: Protocol[];
+  /** Its own ways to log in: variables, and a file below the home. With `ownService` it needs no protocol's key then. */
+  login?: { variables?: string[]; file?: string; ownService?: boolean };
+  /** Its read-only mode is a list of tools, which holds in a container too. Other programs run as another user there. */
+  restrictsTools?: boolean;
+  continuesSessions?: boolean;
+  /** It takes `LLM_MODEL` for calls that name no model. */
+  takesDefaultModel?: boolean;
+  /** Throws a `Refusal` if the call cannot be made. */
+  plan(request: AgentRequest, surroundings: Surroundings): Plan;
+}
+
+export class Refusal extends Error {
+  constructor(
+    readonly code: ProviderFailure["code"],
+    message: string,
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,37 @@
+import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
+import type { AgentRequest } from "../provider.js";
+import { failed, mayHaveUsedTools, warnOfMcpServers, wholePrompt } from "./common.js";
+
+function plan(request: AgentRequest, surroundings: Surroundings): Plan {
+  const { permissions, model, effort } = request;
+  const { confined, warn } = surroundings;
+  const unrestricted = permissions === "full" || confined;
+  // By itself it gives up after five minutes. The call's own limits apply instead.
+  const args = ["--output-format", "stream-json", "--print-timeout", "24h"];
+  args.push(unrestricted ? "--dangerously-skip-permissions" : "--sandbox");
+  if (model) args.push("--model", model);
+  if (!unrestricted) warn(`has no ${permissions} mode: its terminal is restricted, but it may still write files`);
+  if (effort) warn("has no setting for effort, so it is ignored");
+  warnOfMcpServers(surroundings);
+  return { args, stdin: wholePrompt(request), read, finish: () => [mayHaveUsedTools("agy")] };
+}
+
+interface AntigravityLine {
+  event?: string;
+  result?: { status?: string; error?: string; response?: string };
+}
+
+function read(text: string): ProviderEvent[] {
+  const { event, result }: AntigravityLine = JSON.parse(text);
+  if (event === "step_update") return [{ type: "piece" }];
+  if (event !== "result") return [];
+  if (result?.status === "ERROR") return [failed(result.error)];
+  return [{ type: "text", text: result?.response ?? "" }, { type: "success" }];
+}
+
+export const antigravity: Adapter = {
+  command: "agy",
+  install: "follow the installation guide of Antigravity's CLI",
+  protocols: [],
+  plan,
+};

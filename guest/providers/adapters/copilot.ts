@@ -1,0 +1,123 @@
+import { readFileSync } from "node:fs";
+import type { Json } from "../../support/json.js";
+import type { Environment } from "../access.js";
+import { type Adapter, type Plan, type ProviderEvent, Refusal, type Surroundings } from "../adapter.js";
+import { mcpConfig } from "../mcp.js";
+import type { AgentRequest } from "../provider.js";
+import { endpointFor, failed, notice, said, spent, usedTool, wholePrompt } from "./common.js";
+
+const READ_TOOLS = ["view", "grep", "rg", "glob", "skill"];
+const EDIT_TOOLS = ["create", "edit", "apply_patch"];
+
+function permissionFlags({ permissions }: AgentRequest, { mcpServers }: Surroundings): string[] {
+  if (permissions === "full") return ["--allow-all"];
+  const edits = permissions === "workspace-write";
+  const servers = Object.keys(mcpServers);
+  const tools = [...READ_TOOLS, ...(edits ? EDIT_TOOLS : []), ...servers];
+  const allowed = [...(edits ? ["write"] : []), ...servers];
+  return [`--available-tools=${tools.join(",")}`, ...allowed.map((tool) => `--allow-tool=${tool}`)];
+}
+
+/** It uses a model endpoint, and then needs no GitHub login, unless it has been given a service of its own. */
+function endpointEnv(model: string | undefined, env: Environment): Environment {
+  const endpoint = env.COPILOT_GITHUB_TOKEN || env.COPILOT_PROVIDER_BASE_URL ? undefined : endpointFor(model, env);
+  if (!endpoint) return {};
+  const { wire, baseUrl, key, name } = endpoint;
+  if (wire === "gemini") {
+    throw new Refusal(
+      "unknown-model",
+      `cannot speak Gemini's protocol: name the model openai/${name} or choose another`,
+    );
+  }
+  return {
+    COPILOT_OFFLINE: "true",
+    COPILOT_PROVIDER_TYPE: wire === "anthropic" ? "anthropic" : "openai",
+    COPILOT_PROVIDER_WIRE_API: wire === "responses" ? "responses" : undefined,
+    COPILOT_PROVIDER_BASE_URL: baseUrl,
+    COPILOT_PROVIDER_API_KEY: key,
+    COPILOT_MODEL: name,
+  };
+}
+
+function plan(request: AgentRequest, surroundings: Surroundings): Plan {
+  const { effort, continues } = request;
+  const { file, mcpServers } = surroundings;
+  const env = endpointEnv(request.model, surroundings.env);
+  const usageFile = file("usage.json", "{}");
+  const args = ["--output-format", "json", "--no-ask-user", "--usage-output-file", usageFile];
+  args.push(...permissionFlags(request, surroundings));
+  const model = env.COPILOT_MODEL ?? request.model;
+  if (model) args.push(`--model=${model}`);
+  if (effort) args.push(`--reasoning-effort=${effort}`);
+  if (continues) args.push(`--resume=${continues}`);
+  if (Object.keys(mcpServers).length > 0) {
+    const servers = mcpConfig(mcpServers, {
+      local: (server) => ({ ...server, tools: ["*"] }),
+      remote: ({ url, transport, headers }) => ({ type: transport, url, headers, tools: ["*"] }),
+    });
+    args.push(`--additional-mcp-config=@${file("mcp.json", JSON.stringify({ mcpServers: servers }))}`);
+  }
+  return {
+    args,
+    env: { COPILOT_AUTO_UPDATE: "false", ...env },
+    stdin: wholePrompt(request),
+    read,
+    finish: () => [usageIn(usageFile)],
+  };
+}
+
+type Tokens = Partial<Record<"inputTokens" | "cacheReadTokens" | "outputTokens", number>>;
+
+function usageIn(file: string): ProviderEvent {
+  const report: { modelMetrics?: Record<string, { usage?: Tokens }> } = JSON.parse(readFileSync(file, "utf8"));
+  const models = Object.values(report.modelMetrics ?? {}).map(({ usage }) => usage ?? {});
+  return spent({
+    input: models.map((one) => one.inputTokens),
+    cached: models.map((one) => one.cacheReadTokens),
+    output: models.map((one) => one.outputTokens),
+  });
+}
+
+interface CopilotLine {
+  type?: string;
+  sessionId?: string;
+  exitCode?: number;
+  data?: {
+    content?: string;
+    toolName?: string;
+    arguments?: Json;
+    errorType?: string;
+    message?: string;
+    statusCode?: number;
+  };
+}
+
+function read(text: string): ProviderEvent[] {
+  const { type = "", data = {}, sessionId, exitCode }: CopilotLine = JSON.parse(text);
+  switch (type) {
+    case "assistant.message":
+      return data.content ? said(data.content) : [{ type: "text", text: "" }];
+    case "tool.execution_start":
+      return [usedTool(data.toolName, data.arguments)];
+    case "model.call_failure":
+      return [notice(`a model request failed${data.statusCode ? ` with status ${data.statusCode}` : ""}`)];
+    case "session.error":
+      return [failed(`${data.errorType === "quota" ? "quota_exceeded: " : ""}${data.message}`, data.statusCode)];
+    case "result":
+      return [{ type: "session", id: String(sessionId) }, ...(exitCode === 0 ? [{ type: "success" } as const] : [])];
+    default:
+      return /(delta|partial_result)$/.test(type) ? [{ type: "piece" }] : [];
+  }
+}
+
+export const copilot: Adapter = {
+  command: "copilot",
+  install: "npm install -g @github/copilot",
+  testedVersion: "1.0.102",
+  protocols: ["openai", "anthropic"],
+  login: { variables: ["COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_API_KEY"], ownService: true },
+  restrictsTools: true,
+  continuesSessions: true,
+  takesDefaultModel: true,
+  plan,
+};

@@ -1,0 +1,114 @@
+import { chownSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { homedir, tmpdir } from "node:os";
+import { join } from "node:path";
+import { SANDBOX_ENV, setting } from "../support/environment.js";
+import { sha256 } from "../support/hash.js";
+import { nameMatches } from "../support/secrets.js";
+import type { Environment } from "./access.js";
+import type { Adapter, Plan, Surroundings } from "./adapter.js";
+import { readMcpServers } from "./mcp.js";
+import type { AgentRequest, Launch } from "./provider.js";
+import { type Reader, readerOf } from "./reader-user.js";
+import { commandOf, credentialVariablesOf, isPassedThrough, protocolVariablesOf } from "./registry.js";
+
+/** What `passEnv` never holds back. */
+const BASIC_VARIABLES = [
+  "PATH",
+  "HOME",
+  "USER",
+  "LANG",
+  "TERM",
+  "TMPDIR",
+  "*_PROXY",
+  "LLM_API_PROTOCOL",
+  "AGENT_COMPOSE_*",
+];
+
+/** Makes ready for one launch of a program, and clears up after it. */
+export class Launching {
+  readonly warnings = new Set<string>();
+  private readonly adapterEnv: Environment;
+  private readonly reader?: Reader;
+  private readonly sessionDir: string;
+  private scratch?: string;
+
+  constructor(
+    private readonly adapter: Adapter,
+    private readonly request: AgentRequest,
+  ) {
+    this.sessionDir = join(homedir(), ".cache/agent-compose/sessions", sha256(request.dir).slice(0, 24));
+    const passedThrough = isPassedThrough(request.provider);
+    // A login file is its owner's alone, and another user could not read it.
+    const usesLoginFile = passedThrough && adapter.login?.file && existsSync(join(homedir(), adapter.login.file));
+    if (request.permissions === "read-only" && !adapter.restrictsTools && !usesLoginFile)
+      this.reader = readerOf(request.cwd);
+    this.adapterEnv = { ...process.env, ...this.withheld(), ...(passedThrough && this.realCredentials()) };
+  }
+
+  plan(): { plan: Plan; launch: Launch } {
+    const { adapter, request, reader, adapterEnv } = this;
+    const plan = adapter.plan(request, this.surroundings());
+    const configured = request.program?.args ?? [];
+    const { subcommand } = adapter;
+    const launch: Launch = {
+      command: commandOf(adapter, request.program, process.env),
+      args: [...configured, ...(subcommand && !configured.includes(subcommand) ? [subcommand] : []), ...plan.args],
+      // Some programs go by PWD rather than by their working folder.
+      env: { ...adapterEnv, PWD: request.cwd, ...reader?.env, ...plan.env },
+      stdin: plan.stdin,
+      uid: reader?.uid,
+    };
+    return { plan, launch };
+  }
+
+  close({ keepSession }: { keepSession: boolean }): void {
+    const made = [...(this.scratch ? [this.scratch] : []), ...(keepSession ? [] : [this.sessionDir])];
+    for (const dir of made) rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  private surroundings(): Surroundings {
+    return {
+      env: this.adapterEnv,
+      mcpServers: readMcpServers(this.request.mcpFile),
+      confined: this.reader !== undefined,
+      file: (name, text) => {
+        this.scratch ??= this.owned(mkdtempSync(join(tmpdir(), "agent-compose-call-")));
+        writeFileSync(join(this.scratch, name), text);
+        return this.owned(join(this.scratch, name));
+      },
+      sessionDir: () => {
+        mkdirSync(this.sessionDir, { recursive: true, mode: 0o700 });
+        return this.sessionDir;
+      },
+      warn: (message) => this.warnings.add(`${this.request.provider} ${message}`),
+    };
+  }
+
+  private owned(path: string): string {
+    if (this.reader) chownSync(path, this.reader.uid, this.reader.uid);
+    return path;
+  }
+
+  private withheld(): Environment {
+    const { passEnv } = this.request;
+    if (!passEnv) return {};
+    const passed = [
+      ...passEnv,
+      ...BASIC_VARIABLES,
+      ...protocolVariablesOf(this.adapter),
+      ...credentialVariablesOf(this.adapter),
+    ];
+    return unset(Object.keys(process.env).filter((name) => !nameMatches(name, passed)));
+  }
+
+  /** A provider that logs in by itself gets the real variables, in the place of those that point at the gateway. */
+  private realCredentials(): Environment {
+    const real: Environment = JSON.parse(setting(SANDBOX_ENV.passedCredentials) ?? "{}");
+    const own = credentialVariablesOf(this.adapter).map((name) => [name, real[name]]);
+    return { ...unset(protocolVariablesOf(this.adapter)), ...Object.fromEntries(own) };
+  }
+}
+
+function unset(names: string[]): Environment {
+  return Object.fromEntries(names.map((name) => [name, undefined]));
+}

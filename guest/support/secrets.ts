@@ -1,0 +1,117 @@
+import { StringDecoder } from "node:string_decoder";
+import { MODEL_KEYS } from "../providers/access.js";
+import { SANDBOX_ENV } from "./environment.js";
+import { isObject } from "./json.js";
+
+export const REDACTED = "[REDACTED]";
+/** A shorter value would be found in ordinary words. */
+const MIN_LENGTH = 4;
+/** A part of a secret is masked from this length on: one of its lines, or the start that a clipped text ends in. */
+const MIN_PART_LENGTH = 8;
+
+const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
+
+/** Whether a variable's name fits one of `patterns`, in which `*` is any text. */
+export function nameMatches(name: string, patterns: readonly string[]): boolean {
+  return patterns.some((pattern) => new RegExp(`^${pattern.split("*").map(escaped).join(".*")}$`, "i").test(name));
+}
+
+/** Takes secret values out of text. */
+export class Secrets {
+  /** Each value as it is, as one and two layers of JSON print it, and line by line. The longest come first. */
+  private readonly forms: string[];
+  private readonly pattern?: RegExp;
+
+  constructor(values: Iterable<string>) {
+    const whole = [...values].map((value) => value.trim()).filter((value) => value.length >= MIN_LENGTH);
+    const lines = whole.flatMap((value) => value.split(/\s*\n\s*/)).filter((line) => line.length >= MIN_PART_LENGTH);
+    const forms = [...whole, ...lines].flatMap((value) => [value, inJson(value), inJson(inJson(value))]);
+    this.forms = [...new Set(forms)].sort((a, b) => b.length - a.length);
+    // The mask is matched too, so that masking twice changes nothing.
+    if (forms.length > 0) this.pattern = new RegExp([...this.forms, REDACTED].map(escaped).join("|"), "g");
+  }
+
+  /** Those of an environment: model keys, the variables that match `patterns`, and what a sandbox has been told. */
+  static in(env: Record<string, string | undefined>, patterns: readonly string[] = []): Secrets {
+    const told: string[] = JSON.parse(env[SANDBOX_ENV.secrets] || "[]");
+    const named = Object.entries(env).flatMap(([name, value = ""]) => {
+      // A local server's stand-in key, such as "none" or "ollama", is an ordinary word.
+      const isKey = MODEL_KEYS.includes(name) && value.length >= 2 * MIN_PART_LENGTH;
+      if (value === env[SANDBOX_ENV.token]) return []; // The placeholder is worth nothing outside its sandbox.
+      return isKey || nameMatches(name, patterns) ? [value] : [];
+    });
+    return new Secrets([...told, ...named]);
+  }
+
+  get isEmpty(): boolean {
+    return !this.pattern;
+  }
+
+  mask(text: string): string {
+    return this.pattern ? text.replace(this.pattern, REDACTED) : text;
+  }
+
+  /** For text that was clipped before it got here, perhaps in the middle of a secret. */
+  maskClipped(text: string): string {
+    const masked = this.mask(text);
+    if (!this.pattern || !masked.endsWith("…")) return masked;
+    const start = this.openEnd(masked.slice(0, -1));
+    return masked.length - 1 - start >= MIN_LENGTH ? `${masked.slice(0, start)}${REDACTED}…` : masked;
+  }
+
+  /** Masks every string in a JSON value, keys included. */
+  maskValue<T>(value: T): T {
+    if (!this.pattern) return value;
+    if (typeof value === "string") return this.mask(value) as T;
+    if (Array.isArray(value)) return value.map((item) => this.maskValue(item)) as T;
+    if (!isObject(value)) return value;
+    return Object.fromEntries(
+      Object.entries(value).map(([key, child]) => [this.mask(key), this.maskValue(child)]),
+    ) as T;
+  }
+
+  /** Masks JSON text so that it stays JSON, which it might not if a secret were also a number in it. */
+  maskJson(text: string): string {
+    return this.pattern ? JSON.stringify(this.maskValue(JSON.parse(text))) : text;
+  }
+
+  /** Masks output that comes in chunks. It holds back only an end that may be the start of a secret. */
+  stream(): { push(chunk: Buffer | string): string; end(): string } {
+    const decoder = new StringDecoder();
+    let held = "";
+    return {
+      push: (chunk) => {
+        const text = held + decoder.write(chunk);
+        const cut = this.safeCut(text);
+        held = text.slice(cut);
+        return this.mask(text.slice(0, cut));
+      },
+      end: () => {
+        const rest = held + decoder.end();
+        held = "";
+        return this.mask(rest);
+      },
+    };
+  }
+
+  /** The last place before which no more text can change what is masked. */
+  private safeCut(text: string): number {
+    if (!this.pattern) return text.length;
+    let cut = this.openEnd(text);
+    for (const { index, 0: found } of text.matchAll(this.pattern)) {
+      if (index < cut && index + found.length > cut) cut = this.openEnd(text, index + found.length);
+    }
+    return cut;
+  }
+
+  /** Where the longest end of `text` starts that is the start of a secret, but not all of it. */
+  private openEnd(text: string, from: number = 0): number {
+    const earliest = Math.max(from, text.length - (this.forms[0]?.length ?? 0));
+    for (let at = earliest; at < text.length; at++) {
+      const end = text.slice(at);
+      if (this.forms.some((form) => form.length > end.length && form.startsWith(end))) return at;
+    }
+    return text.length;
+  }
+}

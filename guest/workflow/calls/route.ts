@@ -1,0 +1,66 @@
+import {
+  adapterOf,
+  DEFAULT_PROVIDER,
+  MOCK,
+  providerNamed,
+  resolveProvider,
+  unknownProviderMessage,
+} from "../../providers/registry.js";
+import type { ProgramSettings, RoutingOptions } from "../../providers/settings.js";
+import { setting } from "../../support/environment.js";
+import { RunFault } from "../faults.js";
+import type { CallPlace } from "./call.js";
+
+export interface Route {
+  provider: string;
+  model?: string;
+  effort?: string;
+  program?: ProgramSettings;
+}
+
+/** The keys of `modelMap` that can stand for a call, the strongest first. */
+export function mapKeysOf({ name, label, phase }: CallPlace): string[] {
+  const agents = name ? [name, label] : [label];
+  return [...agents.map((agent) => `${phase}:${agent}`), ...agents, phase];
+}
+
+function entryOf(map: Record<string, string> = {}, keys: (string | undefined)[]): string | undefined {
+  const key = keys.find((one) => one !== undefined && Object.hasOwn(map, one));
+  return key === undefined ? key : map[key];
+}
+
+export function aliased(model: string | undefined, { modelAliases }: RoutingOptions): string | undefined {
+  return entryOf(modelAliases, [model]) ?? model;
+}
+
+/** Decides a call's provider, model and effort from what it asked for. The caller's choices beat the workflow's. */
+export function route(asked: Partial<Route>, place: CallPlace, options: RoutingOptions & { mock?: boolean }): Route {
+  // Resolved also for a mock run, whose purpose is to find such mistakes.
+  if (asked.provider && !providerNamed(asked.provider, options.providers)) {
+    throw new RunFault("usage", unknownProviderMessage(asked.provider, options.providers));
+  }
+  const ofRun = resolveProvider(options.provider ?? DEFAULT_PROVIDER, options.providers);
+  const own = asked.provider ? resolveProvider(asked.provider, options.providers) : undefined;
+  const { provider, model, effort, defaultModel, defaultEffort, ...program } = own ?? ofRun;
+  const chosenEffort = options.forceEffort ?? asked.effort ?? own?.effort ?? options.effort ?? effort ?? defaultEffort;
+  if (options.mock) return { provider: MOCK, effort: chosenEffort };
+
+  // The run's model is a name of the run's provider, and means nothing to another.
+  const isRuns = provider === ofRun.provider;
+  const candidates = [
+    entryOf(options.modelMap, mapKeysOf(place)),
+    (isRuns || !options.provider) && options.forceModel,
+    asked.model,
+    own?.model,
+    isRuns && options.model,
+    model,
+    defaultModel,
+    adapterOf(provider).takesDefaultModel && setting("LLM_MODEL"),
+  ];
+  return {
+    provider,
+    model: aliased(candidates.find(Boolean) || undefined, options),
+    effort: chosenEffort,
+    program: Object.keys(program).length > 0 ? program : undefined,
+  };
+}

@@ -1,0 +1,46 @@
+import { once } from "node:events";
+import { request as httpRequest, type IncomingMessage } from "node:http";
+import { json } from "node:stream/consumers";
+import { pathToFileURL } from "node:url";
+import type { Completion, CompletionRequest } from "../guest/providers/completion.js";
+import { bundlePath } from "../guest/support/bundle.js";
+import { SANDBOX_ENV, setting } from "../guest/support/environment.js";
+import type { JsonObject } from "../guest/support/json.js";
+
+/** A JSON Schema, or a zod 4 schema. */
+export type RuntimeLLMOutputSchema = JsonObject | { toJSONSchema(): unknown; parse(value: unknown): unknown };
+
+export interface RuntimeLLMOptions {
+  /** By default `LLM_MODEL`. */
+  model?: string;
+  outputSchema?: RuntimeLLMOutputSchema;
+  timeoutMs?: number;
+}
+
+export type RuntimeLLMResult<T = unknown> = Omit<Completion, "json"> & { json: T | null };
+
+/** One completion, with no agent program and no tools. In a sandbox the daemon makes it, and keeps the key. */
+export async function llm<T = unknown>(prompt: string, options: RuntimeLLMOptions = {}): Promise<RuntimeLLMResult<T>> {
+  if (typeof prompt !== "string" || !prompt.trim())
+    throw new TypeError("llm(): the prompt must be text that is not blank");
+  const { model, outputSchema: given, timeoutMs } = options;
+  const zod = typeof given?.parse === "function" ? (given as Exclude<RuntimeLLMOutputSchema, JsonObject>) : undefined;
+  const request = { prompt, model, timeoutMs, outputSchema: (zod ? zod.toJSONSchema() : given) as JsonObject };
+  const gateway = setting(SANDBOX_ENV.gatewayUrl);
+  const completion = await (gateway ? askDaemon(gateway, request) : askDirectly(request));
+  return { ...completion, json: (zod ? zod.parse(completion.json) : completion.json) as T | null };
+}
+
+async function askDaemon(gateway: string, request: CompletionRequest): Promise<Completion> {
+  const headers = { authorization: `Bearer ${setting(SANDBOX_ENV.token)}` };
+  const asking = httpRequest(`${gateway}/llm`, { method: "POST", headers }).end(JSON.stringify(request));
+  const [answer] = (await once(asking, "response")) as [IncomingMessage];
+  if (answer.statusCode === 200) return (await json(answer)) as Completion;
+  const refusal = (await json(answer).catch(() => ({}))) as { error?: { message?: string } };
+  throw new Error(refusal.error?.message ?? `llm: the daemon answered ${answer.statusCode}`);
+}
+
+async function askDirectly(request: CompletionRequest): Promise<Completion> {
+  const direct: typeof import("../guest/providers/llm.js") = await import(pathToFileURL(bundlePath("llm.js")).href);
+  return direct.complete(request);
+}
