@@ -1,12 +1,16 @@
 import { once } from "node:events";
+import { existsSync } from "node:fs";
 import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
+import { parse as parseDotenv } from "dotenv";
 import { pino } from "pino";
 import { version } from "../guest/support/bundle.js";
 import { messageOf, UserError } from "../guest/support/errors.js";
 import { listenAt } from "../guest/support/socket.js";
+import { readText } from "../guest/support/text.js";
 import { abortOnSignals } from "../guest/workflow/signals.js";
 import { makeApi } from "./api/api.js";
+import { listenOnTcp } from "./api/tcp.js";
 import { Home } from "./home.js";
 import { makeServices } from "./services.js";
 import { takeLock } from "./store/database.js";
@@ -14,7 +18,7 @@ import { takeLock } from "./store/database.js";
 // Time for the last replies to reach their clients.
 const CLOSE_WAIT_MS = 500;
 
-/** Runs the daemon in this process, until a signal or a client asks it to stop. */
+/** Runs the daemon in this process, until a signal or a client asks it to stop. The process must then exit at once. */
 export async function runDaemon(): Promise<void> {
   const home = new Home();
   home.make();
@@ -24,23 +28,37 @@ export async function runDaemon(): Promise<void> {
   const logger = pino({ base: { pid: process.pid }, timestamp: pino.stdTimeFunctions.isoTime });
   // One job's bug must not take every other project's schedule with it.
   process.on("unhandledRejection", (error) => logger.error({ err: error }, "unhandled rejection"));
+  loadSettings(home);
   const stopping = abortOnSignals();
   const services = makeServices(home, logger);
-  await services.jobs.closeAbandoned();
 
-  const api = makeApi(services, () => stopping.abort("stopped by a client"));
+  let cancelsJobs = false;
+  const api = makeApi(services, (keepJobs) => {
+    cancelsJobs = !keepJobs;
+    stopping.abort("stopped by a client");
+  });
+  const tcp = await listenOnTcp(services, api);
   const server = createServer({ requestTimeout: 0 }, getRequestListener(api.fetch));
   await listenAt(server, home.socket);
   services.clock.start();
-  logger.info({ version: version(), home: home.path }, "daemon started");
+  services.keeper.start();
+  logger.info({ version: version(), home: home.path, listening: services.listening }, "daemon started");
 
   if (!stopping.signal.aborted) await once(stopping.signal, "abort");
-  logger.info({ reason: messageOf(stopping.signal.reason) }, "daemon stopping");
-  await services.clock.stop();
-  await services.jobs.stopAll("the daemon was stopped");
-  services.sandboxes.disconnect();
+  logger.info({ reason: messageOf(stopping.signal.reason), cancelsJobs }, "daemon stopping");
+  services.clock.stop();
+  tcp?.close();
+  // Jobs that are not canceled are left just as a crash would leave them, so there is one way to go on and not two.
+  await services.jobs.shutDown(cancelsJobs ? "the daemon was stopped" : undefined);
   setTimeout(() => server.closeAllConnections(), CLOSE_WAIT_MS).unref();
   await once(server.close(), "close");
   services.store.db.close();
   lock.close();
+}
+
+/** The home's `daemon.env`, under the daemon's own environment. */
+function loadSettings({ settings }: Home): void {
+  if (!existsSync(settings)) return;
+  for (const [name, value] of Object.entries(parseDotenv(readText(settings, "the daemon's settings"))))
+    process.env[name] ||= value;
 }

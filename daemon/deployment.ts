@@ -1,6 +1,6 @@
 import { UserError } from "../guest/support/errors.js";
 import { didYouMean } from "../guest/support/suggest.js";
-import type { AgentSpec, SchedulerSpec } from "./compose/schema.js";
+import type { AgentSpec, EnvSpec, SchedulerSpec } from "./compose/schema.js";
 import type { Definition, Deployment } from "./store/projects.js";
 
 // Questions about a deployed project.
@@ -25,4 +25,15 @@ export function isArmed(deployment: Definition, agent: string): boolean {
 export function declaredEnvOf({ spec }: Deployment, agent: string): Record<string, string> {
   const merged = { ...spec.variables, ...spec.agents[agent]?.env };
   return Object.fromEntries(Object.entries(merged).map(([name, { value }]) => [name, value]));
+}
+
+/** An agent's MCP servers, as the providers in its sandbox read them. */
+export function mcpConfigOf({ mcp_servers = [] }: AgentSpec): object {
+  const values = (env: EnvSpec | undefined): object | undefined =>
+    env && Object.fromEntries(Object.entries(env).map(([name, { value }]) => [name, value]));
+  const servers = mcp_servers.map(({ name, env, headers, ...server }) => [
+    name,
+    { ...server, env: values(env), headers: values(headers) },
+  ]);
+  return { mcp_servers: Object.fromEntries(servers) };
 }

@@ -11,6 +11,9 @@ export class Home {
   readonly database: string;
   readonly guests: string;
   readonly sandboxes: string;
+  readonly skills: string;
+  /** Variables for the daemon, whichever command starts it. */
+  readonly settings: string;
 
   constructor(readonly path: string = homePath()) {
     this.socket = join(path, "daemon.sock");
@@ -19,6 +22,8 @@ export class Home {
     this.database = join(path, "state.db");
     this.guests = join(path, "guest");
     this.sandboxes = join(path, "sandboxes");
+    this.skills = join(path, "skills");
+    this.settings = join(path, "daemon.env");
   }
 
   /** It holds keys, so only its owner may enter. */
@@ -35,6 +40,10 @@ export class Home {
 
   sandboxDir(id: string): string {
     return join(this.sandboxes, id.slice(0, 24));
+  }
+
+  workspaceOf(sandboxId: string): string {
+    return join(this.sandboxDir(sandboxId), "workspace");
   }
 
   runsDir(project: string, agent: string): string {

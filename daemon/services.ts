@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import type { Home } from "./home.js";
+import { Housekeeper } from "./housekeeper.js";
 import { Drivers } from "./sandbox/drivers.js";
 import { Sandboxes } from "./sandbox/sandboxes.js";
 import { Clock } from "./scheduler/clock.js";
@@ -16,6 +17,9 @@ export interface Services {
   sandboxes: Sandboxes;
   jobs: Jobs;
   clock: Clock;
+  keeper: Housekeeper;
+  /** The address of its TCP listener, if it has one. */
+  listening?: string;
   /** Keeps the `up` and `down` of one project apart. */
   projectLocks: Serial;
 }
@@ -25,6 +29,11 @@ export function makeServices(home: Home, logger: Logger): Services {
   const drivers = new Drivers(home);
   const sandboxes = new Sandboxes(home, store, drivers);
   const jobs = new Jobs(home, store, sandboxes, logger);
+  const keeper = new Housekeeper(home, store, sandboxes, logger);
+  const afterTick = (now: number): void => {
+    jobs.dispatch(now);
+    keeper.stopIdle(now);
+  };
   return {
     home,
     logger,
@@ -32,7 +41,8 @@ export function makeServices(home: Home, logger: Logger): Services {
     drivers,
     sandboxes,
     jobs,
-    clock: new Clock(store, jobs, logger),
+    keeper,
+    clock: new Clock(store, jobs.queue, logger, afterTick),
     projectLocks: new Serial(),
   };
 }

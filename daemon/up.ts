@@ -1,13 +1,17 @@
+import { dirname } from "node:path";
+import { UserError } from "../guest/support/errors.js";
 import type { UpRequest } from "./api/requests.js";
-import { declaredTriggers, nameOf, type Trigger } from "./compose/triggers.js";
+import { declaredTriggers } from "./compose/triggers.js";
 import { schedulersOf } from "./deployment.js";
 import { providerOf } from "./gateway/exposure.js";
 import { checkNetworks, credentialWarnings } from "./gateway/readiness.js";
 import { driverOf, imageOf, tagsOf } from "./sandbox/agent-image.js";
-import { canFire } from "./scheduler/clock.js";
+import { workspaceSource } from "./sandbox/folders.js";
+import { prepareVolumes } from "./sandbox/volumes.js";
 import { runScriptThread } from "./scheduler/script/thread.js";
 import type { Services } from "./services.js";
 import type { Definition, Deployment } from "./store/projects.js";
+import { operationWarnings } from "./up-warnings.js";
 
 export interface Upped {
   before?: Deployment;
@@ -22,7 +26,7 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
   const { store, clock, sandboxes } = services;
   const { name } = request.project.spec;
   return services.projectLocks.run(name, async () => {
-    const definition: Definition = { ...request.project, settings: request.settings, triggers: {} };
+    const definition: Definition = { ...request.project, settings: request.settings, triggers: {}, skills: {} };
     for (const [agent, scheduler] of schedulersOf(definition)) {
       const { script } = scheduler;
       definition.triggers[agent] = script
@@ -30,6 +34,7 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
         : declaredTriggers(name, agent, scheduler);
     }
     checkNetworks(definition);
+    await prepareEquipment(services, definition);
     const imagesChanged = await prepareImages(services, definition, request.guestArgs, progress);
 
     const before = store.projects.find(name);
@@ -43,8 +48,26 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
       (agent) => !Object.hasOwn(after.spec.agents, agent),
     );
     if (dropsAgents) await sandboxes.stopAll(name, (id) => hasAgent(id) || sandboxes.isInUse(id));
-    return { before, after, imagesChanged, warnings: warningsFor(services, after, before) };
+    void services.keeper.sweep();
+    const warnings = [...warningsFor(services, after, before), ...operationWarnings(services, after, before)];
+    return { before, after, imagesChanged, warnings };
   });
+}
+
+async function prepareEquipment({ home, drivers }: Services, definition: Definition): Promise<void> {
+  const { spec, settings, file } = definition;
+  for (const [name, agent] of Object.entries(spec.agents)) {
+    if (!agent.enabled) continue;
+    if (agent.workspace?.provider === "file") workspaceSource(definition, agent.workspace);
+    if (agent.skills?.length) {
+      const { fetchSkills } = await import("./sandbox/skills.js");
+      definition.skills[name] = await fetchSkills(home, dirname(file), name, agent.skills);
+    }
+    if (!agent.volumes?.length) continue;
+    if (driverOf(agent, settings) === "local")
+      throw new UserError(`${name} has volumes, which the local driver cannot mount`, 4);
+    await prepareVolumes(home, (await drivers.docker(settings.dockerHost ?? null)).engine, definition, agent);
+  }
 }
 
 async function prepareImages(
@@ -71,14 +94,8 @@ function warningsFor({ store }: Services, after: Deployment, before: Deployment 
   }
   for (const [name, agent] of Object.entries(after.spec.agents)) {
     if (!agent.enabled) continue;
-    const silent = (after.triggers[name] ?? []).filter((trigger) => !canFire(trigger));
-    const describe = (trigger: Trigger): string => `${nameOf(trigger)} (${trigger.schedule.kind})`;
     if (driverOf(agent, after.settings) === "local")
       warnings.push(`${name} uses the local driver, which isolates nothing: its commands run as you, on this machine`);
-    if (silent.length > 0)
-      warnings.push(
-        `${name}: only cron triggers fire in this release, so these will not: ${silent.map(describe).join(", ")}`,
-      );
   }
   return [...warnings, ...credentialWarnings(store, after)];
 }

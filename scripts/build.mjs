@@ -75,6 +75,7 @@ await Promise.all([
   bundle("./", {
     entryPoints: {
       engine: "guest/workflow/engine-process.ts",
+      turn: "guest/turn/turn-process.ts",
       supervisor: "guest/supervisor/supervisor.ts",
       llm: "guest/providers/llm.ts",
       bridge: "guest/supervisor/bridge.ts",

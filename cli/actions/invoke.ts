@@ -63,6 +63,11 @@ export async function invoke(scheduler: string, options: InvokeOptions): Promise
   throw new UserError(`${agent_name} ${status === "failed" ? "failed" : `was ${status}`}: ${error}`, 1);
 }
 
+/** The lines of a job's log that are shown as they come. */
+const TOLD = ["log", "run.waiting", "run.retrying", "run.recovered", "workflow.resuming"].map(
+  (type) => `scheduler.${type}`,
+);
+
 /** Folds a job's progress into the state of its runs, and shows it if there is anywhere to. */
 class JobWatcher {
   readonly runs = new Map<string, RunState>();
@@ -81,7 +86,9 @@ class JobWatcher {
       fold(run, event);
       this.progress?.event(event, run);
       if (!this.progress && event.type === "log" && event.level === "warn") this.warnings.push(event.message);
-    } else if (news.logType === "scheduler.log") {
+    } else if (news.type === "output") {
+      return;
+    } else if (TOLD.includes(news.logType)) {
       this.progress?.line(oneLine(news.message ?? ""));
     } else if (news.logType.startsWith("scheduler.sandbox.")) {
       const what = news.logType.slice("scheduler.sandbox.".length);

@@ -31,8 +31,9 @@ export async function list(agent: string | undefined, options: ListOptions): Pro
 
 /** Never a plain "succeeded" over a run that failed, or that has failed calls. */
 export function jobStatusText({ status, runs, mock }: JobView): string {
-  const failures = runs.reduce((sum, run) => sum + run.failed_count, 0);
-  const unfinished = status === "succeeded" ? runs.filter((run) => run.status !== "completed").length : 0;
+  const failures = runs.reduce((sum, run) => sum + (run.resumed_by ? 0 : run.failed_count), 0);
+  const unfinished =
+    status === "succeeded" ? runs.filter((run) => run.status !== "completed" && !run.resumed_by).length : 0;
   const notes = [
     unfinished && `${plural(unfinished, "run")} did not complete`,
     failures && plural(failures, "failure"),

@@ -12,6 +12,8 @@ export interface VersionReply {
   pid: number;
   started_at: string;
   uptime_ms: number;
+  /** The address of its TCP listener. */
+  listening?: string;
 }
 
 export interface ErrorReply {
@@ -68,6 +70,14 @@ export interface SandboxView {
   driver: string;
   image?: string;
   workspace: string;
+  /** `kept` is a sandbox that was left running by hand. */
+  policy: "new" | "sticky" | "kept";
+  stopped_runtime_policy: "remove";
+  stopped_runtime_state?: "released";
+  // Other names for three of the above, which `inspect` has.
+  vm_status: string;
+  workspace_path: string;
+  guest_image?: string;
 }
 
 export interface TriggerView {
@@ -86,11 +96,18 @@ export interface TriggerView {
   interval_ms?: number;
   next_fire_at?: string;
   last_fired_at?: string;
+  last_run?: JobView;
 }
 
 export interface JobView {
+  id: string;
+  short_id: string;
+  /** The same two again. */
   run_id: string;
   run_short_id: string;
+  project_id: string;
+  project_name: string;
+  source: "scheduler" | "manual";
   agent_name: string;
   scheduler_id: string;
   trigger_id?: string;
@@ -100,7 +117,14 @@ export interface JobView {
   slot?: string;
   status: JobStatus;
   mock?: boolean;
+  event_id?: string;
+  attempt: number;
+  retry_at?: string;
+  exit_code?: number;
   sandbox_ids: string[];
+  /** The last of those. */
+  sandbox_id?: string;
+  sandbox_short_id?: string;
   started_at?: string;
   completed_at?: string;
   duration_ms?: number;

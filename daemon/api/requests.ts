@@ -24,6 +24,8 @@ export const invokeRequest = z.object({
 });
 export type InvokeRequest = z.output<typeof invokeRequest>;
 
+export const shutdownRequest = z.object({ keepJobs: z.boolean().optional() });
+
 export const stopRequest = z.object({ reason: z.string().max(1000) });
 
 export const jobQuery = z.object({

@@ -1,11 +1,9 @@
-import { join } from "node:path";
 import { canonicalJson } from "../../guest/support/json.js";
 import type { Schedule } from "../compose/triggers.js";
 import { isArmed, schedulersOf } from "../deployment.js";
 import type { Downed } from "../down.js";
 import type { Home } from "../home.js";
 import { idOf, shortId } from "../ids.js";
-import { canFire } from "../scheduler/clock.js";
 import type { JobRow, LogRow } from "../store/jobs.js";
 import type { Deployment } from "../store/projects.js";
 import type { SandboxRow } from "../store/sandboxes.js";
@@ -13,7 +11,7 @@ import type { Store } from "../store/store.js";
 import type { Upped } from "../up.js";
 import type { Change, DownReply, JobView, LogView, ProjectView, SandboxView, TriggerView, UpReply } from "./replies.js";
 
-const time = (ms: number | null | undefined): string | undefined =>
+export const time = (ms: number | null | undefined): string | undefined =>
   ms == null ? undefined : new Date(ms).toISOString();
 
 export function projectView(deployment: Deployment): ProjectView {
@@ -36,10 +34,14 @@ function partsOf(
 ): Map<string, Pick<Change, "resource_type" | "name"> & { text: string }> {
   const parts: ReturnType<typeof partsOf> = new Map();
   if (!deployment || deployment.removed) return parts;
-  const { name: project, spec, files, hash } = deployment;
+  const { name: project, spec, files, skills, hash } = deployment;
   parts.set(idOf("project", project), { resource_type: "project", name: project, text: hash });
   for (const [name, { scheduler, ...agent }] of Object.entries(spec.agents)) {
-    parts.set(idOf("agent", project, name), { resource_type: "project_agent", name, text: canonicalJson(agent) });
+    parts.set(idOf("agent", project, name), {
+      resource_type: "project_agent",
+      name,
+      text: canonicalJson([agent, skills[name]]),
+    });
     if (!scheduler) continue;
     const workflows = [scheduler, ...(scheduler.triggers ?? [])].map(
       ({ workflow }) => workflow && files[workflow.file],
@@ -116,7 +118,13 @@ export function sandboxView(home: Home, row: SandboxRow): SandboxView {
     updated_at: time(row.updated_at),
     driver: row.driver,
     image: row.image ?? undefined,
-    workspace: join(home.sandboxDir(row.id), "workspace"),
+    workspace: home.workspaceOf(row.id),
+    policy: row.policy,
+    stopped_runtime_policy: "remove",
+    stopped_runtime_state: row.status === "stopped" ? "released" : undefined,
+    vm_status: row.status,
+    workspace_path: home.workspaceOf(row.id),
+    guest_image: row.image ?? undefined,
   };
 }
 
@@ -133,6 +141,7 @@ export function triggerViews(store: Store, deployment: Deployment): TriggerView[
       const { id, schedule, declared } = trigger;
       const schedulerId = idOf("scheduler", deployment.name, agent);
       const row = rows.get(`${agent} ${id}`);
+      const last = store.jobs.lastOf(deployment.name, agent, id);
       return {
         agent_name: agent,
         name: declared?.name,
@@ -143,21 +152,28 @@ export function triggerViews(store: Store, deployment: Deployment): TriggerView[
         scheduler_id: schedulerId,
         scheduler_short_id: shortId(schedulerId),
         scheduler_enabled: isArmed(deployment, agent),
-        trigger_enabled: canFire(trigger),
-        schedule: scheduleText(schedule),
+        trigger_enabled: true,
+        schedule: declared?.interval ?? declared?.timeout ?? scheduleText(schedule),
         topic: "topic" in schedule ? schedule.topic : undefined,
         interval_ms: "ms" in schedule ? schedule.ms : undefined,
         next_fire_at: time(row?.next_due),
-        last_fired_at: time(row?.last_fired_at),
+        last_fired_at: time(last?.started_at ?? row?.last_fired_at),
+        last_run: last && { ...jobView(store, last), payload_json: undefined, result_json: undefined },
       };
     }),
   );
 }
 
 export function jobView(store: Store, row: JobRow): JobView {
+  const sandboxIds = store.jobs.sandboxIds(row.id);
   return {
+    id: row.id,
+    short_id: shortId(row.id),
     run_id: row.id,
     run_short_id: shortId(row.id),
+    project_id: idOf("project", row.project),
+    project_name: row.project,
+    source: row.kind === "scheduler" ? "scheduler" : "manual",
     agent_name: row.agent,
     scheduler_id: idOf("scheduler", row.project, row.agent),
     trigger_id: row.trigger_id ?? undefined,
@@ -166,7 +182,13 @@ export function jobView(store: Store, row: JobRow): JobView {
     slot: time(row.slot),
     status: row.status,
     mock: row.mock ? true : undefined,
-    sandbox_ids: store.jobs.sandboxIds(row.id),
+    event_id: row.event_id ?? undefined,
+    attempt: row.attempt,
+    retry_at: row.status === "queued" ? time(row.due_at) : undefined,
+    exit_code: row.exit_code ?? (row.completed_at === null ? undefined : Number(row.status !== "succeeded")),
+    sandbox_ids: sandboxIds,
+    sandbox_id: sandboxIds.at(-1),
+    sandbox_short_id: sandboxIds.map(shortId).at(-1),
     started_at: time(row.started_at),
     completed_at: time(row.completed_at),
     duration_ms: row.completed_at === null ? undefined : row.completed_at - row.started_at,

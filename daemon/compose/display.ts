@@ -1,5 +1,6 @@
 import { nameMatches } from "../../guest/support/secrets.js";
 import { isModelKey } from "../gateway/credentials.js";
+import type { McpServerSpec } from "./equipment.js";
 import type { AgentSpec, ComposeSpec, EnvSpec } from "./schema.js";
 import { kindOf } from "./triggers.js";
 
@@ -13,34 +14,73 @@ function masked(env: EnvSpec | undefined, patterns: string[] = []): EnvSpec | un
   return env && Object.fromEntries(entries);
 }
 
-/** The project as a compose file, with its defaults spelled out and its secrets masked. */
-export function asComposeFile(spec: ComposeSpec): ComposeSpec {
-  const agents = Object.entries(spec.agents).map(([name, agent]) => [
-    name,
-    { ...agent, env: masked(agent.env, spec.redact_env) },
-  ]);
-  return { ...spec, variables: masked(spec.variables, spec.redact_env), agents: Object.fromEntries(agents) };
+const SECRET_KEYS = ["username", "password", "token", "signature_secret"];
+
+function mapValues<T>(map: Record<string, T> | undefined, change: (value: T) => T): Record<string, T> | undefined {
+  return map && Object.fromEntries(Object.entries(map).map(([name, value]) => [name, change(value)]));
 }
 
-function named<T extends object>(map: Record<string, T> | undefined): (T & { name: string })[] | undefined {
+/** A source or a webhook, without what it logs in with. */
+function withoutLogin<T extends object>(given: T): T {
+  const entries = Object.entries(given).map(([key, value]) => {
+    if (key === "url") return [key, value?.replace(/(?<=^https?:\/\/)[^/]*(?=@)/i, MASK)];
+    return [key, value && SECRET_KEYS.includes(key) ? MASK : value];
+  });
+  return Object.fromEntries(entries) as T;
+}
+
+/** The project as a compose file, with its defaults spelled out and its secrets masked. */
+export function asComposeFile(spec: ComposeSpec): ComposeSpec {
+  const patterns = spec.redact_env ?? [];
+  const server = (one: McpServerSpec): McpServerSpec => ({
+    ...withoutLogin(one),
+    env: masked(one.env, patterns),
+    headers: masked(one.headers, [...patterns, "authorization"]),
+  });
+  const agent = (one: AgentSpec): AgentSpec => ({
+    ...one,
+    env: masked(one.env, patterns),
+    workspace: one.workspace && withoutLogin(one.workspace),
+    mcp_servers: one.mcp_servers?.map(server),
+    skills: one.skills?.map(withoutLogin),
+  });
+  return {
+    ...spec,
+    variables: masked(spec.variables, patterns),
+    workspaces: mapValues(spec.workspaces, withoutLogin),
+    mcp_servers: mapValues(spec.mcp_servers, server),
+    webhooks: mapValues(spec.webhooks, withoutLogin),
+    agents: mapValues(spec.agents, agent) ?? {},
+  };
+}
+
+/** A map as a list sorted by its keys, each of which goes under `field`. */
+function named<T extends object>(map: Record<string, T> | undefined, field: string = "name"): T[] | undefined {
   return (
     map &&
     Object.keys(map)
       .sort()
-      .map((name) => ({ name, ...(map[name] as T) }))
+      .map((key) => ({ [field]: key, ...(map[key] as T) }))
   );
 }
 
 /** The same for programs: maps become arrays, sorted by name. */
-export function asConfigJson(spec: ComposeSpec): object {
-  const { name, variables, agents, providers, redact_env } = asComposeFile(spec);
+export function asConfigJson(given: ComposeSpec): object {
+  const spec = asComposeFile(given);
   return {
-    name,
-    providers: named(providers),
-    redact_env,
-    variables: named(variables),
-    agents: named(agents)?.map(agentJson),
+    ...spec,
+    providers: named(spec.providers),
+    variables: named(spec.variables),
+    workspaces: named(spec.workspaces, "key"),
+    volumes: named(spec.volumes, "key"),
+    mcp_servers: named(spec.mcp_servers)?.map(serverJson),
+    webhooks: named(spec.webhooks),
+    agents: named(spec.agents)?.map(agentJson),
   };
+}
+
+function serverJson(server: McpServerSpec): object {
+  return { ...server, env: named(server.env), headers: named(server.headers) };
 }
 
 function agentJson({ env, driver, scheduler, ...agent }: AgentSpec): object {
@@ -48,6 +88,7 @@ function agentJson({ env, driver, scheduler, ...agent }: AgentSpec): object {
     ...agent,
     driver: { name: driver.local ? "local" : "docker", ...driver },
     env: named(env),
+    mcp_servers: agent.mcp_servers?.map(serverJson),
     scheduler: scheduler && {
       ...scheduler,
       triggers: scheduler.triggers?.map((trigger) => ({ ...trigger, kind: kindOf(trigger) })),

@@ -33,6 +33,19 @@ export function number(least: number, most: number, whole: boolean = true) {
 
 export const duration = text.refine((value) => parseDuration(value) !== undefined, `must be ${DURATION_RULE}`);
 
+export const durationOrNever = text.refine(
+  (value) => value.toLowerCase() === "never" || parseDuration(value) !== undefined,
+  `must be never, or ${DURATION_RULE}`,
+);
+
+export const NAME = /^[a-z][a-z0-9_-]{0,127}$/;
+export const NAME_RULE = "lower-case letters, digits, - and _, starting with a letter";
+
+const envValue = section({ value: text.default(""), secret: flag.optional() }, { short: "value" });
+export const env = mapOf(/^[^=\s\0]+$/, "a name with no spaces and no =", envValue);
+
+export const UNSUPPORTED = "is not supported by this release";
+
 /** One of a few words, in any letter case. */
 export function word<const T extends readonly [string, ...string[]]>(...words: T) {
   const error = ({ input }: { input?: unknown }): string =>
@@ -41,6 +54,15 @@ export function word<const T extends readonly [string, ...string[]]>(...words: T
     (value) => (typeof value === "string" ? value.trim().toLowerCase() : value),
     z.enum(words, { error }),
   );
+}
+
+/** Like `word`, where other runners take more words than this release does. */
+export function wordBut<const T extends readonly [string, ...string[]]>(unsupported: string[], ...words: T) {
+  const isSupported = (value: unknown): boolean => !unsupported.includes(String(value).trim().toLowerCase());
+  return z
+    .unknown()
+    .refine(isSupported, { error: ({ input }) => `${input} ${UNSUPPORTED}` })
+    .pipe(word(...words));
 }
 
 /** Text that `check` does not throw on. */
@@ -88,7 +110,7 @@ export function section<Shape extends z.ZodRawShape>(
 ) {
   const known = [...Object.keys(shape), ...unsupported];
   const complaint = (key: string): string =>
-    unsupported.includes(key) ? "is not supported by this release" : `unknown key.${didYouMean(key, known)}`;
+    unsupported.includes(key) ? UNSUPPORTED : `unknown key.${didYouMean(key, known)}`;
   // One line for each key, in their order: `reportIssues` takes them apart again.
   const object = z.strictObject(shape, {
     error: (issue) =>
@@ -122,4 +144,19 @@ export function notBoth(first: string, second: string): Rule {
     message: `cannot stand beside ${first}`,
     at: second,
   };
+}
+
+/** Rules for a map whose `kind` key says which of the others it needs and which it may not have. */
+export function keysByKind(kind: string, kinds: Record<string, { needs: string[]; refuses: string[] }>): Rule[] {
+  return Object.entries(kinds).flatMap(([name, { needs, refuses }]) => {
+    const rule = (key: string, present: boolean, message: string): Rule => ({
+      holds: (value) => value[kind] !== name || (value[key] !== undefined) === present,
+      message: `${message} with ${kind}: ${name}`,
+      at: key,
+    });
+    return [
+      ...needs.map((key) => rule(key, true, "is required")),
+      ...refuses.map((key) => rule(key, false, "does not go")),
+    ];
+  });
 }

@@ -11,16 +11,28 @@ export type Environment = Record<string, string | undefined>;
 
 /** Scripts and prompts are left alone, so that their own `${…}` survive. */
 const INTERPOLATED = /^(variables\/|agents\/[^/]+\/(env\/|model$|scheduler\/(triggers\/\d+\/)?workflow\/model$))/;
+const EQUIPMENT =
+  /^(webhooks\/|(agents\/[^/]+\/)?mcp_servers\/([^/]+\/)?(url$|env\/|headers\/)|agents\/[^/]+\/skills\/)/;
+/** An unset variable is left in these, for the daemon to look up when it fetches. */
+const SOURCE_CREDENTIAL = /^(workspaces\/[^/]+|agents\/[^/]+\/(workspace|skills\/\d+))\/(username|password|token)$/;
 /** Here a number is a number. Everywhere else it is text as typed, until the schema says otherwise. */
 const JSON_VALUED = /^(x-|agents\/[^/]+\/((input|output)_schema|scheduler\/(triggers\/\d+\/)?workflow\/args)$)/;
 const REFERENCE = /\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}/g;
+
+function envFileEntries({ file, value }: ComposeDocument): Json[] {
+  if (value.env_file != null) return [value.env_file].flat();
+  return [join(dirname(file), ".env"), resolve(".env")].filter(existsSync).slice(0, 1);
+}
+
+export function envFilesOf(document: ComposeDocument): string[] {
+  return envFileEntries(document).map((path) => resolve(dirname(document.file), String(path)));
+}
 
 /** The variables that a file is read with: its dotenv files, under the command's own environment. */
 export function environmentFor(document: ComposeDocument): Environment {
   const folder = dirname(document.file);
   const listed = document.value.env_file ?? undefined;
-  const paths =
-    listed === undefined ? [join(folder, ".env"), resolve(".env")].filter(existsSync).slice(0, 1) : [listed].flat();
+  const paths = envFileEntries(document);
   const values: Environment = {};
   paths.forEach((path, index) => {
     try {
@@ -45,13 +57,14 @@ export function interpolate(document: ComposeDocument, env: Environment): void {
       return value;
     }
     if (typeof value !== "string") return document.typed(path) ?? String(value);
-    if (!INTERPOLATED.test(name)) return value;
+    if (![INTERPOLATED, EQUIPMENT, SOURCE_CREDENTIAL].some((where) => where.test(name))) return value;
     const unset = new Set<string>();
     const text = value.replace(REFERENCE, (_whole, variable: string, fallback: string | undefined) => {
       const given = Object.hasOwn(env, variable) ? env[variable] : undefined;
       if (given === undefined && fallback === undefined) unset.add(variable);
       return given || (fallback ?? "");
     });
+    if (unset.size > 0 && SOURCE_CREDENTIAL.test(name)) return value;
     const complaints = [...unset].map(
       (one) =>
         `${one} is not set: set it, put it in .env, or write \${${one}:-default}.${didYouMean(one, Object.keys(env))}`,

@@ -1,10 +1,11 @@
 import { checkProviders } from "./access.js";
 import { ComposeDocument } from "./document.js";
 import { nameFromFolder } from "./find.js";
-import { type Environment, environmentFor, interpolate } from "./interpolate.js";
+import { type Environment, envFilesOf, environmentFor, interpolate } from "./interpolate.js";
 import { reportIssues } from "./issues.js";
 import { resolveReferences } from "./references.js";
 import { type ComposeSpec, composeSchema, type Project } from "./schema.js";
+import { resolveSelections } from "./selections.js";
 
 /** Reads a compose file and all that it refers to. It throws once, with every problem and its place. */
 export async function loadProject(file: string): Promise<{ project: Project; env: Environment }> {
@@ -16,8 +17,9 @@ export async function loadProject(file: string): Promise<{ project: Project; env
     document.add(["name"], "is needed, since the folder's name has no Latin letter or digit to make one from");
   checkProviders(document);
   const files = await resolveReferences(document);
+  resolveSelections(document);
   const parsed = composeSchema.safeParse(document.value);
   if (parsed.error) reportIssues(document, parsed.error);
   document.throwProblems();
-  return { project: { file, spec: parsed.data as ComposeSpec, files }, env };
+  return { project: { file, spec: parsed.data as ComposeSpec, files, envFiles: envFilesOf(document) }, env };
 }

@@ -8,11 +8,11 @@ import { readText } from "../../guest/support/text.js";
 import { readWithCompanions } from "../../guest/workflow/companions.js";
 import { registrationsOf } from "../scheduler/script/evaluate.js";
 import type { ComposeDocument, Path } from "./document.js";
-import { filled, section, word } from "./fields.js";
+import { filled, section, wordBut } from "./fields.js";
 import { reportIssues } from "./issues.js";
 
 const fileSource = section(
-  { provider: word("file"), path: filled },
+  { provider: wordBut(["http", "git"], "file"), path: filled },
   { unsupported: ["url", "ref", "format", "username", "password", "token"] },
 );
 

@@ -3,9 +3,12 @@ import { isObject } from "../../guest/support/json.js";
 import { LIMITS } from "../../guest/workflow/limits.js";
 import { credentials, network, providerName, providers, redactEnv } from "./access.js";
 import { parseCron, zoneNamed } from "./cron.js";
+import { agentEquipment, projectEquipment } from "./equipment.js";
 import {
   checked,
   duration,
+  durationOrNever,
+  env,
   exactlyOne,
   filled,
   flag,
@@ -13,21 +16,20 @@ import {
   jsonObject,
   list,
   mapOf,
+  NAME,
+  NAME_RULE,
   notBoth,
   number,
   section,
   text,
   word,
+  wordBut,
 } from "./fields.js";
+import { topic, topicPattern, webhook } from "./topics.js";
 
 export const PROJECT_NAME = /^[a-z0-9][a-z0-9_-]{0,127}$/;
-const NAME = /^[a-z][a-z0-9_-]{0,127}$/;
-const NAME_RULE = "lower-case letters, digits, - and _, starting with a letter";
 // It is handed to provider programs as one argument, and Linux allows those 128 KB.
 const MAX_SYSTEM_PROMPT_BYTES = 100_000;
-
-const envValue = section({ value: text.default(""), secret: flag.optional() }, { short: "value" });
-const env = mapOf(/^[^=\s\0]+$/, "a name with no spaces and no =", envValue);
 
 const image = text.regex(/^[A-Za-z0-9][\w./:@-]*$/, "is not the name of an image, such as my-guest:latest");
 
@@ -60,7 +62,7 @@ const resources = section({
 
 const limit = (name: keyof typeof LIMITS) => number(LIMITS[name][0], LIMITS[name][1]).optional();
 
-const workflow = section(
+export const workflow = section(
   {
     file: filled,
     args: json.optional(),
@@ -76,6 +78,7 @@ const workflow = section(
 );
 
 const sandboxPolicy = word("new", "sticky");
+const catchUp = word("once", "all", "none");
 
 const trigger = section(
   {
@@ -83,11 +86,12 @@ const trigger = section(
     cron: checked(parseCron).optional(),
     interval: duration.optional(),
     timeout: duration.optional(),
-    event: section({ topic: filled }, { short: "topic" }).optional(),
+    event: section({ topic: topicPattern }, { short: "topic" }).optional(),
     timezone: checked(zoneNamed).optional(),
     prompt: filled.optional(),
     workflow: workflow.optional(),
     sandbox_policy: sandboxPolicy.optional(),
+    catch_up: catchUp.optional(),
   },
   {
     rules: [
@@ -118,7 +122,11 @@ const scheduler = section(
   {
     enabled: flag.default(true),
     sandbox_policy: sandboxPolicy.default("new"),
-    concurrency_policy: word("skip", "parallel").default("skip"),
+    concurrency_policy: word("skip", "parallel", "queue", "replace").default("skip"),
+    catch_up: catchUp.optional(),
+    timeout: duration.optional(),
+    retry: section({ max: number(0, 100), delay: duration.default("30s") }, { short: "max" }).optional(),
+    on_failure: section({ topic }, { short: "topic" }).optional(),
     display_name: text.optional(),
     description: text.optional(),
     workflow: workflow.optional(),
@@ -127,6 +135,13 @@ const scheduler = section(
   },
   { rules: [notBoth("script", "triggers"), notBoth("script", "workflow")] },
 );
+
+const sandbox = section({
+  idle_timeout: durationOrNever.optional(),
+  stopped_runtime_policy: wordBut(["retain"], "remove").optional(),
+});
+
+const retention = section({ max_age: durationOrNever.optional(), max_jobs: number(1, 10_000_000).optional() });
 
 const agent = section(
   {
@@ -147,10 +162,12 @@ const agent = section(
     env: env.optional(),
     input_schema: jsonObject.optional(),
     output_schema: jsonObject.optional(),
+    ...agentEquipment,
+    sandbox: sandbox.optional(),
     scheduler: scheduler.optional(),
   },
   {
-    unsupported: ["workspace", "volumes", "mcp_servers", "skills", "sandbox", "jupyter", "capset_ids"],
+    unsupported: ["jupyter", "capset_ids"],
     rules: [
       {
         holds: ({ build, image }) =>
@@ -169,9 +186,12 @@ export const composeSchema = section(
     redact_env: redactEnv.optional(),
     env_file: json.optional().transform(() => undefined),
     variables: env.optional(),
+    ...projectEquipment,
+    webhooks: mapOf(NAME, NAME_RULE, webhook).optional(),
+    retention: retention.optional(),
     agents: mapOf(NAME, NAME_RULE, agent).default({}),
   },
-  { unsupported: ["workspaces", "volumes", "mcp_servers", "octobus_servers"] },
+  { unsupported: ["octobus_servers"] },
 );
 
 /** A compose file with its defaults filled in, and what it refers to read. */
@@ -181,6 +201,8 @@ export const projectSchema = z.object({
   spec: composeSchema,
   /** The text of its workflow files, by their path from the compose file. */
   files: z.record(z.string(), z.string()),
+  /** The dotenv files that it was read with. They hold keys, and are never copied into a workspace. */
+  envFiles: z.array(z.string()).default([]),
 });
 
 export type Project = z.output<typeof projectSchema>;

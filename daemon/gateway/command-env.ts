@@ -26,8 +26,8 @@ function secretValuesOf(deployment: Deployment, agent: string, env: Environment 
 }
 
 /** For what the daemon itself records of an agent's jobs. */
-export function secretsOf(deployment: Deployment, agent: string): Secrets {
-  return new Secrets(secretValuesOf(deployment, agent));
+export function secretsOf(deployment: Deployment, agent: string, more: string[] = []): Secrets {
+  return new Secrets([...secretValuesOf(deployment, agent), ...more]);
 }
 
 /** What a command in an agent's sandbox is told of providers and secrets. `env` is the command's own. */
@@ -36,13 +36,14 @@ export function accessEnvOf(
   deployment: Deployment,
   agent: string,
   env?: Environment,
+  moreSecrets: string[] = [],
 ): Record<string, string> {
   const { spec } = deployment;
   const { upstreamOf, env: held } = modelSettingOf(store, deployment.name, agent);
   const variables = passedThrough(spec, agentOf(deployment, agent)).map(adapterOf).flatMap(credentialVariablesOf);
   const passed = variables.flatMap((name) => (held[name] ? [[name, held[name]] as const] : []));
   const passedKeys = passed.flatMap(([name, value]) => (isModelKey(name) ? [value] : []));
-  const secrets = [...secretValuesOf(deployment, agent, env), ...passedKeys];
+  const secrets = [...secretValuesOf(deployment, agent, env), ...passedKeys, ...moreSecrets];
   const isCustom = (upstreamOf("openai")?.baseUrl ?? PROTOCOLS.openai.baseUrl) !== PROTOCOLS.openai.baseUrl;
   return {
     ...(held.LLM_API_PROTOCOL && { LLM_API_PROTOCOL: held.LLM_API_PROTOCOL }),

@@ -1,4 +1,5 @@
 import type { Duplex } from "node:stream";
+import { UserError } from "../../guest/support/errors.js";
 import type { AgentSpec } from "../compose/schema.js";
 import type { SandboxAccess } from "../gateway/exposure.js";
 
@@ -11,7 +12,26 @@ export interface SandboxDirs {
   runs: string;
   /** The guest bundle. */
   guest: string;
+  /** The agent's skills, if it has any. */
+  skills?: string;
 }
+
+/** One of an agent's `volumes`. `source` is a path on the host, or a volume's name in Docker. */
+export interface Mount {
+  type: "bind" | "volume";
+  source: string;
+  target: string;
+  readOnly: boolean;
+}
+
+/** Why a sandbox is no longer running, as far as can be told. */
+export interface Loss {
+  why: string;
+  outOfMemory?: boolean;
+}
+
+/** What holds the sandboxes does not answer. It may be restarting, so nothing is known about them. */
+export class DriverAway extends UserError {}
 
 export interface SandboxSpec {
   id: string;
@@ -20,6 +40,7 @@ export interface SandboxSpec {
   image: string;
   access: SandboxAccess;
   resources: AgentSpec["resources"];
+  mounts: Mount[];
   dirs: SandboxDirs;
 }
 
@@ -53,8 +74,7 @@ export interface Driver {
   list(project: string): Promise<Instance[]>;
   /** A stream to the supervisor's socket. */
   connect(sandboxId: string): Promise<Duplex>;
-  /** Why it is no longer running, as far as can be told. */
-  explainLoss(sandboxId: string): Promise<string>;
+  explainLoss(sandboxId: string): Promise<Loss>;
   /** Removes what a project's sandboxes shared. */
   clear(project: string): Promise<void>;
 }

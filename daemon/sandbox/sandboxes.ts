@@ -1,49 +1,55 @@
-import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, UserError } from "../../guest/support/errors.js";
-import type { SandboxPolicy } from "../compose/schema.js";
 import { agentOf } from "../deployment.js";
 import { sandboxAccessOf } from "../gateway/exposure.js";
 import { gateway } from "../gateway/gateway.js";
 import type { Home } from "../home.js";
-import { idOf, newId, shortId } from "../ids.js";
+import { shortId } from "../ids.js";
 import { Serial } from "../serial.js";
-import type { LogEntry } from "../store/jobs.js";
 import type { Deployment } from "../store/projects.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import { driverOf, imageOf } from "./agent-image.js";
-import type { Driver, GuestPaths, SandboxDirs, SandboxSpec } from "./driver.js";
+import { type Driver, DriverAway, type GuestPaths, type Loss, type SandboxDirs, type SandboxSpec } from "./driver.js";
 import type { Drivers, Site } from "./drivers.js";
+import { makeFolders, removeFolder } from "./folders.js";
 import { installGuestBundle } from "./guest-bundle.js";
 import { SupervisorClient } from "./supervisor-client.js";
+import { mountsOf } from "./volumes.js";
+
+const BUSY_POLL_MS = 500;
 
 export interface SandboxRequest {
+  id: string;
   deployment: Deployment;
   agent: string;
-  policy: SandboxPolicy;
-  /** Which of the agent's sticky sandboxes: a trigger's id, or nothing for that of `invoke`. */
-  slot?: string;
+  policy: SandboxRow["policy"];
   title?: string;
-  jobId: string;
-  log(entry: LogEntry): void;
+  jobId?: string;
+  /** Takes it as it is if it is running, even where its settings have changed since. */
+  asItIs?: boolean;
+  signal?: AbortSignal;
+  onChange?(what: "created" | "resumed" | "waiting", message?: string): void;
 }
 
-/** A running sandbox, for as long as a job needs it. */
+/** A running sandbox. */
 export interface Lease {
   id: string;
   supervisor: SupervisorClient;
   paths: GuestPaths;
-  explainLoss(): Promise<string>;
-  /** A `new` sandbox is stopped; a sticky one is left running. */
-  release(): Promise<void>;
 }
 
-/** Brings sandboxes up for jobs, and takes them down. */
+interface Channel {
+  supervisor: SupervisorClient;
+  fingerprint: string;
+}
+
+/** Brings sandboxes up and takes them down. Which jobs use one is in the store, and so outlives a crash. */
 export class Sandboxes {
+  readonly guestDir: string;
   private readonly serial = new Serial();
-  private readonly channels = new Map<string, { supervisor: SupervisorClient; fingerprint: string; users: number }>();
-  private readonly guestDir: string;
+  private readonly channels = new Map<string, Channel>();
 
   constructor(
     private readonly home: Home,
@@ -53,10 +59,27 @@ export class Sandboxes {
     this.guestDir = installGuestBundle(home);
   }
 
-  acquire(request: SandboxRequest): Promise<Lease> {
-    const { deployment, agent, policy, slot = "" } = request;
-    const id = policy === "sticky" ? idOf("sandbox", deployment.name, agent, slot) : newId();
-    return this.serial.run(id, () => this.lease(id, request));
+  /** A sandbox that has to be replaced is first left to the jobs that are working in it. */
+  async acquire(request: SandboxRequest): Promise<Lease> {
+    for (let told = false; ; told = true) {
+      const lease = await this.serial.run(request.id, () => this.lease(request));
+      if (lease) return lease;
+      if (!told) request.onChange?.("waiting", "has to be replaced, once the jobs that are using it have ended");
+      await sleep(BUSY_POLL_MS, undefined, { signal: request.signal });
+    }
+  }
+
+  /** Connects to a sandbox again, and starts nothing. It throws `DriverAway` while nothing can be known. */
+  rejoin(id: string): Promise<Lease | Loss> {
+    return this.serial.run(id, async () => {
+      const row = this.store.sandboxes.get(id);
+      if (!row) return { why: "it was removed" };
+      const driver = await this.drivers.at(row);
+      const channel = await this.channelTo(row, driver);
+      if (channel) return this.leaseOf(row, driver, channel);
+      if (row.status === "running") this.store.sandboxes.setStatus(id, "failed");
+      return driver.explainLoss(id);
+    });
   }
 
   /** A project's sandboxes, with the status that their drivers report now. */
@@ -72,6 +95,30 @@ export class Sandboxes {
       }
     }
     return this.store.sandboxes.of(project);
+  }
+
+  /** Returns whether it did. `when` is asked at a moment when no job can be taking the sandbox. */
+  stop(id: string, when: (row: SandboxRow) => boolean = () => true): Promise<boolean> {
+    return this.serial.run(id, async () => {
+      const row = this.store.sandboxes.get(id);
+      if (!row || row.status === "stopped" || !when(row)) return false;
+      await this.takeDown(id, await this.drivers.at(row));
+      return true;
+    });
+  }
+
+  /** Like `stop`, and deletes its workspace and home too. */
+  remove(id: string, when: (row: SandboxRow) => boolean = () => true): Promise<boolean> {
+    return this.serial.run(id, async () => {
+      const row = this.store.sandboxes.get(id);
+      if (!row || !when(row)) return false;
+      if (row.status !== "stopped") await this.takeDown(id, await this.drivers.at(row));
+      // The data folder first: without it, whatever else is left counts as half made.
+      await removeFolder(this.dirsOf(row).data);
+      await removeFolder(this.home.sandboxDir(id));
+      this.store.sandboxes.delete(id);
+      return true;
+    });
   }
 
   /** Takes down a project's instances, but for those that `keep` names. It goes by their labels, to miss none. */
@@ -102,113 +149,109 @@ export class Sandboxes {
     return results;
   }
 
-  anySupervisorOf(project: string, agent: string): SupervisorClient | undefined {
-    const own = this.store.sandboxes.of(project).filter((row) => row.agent === agent);
-    return own.map(({ id }) => this.channels.get(id)?.supervisor).find((supervisor) => supervisor?.isOpen);
+  async anySupervisorOf(project: string, agent: string): Promise<SupervisorClient | undefined> {
+    for (const row of this.store.sandboxes.of(project)) {
+      const found = row.agent === agent && row.status === "running" && (await this.rejoin(row.id));
+      if (found && "supervisor" in found) return found.supervisor;
+    }
+    return undefined;
   }
 
-  isInUse(id: string): boolean {
-    return (this.channels.get(id)?.users ?? 0) > 0;
+  isInUse(id: string, exceptByJob?: string): boolean {
+    return this.store.jobs.usersOf(id).some((jobId) => jobId !== exceptByJob);
   }
 
-  /** Lets go of every sandbox, and leaves them running. */
-  disconnect(): void {
-    for (const { supervisor } of this.channels.values()) supervisor.close();
-  }
+  /** Resolves to nothing if the sandbox has to be replaced and is in use. */
+  private async lease(request: SandboxRequest): Promise<Lease | undefined> {
+    const { id, deployment, agent, policy, jobId, title } = request;
+    const before = this.store.sandboxes.get(id);
+    const earlierDriver = before && (await this.drivers.at(before));
+    const running = before && earlierDriver && (await this.channelTo(before, earlierDriver));
+    const take = (row: Omit<SandboxRow, "created_at" | "updated_at">, driver: Driver, channel: Channel): Lease => {
+      this.store.sandboxes.save({
+        ...row,
+        policy,
+        job_id: jobId ?? row.job_id,
+        title: title ?? null,
+        status: "running",
+      });
+      if (jobId) this.store.jobs.addSandbox(jobId, id);
+      return this.leaseOf(row, driver, channel);
+    };
+    if (running && request.asItIs) return take(before, earlierDriver, running);
 
-  private async lease(id: string, request: SandboxRequest): Promise<Lease> {
-    const { deployment, agent, policy } = request;
     const { name: project, settings } = deployment;
-    const agentSpec = agentOf(deployment, agent);
-    const name = driverOf(agentSpec, settings);
+    const name = driverOf(agentOf(deployment, agent), settings);
     const site: Site = { driver: name, docker_host: (name === "docker" && settings.dockerHost) || null };
     const driver = await this.drivers.at(site);
-    const image = imageOf(agentSpec, settings);
-    const access = sandboxAccessOf(deployment.spec, agentSpec);
-    const spec = {
-      id,
-      project,
-      agent,
-      image,
-      access,
-      resources: agentSpec.resources,
-      dirs: this.dirsOf(id, project, agent),
-    };
+    const spec = this.specOf(id, deployment, agent);
     const fingerprint = await driver.fingerprint(spec);
+    if (running && sameSite(before, site) && running.fingerprint === fingerprint) return take(before, driver, running);
+    if (running && this.isInUse(id, jobId)) return undefined;
 
-    const before = this.store.sandboxes.get(id);
-    let channel = this.channels.get(id);
-    if (channel && !channel.supervisor.isOpen) channel = undefined;
-    if (channel?.users && channel.fingerprint !== fingerprint) {
-      throw new UserError(
-        `sandbox ${shortId(id)} has to be replaced, but another job is using it: try again when that has ended`,
-        1,
-      );
-    }
-    if (before && !sameSite(before, site) && before.status !== "stopped")
-      await this.takeDown(id, await this.drivers.at(before));
+    if (earlierDriver && before.status !== "stopped") await this.takeDown(id, earlierDriver);
+    const image = name === "docker" ? spec.image : null;
     const row = {
       ...site,
       id,
       project,
       agent,
       policy,
-      image: name === "docker" ? image : null,
-      title: request.title ?? null,
-      job_id: request.jobId,
+      image,
+      title: null,
+      job_id: jobId ?? null,
+      status: "pending" as const,
     };
-    if (channel?.fingerprint !== fingerprint) {
-      this.store.sandboxes.save({ ...row, status: "pending" });
-      channel = { supervisor: await this.bringUp(spec, driver, fingerprint, request), fingerprint, users: 0 };
-      this.channels.set(id, channel);
-    }
-    this.store.sandboxes.save({ ...row, status: "running" });
-    const held = channel;
-    held.users++;
-    return {
-      id,
-      supervisor: held.supervisor,
-      paths: driver.guestPaths(spec.dirs),
-      explainLoss: () => driver.explainLoss(id),
-      release: async () => {
-        held.users--;
-        if (policy === "sticky") return;
-        await this.serial.run(id, () => this.takeDown(id, driver));
-        request.log({ type: "scheduler.sandbox.stopped", sandboxId: id });
-      },
-    };
+    this.store.sandboxes.save(row);
+    const { isNew, channel } = await this.bringUp(spec, driver, fingerprint, request);
+    const lease = take(row, driver, channel);
+    const why = running && "replaced, since its settings, image or guest bundle changed";
+    request.onChange?.(isNew ? "created" : "resumed", why);
+    return lease;
   }
 
   private async bringUp(
     spec: SandboxSpec,
     driver: Driver,
     fingerprint: string,
-    request: SandboxRequest,
-  ): Promise<SupervisorClient> {
-    const { id, project, agent } = spec;
+    { deployment, signal }: SandboxRequest,
+  ): Promise<{ isNew: boolean; channel: Channel }> {
+    const { id } = spec;
     let started = false;
     try {
-      const isNew = makeDirs(spec.dirs);
-      const instance = (await driver.list(project)).find(({ sandboxId }) => sandboxId === id);
-      if (!instance?.running || instance.fingerprint !== fingerprint) {
-        this.channels.get(id)?.supervisor.close();
-        if (instance) await driver.remove(id);
-        await driver.create(spec, fingerprint);
-        await driver.start(id);
-        const message = instance?.running ? "replaced, since its settings, image or guest bundle changed" : undefined;
-        request.log({ type: `scheduler.sandbox.${isNew ? "created" : "resumed"}`, sandboxId: id, message });
-      }
+      const isNew = await makeFolders(this.home, deployment, spec, signal);
+      await driver.create(spec, fingerprint);
+      await driver.start(id);
       started = true;
-      return await SupervisorClient.over(
-        await driver.connect(id),
-        gateway({ store: this.store, project, agent, sandboxId: id }),
-      );
+      return { isNew, channel: await this.connect(spec, driver, fingerprint) };
     } catch (error) {
-      const why = started ? await driver.explainLoss(id) : messageOf(error);
-      await driver.remove(id).catch(() => undefined); // `down` tries again.
+      const why = started ? (await driver.explainLoss(id)).why : messageOf(error);
+      await driver.remove(id).catch(() => undefined); // The next start, or `down`, tries again.
       this.store.sandboxes.setStatus(id, "failed");
-      throw new UserError(`sandbox ${shortId(id)} did not start: ${why}`, 1);
+      throw error instanceof DriverAway ? error : new UserError(`sandbox ${shortId(id)} did not start: ${why}`, 1);
     }
+  }
+
+  /** The open channel to a sandbox, or a new one if it is running and answers. */
+  private async channelTo(row: SandboxRow, driver: Driver): Promise<Channel | undefined> {
+    const open = this.channels.get(row.id);
+    if (open?.supervisor.isOpen) return open;
+    if (row.status === "stopped") return undefined;
+    const instance = (await driver.list(row.project)).find(({ sandboxId }) => sandboxId === row.id);
+    if (!instance?.running) return undefined;
+    return this.connect(row, driver, instance.fingerprint).catch((error) =>
+      error instanceof DriverAway ? Promise.reject(error) : undefined,
+    );
+  }
+
+  private async connect({ id, project, agent }: Owned, driver: Driver, fingerprint: string): Promise<Channel> {
+    const supervisor = await SupervisorClient.over(
+      await driver.connect(id),
+      gateway({ store: this.store, project, agent, sandboxId: id }),
+    );
+    const channel = { supervisor, fingerprint };
+    this.channels.set(id, channel);
+    return channel;
   }
 
   private async takeDown(id: string, driver: Driver): Promise<void> {
@@ -218,26 +261,39 @@ export class Sandboxes {
     this.store.sandboxes.setStatus(id, "stopped");
   }
 
-  private dirsOf(id: string, project: string, agent: string): SandboxDirs {
-    const dir = this.home.sandboxDir(id);
-    const runs = this.home.runsDir(project, agent);
+  private leaseOf(sandbox: Owned, driver: Driver, { supervisor }: Channel): Lease {
+    return { id: sandbox.id, supervisor, paths: driver.guestPaths(this.dirsOf(sandbox)) };
+  }
+
+  private specOf(id: string, deployment: Deployment, agent: string): SandboxSpec {
+    const { name: project, settings } = deployment;
+    const agentSpec = agentOf(deployment, agent);
+    const skills = agentSpec.skills?.length ? join(this.home.skills, String(deployment.skills[agent])) : undefined;
     return {
-      workspace: join(dir, "workspace"),
+      id,
+      project,
+      agent,
+      image: imageOf(agentSpec, settings),
+      access: sandboxAccessOf(deployment.spec, agentSpec),
+      resources: agentSpec.resources,
+      mounts: mountsOf(deployment, agentSpec),
+      dirs: { ...this.dirsOf({ id, project, agent }), skills },
+    };
+  }
+
+  private dirsOf({ id, project, agent }: Owned): SandboxDirs {
+    const dir = this.home.sandboxDir(id);
+    return {
+      workspace: this.home.workspaceOf(id),
       home: join(dir, "home"),
       data: join(dir, "data"),
-      runs,
+      runs: this.home.runsDir(project, agent),
       guest: this.guestDir,
     };
   }
 }
 
-/** Returns whether the sandbox is a new one. Once a guest has had its folders, nothing is made inside them. */
-function makeDirs({ workspace, home, data, runs }: SandboxDirs): boolean {
-  const isNew = !existsSync(data);
-  const inner = isNew ? ["state/workflows/runs", "runtime", "logs", "home"].map((name) => join(data, name)) : [];
-  for (const dir of [workspace, home, runs, ...inner]) mkdirSync(dir, { recursive: true });
-  return isNew;
-}
+type Owned = Pick<SandboxRow, "id" | "project" | "agent">;
 
 function sameSite(a: Site, b: Site): boolean {
   return a.driver === b.driver && a.docker_host === b.docker_host;

@@ -1,4 +1,10 @@
-import { type ClientHttp2Session, type ClientHttp2Stream, connect, createServer } from "node:http2";
+import {
+  type ClientHttp2Session,
+  type ClientHttp2Stream,
+  connect,
+  createServer,
+  type IncomingHttpHeaders,
+} from "node:http2";
 import type { Duplex } from "node:stream";
 import * as z from "zod";
 import { SESSION_OPTIONS, splitChannel } from "../../guest/supervisor/channel.js";
@@ -22,6 +28,8 @@ const frameSchema: z.ZodType<Frame> = z.union([
       timedOut: z.boolean().optional(),
       startError: z.string().optional(),
       overflowed: z.boolean().optional(),
+      outOfMemory: z.boolean().optional(),
+      shutDown: z.boolean().optional(),
     }),
   }),
 ]);
@@ -30,6 +38,9 @@ const controlReplySchema = z.object({ live: z.boolean(), error: z.string().optio
 
 /** The daemon's end of the channel to one sandbox. */
 export class SupervisorClient {
+  /** Tells this supervisor from one that was started in its place, and so knows none of its commands. */
+  boot = "";
+
   private constructor(
     private readonly session: ClientHttp2Session,
     private readonly wire: Duplex,
@@ -46,7 +57,11 @@ export class SupervisorClient {
     await new Promise((resolve, reject) => {
       session.once("remoteSettings", resolve).once("close", () => reject(new Error("its supervisor does not answer")));
     }).finally(() => clearTimeout(timer));
-    return new SupervisorClient(session, wire);
+    const client = new SupervisorClient(session, wire);
+    const { stream, headers } = await client.request("GET", "/boot");
+    stream.resume();
+    client.boot = String(headers.boot);
+    return client;
   }
 
   get isOpen(): boolean {
@@ -59,8 +74,13 @@ export class SupervisorClient {
 
   /** Ends without an `end` frame, or throws, if the channel breaks. */
   async *follow(id: string, from: number = 0): AsyncGenerator<Frame> {
-    const stream = await this.request("GET", `/commands/${id}?from=${from}`);
+    const { stream } = await this.request("GET", `/commands/${id}?from=${from}`);
     for await (const frame of jsonLines(stream, MB)) yield frameSchema.parse(frame);
+  }
+
+  /** It takes as long as the command does to read it. Nothing ends the command's input. */
+  async input(id: string, data: Buffer): Promise<void> {
+    (await this.request("POST", `/commands/${id}/input`, data, false)).stream.resume();
   }
 
   kill(id: string): Promise<void> {
@@ -73,7 +93,7 @@ export class SupervisorClient {
   }
 
   async controlRun(runId: string, control: Control | undefined): Promise<ControlReply> {
-    const stream = await this.request("POST", `/runs/${runId}`, JSON.stringify({ control }));
+    const { stream } = await this.request("POST", `/runs/${runId}`, JSON.stringify({ control }));
     stream.setTimeout(ANSWER_WAIT_MS, () => stream.close());
     for await (const reply of jsonLines(stream, MB)) return controlReplySchema.parse(reply);
     throw new Error("the supervisor did not answer");
@@ -84,17 +104,23 @@ export class SupervisorClient {
   }
 
   private async ask(method: string, path: string, body?: string): Promise<void> {
-    (await this.request(method, path, body)).resume();
+    (await this.request(method, path, body)).stream.resume();
   }
 
-  private async request(method: string, path: string, body: string = ""): Promise<ClientHttp2Stream> {
+  private async request(
+    method: string,
+    path: string,
+    body: string | Buffer = "",
+    prompt: boolean = true,
+  ): Promise<{ stream: ClientHttp2Stream; headers: IncomingHttpHeaders }> {
     const stream = this.session.request({ ":method": method, ":path": path }, { endStream: false }).end(body);
-    const timer = setTimeout(() => this.close(), ANSWER_WAIT_MS);
-    const status = await new Promise((resolve, reject) => {
-      stream.once("response", (headers) => resolve(headers[":status"])).on("error", reject);
+    const timer = prompt ? setTimeout(() => this.close(), ANSWER_WAIT_MS) : undefined;
+    const headers = await new Promise<IncomingHttpHeaders>((resolve, reject) => {
+      stream.once("response", resolve).on("error", reject);
       stream.once("close", () => reject(new Error("the channel to the sandbox closed")));
     }).finally(() => clearTimeout(timer));
-    if (status === 200) return stream;
+    const status = Number(headers[":status"]);
+    if (status === 200) return { stream, headers };
     for await (const chunk of stream) throw new Error(clip(String(chunk), 1000));
     throw new Error(`the supervisor answered ${status}`);
   }

@@ -1,40 +1,52 @@
-import { createTask, type ScheduledTask } from "node-cron";
 import type { Logger } from "pino";
 import { canonicalJson } from "../../guest/support/json.js";
 import { parseCron } from "../compose/cron.js";
-import type { Trigger } from "../compose/triggers.js";
-import { isArmed } from "../deployment.js";
+import type { Schedule } from "../compose/triggers.js";
+import { agentOf, isArmed } from "../deployment.js";
 import type { Definition } from "../store/projects.js";
 import type { Store } from "../store/store.js";
 import type { TriggerRow } from "../store/triggers.js";
-import type { Jobs } from "./jobs.js";
+import type { JobQueue } from "./queue.js";
 
+const TICK_MS = 1000;
 /** Past this many, the rest of the slots that one trigger missed are recorded as one. */
-const MAX_MISSED_SLOTS = 500;
+const MAX_MISSED_SLOTS = 1000;
+/** A tick that is out by more than this is a sleep or a jump, and no mere busy machine. */
+const JUMP_MS = 60_000;
 
-export function canFire({ schedule }: Trigger): boolean {
-  return schedule.kind === "cron";
+type Armed = TriggerRow & { next_due: number };
+
+/** The slot that follows a time. A `timeout` has just the one after `up`. */
+function stepOf(schedule: Schedule): ((afterMs: number) => number) | undefined {
+  if (schedule.kind === "event") return undefined;
+  if (schedule.kind === "cron") return parseCron(schedule.expression, schedule.timezone).next;
+  const periodMs = schedule.kind === "interval" ? Math.max(schedule.ms, TICK_MS) : schedule.ms;
+  return (afterMs) => afterMs + periodMs;
 }
 
 /** The daemon's one clock. Each second it takes what is due from the store, so sleep, restart and jumps are one case. */
 export class Clock {
-  private task?: ScheduledTask;
+  /** By `performance.now()`. */
+  lastGoodTick = 0;
+  private lastTick = Infinity;
+  private startedAt = 0;
+  private timer?: NodeJS.Timeout;
 
   constructor(
     private readonly store: Store,
-    private readonly jobs: Jobs,
+    private readonly queue: JobQueue,
     private readonly logger: Logger,
+    /** All else that is due by the clock. */
+    private readonly afterTick: (now: number) => void,
   ) {}
 
   start(): void {
-    // In UTC, which has no hour that comes twice.
-    this.task = createTask("* * * * * *", () => this.tick(Date.now()), { timezone: "UTC" });
-    this.task.on("execution:missed", () => undefined); // The next tick finds all that is due.
-    void this.task.start();
+    this.startedAt = Date.now();
+    this.beat();
   }
 
-  async stop(): Promise<void> {
-    await this.task?.destroy();
+  stop(): void {
+    clearTimeout(this.timer);
   }
 
   /** Gives a project's triggers their next times. One whose id and schedule are unchanged keeps the time it had. */
@@ -43,21 +55,36 @@ export class Clock {
     const before = new Map(this.store.triggers.of(project).map((row) => [`${row.agent} ${row.id}`, row]));
     const rows = Object.entries(definition.triggers).flatMap(([agent, triggers]) =>
       triggers.map(({ id, schedule }): TriggerRow => {
-        const old = before.get(`${agent} ${id}`);
         const text = canonicalJson(schedule);
-        const kept = old?.schedule === text ? old.next_due : null;
-        const fires = schedule.kind === "cron" && isArmed(definition, agent);
-        const next_due = fires ? (kept ?? parseCron(schedule.expression, schedule.timezone).next(Date.now())) : null;
-        return { project, agent, id, schedule: text, next_due, last_fired_at: old?.last_fired_at ?? null };
+        const old = before.get(`${agent} ${id}`);
+        const { next_due: kept = null, last_fired_at = null } = old?.schedule === text ? old : {};
+        const isSpent = schedule.kind === "timeout" && last_fired_at !== null;
+        const next_due =
+          isArmed(definition, agent) && !isSpent ? (kept ?? stepOf(schedule)?.(Date.now()) ?? null) : null;
+        return { project, agent, id, schedule: text, next_due, last_fired_at };
       }),
     );
     this.store.triggers.replace(project, rows);
   }
 
-  tick(now: number): void {
+  /** A plain timer. node-cron stops for as long as the clock was set back, and counts each second that a sleep skipped. */
+  private beat(): void {
+    this.timer = setTimeout(() => this.beat(), TICK_MS - (Date.now() % TICK_MS));
+    try {
+      this.tick(Date.now());
+      this.lastGoodTick = performance.now();
+    } catch (error) {
+      this.logger.error({ err: error }, "a tick failed");
+    }
+  }
+
+  private tick(now: number): void {
+    if (now < this.lastTick - JUMP_MS) for (const row of this.store.triggers.armed()) this.pullBack(row, now);
+    this.lastTick = now;
+    const fired = new Set<string>();
     for (const row of this.store.triggers.due(now)) {
       try {
-        this.store.db.transaction(() => this.take(row, now));
+        this.store.db.transaction(() => this.take(row, now, fired));
       } catch (error) {
         this.logger.error(
           { err: error, project: row.project, agent: row.agent, trigger: row.id },
@@ -65,31 +92,43 @@ export class Clock {
         );
       }
     }
+    this.afterTick(now);
   }
 
-  /** Of several slots that are due, the last fires and the others are recorded as skipped. */
-  private take(row: TriggerRow & { next_due: number }, now: number): void {
+  /** A time that was worked out while the clock was ahead must not stall its trigger. No slot fires twice for this. */
+  private pullBack(row: Armed, now: number): void {
+    const next = stepOf(JSON.parse(row.schedule))?.(now) ?? Infinity;
+    if (next < row.next_due) this.store.triggers.save({ ...row, next_due: next });
+  }
+
+  /** Records each slot that is due. `fired` has the schedulers that got a job in this tick. */
+  private take(row: Armed, now: number, fired: Set<string>): void {
     const deployment = this.store.projects.active(row.project);
     const trigger = deployment.triggers[row.agent]?.find(({ id }) => id === row.id);
-    if (trigger?.schedule.kind !== "cron")
-      throw new Error("the trigger is armed but is not a cron trigger of the project");
-    const cron = parseCron(trigger.schedule.expression, trigger.schedule.timezone);
+    const step = trigger && stepOf(trigger.schedule);
+    if (!trigger || !step) throw new Error("the trigger is armed but is not a timed trigger of the project");
+    const catchUp = trigger.declared?.catch_up ?? agentOf(deployment, row.agent).scheduler?.catch_up ?? "once";
     const request = { deployment, agent: row.agent, trigger };
-    const missed = (slot: number, what: string): void =>
-      this.jobs.fire(
-        { ...request, slot },
-        `${what} ${new Date(slot).toISOString()} passed while the daemon was not running, or the clock jumped`,
-      );
+    const scheduler = `${row.project} ${row.agent}`;
+    const passed = (slot: number, what: string): string =>
+      `${what} ${new Date(slot).toISOString()} passed while the daemon was not running, or the clock jumped`;
 
-    let slot = row.next_due;
-    let next = cron.next(slot);
-    for (let count = 1; next <= now; count++) {
-      const tooMany = count === MAX_MISSED_SLOTS;
-      missed(slot, tooMany ? "every slot up to now from" : "the slot at");
-      slot = tooMany ? now : next;
-      next = cron.next(slot);
+    let slot: number | null = row.next_due;
+    for (let count = 1; slot !== null && slot <= now; count++) {
+      let next: number | null = trigger.schedule.kind === "timeout" ? null : step(slot);
+      const isLast = next === null || next > now;
+      const wasMissed = !isLast || slot < this.startedAt || now - slot > JUMP_MS;
+      const skips = wasMissed && (catchUp === "none" || (catchUp === "once" && !isLast));
+      let skipReason = skips ? `${passed(slot, "the slot at")}, and catch_up is ${catchUp}` : undefined;
+      if (count === MAX_MISSED_SLOTS && !isLast) {
+        skipReason = passed(slot, "every slot up to now from");
+        next = catchUp === "none" ? step(now) : now;
+      }
+      // Triggers that are due together wait for each other, and so do slots that are all being made up for.
+      const mayWait = fired.has(scheduler) || (wasMissed && catchUp === "all");
+      if (this.queue.fire(request, slot, { skipReason, mayWait })) fired.add(scheduler);
+      slot = next;
     }
-    this.store.triggers.save({ ...row, next_due: next, last_fired_at: now });
-    this.jobs.fire({ ...request, slot });
+    this.store.triggers.save({ ...row, next_due: slot, last_fired_at: now });
   }
 }

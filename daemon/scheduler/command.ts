@@ -1,74 +1,170 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { join, posix } from "node:path";
+import { posix } from "node:path";
 import { ID } from "../../guest/journal/location.js";
+import { MCP_FILE } from "../../guest/providers/mcp.js";
 import type { Command, CommandEnd } from "../../guest/supervisor/protocol.js";
 import { SANDBOX_ENV, SYSTEM_PROMPT_FILE } from "../../guest/support/environment.js";
 import { UserError } from "../../guest/support/errors.js";
 import { type Output, OutputCollector } from "../../guest/support/output.js";
-import { agentOf, declaredEnvOf } from "../deployment.js";
+import { declaredEnvOf, mcpConfigOf } from "../deployment.js";
 import { accessEnvOf } from "../gateway/command-env.js";
 import { withoutCredentials } from "../gateway/credentials.js";
-import { shortId } from "../ids.js";
+import { newId, shortId } from "../ids.js";
+import type { GuestPaths, Loss } from "../sandbox/driver.js";
 import type { Lease } from "../sandbox/sandboxes.js";
+import type { Call } from "./calls.js";
 import type { Job } from "./job.js";
+import type { Place } from "./job-sandboxes.js";
 
-export interface JobCommand extends Partial<Command> {
+export interface JobCommand {
+  place: Place;
+  /** What the job's transcript says was asked. */
+  shown: string;
   maxOutputBytes: number;
+  /** How much the transcript keeps, if that is more. */
+  maxTranscriptBytes?: number;
+  make(paths: GuestPaths): Partial<Command>;
 }
 
 export interface CommandResult {
   cellId: string;
+  sandboxId: string;
   exitCode: number;
   output: Output;
+  /** The kernel killed one of the sandbox's processes meanwhile. */
+  outOfMemory: boolean;
 }
+
+/** The command went with its sandbox, and how far it had come is unknown. */
+export class SandboxLost extends UserError {}
 
 // How long a stopped job waits to hear that its command has ended.
 const STOP_WAIT_MS = 15_000;
+// A channel that keeps breaking so soon after it was made is not worth making again.
+const BRIEF_MS = 10_000;
+const MAX_BRIEF_CHANNELS = 5;
 
-/** Runs a command of a job in a sandbox, to its end. An exit code is a result; a timeout or a lost sandbox throws. */
-export async function runCommand(
-  job: Job,
-  lease: Lease,
-  { maxOutputBytes, ...given }: JobCommand,
-): Promise<CommandResult> {
+/**
+ * Runs a call's command in a sandbox, to its end, or goes back to the one that the call's note names.
+ * An exit code is a result; a timeout, a lost sandbox or a lack of memory throws.
+ */
+export async function runCommand(call: Call, given: JobCommand): Promise<CommandResult> {
+  const { job } = call;
   job.signal.throwIfAborted();
-  const { supervisor } = lease;
-  const cellId = job.nextCommandId();
-  const output = new OutputCollector(maxOutputBytes);
-  let giveUp: NodeJS.Timeout | undefined;
-  const kill = (): void => {
-    giveUp = setTimeout(() => supervisor.close(), STOP_WAIT_MS);
-    supervisor.kill(cellId).catch(() => supervisor.close());
-  };
-
-  let end: CommandEnd | undefined;
-  try {
-    await supervisor.start(cellId, commandFor(job, lease, given));
-    if (job.signal.aborted) kill();
-    job.signal.addEventListener("abort", kill);
-    for await (const frame of supervisor.follow(cellId)) {
-      if ("end" in frame) end = frame.end;
-      else if ("text" in frame) output.add(frame.stream, frame.text);
-      else if (ID.test(frame.runId)) job.noteRun(frame.runId, lease.id);
-      if (end) break;
-    }
-  } catch {
-    // The driver knows more than the broken channel does, and is asked below.
-  } finally {
-    job.signal.removeEventListener("abort", kill);
-    clearTimeout(giveUp);
+  let lease: Lease | undefined;
+  let { command } = call.note;
+  if (!command) {
+    lease = await job.sandboxes.acquire(given.place);
+    command = { id: newId().slice(0, 24), sandboxId: lease.id, boot: lease.supervisor.boot };
+    call.save({ ...call.note, command });
   }
-  await supervisor.forget(cellId).catch(() => undefined);
+  const { id: cellId, sandboxId, boot } = command;
+  job.transcribe(`${job.row.attempt}.${call.seq}`, { stream: "prompt", text: given.shown, sandbox_id: sandboxId });
+  call.afterAnswer(async () => lease?.supervisor.forget(cellId).catch(() => undefined));
 
-  job.signal.throwIfAborted();
-  if (!end)
-    throw new UserError(`sandbox ${shortId(lease.id)} was lost while a command ran: ${await lease.explainLoss()}`, 1);
-  if (end.startError) throw new UserError(`the command could not be started: ${end.startError}`, 1);
-  if (end.timedOut) throw new UserError(`the command did not finish within ${given.timeoutMs} ms, and was stopped`, 1);
-  return { cellId, exitCode: end.exitCode, output: output.result(end.overflowed === true) };
+  const follower = new Follower(job, cellId, given);
+  for (let briefChannels = 0; !follower.end; ) {
+    if (briefChannels === MAX_BRIEF_CHANNELS)
+      throw lossOf(job, sandboxId, { why: "its supervisor does not answer as it should" });
+    if (!lease?.supervisor.isOpen) {
+      const found = await job.sandboxes.rejoin(sandboxId);
+      if ("why" in found) throw lossOf(job, sandboxId, found);
+      if (found.supervisor.boot !== boot) throw lossOf(job, sandboxId, { why: "it was started afresh" });
+      lease = found;
+    }
+    const since = performance.now();
+    await follower.follow(lease);
+    job.signal.throwIfAborted();
+    briefChannels = performance.now() - since < BRIEF_MS ? briefChannels + 1 : 0;
+  }
+
+  const { exitCode, startError, timedOut, shutDown, overflowed, outOfMemory = false } = follower.end;
+  if (shutDown) throw lossOf(job, sandboxId, { why: "it was stopped" });
+  if (outOfMemory && exitCode !== 0) throw outOfMemoryError(job, sandboxId);
+  if (startError) throw new UserError(`the command could not be started: ${startError}`, 1);
+  if (timedOut) throw new UserError(`the command did not finish within ${follower.timeoutMs} ms, and was stopped`, 1);
+  return { cellId, sandboxId, exitCode, outOfMemory, output: follower.output.result(overflowed === true) };
 }
 
-function commandFor({ deployment, row, store }: Job, { paths }: Lease, given: Partial<Command>): Command {
+export function outOfMemoryError({ agent }: Job, sandboxId: string): UserError {
+  const limit = agent.resources?.memory;
+  const which = limit
+    ? `its limit is ${limit} (resources.memory)`
+    : "it has no limit of its own, so the machine had no more";
+  return new UserError(`sandbox ${shortId(sandboxId)} ran out of memory: ${which}`, 1);
+}
+
+function lossOf(job: Job, sandboxId: string, { why, outOfMemory }: Loss): UserError {
+  if (outOfMemory) return outOfMemoryError(job, sandboxId);
+  return new SandboxLost(`sandbox ${shortId(sandboxId)} was lost while a command ran: ${why}`, 1);
+}
+
+/** Reads one command's frames, over as many channels as that takes. */
+class Follower {
+  readonly output: OutputCollector;
+  end?: CommandEnd;
+  timeoutMs?: number;
+  private frameCount = 0;
+  private transcriptRoom: number;
+
+  constructor(
+    private readonly job: Job,
+    private readonly cellId: string,
+    private readonly given: JobCommand,
+  ) {
+    this.output = new OutputCollector(given.maxOutputBytes);
+    this.transcriptRoom = given.maxTranscriptBytes ?? given.maxOutputBytes;
+  }
+
+  /** Starts the command, unless the supervisor has it already. Resolves when it has ended, or the channel has. */
+  async follow({ id: sandboxId, supervisor, paths }: Lease): Promise<void> {
+    const { job, cellId } = this;
+    const command = commandFor(job, paths, this.given.make(paths));
+    this.timeoutMs = command.timeoutMs;
+    let giveUp: NodeJS.Timeout | undefined;
+    const kill = (): void => {
+      giveUp = setTimeout(() => supervisor.close(), STOP_WAIT_MS);
+      supervisor.kill(cellId).catch(() => supervisor.close());
+    };
+    try {
+      await supervisor.start(cellId, command);
+      job.input = (data) => supervisor.input(cellId, data);
+      if (job.signal.aborted) kill();
+      job.signal.addEventListener("abort", kill);
+      for await (const frame of supervisor.follow(cellId, this.frameCount)) {
+        if ("end" in frame) this.end = frame.end;
+        else if ("text" in frame) this.keep(frame.stream, frame.text, sandboxId);
+        else if (ID.test(frame.runId)) job.noteRun(frame.runId, sandboxId);
+        this.frameCount++;
+        if (this.end) return;
+      }
+    } catch {
+      // The driver knows more than the broken channel does, and the caller asks it.
+    } finally {
+      job.input = undefined;
+      job.signal.removeEventListener("abort", kill);
+      clearTimeout(giveUp);
+    }
+    supervisor.close();
+  }
+
+  private keep(stream: "stdout" | "stderr", text: string, sandbox_id: string): void {
+    const key = `${this.cellId}.${this.frameCount}`;
+    if (this.transcriptRoom > 0) {
+      this.job.transcribe(key, { stream, text, sandbox_id });
+      this.transcriptRoom -= Buffer.byteLength(text);
+    } else {
+      const notice = "\n[agent-compose: the rest of this output was not kept]\n";
+      this.job.transcribe(`${this.cellId}.cut`, { stream: "stderr", text: notice, sandbox_id });
+    }
+    this.output.add(stream, text);
+  }
+}
+
+function commandFor(
+  { deployment, row, agent, store, scriptSecrets }: Job,
+  paths: GuestPaths,
+  given: Partial<Command>,
+): Command {
   const { defaultModel } = deployment.settings;
   return {
     ...given,
@@ -76,29 +172,14 @@ function commandFor({ deployment, row, store }: Job, { paths }: Lease, given: Pa
     env: {
       ...(defaultModel && { LLM_MODEL: defaultModel }),
       ...withoutCredentials({ ...declaredEnvOf(deployment, row.agent), ...given.env }),
-      ...accessEnvOf(store, deployment, row.agent, given.env),
+      ...accessEnvOf(store, deployment, row.agent, given.env, scriptSecrets),
       [SANDBOX_ENV.jobId]: row.id,
       ...(row.mock && { [SANDBOX_ENV.mock]: "1" }),
     },
     files: {
       ...given.files,
-      [posix.join(paths.stateRoot, SYSTEM_PROMPT_FILE)]: agentOf(deployment, row.agent).system_prompt ?? "",
+      [posix.join(paths.stateRoot, SYSTEM_PROMPT_FILE)]: agent.system_prompt ?? "",
+      [posix.join(paths.stateRoot, MCP_FILE)]: JSON.stringify(mcpConfigOf(agent)),
     },
   };
-}
-
-/** Keeps a command's request and result in the job's folder. Returns the paths, by what they hold. */
-export function writeArtifacts(job: Job, cellId: string, request: object, result: Output): Record<string, string> {
-  const dir = join(job.dir, cellId);
-  mkdirSync(dir, { recursive: true });
-  const { stdout, stderr, output, ...rest } = result;
-  const texts = {
-    "stdout.txt": stdout,
-    "stderr.txt": stderr,
-    "output.txt": output,
-    "request.json": JSON.stringify(request),
-    "result.json": JSON.stringify(rest),
-  };
-  for (const [name, text] of Object.entries(texts)) writeFileSync(join(dir, name), job.secrets.mask(text));
-  return Object.fromEntries(Object.keys(texts).map((name) => [name.split(".")[0], join(dir, name)]));
 }

@@ -3,19 +3,25 @@ import { markInterrupted, type RunState } from "../../guest/journal/fold.js";
 import { isAgentCall } from "../../guest/journal/outcome.js";
 import { readRun } from "../../guest/journal/reader.js";
 import { messageOf } from "../../guest/support/errors.js";
+import type { JsonObject } from "../../guest/support/json.js";
 import type { Secrets } from "../../guest/support/secrets.js";
 import { clip } from "../../guest/support/text.js";
-import type { SandboxPolicy } from "../compose/schema.js";
+import type { AgentSpec } from "../compose/schema.js";
 import type { Trigger } from "../compose/triggers.js";
 import { agentOf } from "../deployment.js";
 import { secretsOf } from "../gateway/command-env.js";
 import type { Home } from "../home.js";
-import type { Lease, Sandboxes } from "../sandbox/sandboxes.js";
-import type { JobRow, LogEntry, RunRow } from "../store/jobs.js";
+import { idOf } from "../ids.js";
+import type { Sandboxes } from "../sandbox/sandboxes.js";
+import type { JobRow, LogEntry, RunRow, Stop } from "../store/jobs.js";
+import type { OutputPiece } from "../store/output.js";
 import type { Deployment } from "../store/projects.js";
 import type { Store } from "../store/store.js";
+import { CallRecorder } from "./calls.js";
+import type { Events } from "./events.js";
+import { JobSandboxes } from "./job-sandboxes.js";
+import type { Work } from "./work.js";
 
-const MAX_LOG_ENTRIES = 100_000;
 const MAX_LOG_LENGTH = 1_000_000;
 const MAX_RUNS = 10_000;
 
@@ -23,44 +29,70 @@ export interface JobServices {
   home: Home;
   store: Store;
   sandboxes: Sandboxes;
+  events: Events;
   /** Tells those who follow a job that there is news. */
   notify(jobId: string): void;
 }
 
-/** A job while it runs: its log, its sandboxes and the runs that it has started. */
+/** A job while it runs. All that it must not forget is in the store, so it can be made again from its row. */
 export class Job {
   readonly dir: string;
   readonly store: Store;
-  readonly secrets: Secrets;
+  readonly agent: AgentSpec;
+  readonly trigger?: Trigger;
+  readonly work?: Work;
+  readonly calls = new CallRecorder(this);
+  readonly sandboxes: JobSandboxes;
+  secrets: Secrets;
+  /** The values that its script has marked secret. */
+  scriptSecrets: string[] = [];
+  /** Why it was told to stop. */
+  stopping?: Stop;
+  /** Gives the command that is running more input. */
+  input?: (data: Buffer) => Promise<void>;
   private readonly controller = new AbortController();
-  private readonly leases = new Map<SandboxPolicy, Lease>();
-  private readonly runIds = new Set<string>();
-  private commandCount = 0;
-  private logCount = 0;
+  private runCount = 0;
 
   constructor(
     readonly row: JobRow,
     readonly deployment: Deployment,
-    readonly trigger: Trigger | undefined,
-    private readonly services: JobServices,
+    readonly services: JobServices,
   ) {
     this.dir = services.home.jobDir(row.id);
     this.store = services.store;
+    this.agent = agentOf(deployment, row.agent);
+    this.trigger = deployment.triggers[row.agent]?.find(({ id }) => id === row.trigger_id);
+    this.work = row.work ? JSON.parse(row.work) : undefined;
     this.secrets = secretsOf(deployment, row.agent);
+    this.sandboxes = new JobSandboxes(this);
+    if (row.stopping) this.stop(JSON.parse(row.stopping));
   }
 
   get signal(): AbortSignal {
     return this.controller.signal;
   }
 
-  stop(reason: string): void {
-    this.controller.abort(new Error(reason));
+  stop(stop: Stop): void {
+    if (this.stopping) return;
+    this.stopping = stop;
+    this.controller.abort(new Error(stop.reason));
+    this.store.jobs.update(this.row.id, { stopping: JSON.stringify(stop) });
+  }
+
+  /** Fails the job in a way that its script cannot catch. */
+  fail(reason: string): never {
+    this.stop({ status: "failed", reason });
+    throw new Error(reason);
+  }
+
+  addSecrets(values: string[]): void {
+    if (values.every((value) => this.scriptSecrets.includes(value))) return;
+    this.scriptSecrets = [...this.scriptSecrets, ...values];
+    this.secrets = secretsOf(this.deployment, this.row.agent, this.scriptSecrets);
   }
 
   log(entry: LogEntry): void {
-    if (entry.type === "scheduler.log" && ++this.logCount > MAX_LOG_ENTRIES)
-      throw new Error(`a job can log ${MAX_LOG_ENTRIES} lines at most`);
-    this.services.store.jobs.log(this.row.id, {
+    this.store.jobs.log(this.row.id, {
       ...entry,
       message: entry.message && clip(this.secrets.mask(entry.message), MAX_LOG_LENGTH),
       payload: entry.payload && this.secrets.maskJson(entry.payload),
@@ -68,78 +100,55 @@ export class Job {
     this.services.notify(this.row.id);
   }
 
-  nextCommandId(): string {
-    return `${this.row.id.slice(0, 24)}-${++this.commandCount}`;
+  /** Adds to the job's transcript, once for each `key`. */
+  transcribe(key: string, piece: OutputPiece): void {
+    this.store.output.add(this.row.id, key, { ...piece, text: this.secrets.mask(piece.text) });
+    this.services.notify(this.row.id);
   }
 
-  /** The job's one sandbox under a policy. By default that is its trigger's, or else its scheduler's. */
-  async sandbox(chosen?: SandboxPolicy, title?: string): Promise<Lease> {
-    const { deployment, row, trigger } = this;
-    const policy =
-      chosen ?? trigger?.declared?.sandbox_policy ?? agentOf(deployment, row.agent).scheduler?.sandbox_policy ?? "new";
-    const held = this.leases.get(policy);
-    if (held?.supervisor.isOpen) return held;
-    this.leases.delete(policy);
-    await held?.release();
-    const log = (entry: LogEntry): void => this.log(entry);
-    const lease = await this.services.sandboxes.acquire({
-      deployment,
-      agent: row.agent,
-      policy,
-      slot: trigger?.id,
-      title,
-      jobId: row.id,
-      log,
+  /** Publishes an event of the daemon's own. If that is refused, the job's log says so and the job goes on. */
+  announce(topic: string, body: JsonObject, source: "system" | "scheduler" = "system"): void {
+    const { id, project, agent, event_id } = this.row;
+    const about = { schedulerId: idOf("scheduler", project, agent), agentName: agent, jobId: id };
+    try {
+      this.services.events.publish({ project, topic, source, body: { ...about, ...body }, parentId: event_id });
+    } catch (error) {
+      this.log({ type: "scheduler.event.publish.failed", level: "error", message: messageOf(error) });
+    }
+  }
+
+  noteRun(runId: string, sandboxId?: string): void {
+    if (this.runCount >= MAX_RUNS) return;
+    this.store.db.transaction(() => {
+      if (!this.store.jobs.addRun(this.row.id, runId)) return;
+      this.runCount++;
+      this.log({ type: "scheduler.workflow.started", message: runId, sandboxId });
     });
-    this.leases.set(policy, lease);
-    this.services.store.jobs.addSandbox(row.id, lease.id);
-    return lease;
-  }
-
-  noteRun(runId: string, sandboxId: string): void {
-    if (this.runIds.has(runId) || this.runIds.size >= MAX_RUNS) return;
-    this.runIds.add(runId);
-    this.services.store.jobs.addRun(this.row.id, runId);
-    this.log({ type: "scheduler.workflow.started", message: runId, sandboxId });
   }
 
   runDirOf(runId: string): string {
     return join(this.services.home.runsDir(this.row.project, this.row.agent), runId);
   }
 
-  /** Indexes how its runs came out, and lets go of its sandboxes. */
-  async close(): Promise<void> {
-    const { jobs } = this.services.store;
-    for (const { run_id: runId } of jobs.runs(this.row.id)) {
+  /** Indexes and logs how its runs came out. Those of an earlier attempt have been. */
+  indexRuns(): void {
+    const { jobs } = this.store;
+    for (const indexed of jobs.runs(this.row.id).filter(({ status }) => status === "running")) {
+      const { run_id: runId } = indexed;
       try {
         const run = readRun(this.runDirOf(runId));
         markInterrupted(run);
         const row = runRowOf(runId, run);
         jobs.updateRun(this.row.id, row);
+        if (run.header?.resumedFrom) jobs.markResumed(this.row.id, run.header.resumedFrom, runId);
         const counts = `${row.agent_count} agent calls, ${row.cached_count} reused, ${row.failed_count} failed`;
         const level = run.status !== "completed" ? "error" : run.failedCount ? "warn" : "info";
         const message = `${runId}: ${counts}${run.error ? `: ${run.error.message}` : ""}`;
         this.log({ type: `scheduler.workflow.${run.status}`, level, message });
       } catch (error) {
-        jobs.updateRun(this.row.id, {
-          run_id: runId,
-          status: "failed",
-          agent_count: 0,
-          cached_count: 0,
-          failed_count: 0,
-        });
+        jobs.updateRun(this.row.id, { ...indexed, status: "failed" });
         this.log({ type: "scheduler.workflow.failed", level: "error", message: messageOf(error) });
       }
-    }
-    for (const lease of this.leases.values()) {
-      await lease.release().catch((error) =>
-        this.log({
-          type: "scheduler.sandbox.stop_failed",
-          level: "error",
-          message: messageOf(error),
-          sandboxId: lease.id,
-        }),
-      );
     }
   }
 }

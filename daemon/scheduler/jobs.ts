@@ -1,45 +1,34 @@
 import { EventEmitter } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { messageOf, UserError } from "../../guest/support/errors.js";
-import { clip } from "../../guest/support/text.js";
-import { parseCron } from "../compose/cron.js";
-import type { Schedule, Trigger } from "../compose/triggers.js";
-import { agentOf } from "../deployment.js";
+import { UserError } from "../../guest/support/errors.js";
+import { parseDuration } from "../compose/duration.js";
+import type { SchedulerSpec } from "../compose/schema.js";
 import type { Home } from "../home.js";
-import { newId, shortId } from "../ids.js";
-import type { RunOrder } from "../runs/run-order.js";
+import { shortId } from "../ids.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
-import type { JobRow, JobStatus } from "../store/jobs.js";
-import type { Deployment } from "../store/projects.js";
+import type { Ending, JobRow, OpenJob, Stop } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
+import { recordEnd, settle } from "./ending.js";
+import { Events } from "./events.js";
+import { checkRequest, execute } from "./execute.js";
 import { Job, type JobServices } from "./job.js";
-import { act } from "./script/actions.js";
-import { runScriptThread } from "./script/thread.js";
-import { runOrderedJob, runPromptJob, runWorkflowJob, splitPayload } from "./workflow-job.js";
+import { JobQueue, type JobRequest } from "./queue.js";
 
-const MAX_ERROR_LENGTH = 16_000;
+/** Under `parallel`, more than this wait their turn. */
+const MAX_PARALLEL_JOBS = 64;
+const INPUT_POLL_MS = 20;
 
-export interface JobRequest {
-  deployment: Deployment;
-  agent: string;
-  trigger?: Trigger;
-  /** The time that the trigger was due. */
-  slot?: number;
-  /** JSON text. */
-  payload?: string;
-  mock?: boolean;
-  /** Run in place of the scheduler's own script or workflow. */
-  order?: RunOrder;
-}
-
-/** Starts, runs and stops jobs. */
+/** Starts, runs and stops jobs. It goes by the store alone, so a job that a crash left running is simply begun again. */
 export class Jobs {
-  /** Emits a job's id when it has news. */
+  /** Emits a job's id when it has news, and `ended` with each job's row. */
   readonly news = new EventEmitter().setMaxListeners(0);
+  readonly queue: JobQueue;
+  readonly events: Events;
   private readonly active = new Map<string, { job: Job; done: Promise<void> }>();
-  /** Projects that are going down. */
-  private readonly closing = new Set<string>();
   private readonly services: JobServices;
+  private wakeUp?: NodeJS.Immediate;
+  private halted = false;
 
   constructor(
     home: Home,
@@ -47,161 +36,181 @@ export class Jobs {
     sandboxes: Sandboxes,
     private readonly logger: Logger,
   ) {
-    this.services = { home, store, sandboxes, notify: (jobId) => this.news.emit(jobId) };
+    this.queue = new JobQueue(store, (row) => (row.status === "queued" ? this.wake() : this.news.emit("ended", row)));
+    this.events = new Events(store, this.queue);
+    this.services = { home, store, sandboxes, events: this.events, notify: (jobId) => this.news.emit(jobId) };
   }
 
-  /** Starts a job by hand. It throws where a trigger's slot would be skipped. */
+  /** Starts a job by hand, or queues it. */
   invoke(request: JobRequest): JobRow {
-    const { enabled, scheduler } = agentOf(request.deployment, request.agent);
-    if (!enabled) throw new UserError(`the agent ${request.agent} is disabled`);
-    if (!scheduler?.script && !scheduler?.workflow)
-      throw new UserError(`${request.agent} has no script or workflow to invoke`);
-    if (scheduler.workflow) splitPayload(JSON.parse(request.payload ?? "null"), undefined);
-    const obstacle = this.obstacleTo(request);
-    if (obstacle) throw new UserError(obstacle);
-    const row = rowOf(request, "running");
-    this.store.jobs.add(row);
-    this.begin(row, request);
-    return row;
+    checkRequest(request);
+    const row = this.queue.ask(request);
+    this.dispatch();
+    return this.store.jobs.get(row.id) ?? row;
   }
 
-  /** Starts a job for `request.order`. The agent needs no scheduler, and its concurrency policy does not apply. */
-  order(request: JobRequest): JobRow {
-    if (this.closing.has(request.deployment.name)) throw new UserError(`${request.deployment.name} is going down`);
-    const row = { ...rowOf(request, "running"), source: "workflow command" };
-    this.store.jobs.add(row);
-    this.begin(row, request);
-    return row;
+  /** Does what the open jobs are due for. The clock calls it each second. */
+  dispatch(now: number = Date.now()): void {
+    if (this.halted) return;
+    const groups = new Map<string, OpenJob[]>();
+    for (const job of this.store.jobs.open()) {
+      const key = job.kind === "scheduler" ? `${job.project} ${job.agent}` : job.id;
+      if (!groups.get(key)?.push(job)) groups.set(key, [job]);
+    }
+    for (const jobs of groups.values()) {
+      try {
+        this.dispatchGroup(jobs, now);
+      } catch (error) {
+        this.logger.error({ err: error, project: jobs[0]?.project, agent: jobs[0]?.agent }, "could not start a job");
+      }
+    }
   }
 
-  /** Records a trigger's slot once: fired, or skipped with a reason. */
-  fire(request: JobRequest, skipReason?: string): void {
-    const reason = skipReason ?? this.obstacleTo(request);
-    const row = reason
-      ? { ...rowOf(request, "skipped"), error: reason, completed_at: Date.now() }
-      : rowOf(request, "running");
-    if (!this.store.jobs.add(row)) return;
-    if (reason) this.store.jobs.log(row.id, { type: "scheduler.run.skipped", level: "warn", message: reason });
-    else this.begin(row, request);
-  }
-
-  /** Resolves when it has ended, to whether it was running. */
+  /** Resolves when it has ended, to whether it was still open. */
   async stop(jobId: string, reason: string): Promise<boolean> {
-    const entry = this.active.get(jobId);
-    entry?.job.stop(reason);
-    await entry?.done;
-    return entry !== undefined;
+    const wasOpen = this.halt(jobId, { status: "canceled", reason });
+    await this.active.get(jobId)?.done;
+    // It may have been failing already, and have gone back to the queue for a retry.
+    this.halt(jobId, { status: "canceled", reason });
+    return wasOpen;
+  }
+
+  /** Gives a job's command more standard input, as soon as it is running. No data ends its input. */
+  async input(jobId: string, data: Buffer): Promise<void> {
+    for (let entry = this.active.get(jobId); entry; entry = this.active.get(jobId)) {
+      if (entry.job.input) return entry.job.input(data);
+      await sleep(INPUT_POLL_MS);
+    }
+    throw new UserError("the job is not running");
   }
 
   /** Stops a project's jobs, and starts none until `work` is done. */
   async whileStopped<T>(project: string, reason: string, work: () => Promise<T>): Promise<T> {
-    this.closing.add(project);
+    this.queue.closing.add(project);
     try {
-      const own = [...this.active.values()].filter(({ job }) => job.row.project === project);
-      await Promise.all(own.map(({ job }) => this.stop(job.row.id, reason)));
+      const own = this.store.jobs.open().filter((job) => job.project === project);
+      await Promise.all(own.map(({ id }) => this.stop(id, reason)));
       return await work();
     } finally {
-      this.closing.delete(project);
+      this.queue.closing.delete(project);
     }
   }
 
-  async stopAll(reason: string): Promise<void> {
-    for (const project of this.store.projects.names()) this.closing.add(project);
-    await Promise.all([...this.active.keys()].map((id) => this.stop(id, reason)));
+  /** Starts no more. With a reason it stops those that are running; without, they are left to the next daemon. */
+  async shutDown(reason?: string): Promise<void> {
+    this.halted = true;
+    if (reason) await Promise.all([...this.active.keys()].map((id) => this.stop(id, reason)));
   }
 
-  /** Closes the jobs that the last daemon left running. Their sandboxes are stopped, so that nothing runs unseen. */
-  async closeAbandoned(): Promise<void> {
-    for (const row of this.store.jobs.running()) {
-      const used = this.store.jobs.sandboxIds(row.id);
-      await this.services.sandboxes.stopAll(row.project, (id) => !used.includes(id));
-      const job = new Job(row, this.store.projects.known(row.project), undefined, this.services);
-      await job.close();
-      this.finish(job, "failed", undefined, "the daemon ended while this job ran");
+  private wake(): void {
+    this.wakeUp ??= setImmediate(() => {
+      this.wakeUp = undefined;
+      this.dispatch();
+    });
+  }
+
+  /** `jobs` are those of one scheduler, oldest first, or a single job of no scheduler. */
+  private dispatchGroup(jobs: OpenJob[], now: number): void {
+    const newest = jobs.at(-1) as OpenJob;
+    const policy = this.schedulerOf(newest)?.concurrency_policy;
+    const running = jobs.filter(({ status }) => status === "running");
+    for (const { id, due_at } of running) {
+      const job = this.active.get(id)?.job ?? this.goOn(id);
+      const reason = `the job did not finish within its timeout of ${job.agent.scheduler?.timeout}`;
+      if (due_at !== null && due_at <= now) job.stop({ status: "failed", reason });
     }
-  }
-
-  private obstacleTo({ deployment, agent }: JobRequest): string | undefined {
-    if (this.closing.has(deployment.name)) return `${deployment.name} is going down`;
-    if (agentOf(deployment, agent).scheduler?.concurrency_policy !== "skip") return undefined;
-    const other = [...this.active.values()].find(
-      ({ job }) => job.row.project === deployment.name && job.row.agent === agent,
-    );
-    return other && `${agent} is busy with job ${shortId(other.job.row.id)}, and its concurrency_policy is skip`;
-  }
-
-  private begin(row: JobRow, { deployment, trigger }: JobRequest): void {
-    const job = new Job(row, deployment, trigger, this.services);
-    job.log({ type: "scheduler.run.started", message: row.mock ? `${row.source}, on mock` : row.source });
-    const done = this.run(job)
-      .catch((error) => this.logger.error({ err: error, job: row.id }, "could not record the end of a job"))
-      .finally(() => this.active.delete(row.id));
-    this.active.set(row.id, { job, done });
-  }
-
-  private async run(job: Job): Promise<void> {
-    let result: string | undefined;
-    let error: string | undefined;
-    try {
-      result = await execute(job);
-    } catch (thrown) {
-      error = clip(messageOf(job.signal.aborted ? job.signal.reason : thrown), MAX_ERROR_LENGTH);
+    let queued = jobs.filter(({ status }) => status === "queued");
+    if (policy === "replace" && newest.status === "queued") {
+      const stop: Stop = { status: "canceled", reason: `replaced by job ${shortId(newest.id)}` };
+      for (const { id } of jobs.slice(0, -1)) this.halt(id, stop);
+      queued = [newest];
     }
-    const status = error === undefined ? "succeeded" : job.signal.aborted ? "canceled" : "failed";
-    await job.close();
+    if (this.queue.closing.has(newest.project)) return;
+    // One that waits for its retry holds up those behind it, unless they may run side by side.
+    const isDue = ({ due_at }: OpenJob): boolean => (due_at ?? now) <= now;
+    const next = policy === "parallel" ? queued.filter(isDue) : queued.slice(0, 1).filter(isDue);
+    const room = (policy === "parallel" ? MAX_PARALLEL_JOBS : 1) - running.length;
+    for (const { id } of next.slice(0, Math.max(room, 0))) this.start(this.rowOf(id), now);
+  }
+
+  private schedulerOf({ project, agent, kind }: OpenJob): SchedulerSpec | undefined {
+    return kind === "scheduler" ? this.store.projects.known(project).spec.agents[agent]?.scheduler : undefined;
+  }
+
+  /** A job takes the project's latest revision when it first starts, and keeps that to its end. */
+  private start(row: JobRow, now: number): void {
+    const isFirst = row.attempt === 0;
+    const latest = this.store.projects.known(row.project);
+    const hasTrigger = !row.trigger_id || latest.triggers[row.agent]?.some(({ id }) => id === row.trigger_id);
+    const scheduler = this.schedulerOf(row);
+    if (!latest.spec.agents[row.agent]?.enabled || (row.kind === "scheduler" && !scheduler) || !hasTrigger) {
+      this.halt(row.id, { status: "canceled", reason: "its agent or trigger was removed or disabled while it waited" });
+      return;
+    }
+    const timeoutMs = parseDuration(scheduler?.timeout ?? "");
+    const attempt = row.attempt + 1;
+    const notes = [row.source, row.mock && "on mock", !isFirst && `attempt ${attempt}`];
+    this.store.db.transaction(() => {
+      this.store.jobs.update(row.id, {
+        status: "running",
+        attempt,
+        error: null,
+        due_at: timeoutMs ? now + timeoutMs : null,
+        ...(isFirst && { revision: latest.revision, started_at: now }),
+      });
+      this.store.jobs.log(row.id, { type: "scheduler.run.started", message: notes.filter(Boolean).join(", ") });
+    });
+    this.begin(row.id);
+  }
+
+  private goOn(id: string): Job {
+    const message = "the daemon was away, and goes on where the job was";
+    this.store.jobs.log(id, { type: "scheduler.run.recovered", level: "warn", message });
+    return this.begin(id);
+  }
+
+  private begin(id: string): Job {
+    const row = this.rowOf(id);
+    const latest = this.store.projects.known(row.project);
+    const deployment = latest.revision === row.revision ? latest : this.store.projects.at(row.project, row.revision);
+    const job = new Job(row, deployment ?? latest, this.services);
+    const done = execute(job)
+      .then((ending) => this.end(job, ending))
+      // It stays open in the store, so the next tick begins it again.
+      .catch((error) => this.logger.error({ err: error, job: id }, "could not record the end of a job"))
+      .finally(() => this.active.delete(id));
+    this.active.set(id, { job, done });
+    return job;
+  }
+
+  private async end(job: Job, ending: Ending): Promise<void> {
+    await job.sandboxes.close();
+    settle(job, ending);
     this.active.delete(job.row.id);
-    const { secrets } = job;
-    this.finish(job, status, result && secrets.maskJson(result), error && secrets.mask(error));
+    this.tellEnded(job.row.id);
+    this.wake();
   }
 
-  private finish(job: Job, status: "succeeded" | "canceled" | "failed", result?: string, error?: string): void {
-    const { id, project, agent } = job.row;
-    this.store.jobs.finish(id, status, result, error);
-    const level = ({ succeeded: "info", canceled: "warn", failed: "error" } as const)[status];
-    job.log({ type: `scheduler.run.${status === "succeeded" ? "completed" : status}`, level, message: error });
-    this.logger.info({ job: id, project, agent, status }, "job ended");
+  /** Returns whether the job was open. */
+  private halt(id: string, stop: Stop): boolean {
+    const status = this.store.jobs.get(id)?.status;
+    if (status === "running") (this.active.get(id)?.job ?? this.goOn(id)).stop(stop);
+    if (status === "queued") {
+      recordEnd(this.store, id, { status: stop.status, error: stop.reason });
+      this.tellEnded(id);
+    }
+    return status === "running" || status === "queued";
   }
-}
 
-/** Resolves to the job's result, as JSON text. */
-async function execute(job: Job): Promise<string | undefined> {
-  const { row, trigger, signal } = job;
-  const { script, workflow: own } = agentOf(job.deployment, row.agent).scheduler ?? {};
-  if (row.run_order) return JSON.stringify(await runOrderedJob(job, JSON.parse(row.run_order)));
-  if (script) {
-    const entry = { triggerId: trigger?.id, payload: row.payload ?? undefined };
-    return (await runScriptThread(row.agent, script, { entry, signal, act: (action) => act(job, action) })).result;
+  private tellEnded(id: string): void {
+    const row = this.rowOf(id);
+    this.news.emit(id);
+    if (row.completed_at === null) return;
+    this.news.emit("ended", row);
+    this.logger.info({ job: id, project: row.project, agent: row.agent, status: row.status }, "job ended");
   }
-  const prompt = trigger?.declared?.prompt;
-  const workflow = trigger?.declared?.workflow ?? (prompt ? undefined : own);
-  return JSON.stringify(
-    await (workflow ? runWorkflowJob(job, workflow) : runPromptJob(job, prompt ?? `Run agent ${row.agent}.`)),
-  );
-}
 
-function sourceOf(schedule: Schedule): string {
-  if (schedule.kind === "cron")
-    return `cron:${schedule.expression}@${parseCron(schedule.expression, schedule.timezone).zone}`;
-  return schedule.kind === "event" ? schedule.topic : `${schedule.kind}:${schedule.ms}`;
-}
-
-function rowOf({ deployment, agent, trigger, slot, payload, mock, order }: JobRequest, status: JobStatus): JobRow {
-  return {
-    id: newId(),
-    project: deployment.name,
-    agent,
-    revision: deployment.revision,
-    trigger_id: trigger?.id ?? null,
-    trigger_kind: trigger?.schedule.kind ?? null,
-    source: trigger ? sourceOf(trigger.schedule) : "manual",
-    slot: slot ?? null,
-    mock: Number(mock === true),
-    status,
-    payload: payload ?? null,
-    run_order: order ? JSON.stringify(order) : null,
-    result: null,
-    error: null,
-    started_at: Date.now(),
-    completed_at: null,
-  };
+  private rowOf(id: string): JobRow {
+    return this.store.jobs.get(id) as JobRow;
+  }
 }

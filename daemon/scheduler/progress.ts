@@ -4,30 +4,34 @@ import { JournalReader } from "../../guest/journal/reader.js";
 import { messageOf } from "../../guest/support/errors.js";
 import type { Services } from "../services.js";
 import type { JobRow } from "../store/jobs.js";
+import type { OutputPiece } from "../store/output.js";
 
 export type JobProgress =
-  | { type: "log"; logType: string; level: string; message?: string; sandboxId?: string }
+  | ({ type: "output"; id: number } & OutputPiece)
+  | { type: "log"; id: number; logType: string; level: string; message?: string; sandboxId?: string }
   | { type: "event"; runId: string; event: JournalEvent }
   | { type: "unreadable"; runId: string; message: string };
 
 // A journal is written in another mount namespace, or another machine's kernel, from where no change is announced.
 const POLL_MS = 100;
 
-/** A job's log and the events of its runs, from their beginning until the job has ended. */
+/** A job's log, the events of its runs and, if asked, its transcript, from their beginning until the job has ended. */
 export async function* followJob(
   { home, store, jobs }: Services,
   job: JobRow,
   signal: AbortSignal,
+  withOutput: boolean = false,
 ): AsyncGenerator<JobProgress> {
   const readers = new Map<string, JournalReader | undefined>();
-  let lastLogId = 0;
+  let [lastLogId, lastOutputId] = [0, 0];
   for (let ended = false; !ended && !signal.aborted; ) {
-    ended = store.jobs.get(job.id)?.status !== "running";
+    ended = store.jobs.get(job.id)?.completed_at !== null;
     const news: JobProgress[] = [];
     for (const { id, type, level, message, sandbox_id } of store.jobs.logsAfter(job.id, lastLogId)) {
       lastLogId = id;
       news.push({
         type: "log",
+        id,
         logType: type,
         level,
         message: message ?? undefined,
@@ -48,6 +52,10 @@ export async function* followJob(
     }
     const more = ended || newsOrPoll(jobs, job.id);
     yield* news;
+    for (const piece of withOutput ? store.output.after(job.id, lastOutputId) : []) {
+      lastOutputId = piece.id;
+      yield { type: "output", ...piece };
+    }
     await more;
   }
 }

@@ -1,54 +1,64 @@
-import { existsSync } from "node:fs";
-import { join, posix } from "node:path";
+import { posix } from "node:path";
 import type { RunOptions } from "../../guest/journal/events.js";
-import { checkRunId, JOURNAL_FILE } from "../../guest/journal/location.js";
-import { readRun } from "../../guest/journal/reader.js";
-import { loadValue } from "../../guest/journal/values.js";
+import { checkRunId } from "../../guest/journal/location.js";
+import { DEFAULT_PROVIDER } from "../../guest/providers/registry.js";
+import type { Command } from "../../guest/supervisor/protocol.js";
 import { UserError } from "../../guest/support/errors.js";
 import { isObject, type Json } from "../../guest/support/json.js";
 import { MB } from "../../guest/support/text.js";
-import { newRunId, type RunRequest } from "../../guest/workflow/request.js";
+import { replyText } from "../../guest/turn/turn.js";
+import type { RunRequest } from "../../guest/workflow/request.js";
 import type { WorkflowSpec } from "../compose/schema.js";
-import { agentOf } from "../deployment.js";
 import type { RunOrder } from "../runs/run-order.js";
+import type { GuestPaths } from "../sandbox/driver.js";
+import type { Call } from "./calls.js";
 import { runCommand } from "./command.js";
 import { type Job, runRowOf } from "./job.js";
+import type { Place } from "./job-sandboxes.js";
 import { filesOfOrder } from "./ordered-run.js";
+import { completeRun } from "./run-call.js";
 
-const ONE_AGENT = 'export const meta = { name: "prompt", description: "One agent turn" };\nreturn await agent(args);';
-const KEPT_OUTPUT_BYTES = 16 * MB;
+const KEPT_OUTPUT_BYTES = 16_384;
 
-/** A payload is the run's `args`, less `resumeRunId`. Where both are objects, it is laid over the file's own `args`. */
-export function splitPayload(
-  payload: Json | undefined,
-  declared: Json | undefined,
-): { args?: Json; resumeRunId?: string } {
+export interface WorkflowInput {
+  args?: Json;
+  resumeRunId?: string;
+  place?: Place;
+  env?: Record<string, string>;
+  timeoutMs?: number;
+}
+
+/**
+ * A payload is the run's `args`. Where both are objects, it is laid over the file's own `args`.
+ * Only in one that was given by hand does `resumeRunId` name a run: an event's sender has no say in that.
+ */
+export function splitPayload(payload: Json | undefined, declared: Json | undefined, byHand: boolean): WorkflowInput {
   if (!isObject(payload)) return { args: payload === undefined ? declared : payload };
-  const { resumeRunId, ...own } = payload;
-  if (resumeRunId) checkRunId(resumeRunId);
-  const resumed = resumeRunId ? String(resumeRunId) : undefined;
+  const { resumeRunId, ...rest } = payload;
+  const own = byHand ? rest : payload;
+  const resumed = byHand && resumeRunId ? String(resumeRunId) : undefined;
+  if (resumed) checkRunId(resumeRunId);
   // With nothing but an id, the resume keeps the args that the run had.
   if (resumed && Object.keys(own).length === 0) return { resumeRunId: resumed };
   return { args: isObject(declared) ? { ...declared, ...own } : own, resumeRunId: resumed };
 }
 
 /** A run whose `file` is still a path among `files`. They are sent into `folder`, below the sandbox's runtime root. */
-interface SandboxRun extends Omit<RunRequest, "workspace" | "stateRoot"> {
+interface SandboxRun extends Omit<RunRequest, "runId" | "workspace" | "stateRoot"> {
   folder?: string;
-  files?: Record<string, string>;
+  files: Record<string, string>;
 }
 
 /** The agent's model is a name of the agent's provider, and means nothing to another. */
-function withAgentDefaults({ deployment, row }: Job, options: RunOptions): RunOptions {
-  const agent = agentOf(deployment, row.agent);
+export function withAgentDefaults({ agent }: Job, options: RunOptions): RunOptions {
   const provider = options.provider ?? agent.provider;
-  return { ...options, provider, model: options.model ?? ((provider === agent.provider && agent.model) || undefined) };
+  const isOwn = (provider ?? DEFAULT_PROVIDER) === (agent.provider ?? DEFAULT_PROVIDER);
+  return { ...options, provider, model: options.model ?? ((isOwn && agent.model) || undefined) };
 }
 
-export function runWorkflowJob(job: Job, workflow: WorkflowSpec): Promise<Json> {
-  const { payload } = job.row;
-  const { args, resumeRunId } = splitPayload(payload === null ? undefined : JSON.parse(payload), workflow.args);
-  const options = withAgentDefaults(job, {
+/** A file that `up` did not read is looked for in the sandbox. */
+export function runWorkflowCall(call: Call, workflow: WorkflowSpec, input: WorkflowInput): Promise<Json> {
+  const options = withAgentDefaults(call.job, {
     provider: workflow.provider,
     model: workflow.model,
     dialect: workflow.dialect,
@@ -57,46 +67,60 @@ export function runWorkflowJob(job: Job, workflow: WorkflowSpec): Promise<Json> 
     maxAgentCalls: workflow.max_agent_calls,
     failFast: workflow.fail_fast,
   });
-  const resume = resumeRunId ? { runId: resumeRunId } : undefined;
-  return runInSandbox(job, { runId: newRunId(), file: workflow.file, args, options, resume });
+  const resume = input.resumeRunId ? { runId: input.resumeRunId } : undefined;
+  const { files } = call.job.deployment;
+  return runInSandbox(call, { file: posix.normalize(workflow.file), files, args: input.args, options, resume }, input);
 }
 
-/** A trigger's prompt is a workflow of one call, and so has a journal like any other. */
-export function runPromptJob(job: Job, prompt: string): Promise<Json> {
-  return runInSandbox(job, { runId: newRunId(), source: ONE_AGENT, args: prompt, options: withAgentDefaults(job, {}) });
-}
-
-export async function runOrderedJob(job: Job, order: RunOrder): Promise<Json> {
+export async function runOrderedCall(call: Call, order: RunOrder): Promise<Json> {
   const { runId, args, resume } = order;
-  const options = resume?.inherit ? order.options : withAgentDefaults(job, order.options);
-  return runInSandbox(job, { runId, args, options, resume, ...(await filesOfOrder(order)) });
+  const options = resume?.inherit ? order.options : withAgentDefaults(call.job, order.options);
+  const run: SandboxRun = { args, options, resume, files: call.job.deployment.files, ...(await filesOfOrder(order)) };
+  if (!resume?.dryRun) {
+    if (!call.note.runId && !call.note.losses) call.save({ runId });
+    return runInSandbox(call, run, {});
+  }
+  const make = (paths: GuestPaths): Partial<Command> => engineCommand(run, runId, paths);
+  const { exitCode, output } = await runCommand(call, { place: {}, shown: "a dry run", maxOutputBytes: 16 * MB, make });
+  if (exitCode !== 0) throw new UserError(output.stderr.trim() || `its engine ended with code ${exitCode}`, 1);
+  return JSON.parse(output.stdout);
 }
 
 async function runInSandbox(
-  job: Job,
-  { folder = "project", files = job.deployment.files, ...given }: SandboxRun,
+  call: Call,
+  given: SandboxRun,
+  { place = {}, env, timeoutMs }: WorkflowInput,
 ): Promise<Json> {
-  const lease = await job.sandbox();
-  const { workspace, stateRoot, runtimeRoot, guest } = lease.paths;
-  const projectDir = posix.join(runtimeRoot, folder);
-  const inGuest = (name: string): string => posix.join(projectDir, name.replaceAll("../", "__/"));
-  const file = given.file && inGuest(given.file);
-  const request: RunRequest = { ...given, file, workspace, stateRoot, options: { ...given.options, projectDir } };
-  const { exitCode, output } = await runCommand(job, lease, {
+  const { runId, run, result, sandboxId } = await completeRun(call, {
+    place,
+    shown: `workflow ${given.file ?? given.resume?.runId}`,
+    maxOutputBytes: KEPT_OUTPUT_BYTES,
+    make(paths, id, resumeFrom) {
+      const resume = resumeFrom ? { runId: resumeFrom, inherit: given.resume?.inherit } : given.resume;
+      return { ...engineCommand({ ...given, resume }, id, paths), env, timeoutMs };
+    },
+  });
+  call.job.transcribe(runId, { stream: "stdout", text: `${replyText(result)}\n`, sandbox_id: sandboxId });
+  const { agent_count: agentCount, cached_count: cachedCount, failed_count: failedCount } = runRowOf(runId, run);
+  return { runId, status: run.status, agentCount, cachedCount, failedCount, result };
+}
+
+function engineCommand(
+  { folder = "project", files, ...given }: SandboxRun,
+  runId: string,
+  paths: GuestPaths,
+): Partial<Command> {
+  const { workspace, stateRoot, runtimeRoot, guest } = paths;
+  // The project's own folder is never mounted: its .env holds the keys. Its workflow files are sent instead.
+  const sentDir = posix.join(runtimeRoot, folder);
+  const inGuest = (name: string): string => posix.join(sentDir, name.replaceAll("../", "__/"));
+  const isSent = !given.file || Object.hasOwn(files, given.file);
+  const file = given.file && (isSent ? inGuest(given.file) : posix.resolve(workspace, given.file));
+  const options = { ...given.options, projectDir: isSent ? sentDir : workspace };
+  const request: RunRequest = { ...given, runId, file, workspace, stateRoot, options };
+  return {
     argv: ["node", posix.join(guest, "engine.js")],
     stdin: JSON.stringify(request),
     files: Object.fromEntries(Object.entries(files).map(([name, text]) => [inGuest(name), text])),
-    maxOutputBytes: KEPT_OUTPUT_BYTES,
-  });
-  if (request.resume?.dryRun && exitCode === 0) return JSON.parse(output.stdout);
-
-  const { runId } = request;
-  const runDir = job.runDirOf(runId);
-  const died = output.stderr.trim() || `its engine ended with code ${exitCode}`;
-  if (!existsSync(join(runDir, JOURNAL_FILE))) throw new UserError(died, 1);
-  const run = readRun(runDir);
-  if (run.status !== "completed" || !run.result)
-    throw new UserError(`${runId} did not complete: ${run.error?.message ?? died}`, 1);
-  const { agent_count: agentCount, cached_count: cachedCount, failed_count: failedCount } = runRowOf(runId, run);
-  return { runId, status: run.status, agentCount, cachedCount, failedCount, result: loadValue(runDir, run.result) };
+  };
 }

@@ -15,7 +15,9 @@ export class Database {
       const version = this.sqlite.pragma("user_version", { simple: true }) as number;
       if (version > MIGRATIONS.length)
         throw new Error(`it has format version ${version}, which needs a newer agent-compose`);
-      this.sqlite.exec("PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON");
+      this.sqlite.exec(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
+      );
       this.transaction(() => {
         for (const migration of MIGRATIONS.slice(version)) this.sqlite.exec(migration);
         this.sqlite.pragma(`user_version = ${MIGRATIONS.length}`);
@@ -40,6 +42,16 @@ export class Database {
 
   transaction<T>(work: () => T): T {
     return this.sqlite.transaction(work)();
+  }
+
+  /** A transaction that outlives a power cut too. Others outlive a crash of the daemon, and cost no sync. */
+  durably<T>(work: () => T): T {
+    this.sqlite.pragma("synchronous = FULL");
+    try {
+      return this.transaction(work);
+    } finally {
+      this.sqlite.pragma("synchronous = NORMAL");
+    }
   }
 
   close(): void {

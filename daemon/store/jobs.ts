@@ -1,20 +1,50 @@
 import type { Database } from "./database.js";
 
-export const JOB_STATUSES = ["running", "succeeded", "failed", "canceled", "skipped"] as const;
+export const JOB_STATUSES = ["queued", "running", "succeeded", "failed", "canceled", "skipped"] as const;
 export type JobStatus = (typeof JOB_STATUSES)[number];
+
+/** What asked for it: a scheduler, or the command of that name. */
+export type JobKind = "scheduler" | "workflow" | "run" | "exec";
+
+/** How a job that is told to stop will be recorded. */
+export interface Stop {
+  status: "canceled" | "failed";
+  reason: string;
+}
+
+export interface Ending {
+  status: "succeeded" | "failed" | "canceled";
+  /** JSON text. */
+  result?: string;
+  error?: string;
+  exitCode?: number;
+  /** No retry could come out otherwise. */
+  isFinal?: boolean;
+}
 
 export interface JobRow {
   id: string;
   project: string;
   agent: string;
   revision: number;
+  kind: JobKind;
+  /** JSON text: what it is to do, when that is not its scheduler's to say. */
+  work: string | null;
   trigger_id: string | null;
   trigger_kind: string | null;
   source: string;
   /** The time that its trigger was due. A trigger has one job for each, fired or skipped. */
   slot: number | null;
+  /** The event that fired it. */
+  event_id: string | null;
   mock: number;
   status: JobStatus;
+  /** How many times it has been started. Going on after a crash does not count. */
+  attempt: number;
+  /** While queued, the time of its retry; while running, that of its timeout. */
+  due_at: number | null;
+  /** JSON text of a `Stop`, so that a crash does not undo one. */
+  stopping: string | null;
   /** JSON text. */
   payload: string | null;
   /** A `RunOrder` as JSON text, for a job that was not its scheduler's. */
@@ -22,6 +52,7 @@ export interface JobRow {
   /** JSON text. */
   result: string | null;
   error: string | null;
+  exit_code: number | null;
   started_at: number;
   completed_at: number | null;
 }
@@ -55,6 +86,8 @@ export interface RunRow {
   agent_count: number;
   cached_count: number;
   failed_count: number;
+  /** The run of the same job that went on from it. */
+  resumed_by?: string;
 }
 
 export interface JobFilter {
@@ -63,36 +96,45 @@ export interface JobFilter {
   triggerId?: string;
   jobId?: string;
   status?: string;
+  kinds?: JobKind[];
+  sandboxId?: string;
   /** The newest so many. */
   limit?: number;
 }
 
 const MATCHES = `project = :project AND (:agent IS NULL OR agent = :agent) AND (:triggerId IS NULL OR trigger_id = :triggerId)
-  AND (:jobId IS NULL OR jobs.id = :jobId) AND (:status IS NULL OR status = :status)`;
+  AND (:jobId IS NULL OR jobs.id = :jobId) AND (:status IS NULL OR status = :status)
+  AND (:jobId IS NOT NULL OR instr(:kinds, kind))
+  AND (:sandboxId IS NULL OR jobs.id IN (SELECT job_id FROM job_sandboxes WHERE sandbox_id = :sandboxId))`;
 
-function bound({ project, agent, triggerId, jobId, status, limit }: JobFilter): object {
-  return { project, agent, triggerId, jobId, status, limit: limit ?? -1 };
+function bound({
+  project,
+  agent,
+  triggerId,
+  jobId,
+  status,
+  kinds = ["scheduler", "workflow"],
+  sandboxId,
+  limit,
+}: JobFilter): object {
+  return { project, agent, triggerId, jobId, status, kinds: kinds.join(), sandboxId, limit: limit ?? -1 };
 }
+
+/** A job that has not ended, without its payload. */
+export type OpenJob = Pick<JobRow, "id" | "project" | "agent" | "kind" | "status" | "due_at">;
 
 export class JobStore {
   constructor(private readonly db: Database) {}
 
   /** Returns false if its slot has a job already. */
   add(job: JobRow): boolean {
-    const sql = `INSERT OR IGNORE INTO jobs VALUES (:id, :project, :agent, :revision, :trigger_id, :trigger_kind, :source, :slot,
-      :mock, :status, :payload, :run_order, :result, :error, :started_at, :completed_at)`;
-    return this.db.run(sql, job) > 0;
+    const names = Object.keys(job);
+    return this.db.run(`INSERT OR IGNORE INTO jobs (${names}) VALUES (${names.map((name) => `:${name}`)})`, job) > 0;
   }
 
-  finish(id: string, status: JobStatus, result: string | undefined, error: string | undefined): void {
-    this.db.run(
-      "UPDATE jobs SET status = ?, result = ?, error = ?, completed_at = ? WHERE id = ?",
-      status,
-      result,
-      error,
-      Date.now(),
-      id,
-    );
+  update(id: string, changes: Partial<JobRow>): void {
+    const assignments = Object.keys(changes).map((name) => `${name} = :${name}`);
+    this.db.run(`UPDATE jobs SET ${assignments} WHERE id = :id`, { ...changes, id });
   }
 
   get(id: string): JobRow | undefined {
@@ -112,8 +154,38 @@ export class JobStore {
     );
   }
 
-  running(): JobRow[] {
-    return this.db.all("SELECT * FROM jobs WHERE status = 'running'");
+  /** A trigger's latest job. */
+  lastOf(project: string, agent: string, triggerId: string): JobRow | undefined {
+    const sql =
+      "SELECT * FROM jobs WHERE project = ? AND agent = ? AND trigger_id = ? ORDER BY started_at DESC, rowid DESC";
+    return this.db.get(sql, project, agent, triggerId);
+  }
+
+  /** Those that are queued or running, oldest first. */
+  open(): OpenJob[] {
+    return this.db.all(
+      "SELECT id, project, agent, kind, status, due_at FROM jobs INDEXED BY jobs_open WHERE completed_at IS NULL ORDER BY rowid",
+    );
+  }
+
+  /** The ids of one scheduler's, oldest first. */
+  openOf(project: string, agent: string): string[] {
+    const sql = `SELECT id FROM jobs INDEXED BY jobs_open
+      WHERE project = ? AND agent = ? AND completed_at IS NULL AND kind = 'scheduler' ORDER BY rowid`;
+    return this.db.all<{ id: string }>(sql, project, agent).map(({ id }) => id);
+  }
+
+  /** The running jobs that have worked in a sandbox. */
+  usersOf(sandboxId: string): string[] {
+    const sql = `SELECT id FROM jobs INDEXED BY jobs_open CROSS JOIN job_sandboxes ON job_id = id
+      WHERE completed_at IS NULL AND status = 'running' AND sandbox_id = ?`;
+    return this.db.all<{ id: string }>(sql, sandboxId).map(({ id }) => id);
+  }
+
+  /** The job that started a workflow run. */
+  ownerOf(project: string, runId: string): JobRow | undefined {
+    const sql = "SELECT jobs.* FROM job_runs JOIN jobs ON id = job_id WHERE run_id = ? AND project = ?";
+    return this.db.get(sql, runId, project);
   }
 
   log(jobId: string, { type, level = "info", message, payload, sandboxId }: LogEntry): void {
@@ -155,8 +227,9 @@ export class JobStore {
     return this.db.get(sql, project, agent, runId);
   }
 
-  addRun(jobId: string, runId: string): void {
-    this.db.run("INSERT OR IGNORE INTO job_runs (job_id, run_id) VALUES (?, ?)", jobId, runId);
+  /** Returns whether it is new. */
+  addRun(jobId: string, runId: string): boolean {
+    return this.db.run("INSERT OR IGNORE INTO job_runs (job_id, run_id) VALUES (?, ?)", jobId, runId) > 0;
   }
 
   updateRun(jobId: string, run: RunRow): void {
@@ -167,10 +240,13 @@ export class JobStore {
     );
   }
 
+  markResumed(jobId: string, runId: string, by: string): void {
+    this.db.run("UPDATE job_runs SET resumed_by = ? WHERE job_id = ? AND run_id = ?", by, jobId, runId);
+  }
+
   runs(jobId: string): RunRow[] {
-    return this.db.all(
-      "SELECT run_id, status, agent_count, cached_count, failed_count FROM job_runs WHERE job_id = ? ORDER BY rowid",
-      jobId,
-    );
+    const sql = `SELECT run_id, status, agent_count, cached_count, failed_count, resumed_by
+      FROM job_runs WHERE job_id = ? ORDER BY rowid`;
+    return this.db.all<RunRow>(sql, jobId).map((run) => ({ ...run, resumed_by: run.resumed_by ?? undefined }));
   }
 }

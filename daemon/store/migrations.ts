@@ -29,27 +29,86 @@ export const MIGRATIONS: string[] = [
   ) STRICT;
   CREATE INDEX triggers_by_due ON triggers (next_due);
 
+  CREATE TABLE events (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    id TEXT NOT NULL UNIQUE,
+    project TEXT NOT NULL REFERENCES projects,
+    topic TEXT NOT NULL,
+    source TEXT NOT NULL,
+    correlation_id TEXT NOT NULL,
+    parent_id TEXT,
+    root_id TEXT NOT NULL,
+    ancestry TEXT NOT NULL,
+    repeats INTEGER NOT NULL,
+    delivery_key TEXT,
+    details TEXT NOT NULL,
+    body TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    UNIQUE (project, delivery_key)
+  ) STRICT;
+  CREATE INDEX events_repeating ON events (root_id) WHERE repeats;
+
   CREATE TABLE jobs (
     id TEXT PRIMARY KEY,
     project TEXT NOT NULL REFERENCES projects,
     agent TEXT NOT NULL,
     revision INTEGER NOT NULL,
+    kind TEXT NOT NULL,
+    work TEXT,
     trigger_id TEXT,
     trigger_kind TEXT,
     source TEXT NOT NULL,
     slot INTEGER,
+    event_id TEXT,
     mock INTEGER NOT NULL,
     status TEXT NOT NULL,
+    attempt INTEGER NOT NULL,
+    due_at INTEGER,
+    stopping TEXT,
     payload TEXT,
     run_order TEXT,
     result TEXT,
     error TEXT,
+    exit_code INTEGER,
     started_at INTEGER NOT NULL,
     completed_at INTEGER,
     UNIQUE (project, agent, trigger_id, slot)
   ) STRICT;
   CREATE INDEX jobs_by_project ON jobs (project, started_at);
-  CREATE INDEX jobs_running ON jobs (status) WHERE status = 'running';
+  CREATE INDEX jobs_by_trigger ON jobs (project, agent, trigger_id, started_at);
+  CREATE INDEX jobs_open ON jobs (project, agent, status) WHERE completed_at IS NULL;
+  CREATE INDEX jobs_by_event ON jobs (event_id) WHERE event_id IS NOT NULL;
+
+  CREATE TABLE job_calls (
+    job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    seq INTEGER NOT NULL,
+    signature TEXT NOT NULL,
+    clock TEXT NOT NULL,
+    lasting INTEGER NOT NULL,
+    note TEXT NOT NULL DEFAULT '{}',
+    answer TEXT,
+    failed INTEGER NOT NULL DEFAULT 0,
+    PRIMARY KEY (job_id, seq)
+  ) STRICT;
+
+  CREATE TABLE job_output (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    sandbox_id TEXT NOT NULL,
+    stream TEXT NOT NULL,
+    text TEXT NOT NULL,
+    UNIQUE (job_id, key)
+  ) STRICT;
+  CREATE INDEX job_output_by_job ON job_output (job_id, id);
+
+  CREATE TABLE script_state (
+    project TEXT NOT NULL REFERENCES projects,
+    agent TEXT NOT NULL,
+    key TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (project, agent, key)
+  ) STRICT;
 
   CREATE TABLE job_logs (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -68,6 +127,7 @@ export const MIGRATIONS: string[] = [
     sandbox_id TEXT NOT NULL,
     PRIMARY KEY (job_id, sandbox_id)
   ) STRICT;
+  CREATE INDEX job_sandboxes_by_sandbox ON job_sandboxes (sandbox_id);
 
   CREATE TABLE job_runs (
     job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
@@ -76,8 +136,10 @@ export const MIGRATIONS: string[] = [
     agent_count INTEGER NOT NULL DEFAULT 0,
     cached_count INTEGER NOT NULL DEFAULT 0,
     failed_count INTEGER NOT NULL DEFAULT 0,
+    resumed_by TEXT,
     PRIMARY KEY (job_id, run_id)
   ) STRICT;
+  CREATE INDEX job_runs_by_run ON job_runs (run_id);
 
   CREATE TABLE sandboxes (
     id TEXT PRIMARY KEY,
@@ -94,5 +156,6 @@ export const MIGRATIONS: string[] = [
     updated_at INTEGER NOT NULL
   ) STRICT;
   CREATE INDEX sandboxes_by_project ON sandboxes (project);
+  CREATE INDEX sandboxes_running ON sandboxes (status) WHERE status = 'running';
   `,
 ];

@@ -21,6 +21,8 @@ export interface Definition extends Project {
   settings: Settings;
   /** By agent. */
   triggers: Record<string, Trigger[]>;
+  /** By agent: the folder that holds its skills, named by their content. */
+  skills: Record<string, string>;
 }
 
 export interface Deployment extends Definition {
@@ -43,21 +45,38 @@ export class ProjectStore {
   find(name: string): Deployment | undefined {
     const cached = this.cache.get(name);
     if (cached) return cached;
+    const deployment = this.at(name);
+    if (deployment) this.cache.set(name, deployment);
+    return deployment;
+  }
+
+  /** A revision, by default the latest. */
+  at(name: string, revision?: number): Deployment | undefined {
     const row = this.db.get<{ revision: number; hash: string; definition: string; removed_at: number | null }>(
       `SELECT r.revision, hash, definition, removed_at FROM projects p
-       JOIN revisions r ON r.project = p.name AND r.revision = p.revision WHERE name = ?`,
+       JOIN revisions r ON r.project = p.name AND r.revision = coalesce(?, p.revision) WHERE name = ?`,
+      revision,
       name,
     );
     if (!row) return undefined;
-    const deployment = {
+    return {
       ...JSON.parse(row.definition),
       name,
       revision: row.revision,
       hash: row.hash,
       removed: row.removed_at !== null,
     };
-    this.cache.set(name, deployment);
-    return deployment;
+  }
+
+  /** Those that are up. */
+  allActive(): Deployment[] {
+    return this.names()
+      .map((name) => this.known(name))
+      .filter(({ removed }) => !removed);
+  }
+
+  times(name: string): { created_at: number; updated_at: number; removed_at: number | null } | undefined {
+    return this.db.get("SELECT created_at, updated_at, removed_at FROM projects WHERE name = ?", name);
   }
 
   /** A project that has been up at some time. */

@@ -8,7 +8,8 @@ export interface SandboxRow {
   id: string;
   project: string;
   agent: string;
-  policy: SandboxPolicy;
+  /** A `kept` one was asked for by hand, and runs until it is stopped by hand. */
+  policy: SandboxPolicy | "kept";
   driver: "docker" | "local";
   /** The engine that its container is on, which may no longer be its project's. */
   docker_host: string | null;
@@ -32,13 +33,26 @@ export class SandboxStore {
     return this.db.all("SELECT * FROM sandboxes WHERE project = ? ORDER BY created_at", project);
   }
 
+  running(): SandboxRow[] {
+    return this.db.all("SELECT * FROM sandboxes WHERE status = 'running'");
+  }
+
   save(row: Omit<SandboxRow, "created_at" | "updated_at">): void {
     this.db.run(
       `INSERT INTO sandboxes VALUES (:id, :project, :agent, :policy, :driver, :docker_host, :image, :title, :status, :job_id, :now, :now)
-       ON CONFLICT DO UPDATE SET driver = :driver, docker_host = :docker_host, image = :image, title = coalesce(:title, title),
+       ON CONFLICT DO UPDATE SET policy = :policy, driver = :driver, docker_host = :docker_host, image = :image, title = coalesce(:title, title),
          status = :status, job_id = :job_id, updated_at = :now`,
       { ...row, now: Date.now() },
     );
+  }
+
+  /** Notes that it was in use just now. */
+  touch(id: string): void {
+    this.db.run("UPDATE sandboxes SET updated_at = ? WHERE id = ?", Date.now(), id);
+  }
+
+  delete(id: string): void {
+    this.db.run("DELETE FROM sandboxes WHERE id = ?", id);
   }
 
   setStatus(id: string, status: SandboxStatus): void {

@@ -1,7 +1,12 @@
+import { CallStore } from "./calls.js";
 import { Database } from "./database.js";
+import { EventStore } from "./events.js";
+import { HistoryStore } from "./history.js";
 import { JobStore } from "./jobs.js";
+import { OutputStore } from "./output.js";
 import { ProjectStore } from "./projects.js";
 import { SandboxStore } from "./sandboxes.js";
+import { StateStore } from "./state.js";
 import { TriggerStore } from "./triggers.js";
 
 export class Store {
@@ -9,6 +14,11 @@ export class Store {
   readonly projects: ProjectStore;
   readonly triggers: TriggerStore;
   readonly jobs: JobStore;
+  readonly calls: CallStore;
+  readonly output: OutputStore;
+  readonly events: EventStore;
+  readonly state: StateStore;
+  readonly history: HistoryStore;
   readonly sandboxes: SandboxStore;
 
   constructor(path: string) {
@@ -16,6 +26,11 @@ export class Store {
     this.projects = new ProjectStore(this.db);
     this.triggers = new TriggerStore(this.db);
     this.jobs = new JobStore(this.db);
+    this.calls = new CallStore(this.db);
+    this.output = new OutputStore(this.db);
+    this.events = new EventStore(this.db);
+    this.state = new StateStore(this.db);
+    this.history = new HistoryStore(this.db);
     this.sandboxes = new SandboxStore(this.db);
   }
 }

@@ -25,6 +25,10 @@ export class TriggerStore {
     return this.db.all("SELECT * FROM triggers WHERE next_due <= ? ORDER BY next_due", now);
   }
 
+  armed(): (TriggerRow & { next_due: number })[] {
+    return this.due(Number.MAX_SAFE_INTEGER);
+  }
+
   replace(project: string, rows: TriggerRow[]): void {
     this.db.run("DELETE FROM triggers WHERE project = ?", project);
     for (const row of rows) this.save(row);

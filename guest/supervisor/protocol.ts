@@ -1,7 +1,9 @@
 // What the daemon and a supervisor say to each other, as HTTP/2 over one stream:
 //
+//   GET    /boot                  a `boot` header, which differs each time that a supervisor starts
 //   PUT    /commands/ID           start a `Command`; asking again changes nothing
 //   GET    /commands/ID?from=N    its `Frame`s from the Nth on, one a line, until it has ended
+//   POST   /commands/ID/input     give it more standard input; an empty body ends that
 //   POST   /commands/ID/kill      end it and all that it started
 //   DELETE /commands/ID           forget it
 //   POST   /runs/ID               pass `{control}` on to a run's engine, and answer with a `ControlReply`
@@ -16,6 +18,10 @@ export interface Command {
   script?: string;
   argv?: string[];
   stdin?: string;
+  /** Its standard input stays open for more. */
+  interactive?: boolean;
+  /** It runs on a terminal of this size. */
+  terminal?: { rows: number; columns: number };
   cwd?: string;
   env: Record<string, string>;
   timeoutMs?: number;
@@ -31,6 +37,10 @@ export interface CommandEnd {
   startError?: string;
   /** It printed more than is kept. */
   overflowed?: boolean;
+  /** While it ran, the kernel killed a process to keep the sandbox within its memory. */
+  outOfMemory?: boolean;
+  /** It was ended because the sandbox is stopping. */
+  shutDown?: boolean;
 }
 
 export type Frame = { stream: "stdout" | "stderr"; text: string } | { runId: string } | { end: CommandEnd };
@@ -57,4 +67,6 @@ export const SUPERVISOR_ENV = {
   durableHome: "AGENT_COMPOSE_DURABLE_HOME",
   /** Where to link the SDK, so that it resolves from every folder below that one's parent. */
   modulesDir: "AGENT_COMPOSE_MODULES_DIR",
+  /** The agent's skills, a folder each, to be copied into `HOME`. */
+  skillsDir: "AGENT_COMPOSE_SKILLS_DIR",
 } as const;

@@ -12,6 +12,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
+import type { Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { SANDBOX_ENV } from "../support/environment.js";
@@ -19,8 +20,9 @@ import { messageOf } from "../support/errors.js";
 import { jsonLine } from "../support/lines.js";
 import { endTree, signalGroups } from "../support/process-tree.js";
 import { Secrets } from "../support/secrets.js";
-import { MB } from "../support/text.js";
+import { MB, shellQuote } from "../support/text.js";
 import { startWatcher, watchGroup } from "../support/watcher.js";
+import { outOfMemoryKills } from "./memory.js";
 import { handOverRun } from "./ownership.js";
 import type { Command, CommandEnd, Frame } from "./protocol.js";
 
@@ -41,7 +43,9 @@ export class SpooledCommand {
   private readonly runIds = new Set<string>();
   private ended = false;
   private overflowed = false;
+  private shutDown?: boolean;
   private pid?: number;
+  private stdin?: Writable;
   private killing?: Promise<void>;
 
   constructor(
@@ -55,7 +59,7 @@ export class SpooledCommand {
       .catch((error): CommandEnd => ({ exitCode: 127, startError: messageOf(error) }))
       .then((end) => {
         for (const runId of this.runIds) handOverRun(runId);
-        this.add({ end: { ...end, overflowed: this.overflowed || undefined } });
+        this.add({ end: { ...end, overflowed: this.overflowed || undefined, shutDown: this.shutDown } });
         this.ended = true;
         this.changes.emit("change");
       });
@@ -75,6 +79,18 @@ export class SpooledCommand {
   async kill(): Promise<void> {
     if (this.pid && !this.ended) this.killing ??= endTree(this.pid, KILL_GRACE_MS);
     await this.done;
+  }
+
+  /** Kills it, and has its end say that this was not its own fault. */
+  shutdown(): Promise<void> {
+    this.shutDown = true;
+    return this.kill();
+  }
+
+  /** Resolves when the command has taken it. Nothing ends its input. */
+  input(data: Buffer): Promise<unknown> {
+    const written = new Promise((done) => (data.length > 0 ? this.stdin?.write(data, done) : this.stdin?.end(done)));
+    return Promise.race([written, this.done]);
   }
 
   async forget(): Promise<void> {
@@ -104,10 +120,12 @@ export class SpooledCommand {
     writeFiles(command.files);
     const scriptFile = join(this.dir, "script");
     if (!command.argv) writeFileSync(scriptFile, command.script ?? "");
-    const [program = "", ...args] = command.argv ?? [...LOGIN_SHELL, scriptFile];
+    const argv = command.argv ?? [...LOGIN_SHELL, scriptFile];
+    const [program = "", ...args] = command.terminal ? onTerminal(argv, command.terminal) : argv;
     if (command.cwd && !existsSync(command.cwd)) throw new Error(`there is no folder ${command.cwd} to run in`);
 
     const noticesDir = join(this.dir, "runs");
+    const killsBefore = outOfMemoryKills();
     startWatcher();
     const child = spawn(program, args, {
       cwd: command.cwd,
@@ -119,7 +137,8 @@ export class SpooledCommand {
     this.pid = pid;
     const unwatch = watchGroup(pid);
     const notices = watch(noticesDir, () => this.noticeRuns(noticesDir));
-    child.stdin.on("error", () => child.stdin.destroy()).end(command.stdin);
+    this.stdin = child.stdin.on("error", () => child.stdin.destroy());
+    if (!command.interactive) this.stdin.end(command.stdin);
     for (const stream of ["stdout", "stderr"] as const) {
       const masking = Secrets.in(env).stream();
       const addText = (text: string): unknown => text && this.add({ stream, text });
@@ -139,7 +158,8 @@ export class SpooledCommand {
     notices.close();
     this.noticeRuns(noticesDir);
     void whenGone(pid).then(unwatch);
-    return { exitCode: code ?? 1, signal: signal ?? undefined, timedOut };
+    const outOfMemory = outOfMemoryKills() > killsBefore || undefined;
+    return { exitCode: code ?? 1, signal: signal ?? undefined, timedOut, outOfMemory };
   }
 
   private noticeRuns(dir: string): void {
@@ -148,6 +168,12 @@ export class SpooledCommand {
       this.runIds.add(runId);
     }
   }
+}
+
+/** Node cannot open a terminal without a native module, but util-linux's `script` can. */
+function onTerminal(argv: string[], { rows, columns }: NonNullable<Command["terminal"]>): string[] {
+  const line = `stty rows ${rows} cols ${columns}; exec ${argv.map(shellQuote).join(" ")}`;
+  return ["script", "--quiet", "--flush", "--return", "--command", line, "/dev/null"];
 }
 
 /** Whole or not at all, since another command may be reading the same file. */

@@ -1,5 +1,5 @@
 // A sandbox's main process. It runs the daemon's commands and relays model requests: see `protocol.ts`.
-
+import { randomUUID } from "node:crypto";
 import { mkdirSync, rmSync } from "node:fs";
 import {
   connect,
@@ -10,7 +10,7 @@ import {
 import { createServer } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { json } from "node:stream/consumers";
+import { buffer, json } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { SANDBOX_ENV } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
@@ -23,12 +23,14 @@ import { furnish } from "./furnish.js";
 import { ModelRelay } from "./model-relay.js";
 import { type Command, SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "./protocol.js";
 import { relayControl } from "./run-relay.js";
+import { installSkills } from "./skills.js";
 import { SpooledCommand } from "./spooled-command.js";
 import { Uplink } from "./uplink.js";
 
 const controlDir = String(process.env[SUPERVISOR_ENV.controlDir]);
 const spoolDir = join(controlDir, "commands");
 const holdingFile = join(controlDir, "holding");
+const boot = randomUUID();
 const commands = new Map<string, SpooledCommand>();
 
 process.umask(0o022);
@@ -38,6 +40,7 @@ const toGateway = new Uplink(holdingFile);
 const modelEnv = await new ModelRelay(toGateway).listen();
 if (process.env[SUPERVISOR_ENV.egressProxy]) Object.assign(modelEnv, await new EgressProxy(toGateway).listen());
 furnish(String(modelEnv.OPENAI_BASE_URL));
+installSkills();
 
 const userBins = [join(homedir(), ".local/bin"), "/usr/local/go/bin", join(homedir(), ".cargo/bin")];
 const PATH = [...userBins, process.env.PATH, dirname(process.execPath)].join(":");
@@ -47,7 +50,8 @@ async function serve(request: Http2ServerRequest, response: Http2ServerResponse)
   const [, runId] = /^\/runs\/(.+)$/.exec(url.pathname) ?? [];
   if (runId)
     return response.end(jsonLine(await relayControl(runId, ((await json(request)) as { control?: Control }).control)));
-  const [, id = "", action = ""] = /^\/commands\/([\w-]+)(\/kill)?$/.exec(url.pathname) ?? [];
+  if (url.pathname === "/boot") return response.writeHead(200, { boot }).end();
+  const [, id = "", action = ""] = /^\/commands\/([\w-]+)(\/kill|\/input)?$/.exec(url.pathname) ?? [];
   if (id && request.method === "PUT") {
     const given = (await json(request)) as Command;
     const env = { ...process.env, PATH, ...given.env, ...modelEnv, [SANDBOX_ENV.holdingFile]: holdingFile };
@@ -60,7 +64,8 @@ async function serve(request: Http2ServerRequest, response: Http2ServerResponse)
     response.writeHead(200);
     return pipeline(command.follow(Number(url.searchParams.get("from"))), response);
   }
-  if (action) await command.kill();
+  if (action === "/input") await buffer(request).then((data) => command.input(data));
+  else if (action) await command.kill();
   else await command.forget().then(() => commands.delete(id));
   return response.end();
 }
@@ -83,7 +88,7 @@ await listenAt(server, join(controlDir, SUPERVISOR_SOCKET));
 
 for (const signal of ["SIGTERM", "SIGINT"]) {
   process.on(signal, async () => {
-    await Promise.all([...commands.values()].map((command) => command.kill()));
+    await Promise.all([...commands.values()].map((command) => command.shutdown()));
     process.exit(0);
   });
 }

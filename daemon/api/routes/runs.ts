@@ -29,14 +29,16 @@ export function runRoutes({ store, jobs, sandboxes }: Services): Hono {
       const earlier = order.resume && store.jobs.startedRun(project, agent, order.resume.runId);
       if (earlier?.run_order) order.from ??= (JSON.parse(earlier.run_order) as RunOrder).from;
       const trigger = deployment.triggers[agent]?.find(({ id }) => id === earlier?.trigger_id);
-      return context.json(jobView(store, jobs.order({ deployment, agent, trigger, order, mock: order.options.mock })));
+      return context.json(
+        jobView(store, jobs.invoke({ kind: "workflow", deployment, agent, trigger, order, mock: order.options.mock })),
+      );
     })
     .post("/projects/:project/agents/:agent/runs/:run/control", async (context) => {
       const { control } = await bodyOf(context, controlRequest);
       const { project, agent, run } = context.req.param();
       checkRunId(run);
       // The engines of an agent listen where all its sandboxes can reach them, so any one will do.
-      const supervisor = sandboxes.anySupervisorOf(project, agent);
+      const supervisor = await sandboxes.anySupervisorOf(project, agent);
       return context.json(supervisor ? await supervisor.controlRun(run, control) : { live: false });
     });
 }

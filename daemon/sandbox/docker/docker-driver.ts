@@ -6,7 +6,7 @@ import { UserError } from "../../../guest/support/errors.js";
 import { sha256 } from "../../../guest/support/hash.js";
 import { clip, oneLine } from "../../../guest/support/text.js";
 import type { Home } from "../../home.js";
-import type { Driver, GuestPaths, Instance, SandboxSpec } from "../driver.js";
+import type { Driver, GuestPaths, Instance, Loss, SandboxSpec } from "../driver.js";
 import { accessEnv, guestEnv } from "../guest-env.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
 
@@ -26,6 +26,7 @@ const PATHS: GuestPaths = {
   guest: "/opt/agent-compose",
 };
 const DURABLE_HOME = "/data/home";
+const SKILLS_DIR = "/opt/agent-compose-skills";
 const CONTROL_DIR = "/run/agent-compose";
 const SOCKETS_DIR = "/run/agent-compose-engines";
 const LOGINS_DIR = "/run/agent-compose-logins";
@@ -110,7 +111,7 @@ export class DockerDriver implements Driver {
     });
   }
 
-  async explainLoss(sandboxId: string): Promise<string> {
+  async explainLoss(sandboxId: string): Promise<Loss> {
     const container = (docker: Docker): Docker.Container => docker.getContainer(this.nameOf(sandboxId));
     try {
       // The channel breaks a moment before Docker notes that the container has ended.
@@ -118,16 +119,15 @@ export class DockerDriver implements Driver {
         .ask((docker) => container(docker).wait({ abortSignal: AbortSignal.timeout(2000) }))
         .catch(() => undefined);
       const info = await this.inspect(sandboxId);
-      if (!info) return "its container was removed";
-      if (info.State.OOMKilled)
-        return `it ran out of memory (its limit is ${(info.HostConfig.Memory ?? 0) / 2 ** 20} MB)`;
-      if (info.State.Running) return "the connection to its container broke";
+      if (!info) return { why: "its container was removed" };
+      if (info.State.Running) return { why: "the connection to its container broke" };
+      if (info.State.OOMKilled) return { why: "it ran out of memory", outOfMemory: true };
       const logs = await this.engine.ask((docker) => container(docker).logs({ stdout: true, stderr: true, tail: 10 }));
       const said = clip(oneLine(logs.toString().replace(/^.{8}/gm, "")), 500);
       const hint = info.State.ExitCode === 127 ? ". The image needs Node 20 or newer, and bash" : "";
-      return `its container exited with code ${info.State.ExitCode}${said && `: ${said}`}${hint}`;
+      return { why: `its container exited with code ${info.State.ExitCode}${said && `: ${said}`}${hint}` };
     } catch (error) {
-      return dockerMessage(error);
+      return { why: dockerMessage(error) };
     }
   }
 
@@ -149,6 +149,7 @@ export class DockerDriver implements Driver {
       [SUPERVISOR_ENV.controlDir]: CONTROL_DIR,
       [SUPERVISOR_ENV.durableHome]: DURABLE_HOME,
       [SUPERVISOR_ENV.modulesDir]: "/node_modules",
+      ...(dirs.skills && { [SUPERVISOR_ENV.skillsDir]: SKILLS_DIR }),
       // The workspace is the daemon's and the guest is root, which git would take for a trap.
       ...(owner && {
         [SUPERVISOR_ENV.owner]: owner,
@@ -199,6 +200,11 @@ export class DockerDriver implements Driver {
           bind(dirs.home, DURABLE_HOME),
           bind(dirs.runs, PATHS.runs),
           engineSockets,
+          ...(dirs.skills ? [bind(dirs.skills, SKILLS_DIR, true)] : []),
+          ...spec.mounts.map(({ type, source, target, readOnly }) => ({
+            ...bind(source, target, readOnly),
+            Type: type,
+          })),
         ],
       },
     };

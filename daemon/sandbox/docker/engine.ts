@@ -1,6 +1,7 @@
 import Docker from "dockerode";
 import { codeOf, messageOf, UserError } from "../../../guest/support/errors.js";
 import { jsonLines } from "../../../guest/support/lines.js";
+import { DriverAway } from "../driver.js";
 
 const UNREACHABLE = [
   "ENOENT",
@@ -47,7 +48,7 @@ export class DockerEngine {
       if (!UNREACHABLE.includes(code)) throw error;
       const where = this.host ?? (error as { address?: string }).address ?? "its usual socket";
       const fix = code === "EACCES" ? "Give this user access to it" : "Start Docker or set DOCKER_HOST";
-      throw new UserError(
+      throw new DriverAway(
         `no Docker engine answers at ${where} (${code}). ${fix}, or run "agent-compose up --driver local" to do without isolation`,
         1,
       );

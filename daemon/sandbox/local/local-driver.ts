@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import { closeSync, existsSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -8,7 +8,7 @@ import { sha256 } from "../../../guest/support/hash.js";
 import { groupsUnder, signalGroups } from "../../../guest/support/process-tree.js";
 import { accepts, connectTo } from "../../../guest/support/socket.js";
 import type { Home } from "../../home.js";
-import type { Driver, GuestPaths, Instance, SandboxDirs, SandboxSpec } from "../driver.js";
+import type { Driver, GuestPaths, Instance, Loss, SandboxDirs, SandboxSpec } from "../driver.js";
 import { accessEnv, guestEnv } from "../guest-env.js";
 
 const RECORD_FILE = "local.json";
@@ -54,7 +54,7 @@ export class LocalDriver implements Driver {
     closeSync(log);
     this.save({ ...record, pid: child.pid });
     for (const deadline = Date.now() + START_WAIT_MS; !(await accepts(this.socketOf(sandboxId))); await sleep(10)) {
-      if (child.exitCode !== null || Date.now() > deadline) throw new Error(await this.explainLoss(sandboxId));
+      if (child.exitCode !== null || Date.now() > deadline) throw new Error((await this.explainLoss(sandboxId)).why);
     }
   }
 
@@ -95,8 +95,8 @@ export class LocalDriver implements Driver {
     return connectTo(this.socketOf(sandboxId));
   }
 
-  async explainLoss(sandboxId: string): Promise<string> {
-    return `its supervisor has ended (see ${this.pathIn(sandboxId, "supervisor.log")})`;
+  async explainLoss(sandboxId: string): Promise<Loss> {
+    return { why: `its supervisor has ended (see ${this.pathIn(sandboxId, "supervisor.log")})` };
   }
 
   async clear(): Promise<void> {
@@ -109,6 +109,7 @@ export class LocalDriver implements Driver {
       ...guestEnv(id, this.guestPaths(dirs)),
       ...accessEnv(access, ({ source }) => source),
       HOME: dirs.home,
+      [SUPERVISOR_ENV.skillsDir]: dirs.skills,
       [SUPERVISOR_ENV.controlDir]: this.pathIn(id, "control"),
       [SUPERVISOR_ENV.modulesDir]: this.pathIn(id, "node_modules"),
     };
@@ -123,7 +124,10 @@ export class LocalDriver implements Driver {
   }
 
   private save(record: LocalRecord): void {
-    writeFileSync(this.pathIn(record.spec.id, RECORD_FILE), JSON.stringify(record));
+    // Whole or not at all: a torn record would break the listing of every project.
+    const path = this.pathIn(record.spec.id, RECORD_FILE);
+    writeFileSync(`${path}.partial`, JSON.stringify(record));
+    renameSync(`${path}.partial`, path);
   }
 
   private read(dir: string): LocalRecord | undefined {

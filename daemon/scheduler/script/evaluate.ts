@@ -7,14 +7,31 @@ import { sha256 } from "../../../guest/support/hash.js";
 import type { Json } from "../../../guest/support/json.js";
 import { MB } from "../../../guest/support/text.js";
 import { parseCron } from "../../compose/cron.js";
+import { TOPIC_PATTERN, TOPIC_PATTERN_RULE } from "../../compose/topics.js";
 import type { Trigger } from "../../compose/triggers.js";
+import { newId } from "../../ids.js";
+import { installRepeatables, installSchemas } from "./globals.js";
 import { type Action, type Answer, type Entry, installScheduler, type ScriptMessage } from "./prelude.js";
 
 const LIMITS = { memoryBytes: 80 * MB, sliceMs: 10_000 };
 const MAX_TRIGGERS = 10_000;
 
+const SANDBOX_CALLS = [
+  "createSandbox",
+  "getSandbox",
+  "listSandboxes",
+  "resumeSandbox",
+  "stopSandbox",
+  "getSandboxProxy",
+];
+
 /** Every `scheduler.*` call that the daemon answers, if only to say that it is not supported. */
-const ACTIONS = ["shell", "exec", "log", "agent", "llm", "state.get", "state.set", "state.delete", "event.publish"];
+const ACTIONS = [
+  ...["shell", "exec", "agent", "workflow", "llm", "log", "state.get", "state.set", "state.delete", "event.publish"],
+  ...SANDBOX_CALLS.flatMap((name) => [name, name.replace(/^./, (first) => first.toUpperCase())]).map(
+    (name) => `sandbox.${name}`,
+  ),
+];
 
 export interface Evaluation {
   triggers: Trigger[];
@@ -27,6 +44,7 @@ export async function evaluateScript(
   source: Source,
   entry: Entry | null,
   act: (action: Action) => Json | undefined,
+  now: () => number = Date.now,
 ): Promise<Evaluation> {
   parseSource(source, "script");
   const edits = editable(source)
@@ -46,6 +64,8 @@ export async function evaluateScript(
     }
     const { schedule } = message;
     if (schedule.kind === "cron" && !entry) parseCron(schedule.expression, schedule.timezone);
+    if (schedule.kind === "event" && !TOPIC_PATTERN.test(schedule.topic))
+      throw new Error(`a topic is ${TOPIC_PATTERN_RULE}`);
     const id = message.id ?? `auto-${sha256(JSON.stringify([message.fingerprint, schedule])).slice(0, 12)}`;
     if (triggers.has(id)) throw new Error(`two triggers have the id "${id}"`);
     if (triggers.size === MAX_TRIGGERS) throw new Error(`a script can register at most ${MAX_TRIGGERS} triggers`);
@@ -65,9 +85,14 @@ export async function evaluateScript(
   };
 
   const isolate = await Isolate.create(LIMITS);
-  isolate.expose("__send", (text) => JSON.stringify(reply(text)), entry !== null);
+  isolate.expose("__send", (text) => JSON.stringify(reply(text)));
+  // Only a call that is recorded, and so counted, begins a new slice: a loop around any other would never be cut off.
+  isolate.expose("__act", (text) => JSON.stringify(reply(text)), entry !== null);
+  isolate.expose("__now", () => String(now()));
   try {
     isolate.evaluate(`(${installScheduler})(globalThis, ${JSON.stringify(ACTIONS)});`, "<scheduler>");
+    isolate.evaluate(`(${installSchemas})(globalThis);`, "<scheduler>");
+    isolate.evaluate(`(${installRepeatables})(globalThis, "${entry?.seed ?? newId()}");`, "<scheduler>");
     isolate.evaluate(compiled.code, source.file);
   } catch (error) {
     throw error instanceof ScriptError ? located({ message: error.message, stack: error.frames }) : error;

@@ -1,6 +1,7 @@
 import type { Failure } from "../../../guest/journal/events.js";
 import type { Json } from "../../../guest/support/json.js";
 import type { Schedule } from "../../compose/triggers.js";
+import type { ClockReads } from "./script-clock.js";
 
 /** What to call once the script's top level has run. With no entry, it is only being asked for its triggers. */
 export interface Entry {
@@ -8,12 +9,18 @@ export interface Entry {
   triggerId?: string;
   /** JSON text. */
   payload?: string;
+  /** What `Math.random` starts from. */
+  seed: string;
+  /** Set when an event's trigger is fired by hand, and so with no event. */
+  topic?: string;
 }
 
 /** A `scheduler.*` call. The script waits for its answer. */
 export interface Action {
   name: string;
   args: Json[];
+  /** What the script's clock read since the call before. */
+  clock?: ClockReads;
 }
 
 export type Answer = { value?: Json } | { error: string };
@@ -30,10 +37,11 @@ type Callback = (argument?: unknown) => unknown;
 
 /** The `scheduler` global. It is sent into QuickJS as its own text, and can use nothing outside itself. */
 export function installScheduler(global: Record<string, unknown>, actions: string[]): void {
-  const sendText = global.__send as (text: string) => string;
+  type Line = (text: string) => string;
+  const [quick, blocking] = [global.__send as Line, global.__act as Line];
   const { stringify, parse } = JSON;
   const send = (message: ScriptMessage): unknown => {
-    const answer: Answer = parse(sendText(stringify(message)));
+    const answer: Answer = parse((message.op === "action" ? blocking : quick)(stringify(message)));
     if ("error" in answer) throw new Error(answer.error);
     return answer.value;
   };
@@ -66,14 +74,14 @@ export function installScheduler(global: Record<string, unknown>, actions: strin
     (kind: "interval" | "timeout") =>
     (...args: unknown[]): string => {
       const ms = args.find((arg) => typeof arg === "number") ?? 0;
-      if (!(ms >= 1 && ms < 2 ** 46))
+      if (!(ms >= 1 && ms < 2 ** 42))
         throw new TypeError(`scheduler.${kind}() needs a positive number of milliseconds`);
       return register(kind, args, texts(args)[0], { kind, ms: Math.round(ms) });
     };
   const on = (...args: unknown[]): string => {
     const [topic, id] = texts(args);
     if (!topic?.trim()) throw new TypeError("scheduler.on() needs a topic");
-    return register("on", args, id, { kind: "event", topic });
+    return register("on", args, id, { kind: "event", topic: topic.trim() });
   };
   const clear =
     (kind: "interval" | "timeout") =>
@@ -99,12 +107,25 @@ export function installScheduler(global: Record<string, unknown>, actions: strin
   };
   for (const name of actions) {
     const [head = "", member] = name.split(".");
-    const act = (...args: Json[]): unknown => send({ op: "action", action: { name, args } });
+    const act = (...given: Json[]): unknown => {
+      // JSON would turn a last `undefined` into `null`, which `state.set` tells apart.
+      const args = given.slice(0, given.findLastIndex((arg) => arg !== undefined) + 1);
+      return send({ op: "action", action: { name, args } });
+    };
     scheduler[head] = member ? { ...(scheduler[head] as object), [member]: act } : act;
   }
 
-  const call = (main: Callback | undefined, { triggerId, payload }: Entry): unknown => {
+  /** The payload stays as it was given, and also answers a handler that reads it as an event. */
+  const alsoAsEvent = (given: unknown, topic: string): void => {
+    if (typeof given !== "object" || !given || Array.isArray(given) || "payload" in given) return;
+    const envelope = { topic, createdAt: new Date().toISOString(), payload: { body: { ...given }, ...given } };
+    for (const [key, value] of Object.entries(envelope))
+      if (!(key in given)) Object.defineProperty(given, key, { value, writable: true, configurable: true });
+  };
+
+  const call = (main: Callback | undefined, { triggerId, payload, topic }: Entry): unknown => {
     const argument = payload === undefined ? undefined : parse(payload);
+    if (topic) alsoAsEvent(argument, topic);
     if (triggerId !== undefined) {
       const callback = callbacks.get(triggerId);
       if (!callback) throw new Error(`the script did not register the trigger "${triggerId}" this time`);
@@ -131,4 +152,5 @@ export function installScheduler(global: Record<string, unknown>, actions: strin
   };
   Object.assign(global, timers, { scheduler, __run: run });
   delete global.__send;
+  delete global.__act;
 }

@@ -4,6 +4,7 @@ import { messageOf, UserError } from "../../../guest/support/errors.js";
 import type { Json } from "../../../guest/support/json.js";
 import type { Evaluation } from "./evaluate.js";
 import type { Action, Answer, Entry } from "./prelude.js";
+import type { ClockReads } from "./script-clock.js";
 
 export interface WorkerInput {
   source: Source;
@@ -11,6 +12,12 @@ export interface WorkerInput {
   answers: MessagePort;
   /** Set to 1 when an answer is waiting on `answers`. */
   answered: Int32Array;
+  firstClock: ClockReads;
+}
+
+export interface WorkerReply {
+  answer: Answer;
+  nextClock: ClockReads;
 }
 
 export type WorkerMessage = { action: Action } | { done: Evaluation } | { error: string };
@@ -18,6 +25,8 @@ export type WorkerMessage = { action: Action } | { done: Evaluation } | { error:
 export interface ScriptJob {
   entry: Entry;
   signal: AbortSignal;
+  /** What the clock is to read on the way to the next call. */
+  nextClock(): ClockReads;
   act(action: Action): Promise<Json | undefined>;
 }
 
@@ -26,7 +35,13 @@ export async function runScriptThread(agent: string, text: string, job?: ScriptJ
   job?.signal.throwIfAborted();
   const { port1, port2: answers } = new MessageChannel();
   const answered = new Int32Array(new SharedArrayBuffer(4));
-  const workerData: WorkerInput = { source: { file: `${agent}'s script`, text }, entry: job?.entry, answers, answered };
+  const workerData: WorkerInput = {
+    source: { file: `${agent}'s script`, text },
+    entry: job?.entry,
+    answers,
+    answered,
+    firstClock: job?.nextClock() ?? [],
+  };
   const worker = new Worker(new URL("./script-worker.js", import.meta.url), { workerData, transferList: [answers] });
   let acting: Promise<void> | undefined;
 
@@ -37,7 +52,7 @@ export async function runScriptThread(agent: string, text: string, job?: ScriptJ
     } catch (error) {
       reply = { error: messageOf(error) };
     }
-    port1.postMessage(reply);
+    port1.postMessage({ answer: reply, nextClock: job?.nextClock() ?? [] } satisfies WorkerReply);
     Atomics.store(answered, 0, 1);
     Atomics.notify(answered, 0);
   };

@@ -1,0 +1,143 @@
+import { posix } from "node:path";
+import * as z from "zod";
+import { isObject } from "../../guest/support/json.js";
+import { env, filled, flag, keysByKind, list, mapOf, NAME, NAME_RULE, section, text, word } from "./fields.js";
+
+// What an agent's sandbox is fitted with: a workspace, volumes, MCP servers and skills.
+
+const name = text.regex(NAME, `must be ${NAME_RULE}`);
+const texts = mapOf(/^\S+$/, "a name with no spaces", text);
+const httpUrl = filled.refine((url) => /^https?:\/\//i.test(url) && URL.canParse(url), "must be an http or https URL");
+const inside = (what: string) =>
+  filled.refine(
+    (path) => !posix.isAbsolute(path) && posix.normalize(path).split("/")[0] !== "..",
+    `must be a relative path inside ${what}`,
+  );
+
+const CREDENTIALS = ["username", "password", "token"];
+const remote = {
+  url: filled.optional(),
+  ref: filled.regex(/^[^-\s]\S*$/, "must be a branch, a tag or a commit").optional(),
+  username: text.optional(),
+  password: text.optional(),
+  token: text.optional(),
+};
+
+const workspace = section(
+  {
+    name: filled.optional(),
+    provider: word("file", "git"),
+    path: inside("the project's folder").optional(),
+    target: inside("the workspace").default("."),
+    ...remote,
+  },
+  {
+    rules: keysByKind("provider", {
+      file: { needs: ["path"], refuses: ["url", "ref", ...CREDENTIALS] },
+      git: { needs: ["url"], refuses: ["path"] },
+    }),
+  },
+);
+
+/** A bare path is short for a `file` skill, and the name defaults to the last part of the path or URL. */
+function spellOutSkill(given: unknown): unknown {
+  const skill = typeof given === "string" ? { provider: "file", path: given } : given;
+  if (!isObject(skill) || skill.name != null) return skill;
+  const place = [skill.path, skill.url].find((one) => typeof one === "string" && posix.normalize(one) !== ".");
+  const last = posix.basename(String(place ?? "").replace(/[?#].*/, ""));
+  return { ...skill, name: last.replace(/\.(zip|git)$/i, "").toLowerCase() };
+}
+
+const skill = z.preprocess(
+  spellOutSkill,
+  section(
+    { name, provider: word("file", "git", "http"), path: filled.optional(), format: word("zip").optional(), ...remote },
+    {
+      rules: keysByKind("provider", {
+        file: { needs: ["path"], refuses: ["url", "ref", ...CREDENTIALS] },
+        git: { needs: ["url"], refuses: ["format"] },
+        http: { needs: ["url"], refuses: ["ref"] },
+      }),
+    },
+  ),
+);
+
+const mcpServer = section(
+  {
+    name: name.optional(),
+    type: word("local", "remote"),
+    command: filled.optional(),
+    args: list(text).optional(),
+    env: env.optional(),
+    transport: word("sse", "http").optional(),
+    url: httpUrl.optional(),
+    headers: env.optional(),
+  },
+  {
+    rules: keysByKind("type", {
+      local: { needs: ["command"], refuses: ["transport", "url", "headers"] },
+      remote: { needs: ["transport", "url"], refuses: ["command", "args", "env"] },
+    }),
+  },
+);
+
+const volume = section({
+  name: text.regex(/^[A-Za-z0-9][\w.-]+$/, "is not the name of a Docker volume").optional(),
+  driver: word("local").optional(),
+  external: flag.optional(),
+  labels: texts.optional(),
+  options: texts.optional(),
+});
+
+/** `source:target[:ro|rw]` is short for a map, and a source that starts like a path is a bind. */
+function spellOutMount(given: unknown, context: z.RefinementCtx): unknown {
+  let mount = given;
+  if (typeof given === "string") {
+    const [, source, target, mode = ""] = /^([^:]+):([^:]+)(?::(ro|rw))?$/i.exec(given.trim()) ?? [];
+    if (!source) context.addIssue("must be source:target, or source:target:ro");
+    mount = { source, target, read_only: mode.toLowerCase() === "ro" };
+  }
+  if (!isObject(mount) || mount.type != null) return mount;
+  return { ...mount, type: /^[./~]/.test(String(mount.source)) ? "bind" : "volume" };
+}
+
+const OUR_FOLDERS = /^\/(workspace|data(\/home|\/state(\/workflows(\/.*)?)?|\/runtime)?|(opt|run)\/agent-compose.*|)$/;
+const target = filled
+  .refine(posix.isAbsolute, "must be an absolute path")
+  .overwrite((path) => (posix.isAbsolute(path) ? posix.resolve(path) : path))
+  .refine((path) => !OUR_FOLDERS.test(path), "is a folder that the sandbox itself needs: mount below or beside it");
+
+const mount = z.preprocess(
+  spellOutMount,
+  section({ type: word("volume", "bind"), source: filled, target, read_only: flag.default(false) }),
+);
+
+/** A list in which no two items have the same `key`. */
+function distinct<T extends z.ZodType<Record<string, unknown>>>(item: T, key: string) {
+  return list(item).superRefine((all, context) => {
+    all.forEach((one, index) => {
+      if (all.findIndex((other) => other[key] === one[key]) < index)
+        context.addIssue({ code: "custom", path: [index, key], message: `another entry has this ${key}` });
+    });
+  });
+}
+
+export const projectEquipment = {
+  workspaces: mapOf(NAME, NAME_RULE, workspace).optional(),
+  volumes: mapOf(NAME, NAME_RULE, volume).optional(),
+  mcp_servers: mapOf(NAME, NAME_RULE, mcpServer).optional(),
+};
+
+export const agentEquipment = {
+  workspace: workspace.optional(),
+  volumes: distinct(mount, "target").optional(),
+  mcp_servers: distinct(
+    mcpServer.refine((server) => server.name !== undefined, { error: "is required", path: ["name"] }),
+    "name",
+  ).optional(),
+  skills: distinct(skill, "name").optional(),
+};
+
+export type WorkspaceSpec = z.output<typeof workspace>;
+export type SkillSpec = z.output<typeof skill>;
+export type McpServerSpec = z.output<typeof mcpServer>;

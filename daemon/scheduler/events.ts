@@ -1,0 +1,110 @@
+import { randomUUID } from "node:crypto";
+import { UserError } from "../../guest/support/errors.js";
+import type { JsonObject } from "../../guest/support/json.js";
+import { matchesTopic } from "../compose/topics.js";
+import { isArmed } from "../deployment.js";
+import type { EventRow } from "../store/events.js";
+import type { Store } from "../store/store.js";
+import type { JobQueue } from "./queue.js";
+
+const MAX_CHAIN_LENGTH = 32;
+/** Depth alone would let a loop that branches run billions of jobs. */
+const MAX_REPEATS = 1000;
+
+export interface NewEvent {
+  project: string;
+  topic: string;
+  source: EventRow["source"];
+  body: JsonObject;
+  /** The event that fired the job which publishes this one. */
+  parentId?: string | null;
+  deliveryKey?: string;
+  details?: JsonObject;
+}
+
+/** What a trigger's callback is given. */
+export interface Envelope {
+  topic: string;
+  createdAt: string;
+  payload: JsonObject;
+}
+
+export class Events {
+  constructor(
+    private readonly store: Store,
+    private readonly queue: JobQueue,
+  ) {}
+
+  /** Stores an event together with a queued job for each trigger of its project that it matches. */
+  publish(given: NewEvent): EventRow {
+    return this.store.db.transaction(() => {
+      const event = this.store.events.add(this.rowOf(given));
+      const deployment = this.store.projects.known(event.project);
+      const payload = JSON.stringify(envelopeOf(event));
+      for (const [agent, triggers] of Object.entries(deployment.triggers)) {
+        if (deployment.removed || !isArmed(deployment, agent)) continue;
+        const matching = triggers.filter(
+          ({ schedule }) => schedule.kind === "event" && matchesTopic(schedule.topic, event.topic),
+        );
+        for (const trigger of event.source === "webhook" ? matching.slice(0, 1) : matching)
+          this.queue.deliver({ deployment, agent, trigger, payload }, event);
+      }
+      return event;
+    });
+  }
+
+  private rowOf({
+    project,
+    topic,
+    source,
+    body,
+    parentId,
+    deliveryKey,
+    details = {},
+  }: NewEvent): Omit<EventRow, "sequence"> {
+    const id = `evt_${randomUUID()}`;
+    const parent = parentId ? this.store.events.get(parentId) : undefined;
+    const ancestry: string[] = parent ? [...JSON.parse(parent.ancestry), parent.topic] : [];
+    const repeats = ancestry.includes(topic);
+    const loops = (how: string): UserError => {
+      const round = [...ancestry.slice(Math.max(ancestry.lastIndexOf(topic), 0)), topic].join(" → ");
+      return new UserError(`a loop of events was cut off, ${how}: ${round}`, 1);
+    };
+    if (ancestry.length >= MAX_CHAIN_LENGTH) throw loops(`after ${MAX_CHAIN_LENGTH} in a row`);
+    if (parent && repeats && this.store.events.repeatsIn(parent.root_id) >= MAX_REPEATS)
+      throw loops(`after ${MAX_REPEATS} had come round again`);
+    const named = [body.correlationId, body.correlation_id].find((one) => typeof one === "string" && one.trim());
+    return {
+      id,
+      project,
+      topic,
+      source,
+      correlation_id: String(named ?? parent?.correlation_id ?? id),
+      parent_id: parent?.id ?? null,
+      root_id: parent?.root_id ?? id,
+      ancestry: JSON.stringify(ancestry),
+      repeats: Number(repeats),
+      delivery_key: deliveryKey ?? null,
+      details: JSON.stringify(details),
+      body: JSON.stringify(body),
+      created_at: Date.now(),
+    };
+  }
+}
+
+export function envelopeOf(event: EventRow): Envelope {
+  const { id: eventId, sequence, source, topic, correlation_id: correlationId, parent_id } = event;
+  const body: JsonObject = JSON.parse(event.body);
+  const about = {
+    eventId,
+    sequence,
+    source,
+    provider: source,
+    topic,
+    correlationId,
+    ...(parent_id && { parentEventId: parent_id }),
+  };
+  // The daemon's own events have no `body` around what they say.
+  const payload = source === "system" ? { ...about, ...body } : { ...about, ...JSON.parse(event.details), body };
+  return { topic, createdAt: new Date(event.created_at).toISOString(), payload };
+}

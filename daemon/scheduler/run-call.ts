@@ -1,0 +1,76 @@
+import { existsSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasEnded, type RunState } from "../../guest/journal/fold.js";
+import { readRun } from "../../guest/journal/reader.js";
+import { loadValue } from "../../guest/journal/values.js";
+import type { Command } from "../../guest/supervisor/protocol.js";
+import { UserError } from "../../guest/support/errors.js";
+import type { Json } from "../../guest/support/json.js";
+import { newRunId } from "../../guest/workflow/request.js";
+import type { GuestPaths } from "../sandbox/driver.js";
+import type { Call } from "./calls.js";
+import { type CommandResult, type JobCommand, outOfMemoryError, runCommand, SandboxLost } from "./command.js";
+
+const MAX_LOSSES = 5;
+const LOSS_BACKOFF_MS = 1000;
+const STEADY_MS = 60_000;
+
+export interface RunCommand extends Omit<JobCommand, "make"> {
+  /** The command that starts the run. `resumeFrom` is set when the daemon resumes it, and then wins over all else. */
+  make(paths: GuestPaths, runId: string, resumeFrom: string | undefined): Partial<Command>;
+}
+
+export interface CompletedRun {
+  runId: string;
+  run: RunState;
+  result: Json;
+  sandboxId: string;
+  cellId: string;
+}
+
+/** Sees a run through to its end, and resumes it whenever its engine or its sandbox has died. It throws unless it completed. */
+export async function completeRun(call: Call, given: RunCommand): Promise<CompletedRun> {
+  const { job } = call;
+  for (;;) {
+    const { runId = newRunId(), resumeFrom, losses = 0 } = call.note;
+    call.save({ ...call.note, runId });
+    const ended = await runCommand(call, { ...given, make: (paths) => given.make(paths, runId, resumeFrom) }).catch(
+      // A sandbox that will not start just after a loss is likely part of the same trouble.
+      (error: Error) =>
+        error instanceof SandboxLost || (losses && !call.note.command) ? error : Promise.reject(error),
+    );
+    const runDir = job.runDirOf(runId);
+    const run = existsSync(runDir) ? readRun(runDir) : undefined;
+    const { sandboxId = "", id: cellId = "" } = call.note.command ?? {};
+    if (run) job.noteRun(runId, sandboxId);
+    job.signal.throwIfAborted();
+
+    const wasLost = ended instanceof Error;
+    if (!wasLost && ended.outOfMemory && run?.failedCount) throw outOfMemoryError(job, sandboxId);
+    if (run?.status === "completed" && run.result)
+      return { runId, run, result: loadValue(runDir, run.result), sandboxId, cellId };
+    const why = wasLost ? ended.message : engineEnd(ended);
+    // The engine refuses to resume a run whose own engine is still on its way out.
+    const died = run ? !hasEnded(run) || (wasLost && run.status === "aborted") : wasLost || losses > 0;
+    if (!died) throw new UserError(run ? `${runId} did not complete: ${run.error?.message ?? why}` : why, 1);
+    if (run?.paused)
+      throw new UserError(`${runId} was paused when it was lost, so it is not resumed by itself: ${why}`, 1);
+
+    const inARow = run && gotSomewhere(run) ? 1 : losses + 1;
+    if (inARow > MAX_LOSSES) throw new UserError(`${runId} was lost ${inARow} times in a row: ${why}`, 1);
+    job.store.db.transaction(() => {
+      call.save({ resumeFrom: run ? runId : resumeFrom, losses: inARow });
+      job.log({ type: "scheduler.workflow.resuming", level: "warn", message: `resuming ${runId}: ${why}` });
+    });
+    await sleep((inARow - 1) * LOSS_BACKOFF_MS, undefined, { signal: job.signal });
+  }
+}
+
+function engineEnd({ output, exitCode }: CommandResult): string {
+  return output.stderr.trim() || `its engine ended with code ${exitCode}`;
+}
+
+function gotSomewhere({ calls, parked, waitingCount, startedAt, lastEventAt }: RunState): boolean {
+  const wasWaiting = parked.size > 0 || waitingCount > 0;
+  return wasWaiting || calls.some(({ status }) => status === "done") || lastEventAt - startedAt > STEADY_MS;
+}
