@@ -4,6 +4,7 @@ import { addDaemonCommands } from "./commands/daemon.js";
 import { addDoctorCommand } from "./commands/doctor.js";
 import { addProjectCommands } from "./commands/project.js";
 import { addSchedulerCommands } from "./commands/scheduler.js";
+import { addWorkerCommand } from "./commands/worker.js";
 import { addWorkflowCommands } from "./commands/workflow.js";
 
 /** Declares every command. What a command needs is imported when it runs, so that each starts quickly. */
@@ -17,6 +18,7 @@ export function makeProgram(): Command {
   addProjectCommands(program);
   addSchedulerCommands(program);
   addWorkflowCommands(program);
+  addWorkerCommand(program);
   addDaemonCommands(program);
   addDoctorCommand(program);
   addGlobalOptions(program);

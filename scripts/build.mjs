@@ -14,6 +14,7 @@ import { pack } from "tar-fs";
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { resolve } = createRequire(import.meta.url);
 const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));
+const peers = Object.keys(manifest.peerDependencies);
 const writeJson = (path, value) => fs.writeFileSync(path, `${JSON.stringify(value, null, 2)}\n`);
 const filesIn = (dir) =>
   fs.readdirSync(dir, { recursive: true }).filter((name) => fs.statSync(join(dir, name)).isFile());
@@ -81,9 +82,18 @@ await Promise.all([
       bridge: "guest/supervisor/bridge.ts",
       "tool-process": "guest/workflow/tools/tool-process.ts",
       "tool-hooks": "guest/workflow/tools/tool-hooks.ts",
+      attempt: "guest/temporal/attempt-process.ts",
       reaper: "guest/support/reaper.ts",
     },
     outdir: "dist/guest",
+    external: peers,
+  }),
+  // Temporal bundles this once more, for its own sandbox.
+  bundle("./", {
+    entryPoints: { "temporal-workflows": "guest/temporal/workflows.ts" },
+    outdir: "dist",
+    external: peers,
+    banner: {},
   }),
   bundle("./", { entryPoints: { sdk: "sdk/index.ts" }, outdir: "dist/guest", splitting: false }),
   bundle("./", {

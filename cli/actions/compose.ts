@@ -1,4 +1,6 @@
 import { stringify } from "yaml";
+import type { UpRequest } from "../../daemon/api/requests.js";
+import { executorVariablesIn } from "../../daemon/compose/executor.js";
 import { asComposeFile, asConfigJson } from "../../daemon/compose/display.js";
 import { findComposeFile } from "../../daemon/compose/find.js";
 import { loadProject } from "../../daemon/compose/load.js";
@@ -34,9 +36,8 @@ export interface UpOptions extends GlobalOptions {
   driver?: "docker" | "local";
 }
 
-export async function up(options: UpOptions): Promise<void> {
-  if (options.projectName)
-    throw new UserError("up takes the project's name from its file: --project-name cannot rename it");
+export async function upRequestOf(options: UpOptions): Promise<UpRequest> {
+  if (options.projectName) throw new UserError("the project's name comes from its file: --project-name cannot rename it");
   const { project, env } = await loadProject(findComposeFile(options.file));
   const guestArgs: Record<string, string> = {};
   if (env.AGENT_COMPOSE_BASE_IMAGE) guestArgs.BASE_IMAGE = env.AGENT_COMPOSE_BASE_IMAGE;
@@ -47,12 +48,17 @@ export async function up(options: UpOptions): Promise<void> {
     defaultImage: env.DEFAULT_IMAGE || undefined,
     defaultModel: env.LLM_MODEL || undefined,
   };
+  const credentials = { ...credentialsIn(env), ...(project.spec.executor && executorVariablesIn(env)) };
+  return { project, settings, credentials, guestArgs };
+}
 
+export async function up(options: UpOptions): Promise<void> {
+  const request = await upRequestOf(options);
   // With --json there is no live output, but a failed build is explained only by its last lines.
   const held: string[] = [];
   const onProgress = options.json ? (line: string): void => void (held.push(line) > 40 && held.shift()) : tell;
   const reply = await daemon()
-    .up({ project, settings, credentials: credentialsIn(env), guestArgs }, onProgress)
+    .up(request, onProgress)
     .catch((error) => {
       held.forEach(tell);
       throw error;

@@ -36,7 +36,10 @@ export function run(file: string, given: RunCommandOptions): Promise<void> {
     if (given.resume === undefined && (given.rerun || given.reuseAll || given.dryRun)) {
       throw new UserError("--rerun, --reuse-all and --dry-run go with a resume: add --resume RUN_ID");
     }
-    const owner = given.agent === undefined ? undefined : { project: await projectName(given), agent: given.agent };
+    const options = runOptionsOf(given);
+    const mayBeRemote = options.executor !== undefined || given.agent !== undefined;
+    const remote = mayBeRemote ? await (await import("../runs/executor-choice.js")).onTemporal(options, given) : undefined;
+    const owner = remote || given.agent === undefined ? undefined : { project: await projectName(given), agent: given.agent };
     const earlier = given.resume === undefined ? undefined : (await handles()).RunHandle.find(given.resume);
     const request = {
       runId,
@@ -44,7 +47,7 @@ export function run(file: string, given: RunCommandOptions): Promise<void> {
       args: argsOf(given),
       workspace: process.cwd(),
       stateRoot: currentPaths().stateRoot,
-      options: owner ? runOptionsOf(given) : await withComposeFile(runOptionsOf(given), given.file),
+      options: remote ?? (owner ? options : await withComposeFile(options, given.file)),
       resume: earlier && { ...(await howToResume(await earlier.read(), given)), runId: earlier.runId },
     };
     return { request, owner };

@@ -21,7 +21,7 @@ const LIMIT_FLAGS: Record<LimitName, [flag: string, unit: number, help: string]>
   parkMs: ["--park-ms", 1, "the longest that a parked run sleeps between tries"],
 };
 
-const PLAIN = ["provider", "permissions", "dialect", "mock", "allowShell", "failFast"] as const;
+const PLAIN = ["provider", "permissions", "dialect", "mock", "allowShell", "failFast", "executor"] as const;
 
 export function addRunOptions(command: Command): Command {
   const permissions = new Option("--permissions <level>", "for calls that name none (default: read-only on the host)");
@@ -29,6 +29,7 @@ export function addRunOptions(command: Command): Command {
     .option("-p, --provider <name>", "for calls that name none (default: codex)")
     .addOption(permissions.choices(["read-only", "workspace-write", "full"]))
     .option("--dialect <name>", "the file's format, where it cannot be told")
+    .addOption(new Option("--executor <name>", "where agent calls run").choices(["local", "temporal"]))
     .option("--mock", "send every agent call to the mock provider")
     .option("--allow-shell", "let shell() run commands on this machine")
     .option("--fail-fast", "end the run at the first failed call");

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import { UserError } from "../../guest/support/errors.js";
 
-const FILE_NAMES = ["agent-compose.yml", "agent-compose.yaml"];
+export const FILE_NAMES = ["agent-compose.yml", "agent-compose.yaml"];
 
 export function findComposeFile(given: string | undefined): string {
   if (given !== undefined) return resolve(given);

@@ -4,6 +4,7 @@ import { LIMITS } from "../../guest/workflow/limits.js";
 import { credentials, network, providerName, providers, redactEnv } from "./access.js";
 import { parseCron, zoneNamed } from "./cron.js";
 import { agentEquipment, projectEquipment } from "./equipment.js";
+import { executor } from "./executor.js";
 import {
   checked,
   duration,
@@ -189,6 +190,7 @@ export const composeSchema = section(
     ...projectEquipment,
     webhooks: mapOf(NAME, NAME_RULE, webhook).optional(),
     retention: retention.optional(),
+    executor: executor.optional(),
     agents: mapOf(NAME, NAME_RULE, agent).default({}),
   },
   { unsupported: ["octobus_servers"] },

@@ -33,6 +33,24 @@ export interface Meta {
 
 export type Permissions = "read-only" | "workspace-write" | "full";
 
+export interface TemporalOptions {
+  address?: string;
+  namespace?: string;
+  taskQueue?: string;
+  /** A folder that the caller and all workers share, or `s3://bucket/prefix`. */
+  store?: string;
+  /** How long a worker may be silent before its calls go to another. */
+  heartbeatMs?: number;
+  /** The workers' agent that takes the calls. */
+  agent?: string;
+}
+
+/** Names an attempt that runs on another machine, so that a resume can find it again. */
+export interface Ticket {
+  id: string;
+  generation: number;
+}
+
 /** What the caller chose for a run. A resume takes them over, except where it is told otherwise. */
 export interface RunOptions extends RoutingOptions {
   concurrency?: number;
@@ -43,6 +61,9 @@ export interface RunOptions extends RoutingOptions {
   dialect?: string;
   /** Searched before the workspace for child workflows, tools and roles. */
   projectDir?: string;
+  /** Where agent calls run. Default: `local`. */
+  executor?: "local" | "temporal";
+  temporal?: TemporalOptions;
   allowShell?: boolean;
   failFast?: boolean;
   maxAgentCalls?: number;
@@ -111,6 +132,8 @@ export interface CallRecord {
   result?: CallResult;
   /** It failed, and the script then sent the same prompt again with success. */
   overcome?: boolean;
+  /** Its attempt that was under way when the engine died. */
+  ticket?: Ticket;
 }
 
 /** Why a call of a resumed run was not reused. */
@@ -177,8 +200,10 @@ export type EventBody =
       reason?: Reason;
       /** The carried record that stood at its key, when it matched none. */
       displaces?: number;
+      /** The attempt that it picks up. */
+      ticket?: Ticket;
     }
-  | { type: "call_started"; index: number }
+  | { type: "call_started"; index: number; ticket?: Ticket }
   | { type: "call_activity"; index: number; activity: Activity }
   | { type: "call_usage"; index: number; usage: Usage }
   | { type: "call_retrying"; index: number; error: Failure }

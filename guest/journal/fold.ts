@@ -11,6 +11,7 @@ import type {
   Reason,
   RunHeader,
   Stored,
+  Ticket,
   Usage,
 } from "./events.js";
 
@@ -26,6 +27,8 @@ export interface CallState {
   claims?: number;
   reused?: boolean;
   reason?: Reason;
+  /** The attempt that may be under way elsewhere. */
+  ticket?: Ticket;
   attempts: number;
   toolCount: number;
   /** Paid for in this run: nothing, for a reused call. */
@@ -174,7 +177,7 @@ function closeRun(run: RunState, status: RunStatus, leftover: CallStatus): void 
 }
 
 function addCall(run: RunState, event: JournalEvent & { type: "call_asked" }): void {
-  const { index, identity, description, claims, reused, reason } = event;
+  const { index, identity, description, claims, reused, reason, ticket } = event;
   if (index !== run.calls.length + 1) throw new Error(`call ${index} is out of order`);
   const call: CallState = {
     index,
@@ -183,6 +186,7 @@ function addCall(run: RunState, event: JournalEvent & { type: "call_asked" }): v
     claims,
     reused,
     reason,
+    ticket,
     status: "queued",
     attempts: 0,
     toolCount: 0,
@@ -205,6 +209,7 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
       call.status = "running";
       call.startedAt ??= event.at;
       call.attempts++;
+      call.ticket = event.ticket;
       break;
     case "call_activity":
       addActivity(call, event.activity);
@@ -215,6 +220,7 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
       break;
     case "call_retrying":
       call.status = "queued";
+      call.ticket = undefined;
       addActivity(call, { kind: "notice", text: `will try again: ${event.error.message}` });
       break;
     case "call_waiting":

@@ -15,6 +15,7 @@ const IDENTITY: Shape = {
   occurrence: "number",
   prompt: "string",
 };
+const TICKET: Shape = { id: "string", generation: "number" };
 const RESULT: Shape = {
   "value?": STORED,
   "error?": FAILURE,
@@ -42,7 +43,7 @@ const SHAPES: Record<JournalEvent["type"], Shape> = {
     "script?": STORED,
     "args?": STORED,
   },
-  call_carried: { record: { identity: IDENTITY, key: "string", "result?": RESULT } },
+  call_carried: { record: { identity: IDENTITY, key: "string", "result?": RESULT, "ticket?": TICKET } },
   script_loaded: { meta: { name: "string", description: "string" }, dialect: "string" },
   phase: { title: "string" },
   log: { message: "string" },
@@ -61,8 +62,9 @@ const SHAPES: Record<JournalEvent["type"], Shape> = {
     },
     "claims?": "number",
     "reason?": "string",
+    "ticket?": TICKET,
   },
-  call_started: { index: "number" },
+  call_started: { index: "number", "ticket?": TICKET },
   call_activity: { index: "number", activity: { kind: "string", text: "string" } },
   call_usage: { index: "number", usage: USAGE },
   call_retrying: { index: "number", error: FAILURE },

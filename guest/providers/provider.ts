@@ -1,4 +1,4 @@
-import type { Activity, Permissions, Usage } from "../journal/events.js";
+import type { Activity, CallResult, Permissions, Usage } from "../journal/events.js";
 import type { JsonObject } from "../support/json.js";
 import type { ProgramSettings } from "./settings.js";
 
@@ -17,6 +17,13 @@ export interface AgentRequest {
   dir: string;
   /** Counts from 1. */
   attempt: number;
+  label?: string;
+  /** Its `agentType`. */
+  role?: string;
+  /** For a remote executor: the attempt's id, the same when a resume picks it up. */
+  ticket?: string;
+  /** For a remote executor: the call is isolated, and its changes are to come back as this branch. */
+  branch?: string;
   timeoutMs?: number;
   idleTimeoutMs?: number;
   maxReplyBytes: number;
@@ -47,6 +54,7 @@ export interface AttemptFacts {
   continuable?: boolean;
   /** Each names a setting that the provider lacks, and what was done instead. */
   warnings?: string[];
+  changes?: CallResult["changes"];
 }
 
 export type Attempt = AttemptFacts & ({ text: string; failure?: undefined } | { failure: ProviderFailure });
@@ -59,7 +67,11 @@ export interface AttemptHooks {
 
 /** Where calls run. A failed attempt resolves; the promise rejects only when the run itself cannot go on. */
 export interface Executor {
+  /** Its attempts run on other machines: they outlive the engine, and share no workspace with it. */
+  readonly remote?: boolean;
   run(request: AgentRequest, hooks: AttemptHooks): Promise<Attempt>;
+  /** Called when the run has ended. */
+  close?(status: string): Promise<void>;
 }
 
 export interface Launch {

@@ -2,7 +2,7 @@ import { mkdirSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
 import type { CallResult } from "../journal/events.js";
-import { clip } from "../support/text.js";
+import { clip, oneLine } from "../support/text.js";
 import { RunFault } from "./faults.js";
 
 export type Changes = NonNullable<CallResult["changes"]>;
@@ -47,13 +47,26 @@ export class Checkout {
     return new Checkout(dir, base, join(dir, prefix));
   }
 
-  /** Brings what changed, committed or not, into the workspace's repository as `branch`. Its files are not touched. */
-  async handBack(workspace: string, branch: string, message: string): Promise<Changes | undefined> {
+  async moveTo(commit: string): Promise<void> {
+    await git(this.dir, "checkout", "--quiet", "--detach", commit);
+  }
+
+  /** Commits whatever the agent has not. Returns nothing if all is as it was. */
+  async commit(message: string): Promise<Omit<Changes, "branch"> | undefined> {
     const { dir, base } = this;
     await git(dir, "add", "--all");
-    if (await git(dir, "diff", "--cached", "--name-only")) await git(dir, "commit", "--quiet", "--message", message);
+    if (await git(dir, "diff", "--cached", "--name-only"))
+      await git(dir, "commit", "--quiet", "--message", oneLine(message) || "agent");
     const head = await git(dir, "rev-parse", "HEAD");
-    if (head === base) return undefined;
+    return head === base
+      ? undefined
+      : { head, status: clip(await git(dir, "diff", "--name-status", base, head), 4000) };
+  }
+
+  /** Brings what changed into the workspace's repository as `branch`. Its files are not touched. */
+  async handBack(workspace: string, branch: string, message: string): Promise<Changes | undefined> {
+    const made = await this.commit(message);
+    if (!made) return undefined;
     await git(
       workspace,
       "fetch",
@@ -61,10 +74,10 @@ export class Checkout {
       "--no-tags",
       "--no-write-fetch-head",
       "--",
-      dir,
+      this.dir,
       `+HEAD:refs/heads/${branch}`,
     );
-    return { branch, head, status: clip(await git(dir, "diff", "--name-status", base, head), 4000) };
+    return { branch, ...made };
   }
 
   remove(): void {

@@ -9,6 +9,8 @@ const MINUTE = 60_000;
 export const MAX_DELAY_MS = 2 ** 31 - 1;
 
 export const MAX_CONCURRENCY = 256;
+/** The default where workers run the calls, since the cores of this machine then do not matter. */
+const REMOTE_CONCURRENCY = 64;
 /** Calls of every kind in one run, reused ones included. */
 export const MAX_CALLS = 250_000;
 export const MAX_LOG_LINES = 100_000;
@@ -35,7 +37,8 @@ export type ResolvedOptions = RunOptions & Required<Pick<RunOptions, LimitName |
 
 /** Checks a caller's options and fills in the defaults, which are stricter on the host than in a sandbox. */
 export function resolveOptions(given: RunOptions): ResolvedOptions {
-  const numbers = Object.entries(LIMITS).map(([name, [least, most, otherwise]]) => {
+  const numbers = Object.entries(LIMITS).map(([name, [least, most, usual]]) => {
+    const otherwise = name === "concurrency" && given.executor === "temporal" ? REMOTE_CONCURRENCY : usual;
     const value = given[name as LimitName] ?? undefined;
     if (value !== undefined && !(typeof value === "number" && value >= least && value <= most)) {
       throw new UserError(`${name} must be a number from ${least} to ${most}, not ${JSON.stringify(value)}`);

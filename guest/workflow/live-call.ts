@@ -1,6 +1,7 @@
+import { randomUUID } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { CallResult, Question } from "../journal/events.js";
+import type { CallResult, Question, Ticket } from "../journal/events.js";
 import { type CallState, spentBy } from "../journal/fold.js";
 import { callDirOf } from "../journal/location.js";
 import { UserError } from "../support/errors.js";
@@ -113,8 +114,10 @@ export class LiveCall {
       dir: () => this.folder(),
       begin: async (provider) => {
         const release = await this.slots.take(index, provider, signal);
-        recorder.emit({ type: "call_started", index });
-        return { attempt: state.attempts, release };
+        const ticket = provider && this.setting.executor.remote ? (state.ticket ?? this.newTicket()) : undefined;
+        recorder.emit({ type: "call_started", index, ticket });
+        if (ticket) await recorder.sync(); // An attempt that the journal does not name could never be picked up.
+        return { attempt: state.attempts, ticket: ticket?.id, release };
       },
       retrying: (error) => recorder.emit({ type: "call_retrying", index, error: failureOf(error) }),
       onUsage: (usage) => recorder.emit({ type: "call_usage", index, usage }),
@@ -124,6 +127,13 @@ export class LiveCall {
       },
       ask: (question, timeoutMs) => this.ask(question, timeoutMs, signal),
     };
+  }
+
+  /** With a random part, since two resumes of one run may both make this attempt, and must not share it. */
+  private newTicket(): Ticket {
+    const { identity, attempts } = this.state;
+    const id = `${identity.content.slice(0, 12)}-${randomUUID().slice(0, 13)}-attempt-${attempts + 1}`;
+    return { id, generation: this.setting.header.generation };
   }
 
   private folder(): string {

@@ -8,7 +8,7 @@ export function recordsOf(run: RunState): CallRecord[] {
   const rest: (CallRecord | undefined)[] = [...run.carried];
 
   for (const call of run.calls) {
-    const own = { identity: call.identity, key: call.description.key };
+    const own = { identity: call.identity, key: call.description.key, ticket: call.result ? undefined : call.ticket };
     const claimed = call.claims === undefined ? undefined : run.carried[call.claims];
     // A result that was passed over stays until a better one is in, unless the user asked to be rid of it.
     const kept = call.reason === "forced" ? undefined : claimed;

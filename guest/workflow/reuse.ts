@@ -1,4 +1,4 @@
-import type { CallIdentity, CallRecord, Reason } from "../journal/events.js";
+import type { CallIdentity, CallRecord, Reason, Ticket } from "../journal/events.js";
 import type { ResumeRequest } from "./request.js";
 
 export interface Asked {
@@ -14,6 +14,7 @@ export interface Match {
   reused?: boolean;
   reason?: Reason;
   displaces?: number;
+  ticket?: Ticket;
 }
 
 const idOf = ({ scope, name = "", content, occurrence }: CallIdentity): string =>
@@ -54,7 +55,11 @@ export class Reuse {
     if (position === undefined || !record || this.claimed.has(position)) return undefined;
     this.claimed.add(position);
     const reason = this.reasonToRun(record, call);
-    return reason ? { claims: position, reason } : { claims: position, reused: true };
+    if (!reason) return { claims: position, reused: true };
+    // An attempt that went on without its engine is picked up on the terms on which its result would be reused.
+    const { ticket } = record;
+    const wanted = ticket && reason !== "forced" && (this.request.reuseAll || ticket.generation >= call.after);
+    return { claims: position, reason, ticket: wanted ? ticket : undefined };
   }
 
   private reasonToRun(record: CallRecord, call: Asked): Reason | undefined {

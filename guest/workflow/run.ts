@@ -7,6 +7,7 @@ import type { Executor } from "../providers/provider.js";
 import { SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting as variable } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
 import { readText } from "../support/text.js";
+import { optional } from "../temporal/settings.js";
 import type { RunSetting } from "./calls/call.js";
 import { type Ending, Engine } from "./engine.js";
 import { failureOf } from "./faults.js";
@@ -57,10 +58,14 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
 
   let ending: Ending;
   try {
+    if (options.executor === "temporal" && !recorder.dryRun) {
+      const { TemporalExecutor } = await optional(import("../temporal/executor.js"));
+      setting.executor = new TemporalExecutor(setting, recorder.run);
+    }
     const { carried } = recorder.run;
     if (carried.some(({ result }) => result?.changes))
       await (await import("./calls/isolation.js")).warnOfLostBranches(carried, setting);
-    if (!recorder.dryRun) await checkCallersModels(source, setting);
+    if (!recorder.dryRun && !setting.executor.remote) await checkCallersModels(source, setting);
     const host = await ScriptHost.create(setting);
     const engine = new Engine(
       host,
@@ -83,6 +88,7 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
   } catch (error) {
     ending = { status: "failed", error: failureOf(error) };
   }
+  await setting.executor.close?.(ending.status);
   await recorder.end(lastEvent(recorder, ending), failedEvent);
   controls?.close();
   return { run: recorder.run, runDir: recorder.runDir };

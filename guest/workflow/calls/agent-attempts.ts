@@ -62,8 +62,8 @@ export async function runAgent(call: AgentCall, context: CallContext, setting: R
   }
 }
 
-async function checkModel({ provider, model, program }: AgentCall, { warn }: RunSetting): Promise<void> {
-  if (provider !== "codex" || !model) return;
+async function checkModel({ provider, model, program }: AgentCall, { warn, executor }: RunSetting): Promise<void> {
+  if (provider !== "codex" || !model || executor.remote) return;
   const [unknown] = await unknownCodexModels([model], program, warn);
   if (unknown) throw new RunFault("unknown-model", unknown.message);
 }
@@ -79,7 +79,7 @@ async function replyReader({ schema }: AgentCall): Promise<(text: string) => Ret
 
 async function attemptOnce(call: AgentCall, context: CallContext, setting: RunSetting): Promise<Attempt> {
   const { agentType, isolation, retries: _retries, ...request } = call;
-  const { attempt: number, release } = await context.begin(call.provider);
+  const { attempt: number, ticket, release } = await context.begin(call.provider);
   const { label, phase } = context.description;
   const about = Object.entries({ Label: label, Phase: phase, Role: agentType, Isolation: isolation })
     .flatMap(([name, value]) => (value ? `${name}: ${value}` : []))
@@ -93,6 +93,9 @@ async function attemptOnce(call: AgentCall, context: CallContext, setting: RunSe
         cwd: setting.header.workspace,
         dir: context.dir(),
         attempt: number,
+        label,
+        role: agentType,
+        ticket,
         maxReplyBytes: setting.options.maxValueBytes,
         mcpFile: join(setting.stateRoot, MCP_FILE),
         passEnv: setting.options.passEnv,
@@ -108,6 +111,7 @@ async function attemptOnce(call: AgentCall, context: CallContext, setting: RunSe
       },
     );
     context.facts.sessionId = attempt.sessionId ?? context.facts.sessionId;
+    context.facts.changes = attempt.changes ?? context.facts.changes;
     attempt.warnings?.forEach(setting.warn);
     return attempt;
   } finally {

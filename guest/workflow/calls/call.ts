@@ -28,7 +28,7 @@ export interface CallContext {
   /** The call's folder, made when first asked for. */
   dir(): string;
   /** Waits for a slot, and records that an attempt starts. */
-  begin(provider?: string): Promise<{ attempt: number; release: Release }>;
+  begin(provider?: string): Promise<{ attempt: number; ticket?: string; release: Release }>;
   retrying(error: unknown): void;
   onActivity(activity: Activity): void;
   onUsage(usage: Usage): void;

@@ -2,7 +2,6 @@ import { join } from "node:path";
 import type { CallRecord } from "../../journal/events.js";
 import type { Executor } from "../../providers/provider.js";
 import type { Json } from "../../support/json.js";
-import { oneLine } from "../../support/text.js";
 import { Checkout, git } from "../checkout.js";
 import type { CallContext, RunSetting } from "./call.js";
 
@@ -13,6 +12,15 @@ export async function isolated(
   run: (setting: RunSetting) => Promise<Json>,
 ): Promise<Json> {
   const { workspace, runId } = setting.header;
+  const branch = `agent-compose/${runId.replaceAll(".", "-")}/a${context.index}`;
+  if (setting.executor.remote) {
+    const executor: Executor = {
+      remote: true,
+      run: (request, hooks) => setting.executor.run({ ...request, branch }, hooks),
+    };
+    return run({ ...setting, executor });
+  }
+
   let checkout: Checkout | undefined;
   const executor: Executor = {
     async run(request, hooks) {
@@ -25,8 +33,7 @@ export async function isolated(
     return await run({ ...setting, executor });
   } finally {
     // Also after a failure: the work was paid for. If this throws, the checkout stays where the error says.
-    const branch = `agent-compose/${runId.replaceAll(".", "-")}/a${context.index}`;
-    context.facts.changes = await checkout?.handBack(workspace, branch, oneLine(context.description.label));
+    context.facts.changes = await checkout?.handBack(workspace, branch, context.description.label);
     checkout?.remove();
   }
 }

@@ -1,0 +1,53 @@
+import { ApplicationFailure, Context } from "@temporalio/activity";
+import type { Profiles } from "../../guest/temporal/profile.js";
+import { type CallInput, type CallOrder, type CallOutput, type Parcel, type PinnedWorkspace, REFUSAL } from "../../guest/temporal/protocol.js";
+import type { SharedStore } from "../../guest/temporal/shared-store.js";
+import { messageOf, UserError } from "../../guest/support/errors.js";
+import { sha256 } from "../../guest/support/hash.js";
+import type { WorkerSandboxes } from "./worker-sandboxes.js";
+
+/** A cancellation reaches a worker only in the answer to a heartbeat. */
+export const HEARTBEAT_MS = 1000;
+
+export interface WorkerParts {
+  name: string;
+  store: SharedStore;
+  sandboxes: WorkerSandboxes;
+  profiles: Profiles;
+}
+
+export async function runCall(call: CallInput, parts: WorkerParts): Promise<Parcel<CallOutput>> {
+  const context = Context.current();
+  const { store } = parts;
+  const beat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  try {
+    // An answer is stored before Temporal hears of it, so that one which was paid for is found if that word is lost.
+    const name = sha256(`output of ${call.id}`);
+    const paid = await store.find(name);
+    if (paid) return { stored: name };
+    const { pinned } = JSON.parse((await store.get(call.workspace)).toString());
+    const output = await answer(await store.unwrap(call.order), pinned, parts, context.cancellationSignal);
+    if (output.attempt.failure) context.cancellationSignal.throwIfAborted();
+    return await store.wrap({ ...output, worker: parts.name }, output.attempt.failure ? undefined : name);
+  } catch (error) {
+    context.cancellationSignal.throwIfAborted();
+    throw error instanceof UserError ? ApplicationFailure.nonRetryable(`${parts.name}: ${error.message}`, REFUSAL) : error;
+  } finally {
+    clearInterval(beat);
+  }
+}
+
+async function answer(order: CallOrder, pinned: PinnedWorkspace | null, { store, sandboxes, profiles }: WorkerParts, signal: AbortSignal): Promise<CallOutput> {
+  const { prompt, schema, role, timeoutMs, provider } = order.request;
+  const name = [role, order.agent].find((one) => one !== undefined && Object.hasOwn(profiles, one));
+  const profile = name === undefined || provider === "mock" ? undefined : profiles[name];
+  if (!profile) return sandboxes.run(order, pinned, store, signal);
+  const limit = timeoutMs ? AbortSignal.timeout(timeoutMs) : undefined;
+  try {
+    const { text, usage } = await profile({ prompt, schema, signal: limit ? AbortSignal.any([signal, limit]) : signal });
+    return { attempt: { text }, usage, activity: [] };
+  } catch (error) {
+    const code = limit?.aborted ? "timeout" : "crash";
+    return { attempt: { failure: { code, message: `the profile ${name} failed: ${messageOf(error)}` } }, activity: [] };
+  }
+}

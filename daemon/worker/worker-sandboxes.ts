@@ -1,0 +1,116 @@
+import { join, posix } from "node:path";
+import type { Logger } from "pino";
+import type { AttemptInput } from "../../guest/temporal/attempt-process.js";
+import type { CallOrder, CallOutput, PinnedWorkspace } from "../../guest/temporal/protocol.js";
+import type { SharedStore } from "../../guest/temporal/shared-store.js";
+import { UserError } from "../../guest/support/errors.js";
+import { homePath } from "../../guest/support/home.js";
+import { clip } from "../../guest/support/text.js";
+import type { UpRequest } from "../api/requests.js";
+import { agentOf } from "../deployment.js";
+import { down } from "../down.js";
+import { Home } from "../home.js";
+import { idOf, newId } from "../ids.js";
+import type { Lease } from "../sandbox/sandboxes.js";
+import { agentCommand } from "../scheduler/command.js";
+import { makeServices, type Services } from "../services.js";
+import { takeLock } from "../store/database.js";
+import type { Deployment } from "../store/projects.js";
+import { up } from "../up.js";
+
+const MAX_OUTPUT_LENGTH = 400_000_000;
+
+/** A worker's own deployment of its compose file: one sandbox for each agent, and no scheduler. */
+export class WorkerSandboxes {
+  /** By sandbox boot and commit. */
+  private readonly unpacked = new Map<string, Promise<unknown>>();
+
+  private constructor(
+    private readonly services: Services,
+    private readonly deployment: Deployment,
+    private readonly lock: { close(): void },
+  ) {}
+
+  /** Takes the first worker home that is free, and so clears away what a killed worker left in it. */
+  static async open(request: UpRequest, logger: Logger): Promise<WorkerSandboxes> {
+    for (let slot = 1; ; slot++) {
+      const home = new Home(join(homePath(), "workers", String(slot)));
+      home.make();
+      const lock = takeLock(home.lock);
+      if (!lock) continue;
+      const services = makeServices(home, logger);
+      await clear(services);
+      for (const agent of Object.values(request.project.spec.agents)) agent.scheduler = undefined;
+      const { after, warnings } = await up(services, request, (line) => logger.info(line));
+      for (const warning of warnings) logger.warn(warning);
+      return new WorkerSandboxes(services, after, lock);
+    }
+  }
+
+  /** A `UserError` means that no other worker with this compose file would do better. */
+  async run(order: CallOrder, pinned: PinnedWorkspace | null, store: SharedStore, signal: AbortSignal): Promise<CallOutput> {
+    const { deployment } = this;
+    const agent = this.agentFor(order.agent);
+    const lease = await this.services.sandboxes
+      .acquire({ id: idOf("sandbox", deployment.name, agent), deployment, agent, policy: "sticky", asItIs: true, signal })
+      .catch((error) => Promise.reject(new Error(error.message))); // This machine's trouble: another may take the call.
+    if (pinned) {
+      const key = `${lease.supervisor.boot} ${pinned.commit}`;
+      const unpack = async (): Promise<string> => this.execute(lease, agent, { pinned, pack: (await store.get(pinned.pack)).toString("base64") });
+      if (!this.unpacked.has(key)) this.unpacked.set(key, unpack());
+      await this.unpacked.get(key)?.catch((error) => {
+        this.unpacked.delete(key);
+        throw error;
+      });
+    }
+    return JSON.parse(await this.execute(lease, agent, { order, pinned }, signal));
+  }
+
+  async close(): Promise<void> {
+    await clear(this.services);
+    this.services.store.db.close();
+    this.lock.close();
+  }
+
+  private agentFor(named: string | undefined): string {
+    const names = Object.keys(this.deployment.spec.agents);
+    const name = named ?? (names.length === 1 ? names[0] : undefined);
+    if (name === undefined) throw new UserError(`name the workers' agent with --agent: they have ${names.join(", ") || "none"}`);
+    if (!agentOf(this.deployment, name).enabled) throw new UserError(`the workers' agent ${name} is disabled`);
+    return name;
+  }
+
+  private async execute({ supervisor, paths }: Lease, agent: string, input: AttemptInput, signal?: AbortSignal): Promise<string> {
+    signal?.throwIfAborted();
+    const id = newId().slice(0, 24);
+    // Tethered: if this worker dies, Temporal gives the call to another, and it must not be paid for here as well.
+    const given = { argv: ["node", posix.join(paths.guest, "attempt.js")], stdin: JSON.stringify(input), tethered: true };
+    await supervisor.start(id, agentCommand(this.services.store, this.deployment, agent, paths, given));
+    const kill = (): void => void supervisor.kill(id).catch(() => supervisor.close());
+    if (signal?.aborted) kill();
+    signal?.addEventListener("abort", kill);
+    const printed = { stdout: "", stderr: "" };
+    try {
+      for await (const frame of supervisor.follow(id)) {
+        if ("text" in frame && printed[frame.stream].length < MAX_OUTPUT_LENGTH) printed[frame.stream] += frame.text;
+        if (!("end" in frame)) continue;
+        const { exitCode } = frame.end;
+        if (exitCode === 0) return printed.stdout;
+        const why = clip(printed.stderr.trim(), 2000);
+        throw exitCode === 2 ? new UserError(why) : new Error(`the attempt ended with code ${exitCode}: ${why}`);
+      }
+      throw new Error("the worker's sandbox was lost");
+    } finally {
+      signal?.removeEventListener("abort", kill);
+    }
+  }
+}
+
+/** Leaves no sandbox, checkout or key. */
+async function clear(services: Services): Promise<void> {
+  const { store, sandboxes } = services;
+  for (const project of store.projects.names()) {
+    if (!store.projects.find(project)?.removed) await down(services, project);
+    for (const { id } of store.sandboxes.of(project)) await sandboxes.remove(id);
+  }
+}
