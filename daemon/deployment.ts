@@ -1,3 +1,5 @@
+import type { RunOptions } from "../guest/journal/events.js";
+import { DEFAULT_PROVIDER } from "../guest/providers/registry.js";
 import { UserError } from "../guest/support/errors.js";
 import { didYouMean } from "../guest/support/suggest.js";
 import type { AgentSpec, EnvSpec, SchedulerSpec } from "./compose/schema.js";
@@ -36,4 +38,11 @@ export function mcpConfigOf({ mcp_servers = [] }: AgentSpec): object {
     { ...server, env: values(env), headers: values(headers) },
   ]);
   return { mcp_servers: Object.fromEntries(servers) };
+}
+
+/** The agent's model is a name of the agent's provider, and means nothing to another. */
+export function withAgentDefaults(agent: AgentSpec, options: RunOptions): RunOptions {
+  const provider = options.provider ?? agent.provider;
+  const isOwn = (provider ?? DEFAULT_PROVIDER) === (agent.provider ?? DEFAULT_PROVIDER);
+  return { ...options, provider, model: options.model ?? ((isOwn && agent.model) || undefined) };
 }

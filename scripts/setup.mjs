@@ -12,11 +12,11 @@ function must(command, args, cwd) {
 }
 
 /** Installs a folder's packages, unless they are newer than its lock file. */
-export function install(dir = root) {
+export function install(dir = root, verb = ["ci"]) {
   const changedAt = (name) => statSync(join(dir, name), { throwIfNoEntry: false })?.mtimeMs ?? 0;
   if (changedAt("node_modules/.package-lock.json") >= changedAt("package-lock.json")) return;
   console.log(`Installing packages in ${dir}`);
-  must("npm", ["ci", "--no-audit", "--no-fund"], dir);
+  must("npm", [...verb, "--no-audit", "--no-fund"], dir);
 }
 
 export function build() {

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { build, install, root } from "./setup.mjs";
 
 install();
-install(join(root, "test/programs"));
+// `npm ci` refuses a lock file that lacks the programs' builds for other systems. This keeps to it all the same.
+install(join(root, "test/programs"), ["install", "--no-save"]);
 build();
 
 const { startVitest } = await import("vitest/node");

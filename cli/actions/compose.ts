@@ -1,7 +1,7 @@
 import { stringify } from "yaml";
 import type { UpRequest } from "../../daemon/api/requests.js";
-import { executorVariablesIn } from "../../daemon/compose/executor.js";
 import { asComposeFile, asConfigJson } from "../../daemon/compose/display.js";
+import { executorVariablesIn } from "../../daemon/compose/executor.js";
 import { findComposeFile } from "../../daemon/compose/find.js";
 import { loadProject } from "../../daemon/compose/load.js";
 import { credentialsIn } from "../../daemon/gateway/credentials.js";
@@ -37,7 +37,8 @@ export interface UpOptions extends GlobalOptions {
 }
 
 export async function upRequestOf(options: UpOptions): Promise<UpRequest> {
-  if (options.projectName) throw new UserError("the project's name comes from its file: --project-name cannot rename it");
+  if (options.projectName)
+    throw new UserError("the project's name comes from its file: --project-name cannot rename it");
   const { project, env } = await loadProject(findComposeFile(options.file));
   const guestArgs: Record<string, string> = {};
   if (env.AGENT_COMPOSE_BASE_IMAGE) guestArgs.BASE_IMAGE = env.AGENT_COMPOSE_BASE_IMAGE;

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { executorVariablesIn } from "../../daemon/compose/executor.js";
+import { messageOf, UserError } from "../../guest/support/errors.js";
 import type { Profiles } from "../../guest/temporal/profile.js";
 import { optional } from "../../guest/temporal/settings.js";
-import { messageOf, UserError } from "../../guest/support/errors.js";
 import { type UpOptions, upRequestOf } from "./compose.js";
 
 export interface WorkerCommandOptions extends UpOptions {

@@ -38,8 +38,11 @@ export function run(file: string, given: RunCommandOptions): Promise<void> {
     }
     const options = runOptionsOf(given);
     const mayBeRemote = options.executor !== undefined || given.agent !== undefined;
-    const remote = mayBeRemote ? await (await import("../runs/executor-choice.js")).onTemporal(options, given) : undefined;
-    const owner = remote || given.agent === undefined ? undefined : { project: await projectName(given), agent: given.agent };
+    const remote = mayBeRemote
+      ? await (await import("../runs/executor-choice.js")).onTemporal(options, given)
+      : undefined;
+    const owner =
+      remote || given.agent === undefined ? undefined : { project: await projectName(given), agent: given.agent };
     const earlier = given.resume === undefined ? undefined : (await handles()).RunHandle.find(given.resume);
     const request = {
       runId,

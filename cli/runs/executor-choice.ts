@@ -7,7 +7,10 @@ import type { GlobalOptions } from "../command.js";
  * The options for a run on Temporal, if `--executor` asks for that, or `--agent` names an agent of a compose file that
  * has an `executor`. The compose file is optional: Temporal's own variables are enough.
  */
-export async function onTemporal(options: RunOptions, { agent, file, projectName }: GlobalOptions & { agent?: string }): Promise<RunOptions | undefined> {
+export async function onTemporal(
+  options: RunOptions,
+  { agent, file, projectName }: GlobalOptions & { agent?: string },
+): Promise<RunOptions | undefined> {
   const { executor } = options;
   if (executor === "local") return undefined;
   const hasFile = file !== undefined || (!projectName && FILE_NAMES.some((name) => existsSync(name)));

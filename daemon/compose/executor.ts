@@ -1,8 +1,8 @@
 import { dirname, resolve } from "node:path";
 import type * as z from "zod";
 import type { TemporalOptions } from "../../guest/journal/events.js";
-import { duration, filled, section } from "./fields.js";
 import { parseDuration } from "./duration.js";
+import { duration, filled, section } from "./fields.js";
 
 const temporal = section({
   address: filled.optional(),
@@ -15,7 +15,13 @@ const temporal = section({
 export const executor = section({ temporal: temporal.meta({ keepsNull: true }) });
 
 /** A store that is a relative path starts at the compose file. */
-export function temporalOptionsOf({ file, spec }: { file: string; spec: { executor?: z.output<typeof executor> } }): TemporalOptions {
+export function temporalOptionsOf({
+  file,
+  spec,
+}: {
+  file: string;
+  spec: { executor?: z.output<typeof executor> };
+}): TemporalOptions {
   const { address, namespace, task_queue, store, heartbeat_timeout } = spec.executor?.temporal ?? {};
   return {
     address,
@@ -29,5 +35,7 @@ export function temporalOptionsOf({ file, spec }: { file: string; spec: { execut
 /** Those that lead to Temporal and to the shared store. Like model keys, they enter no container. */
 export function executorVariablesIn(env: Record<string, string | undefined>): Record<string, string> {
   const wanted = /^(TEMPORAL_|AWS_|AGENT_COMPOSE_STORE$)/;
-  return Object.fromEntries(Object.entries(env).flatMap(([name, value]) => (value && wanted.test(name) ? [[name, value]] : [])));
+  return Object.fromEntries(
+    Object.entries(env).flatMap(([name, value]) => (value && wanted.test(name) ? [[name, value]] : [])),
+  );
 }

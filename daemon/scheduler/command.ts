@@ -1,14 +1,10 @@
-import { posix } from "node:path";
 import { ID } from "../../guest/journal/location.js";
-import { MCP_FILE } from "../../guest/providers/mcp.js";
 import type { Command, CommandEnd } from "../../guest/supervisor/protocol.js";
-import { SANDBOX_ENV, SYSTEM_PROMPT_FILE } from "../../guest/support/environment.js";
+import { SANDBOX_ENV } from "../../guest/support/environment.js";
 import { UserError } from "../../guest/support/errors.js";
 import { type Output, OutputCollector } from "../../guest/support/output.js";
-import { declaredEnvOf, mcpConfigOf } from "../deployment.js";
-import { accessEnvOf } from "../gateway/command-env.js";
-import { withoutCredentials } from "../gateway/credentials.js";
 import { newId, shortId } from "../ids.js";
+import { agentCommand } from "../sandbox/agent-command.js";
 import type { GuestPaths, Loss } from "../sandbox/driver.js";
 import type { Lease } from "../sandbox/sandboxes.js";
 import type { Call } from "./calls.js";
@@ -160,26 +156,11 @@ class Follower {
   }
 }
 
-function commandFor(
-  { deployment, row, agent, store, scriptSecrets }: Job,
-  paths: GuestPaths,
-  given: Partial<Command>,
-): Command {
-  const { defaultModel } = deployment.settings;
-  return {
+function commandFor(job: Job, paths: GuestPaths, given: Partial<Command>): Command {
+  const { id, agent, mock } = job.row;
+  const env = { ...given.env, [SANDBOX_ENV.jobId]: id, ...(mock && { [SANDBOX_ENV.mock]: "1" }) };
+  return agentCommand({ store: job.store, deployment: job.deployment, agent, secrets: job.scriptSecrets }, paths, {
     ...given,
-    cwd: posix.resolve(paths.workspace, given.cwd ?? "."),
-    env: {
-      ...(defaultModel && { LLM_MODEL: defaultModel }),
-      ...withoutCredentials({ ...declaredEnvOf(deployment, row.agent), ...given.env }),
-      ...accessEnvOf(store, deployment, row.agent, given.env, scriptSecrets),
-      [SANDBOX_ENV.jobId]: row.id,
-      ...(row.mock && { [SANDBOX_ENV.mock]: "1" }),
-    },
-    files: {
-      ...given.files,
-      [posix.join(paths.stateRoot, SYSTEM_PROMPT_FILE)]: agent.system_prompt ?? "",
-      [posix.join(paths.stateRoot, MCP_FILE)]: JSON.stringify(mcpConfigOf(agent)),
-    },
-  };
+    env,
+  });
 }

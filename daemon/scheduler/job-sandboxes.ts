@@ -6,6 +6,7 @@ import { DriverAway, type Loss } from "../sandbox/driver.js";
 import type { Lease, Sandboxes } from "../sandbox/sandboxes.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { CallNote } from "./calls.js";
+import { onHost } from "./host-engine.js";
 import type { Job } from "./job.js";
 
 const AWAY_POLL_MS = 1000;
@@ -18,6 +19,8 @@ export interface Place {
   title?: string;
   /** Under `new`, calls with different keys get different sandboxes. */
   key?: string;
+  /** For an engine whose calls go to an executor. No container has ever had this sandbox's workspace. */
+  onHost?: boolean;
 }
 
 /** The sandboxes of one job. Their ids follow from the job's, so a replay or a retry finds the same workspaces. */
@@ -36,6 +39,7 @@ export class JobSandboxes {
 
   idFor(place: Place): string {
     const { row, work } = this.job;
+    if (place.onHost) return idOf("sandbox", this.idFor({ ...place, onHost: false }), "host");
     if (work?.sandboxId) return work.sandboxId;
     return this.policyOf(place) === "sticky"
       ? idOf("sandbox", row.project, row.agent, row.trigger_id ?? "")
@@ -49,7 +53,7 @@ export class JobSandboxes {
     const known = store.sandboxes.get(id)?.policy;
     const request = {
       id,
-      deployment,
+      deployment: place.onHost ? onHost(deployment, row.agent) : deployment,
       agent: row.agent,
       policy: known !== "sticky" && work?.after === "keep" ? ("kept" as const) : (known ?? this.policyOf(place)),
       title: place.title,

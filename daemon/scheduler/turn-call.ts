@@ -5,10 +5,10 @@ import type { JsonObject } from "../../guest/support/json.js";
 import { MB } from "../../guest/support/text.js";
 import { replyText } from "../../guest/turn/turn.js";
 import type { TurnRequest } from "../../guest/turn/turn-process.js";
+import { withAgentDefaults } from "../deployment.js";
 import type { Call } from "./calls.js";
 import type { Place } from "./job-sandboxes.js";
 import { completeRun } from "./run-call.js";
-import { withAgentDefaults } from "./workflow-job.js";
 
 const MAX_TRANSCRIPT_BYTES = 32 * MB;
 
@@ -52,7 +52,7 @@ export async function runTurn(
           workspace,
           stateRoot,
           resume: resumeFrom ? { runId: resumeFrom } : undefined,
-          options: withAgentDefaults(job, { provider }),
+          options: withAgentDefaults(job.agent, { provider }),
           turn: { prompt, schema },
         };
         return { argv: ["node", posix.join(guest, "turn.js")], stdin: JSON.stringify(request), env, timeoutMs };

@@ -1,7 +1,5 @@
 import { posix } from "node:path";
-import type { RunOptions } from "../../guest/journal/events.js";
 import { checkRunId } from "../../guest/journal/location.js";
-import { DEFAULT_PROVIDER } from "../../guest/providers/registry.js";
 import type { Command } from "../../guest/supervisor/protocol.js";
 import { UserError } from "../../guest/support/errors.js";
 import { isObject, type Json } from "../../guest/support/json.js";
@@ -9,11 +7,13 @@ import { MB } from "../../guest/support/text.js";
 import { replyText } from "../../guest/turn/turn.js";
 import type { RunRequest } from "../../guest/workflow/request.js";
 import type { WorkflowSpec } from "../compose/schema.js";
+import { withAgentDefaults } from "../deployment.js";
 import type { RunOrder } from "../runs/run-order.js";
 import type { GuestPaths } from "../sandbox/driver.js";
 import type { Call } from "./calls.js";
 import { runCommand } from "./command.js";
-import { type Job, runRowOf } from "./job.js";
+import { hostEngineOf } from "./host-engine.js";
+import { runRowOf } from "./job.js";
 import type { Place } from "./job-sandboxes.js";
 import { filesOfOrder } from "./ordered-run.js";
 import { completeRun } from "./run-call.js";
@@ -49,16 +49,9 @@ interface SandboxRun extends Omit<RunRequest, "runId" | "workspace" | "stateRoot
   files: Record<string, string>;
 }
 
-/** The agent's model is a name of the agent's provider, and means nothing to another. */
-export function withAgentDefaults({ agent }: Job, options: RunOptions): RunOptions {
-  const provider = options.provider ?? agent.provider;
-  const isOwn = (provider ?? DEFAULT_PROVIDER) === (agent.provider ?? DEFAULT_PROVIDER);
-  return { ...options, provider, model: options.model ?? ((isOwn && agent.model) || undefined) };
-}
-
 /** A file that `up` did not read is looked for in the sandbox. */
 export function runWorkflowCall(call: Call, workflow: WorkflowSpec, input: WorkflowInput): Promise<Json> {
-  const options = withAgentDefaults(call.job, {
+  const options = withAgentDefaults(call.job.agent, {
     provider: workflow.provider,
     model: workflow.model,
     dialect: workflow.dialect,
@@ -74,7 +67,7 @@ export function runWorkflowCall(call: Call, workflow: WorkflowSpec, input: Workf
 
 export async function runOrderedCall(call: Call, order: RunOrder): Promise<Json> {
   const { runId, args, resume } = order;
-  const options = resume?.inherit ? order.options : withAgentDefaults(call.job, order.options);
+  const options = resume?.inherit ? order.options : withAgentDefaults(call.job.agent, order.options);
   const run: SandboxRun = { args, options, resume, files: call.job.deployment.files, ...(await filesOfOrder(order)) };
   if (!resume?.dryRun) {
     if (!call.note.runId && !call.note.losses) call.save({ runId });
@@ -91,13 +84,16 @@ async function runInSandbox(
   given: SandboxRun,
   { place = {}, env, timeoutMs }: WorkflowInput,
 ): Promise<Json> {
+  const onHost = call.job.deployment.spec.executor !== undefined && given.options.executor !== "local";
   const { runId, run, result, sandboxId } = await completeRun(call, {
-    place,
+    place: { ...place, onHost },
     shown: `workflow ${given.file ?? given.resume?.runId}`,
     maxOutputBytes: KEPT_OUTPUT_BYTES,
     make(paths, id, resumeFrom) {
       const resume = resumeFrom ? { runId: resumeFrom, inherit: given.resume?.inherit } : given.resume;
-      return { ...engineCommand({ ...given, resume }, id, paths), env, timeoutMs };
+      const host = onHost ? hostEngineOf(call.job) : undefined;
+      const command = engineCommand({ ...given, resume, options: { ...given.options, ...host?.options } }, id, paths);
+      return { ...command, argv: host?.argv ?? command.argv, env: { ...env, ...host?.env }, timeoutMs };
     },
   });
   call.job.transcribe(runId, { stream: "stdout", text: `${replyText(result)}\n`, sandbox_id: sandboxId });

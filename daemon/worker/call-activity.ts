@@ -1,9 +1,16 @@
 import { ApplicationFailure, Context } from "@temporalio/activity";
-import type { Profiles } from "../../guest/temporal/profile.js";
-import { type CallInput, type CallOrder, type CallOutput, type Parcel, type PinnedWorkspace, REFUSAL } from "../../guest/temporal/protocol.js";
-import type { SharedStore } from "../../guest/temporal/shared-store.js";
 import { messageOf, UserError } from "../../guest/support/errors.js";
 import { sha256 } from "../../guest/support/hash.js";
+import type { Profiles } from "../../guest/temporal/profile.js";
+import {
+  type CallInput,
+  type CallOrder,
+  type CallOutput,
+  type Parcel,
+  type PinnedWorkspace,
+  REFUSAL,
+} from "../../guest/temporal/protocol.js";
+import type { SharedStore } from "../../guest/temporal/shared-store.js";
 import type { WorkerSandboxes } from "./worker-sandboxes.js";
 
 /** A cancellation reaches a worker only in the answer to a heartbeat. */
@@ -31,20 +38,31 @@ export async function runCall(call: CallInput, parts: WorkerParts): Promise<Parc
     return await store.wrap({ ...output, worker: parts.name }, output.attempt.failure ? undefined : name);
   } catch (error) {
     context.cancellationSignal.throwIfAborted();
-    throw error instanceof UserError ? ApplicationFailure.nonRetryable(`${parts.name}: ${error.message}`, REFUSAL) : error;
+    throw error instanceof UserError
+      ? ApplicationFailure.nonRetryable(`${parts.name}: ${error.message}`, REFUSAL)
+      : error;
   } finally {
     clearInterval(beat);
   }
 }
 
-async function answer(order: CallOrder, pinned: PinnedWorkspace | null, { store, sandboxes, profiles }: WorkerParts, signal: AbortSignal): Promise<CallOutput> {
+async function answer(
+  order: CallOrder,
+  pinned: PinnedWorkspace | null,
+  { store, sandboxes, profiles }: WorkerParts,
+  signal: AbortSignal,
+): Promise<CallOutput> {
   const { prompt, schema, role, timeoutMs, provider } = order.request;
   const name = [role, order.agent].find((one) => one !== undefined && Object.hasOwn(profiles, one));
   const profile = name === undefined || provider === "mock" ? undefined : profiles[name];
   if (!profile) return sandboxes.run(order, pinned, store, signal);
   const limit = timeoutMs ? AbortSignal.timeout(timeoutMs) : undefined;
   try {
-    const { text, usage } = await profile({ prompt, schema, signal: limit ? AbortSignal.any([signal, limit]) : signal });
+    const { text, usage } = await profile({
+      prompt,
+      schema,
+      signal: limit ? AbortSignal.any([signal, limit]) : signal,
+    });
     return { attempt: { text }, usage, activity: [] };
   } catch (error) {
     const code = limit?.aborted ? "timeout" : "crash";

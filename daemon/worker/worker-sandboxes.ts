@@ -1,18 +1,18 @@
 import { join, posix } from "node:path";
 import type { Logger } from "pino";
-import type { AttemptInput } from "../../guest/temporal/attempt-process.js";
-import type { CallOrder, CallOutput, PinnedWorkspace } from "../../guest/temporal/protocol.js";
-import type { SharedStore } from "../../guest/temporal/shared-store.js";
 import { UserError } from "../../guest/support/errors.js";
 import { homePath } from "../../guest/support/home.js";
 import { clip } from "../../guest/support/text.js";
+import type { AttemptInput } from "../../guest/temporal/attempt-process.js";
+import type { CallOrder, CallOutput, PinnedWorkspace } from "../../guest/temporal/protocol.js";
+import type { SharedStore } from "../../guest/temporal/shared-store.js";
 import type { UpRequest } from "../api/requests.js";
 import { agentOf } from "../deployment.js";
 import { down } from "../down.js";
 import { Home } from "../home.js";
 import { idOf, newId } from "../ids.js";
+import { agentCommand } from "../sandbox/agent-command.js";
 import type { Lease } from "../sandbox/sandboxes.js";
-import { agentCommand } from "../scheduler/command.js";
 import { makeServices, type Services } from "../services.js";
 import { takeLock } from "../store/database.js";
 import type { Deployment } from "../store/projects.js";
@@ -48,15 +48,28 @@ export class WorkerSandboxes {
   }
 
   /** A `UserError` means that no other worker with this compose file would do better. */
-  async run(order: CallOrder, pinned: PinnedWorkspace | null, store: SharedStore, signal: AbortSignal): Promise<CallOutput> {
+  async run(
+    order: CallOrder,
+    pinned: PinnedWorkspace | null,
+    store: SharedStore,
+    signal: AbortSignal,
+  ): Promise<CallOutput> {
     const { deployment } = this;
     const agent = this.agentFor(order.agent);
     const lease = await this.services.sandboxes
-      .acquire({ id: idOf("sandbox", deployment.name, agent), deployment, agent, policy: "sticky", asItIs: true, signal })
+      .acquire({
+        id: idOf("sandbox", deployment.name, agent),
+        deployment,
+        agent,
+        policy: "sticky",
+        asItIs: true,
+        signal,
+      })
       .catch((error) => Promise.reject(new Error(error.message))); // This machine's trouble: another may take the call.
     if (pinned) {
       const key = `${lease.supervisor.boot} ${pinned.commit}`;
-      const unpack = async (): Promise<string> => this.execute(lease, agent, { pinned, pack: (await store.get(pinned.pack)).toString("base64") });
+      const unpack = async (): Promise<string> =>
+        this.execute(lease, agent, { pinned, pack: (await store.get(pinned.pack)).toString("base64") });
       if (!this.unpacked.has(key)) this.unpacked.set(key, unpack());
       await this.unpacked.get(key)?.catch((error) => {
         this.unpacked.delete(key);
@@ -75,17 +88,30 @@ export class WorkerSandboxes {
   private agentFor(named: string | undefined): string {
     const names = Object.keys(this.deployment.spec.agents);
     const name = named ?? (names.length === 1 ? names[0] : undefined);
-    if (name === undefined) throw new UserError(`name the workers' agent with --agent: they have ${names.join(", ") || "none"}`);
+    if (name === undefined)
+      throw new UserError(`name the workers' agent with --agent: they have ${names.join(", ") || "none"}`);
     if (!agentOf(this.deployment, name).enabled) throw new UserError(`the workers' agent ${name} is disabled`);
     return name;
   }
 
-  private async execute({ supervisor, paths }: Lease, agent: string, input: AttemptInput, signal?: AbortSignal): Promise<string> {
+  private async execute(
+    { supervisor, paths }: Lease,
+    agent: string,
+    input: AttemptInput,
+    signal?: AbortSignal,
+  ): Promise<string> {
     signal?.throwIfAborted();
     const id = newId().slice(0, 24);
     // Tethered: if this worker dies, Temporal gives the call to another, and it must not be paid for here as well.
-    const given = { argv: ["node", posix.join(paths.guest, "attempt.js")], stdin: JSON.stringify(input), tethered: true };
-    await supervisor.start(id, agentCommand(this.services.store, this.deployment, agent, paths, given));
+    const given = {
+      argv: ["node", posix.join(paths.guest, "attempt.js")],
+      stdin: JSON.stringify(input),
+      tethered: true,
+    };
+    await supervisor.start(
+      id,
+      agentCommand({ store: this.services.store, deployment: this.deployment, agent }, paths, given),
+    );
     const kill = (): void => void supervisor.kill(id).catch(() => supervisor.close());
     if (signal?.aborted) kill();
     signal?.addEventListener("abort", kill);
@@ -94,7 +120,8 @@ export class WorkerSandboxes {
       for await (const frame of supervisor.follow(id)) {
         if ("text" in frame && printed[frame.stream].length < MAX_OUTPUT_LENGTH) printed[frame.stream] += frame.text;
         if (!("end" in frame)) continue;
-        const { exitCode } = frame.end;
+        const { exitCode, overflowed } = frame.end;
+        if (overflowed) throw new UserError("what the call left is too large to bring back");
         if (exitCode === 0) return printed.stdout;
         const why = clip(printed.stderr.trim(), 2000);
         throw exitCode === 2 ? new UserError(why) : new Error(`the attempt ended with code ${exitCode}: ${why}`);

@@ -5,12 +5,12 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
 import { type Logger, pino } from "pino";
+import { sha256 } from "../../guest/support/hash.js";
+import { homePath } from "../../guest/support/home.js";
 import type { Profiles } from "../../guest/temporal/profile.js";
 import type { CallInput } from "../../guest/temporal/protocol.js";
 import { connectWith, settingsOf } from "../../guest/temporal/settings.js";
 import { SharedStore } from "../../guest/temporal/shared-store.js";
-import { sha256 } from "../../guest/support/hash.js";
-import { homePath } from "../../guest/support/home.js";
 import type { UpRequest } from "../api/requests.js";
 import { temporalOptionsOf } from "../compose/executor.js";
 import { HEARTBEAT_MS, runCall } from "./call-activity.js";
@@ -71,7 +71,11 @@ function drainOnSignals(worker: Worker, logger: Logger): void {
 async function workflowBundle(): Promise<string> {
   const workflowsPath = fileURLToPath(new URL("./temporal-workflows.js", import.meta.url));
   const { version } = createRequire(import.meta.url)("@temporalio/worker/package.json");
-  const path = join(homePath(), "workers", `workflows-${sha256(version + readFileSync(workflowsPath)).slice(0, 16)}.js`);
+  const path = join(
+    homePath(),
+    "workers",
+    `workflows-${sha256(version + readFileSync(workflowsPath)).slice(0, 16)}.js`,
+  );
   if (existsSync(path)) return path;
   const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger("ERROR") });
   mkdirSync(dirname(path), { recursive: true });

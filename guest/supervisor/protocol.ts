@@ -22,6 +22,8 @@ export interface Command {
   interactive?: boolean;
   /** It runs on a terminal of this size. */
   terminal?: { rows: number; columns: number };
+  /** It is killed and forgotten as soon as nobody follows it any more. */
+  tethered?: boolean;
   cwd?: string;
   env: Record<string, string>;
   timeoutMs?: number;

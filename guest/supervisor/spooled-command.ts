@@ -36,6 +36,7 @@ const LOGIN_SHELL = ["bash", "-lc", 'PATH="$AGENT_COMPOSE_PATH:$PATH"; . "$0"'];
 /** A command in its own process group. Its output goes to a file, so that a daemon can come back for it. */
 export class SpooledCommand {
   readonly done: Promise<void>;
+  readonly tethered?: boolean;
   private readonly spool: string;
   /** Where each frame ends in the spool. */
   private readonly offsets = [0];
@@ -53,6 +54,7 @@ export class SpooledCommand {
     command: Command,
     env: NodeJS.ProcessEnv,
   ) {
+    this.tethered = command.tethered;
     this.spool = join(dir, "frames.jsonl");
     mkdirSync(join(dir, "runs"), { recursive: true });
     this.done = this.run(command, env)

@@ -60,13 +60,15 @@ async function serve(request: Http2ServerRequest, response: Http2ServerResponse)
   }
   const command = commands.get(id);
   if (!command) return response.writeHead(404).end("the sandbox does not know this command");
+  const forget = (): Promise<unknown> => command.forget().then(() => commands.delete(id));
   if (request.method === "GET") {
+    if (command.tethered) response.once("close", forget);
     response.writeHead(200);
     return pipeline(command.follow(Number(url.searchParams.get("from"))), response);
   }
   if (action === "/input") await buffer(request).then((data) => command.input(data));
   else if (action) await command.kill();
-  else await command.forget().then(() => commands.delete(id));
+  else await forget();
   return response.end();
 }
 

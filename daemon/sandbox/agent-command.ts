@@ -1,0 +1,42 @@
+import { posix } from "node:path";
+import { MCP_FILE } from "../../guest/providers/mcp.js";
+import type { Command } from "../../guest/supervisor/protocol.js";
+import { SYSTEM_PROMPT_FILE } from "../../guest/support/environment.js";
+import { agentOf, declaredEnvOf, mcpConfigOf } from "../deployment.js";
+import { accessEnvOf } from "../gateway/command-env.js";
+import { withoutCredentials } from "../gateway/credentials.js";
+import type { Deployment } from "../store/projects.js";
+import type { Store } from "../store/store.js";
+import type { GuestPaths } from "./driver.js";
+
+interface Owner {
+  store: Store;
+  deployment: Deployment;
+  agent: string;
+  /** Values to mask, beside those of the compose file. */
+  secrets?: string[];
+}
+
+/** Completes a command with what every command of an agent gets: its variables, system prompt and MCP servers. */
+export function agentCommand(
+  { store, deployment, agent, secrets }: Owner,
+  paths: GuestPaths,
+  given: Partial<Command>,
+): Command {
+  const { defaultModel } = deployment.settings;
+  const spec = agentOf(deployment, agent);
+  return {
+    ...given,
+    cwd: posix.resolve(paths.workspace, given.cwd ?? "."),
+    env: {
+      ...(defaultModel && { LLM_MODEL: defaultModel }),
+      ...withoutCredentials({ ...declaredEnvOf(deployment, agent), ...given.env }),
+      ...accessEnvOf(store, deployment, agent, given.env, secrets),
+    },
+    files: {
+      ...given.files,
+      [posix.join(paths.stateRoot, SYSTEM_PROMPT_FILE)]: spec.system_prompt ?? "",
+      [posix.join(paths.stateRoot, MCP_FILE)]: JSON.stringify(mcpConfigOf(spec)),
+    },
+  };
+}
