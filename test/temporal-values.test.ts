@@ -1,0 +1,94 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished } from "vitest";
+import { cluster, temporalServer, temporalTest } from "./rigs/cluster.js";
+import { startBucket } from "./rigs/servers.mjs";
+import { eventually, META } from "./rigs/world.js";
+
+const server = temporalServer();
+const REMOTE = ["--agent", "helper"];
+
+temporalTest("a large prompt and a 10 MB result travel through a bucket, and are not in the history", async () => {
+  const bucket = await startBucket();
+  onTestFinished(bucket.remove);
+  const w = cluster(server, ({ prompt }) => `${prompt.length} ${"结x".repeat(2_500_000)}!`, { env: bucket.env });
+  await w.workers(1);
+  const body = `const reply = await agent("p".repeat(3e6)); return reply === "3000000 " + "结x".repeat(2500000) + "!";`;
+  expect(await w.run(body, ...REMOTE)).toMatchObject({ status: "completed", result: true });
+  expect(await bucket.list()).toMatch(/<Size>10000\d{3}<\/Size>/);
+  const sizes = await eventually(async () => {
+    const all = [...(await w.workflows("agentComposeCall")), ...(await w.workflows("agentComposeRun"))];
+    expect(all.map(({ status }) => status.name)).toEqual(["COMPLETED", "COMPLETED"]);
+    return all.map(({ historySize }) => historySize);
+  });
+  for (const size of sizes) expect(size).toBeLessThan(20_000);
+
+  const apart = await w.json(["workflow", "run", "flow.js", ...REMOTE], {
+    env: { AGENT_COMPOSE_STORE: join(w.base, "own") },
+  });
+  expect(apart.error.message).toContain("need the same AGENT_COMPOSE_STORE");
+  const refused = await w.json(["workflow", "run", "flow.js", ...REMOTE], { env: { AWS_SECRET_ACCESS_KEY: "wrong" } });
+  expect(refused.error.message).toContain("cannot use the store s3://runs/values: it answered 403");
+});
+
+temporalTest(
+  "workers get a pinned commit, changes come back as a branch, and a run is steered as a local one is",
+  async () => {
+    const scheduler = { workflow: { file: "nightly.js" } };
+    const files = { "note.txt": "committed", "nightly.js": `${META}return agent(args.prompt);` };
+    const w = cluster(
+      server,
+      async ({ prompt, fs, attempt, fail, until, useTool }) => {
+        if (prompt === "read") return fs.existsSync("note.txt") ? fs.readFileSync("note.txt", "utf8") : "nothing";
+        if (prompt === "write") await useTool("write").then(() => fs.writeFileSync("note.txt", "changed"));
+        if (prompt === "quota" && attempt === 1) await fail("You've hit your usage limit.");
+        if (prompt === "held") await until("go");
+      },
+      { files, agent: { scheduler } },
+    );
+    await w.workers(1);
+    const outside = await w.cli(["workflow", "run", "nightly.js", "--args", '{"prompt": "read"}', ...REMOTE]);
+    expect(outside.stdout).toContain("nothing");
+    expect(outside.stderr).toContain("workers get an empty workspace");
+
+    const git = async (...args) =>
+      (await w.exec("git", ["-c", "user.name=t", "-c", "user.email=t@example.com", ...args])).stdout;
+    for (const args of [["init"], ["add", "note.txt"], ["commit", "-m", "first"]]) await git(...args);
+    w.write({ "note.txt": "not committed" });
+    const both = await w.run('await agent("write", { isolation: "worktree" }); return agent("read");', ...REMOTE);
+    expect(both.result).toBe("committed");
+    const branch = await git("branch", "--list", "agent-compose/*", "--format=%(refname)");
+    expect(await git("show", `${branch}:note.txt`)).toBe("changed");
+    expect(readFileSync(join(w.dir, "note.txt"), "utf8")).toBe("not committed");
+
+    w.agents.take();
+    expect((await w.run('return agent("x", { permissions: "full" });', ...REMOTE)).error.message).toContain(
+      'needs isolation: "worktree"',
+    );
+    expect((await w.run('return agent("x");', "--agent", "stranger")).error.message).toContain(
+      'has no agent "stranger"',
+    );
+    const overspent = await w.run('await agent("a"); await agent("b");', ...REMOTE, "--token-budget", "50");
+    expect(overspent).toMatchObject({ status: "failed", error: { code: "budget" } });
+    expect(w.agents.take()).toEqual(["a"]);
+
+    w.write({ "flow.js": `${META}return [await agent("quota"), await agent("held"), await agent("last")];` });
+    await w.ok(["workflow", "run", "flow.js", ...REMOTE, "--detach", "--run-id", "r"]);
+    await w.until("r", { status: "parked" });
+    await w.ok(["workflow", "resume", "r"]);
+    await eventually(() => expect(w.agents.launches().at(-1).prompt).toBe("held"));
+    await w.ok(["workflow", "pause", "r"]);
+    w.agents.release("go");
+    await w.until("r", { status: "paused", counts: { done: 2, queued: 1 } });
+    await w.ok(["workflow", "resume", "r"]);
+    await w.until("r", { status: "completed" });
+    expect(w.agents.take()).toEqual(["quota", "quota", "held", "last"]);
+
+    await w.ok(["up"]);
+    const job = await w.json(["scheduler", "invoke", "helper", "--payload", '{"prompt": "nightly"}']);
+    expect(JSON.parse(job.result_json).result).toBe("re: nightly");
+    expect(w.agents.launches().at(-1).cwd).toContain("/workers/");
+    expect((await w.json(["workflow", "resume", job.runs[0].run_id])).cachedCount).toBe(1);
+    expect(existsSync(join(w.home, "store"))).toBe(true);
+  },
+);
