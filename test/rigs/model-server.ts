@@ -2,52 +2,91 @@ import { once } from "node:events";
 import { createServer } from "node:http";
 import { json } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
+import { strictModeObjection, WIRES } from "./model-wires.js";
+
+/** Listens on loopback until the test ends, and resolves to the port. */
+export async function serve(server, address = "127.0.0.1") {
+  await once(server.listen(0, address), "listening");
+  onTestFinished(() => {
+    server.closeAllConnections?.();
+    server.close();
+  });
+  return server.address().port;
+}
 
 /**
- * A scripted model on loopback, for OpenAI's Responses protocol. `script` gets each request and returns the answer:
- * text, `{ json }`, `{ command }` for a shell tool call, or `{ status, body, headers }` for a refusal.
+ * A scripted model on loopback, for all four protocols. `script` gets each request and returns the answer: text,
+ * `{ json }`, `{ command }` for a shell tool call, `{ tool, input }` for another, `{ status, body, headers }` for a
+ * refusal, or `{ text, cut: true }` for a stream that ends early. With `{ text, pause }` it waits for that promise
+ * after its first event.
  */
 export async function modelServer(script) {
   const requests = [];
   const server = createServer(async (incoming, response) => {
-    if (incoming.method !== "POST" || incoming.url !== "/v1/responses") return void response.writeHead(404).end();
+    const { pathname } = new URL(incoming.url, "http://model");
+    const [name, wire] = Object.entries(WIRES).find(([, { path }]) => path.test(pathname)) ?? [];
+    if (incoming.method !== "POST" || !wire) return void response.writeHead(404).end();
     const body = await json(incoming);
-    const said = body.input.filter((item) => item.role === "user").at(-1);
-    const toolOutput = body.input.findLast((item) => item.type === "function_call_output")?.output;
+    const parts = wire.read(body);
+    const model = body.model ?? wire.path.exec(pathname)[1];
     const request = {
+      ...parts,
+      toolOutput: parts.toolOutputs.at(-1),
+      wire: name,
+      model,
       headers: incoming.headers,
       body,
-      prompt: said.content.map((part) => part.text).join(""),
-      toolOutput,
     };
     const id = `r${requests.push(request)}`;
-    const answer = await script(request);
-    if (answer.status) return void response.writeHead(answer.status, answer.headers).end(JSON.stringify(answer.body));
+    const objection = body.text?.format?.strict && strictModeObjection(body.text.format.schema);
+    const answer = objection ? refusal(400, `Invalid schema: ${objection}`) : await script(request);
+    const asJson = { "content-type": "application/json" };
+    if (answer.status) {
+      return void response.writeHead(answer.status, { ...asJson, ...answer.headers }).end(JSON.stringify(answer.body));
+    }
 
-    const text = typeof answer === "string" ? answer : JSON.stringify(answer.json);
-    const item = answer.command
-      ? {
-          type: "function_call",
-          id,
-          call_id: id,
-          name: "exec_command",
-          arguments: JSON.stringify({ cmd: answer.command }),
-        }
-      : { type: "message", id, role: "assistant", content: [{ type: "output_text", text }] };
-    const usage = { input_tokens: 100, output_tokens: 20, total_tokens: 120 };
-    const events = [
-      { type: "response.output_item.done", item },
-      { type: "response.completed", response: { id, usage } },
-    ];
-    response.writeHead(200, { "content-type": "text/event-stream" });
-    response.end(events.map((event) => `event: ${event.type}\ndata: ${JSON.stringify(event)}\n\n`).join(""));
+    const reply = { id, model, ...replyOf(answer, wire, request.tools) };
+    if (!body.stream && !pathname.includes(":stream")) {
+      if (answer.cut) return void response.destroy();
+      return void response.writeHead(200, asJson).end(JSON.stringify(wire.whole(reply)));
+    }
+    const [first, ...rest] = wire.events(reply).map(asEvent);
+    response.writeHead(200, { "content-type": "text/event-stream" }).write(first);
+    await answer.pause;
+    response.end(answer.cut ? "" : rest.join(""));
   });
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => {
-    server.closeAllConnections();
-    server.close();
+  const origin = `http://127.0.0.1:${await serve(server)}`;
+  const url = `${origin}/v1`;
+  /** The variables that point every provider here. */
+  const env = (key = "dummy-key") => ({
+    OPENAI_BASE_URL: url,
+    ANTHROPIC_BASE_URL: origin,
+    GOOGLE_GEMINI_BASE_URL: origin,
+    OPENAI_API_KEY: `${key}-openai`,
+    ANTHROPIC_API_KEY: `${key}-anthropic`,
+    GEMINI_API_KEY: `${key}-gemini`,
   });
-  return { url: `http://127.0.0.1:${server.address().port}/v1`, requests };
+  return { server, origin, url, requests, env };
+}
+
+export const refusal = (status, message, headers = {}) => ({
+  status,
+  headers,
+  body: { error: { code: status, message } },
+});
+
+function replyOf(answer, wire, tools) {
+  if (typeof answer === "string") return { text: answer };
+  if (answer.command) return wire.shell(answer.command, tools);
+  if (!("json" in answer)) return answer;
+  // Claude Code asks for a value as the input of a tool.
+  return tools.includes("StructuredOutput")
+    ? { tool: "StructuredOutput", input: answer.json }
+    : { text: JSON.stringify(answer.json) };
+}
+
+function asEvent(event) {
+  return `${event.type ? `event: ${event.type}\n` : ""}data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`;
 }
 
 /** Answers the incident sample with three hypotheses and two follow-ups. */

@@ -1,0 +1,9 @@
+import { conformance } from "../rigs/conformance.js";
+
+conformance("claude", {
+  model: "claude-opus-5-6",
+  effort: '"effort":"high"',
+  startMs: 3000,
+  mcp: { tool: "mcp__oracle__whisper", input: {} },
+  write: (file) => ({ tool: "Write", input: { file_path: file, content: "x" } }),
+});

@@ -1,0 +1,10 @@
+import { conformance } from "../rigs/conformance.js";
+
+conformance("copilot", {
+  model: "scripted",
+  effort: '"reasoning_effort":"high"',
+  startMs: 6000,
+  tries: 6,
+  mcp: { tool: "oracle-whisper", input: {} },
+  write: (file) => ({ tool: "create", input: { path: file, file_text: "x" } }),
+});

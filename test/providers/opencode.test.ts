@@ -1,0 +1,10 @@
+import { conformance } from "../rigs/conformance.js";
+
+conformance("opencode", {
+  model: "scripted",
+  effort: '"reasoning_effort":"high"',
+  startMs: 15_000,
+  tries: 6,
+  mcp: { tool: "oracle_whisper", input: {} },
+  write: (file) => ({ tool: "write", input: { filePath: file, content: "x" } }),
+});

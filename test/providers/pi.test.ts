@@ -1,0 +1,8 @@
+import { conformance } from "../rigs/conformance.js";
+
+conformance("pi", {
+  model: "scripted",
+  effort: '"reasoning_effort":"high"',
+  startMs: 6000,
+  write: (file) => ({ tool: "write", input: { path: file, content: "x" } }),
+});

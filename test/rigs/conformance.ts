@@ -1,0 +1,145 @@
+import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { describe, expect } from "vitest";
+import { refusal } from "./model-server.js";
+import { programTest, programWorld } from "./programs.js";
+import { eventually, processesMentioning, ROOT } from "./world.js";
+
+const AT_ONCE = { "retry-after": "0", "retry-after-ms": "1" };
+const LOOSE = { type: "object", properties: { a: { type: "string" }, b: { type: "number" } }, required: ["a"] };
+
+/**
+ * What every provider must do, with its real program. A start takes some of them ten seconds, so each test asks
+ * several things of one. `program` says how it differs: `effort` is what its request holds for "high", `write` its
+ * tool call that writes a file, `mcp` the one that calls the MCP server, and `tries` how often it asks by itself.
+ */
+export function conformance(provider, program) {
+  const test = programTest(provider);
+  const start = async (script) => {
+    // Copilot unpacks 235 MB there, once.
+    const w = await programWorld(script, {
+      COPILOT_PKG_CACHE_HOME: join(homedir(), ".cache/agent-compose-test/copilot"),
+    });
+    return { ...w, run: (body, ...flags) => w.run(body, "--provider", provider, "--model", program.model, ...flags) };
+  };
+
+  describe(provider, () => {
+    test("takes a 300 KB prompt that starts with -, its settings, a skill, an MCP server and a loose schema", async () => {
+      const w = await start(({ toolOutputs, body }) => {
+        if (program.mcp && toolOutputs.length === 0) return program.mcp;
+        // A service in strict mode has to fill in every property.
+        return { json: body.text?.format?.strict ? { a: "x", b: null } : { a: "x" } };
+      });
+      const oracle = { type: "local", command: process.execPath, args: [join(ROOT, "test/rigs/mcp-server.mjs")] };
+      w.write({
+        "../home/agents/system-prompts/system-prompt.txt": "Speak like a lighthouse keeper.",
+        "../home/agents/mcp/config.json": JSON.stringify({
+          mcp_servers: { oracle: { ...oracle, env: { WORD: "heron" } } },
+        }),
+        "../user/.agents/skills/tides/SKILL.md":
+          "---\nname: tides\ndescription: Reads the tide tables\n---\nRead them.\n",
+      });
+      // As a sandbox is furnished.
+      mkdirSync(join(w.env.HOME, ".claude"));
+      symlinkSync("../.agents/skills", join(w.env.HOME, ".claude/skills"));
+      const prompt = `--help ${"潮 tide ".repeat(34_000)}end`;
+
+      const run = await w.run(
+        `return agent(${JSON.stringify(prompt)}, { effort: "high", schema: ${JSON.stringify(LOOSE)} })`,
+      );
+
+      expect(run.error).toBeUndefined();
+      expect(run.result).toEqual({ a: "x" });
+      const [first] = w.model.requests;
+      const sent = JSON.stringify(first.body);
+      expect(first.model).toBe(program.model);
+      const expected = { prompt, system: "lighthouse keeper", skill: "Reads the tide tables", effort: program.effort };
+      expect(Object.keys(expected).filter((name) => !sent.includes(expected[name]))).toEqual([]);
+      if (program.mcp) expect(w.model.requests[1].toolOutput).toContain("the word is heron");
+      else expect(run.ofType("log")[0].message).toContain("runs without oracle");
+      const [{ result }] = run.ofType("call_ended");
+      const count = w.model.requests.length;
+      expect(result.usage).toEqual({
+        inputTokens: 100 * count,
+        cachedInputTokens: 40 * count,
+        outputTokens: 20 * count,
+      });
+      expect(result.sessionId).toMatch(/^[\w-]{20,}$/);
+    });
+
+    test("takes /init as text, writes under full, and goes on with its session after a cut-off stream", async () => {
+      const w = await start(({ toolOutputs, prompt }) => {
+        if (toolOutputs.length === 0) return { command: "echo once >> made.txt; echo it-$((6 * 7))" };
+        return prompt.includes("You were interrupted")
+          ? "Done: 完成, with hunter2-secret."
+          : { text: "Half of an answer", cut: true };
+      });
+      w.env.MY_TOKEN = "hunter2-secret";
+
+      const run = await w.run(
+        'return agent("/init the project", { permissions: "dangerously-full-access" })',
+        "--redact-env",
+        "*_TOKEN",
+      );
+
+      expect(run.error).toBeUndefined();
+      expect(run.result).toBe("Done: 完成, with [REDACTED].");
+      expect(w.model.requests[0].prompt).toContain("/init the project");
+      expect(run.ofType("call_retrying").map(({ error }) => error.code)).toEqual(["cut-off"]);
+      expect(w.model.requests.at(-1).toolOutput).toContain("it-42");
+      expect(readFileSync(join(w.dir, "made.txt"), "utf8")).toBe("once\n");
+      expect(run.ofType("call_activity").map(({ activity }) => activity)).toContainEqual({
+        kind: "tool",
+        text: expect.stringContaining("made.txt"),
+      });
+      expect(run.ofType("call_ended")[0].result).toMatchObject({
+        wrote: true,
+        usage: { outputTokens: expect.toSatisfy((count) => count >= 40 && count < 50) },
+      });
+      // The model sent the secret in two pieces.
+      expect((await w.exec("grep", ["-rlE", "hunter|2-secret", w.runDir(run.runId)])).stdout).toBe("");
+    });
+
+    test("cannot write under read-only, by its shell or its own tool, and can under workspace-write", async () => {
+      const w = await start(({ prompt, toolOutputs }) => {
+        const file = join(w.dir, prompt.includes("first") ? "first.txt" : "second.txt");
+        const steps = [...(prompt.includes("first") ? [{ command: `echo x > ${file}` }] : []), program.write(file)];
+        return steps[toolOutputs.length] ?? "Tried.";
+      });
+
+      const run = await w.run(
+        'return [await agent("the first"), await agent("the second", { permissions: "workspace-write" })]',
+      );
+
+      expect(run.error).toBeUndefined();
+      expect(run.result).toEqual(["Tried.", "Tried."]);
+      expect(["first.txt", "second.txt"].filter((name) => existsSync(join(w.dir, name)))).toEqual(["second.txt"]);
+    });
+
+    test("waits after 429, and fails the run after 401", async () => {
+      const w = await start(() =>
+        w.model.requests.length <= (program.tries ?? 1)
+          ? refusal(429, "Slow down", AT_ONCE)
+          : refusal(401, "Who are you?", AT_ONCE),
+      );
+
+      const run = await w.run('return parallel([() => agent("hello")])');
+
+      expect(run.ofType("call_retrying").map(({ error }) => error.code)).toEqual(["rate-limit"]);
+      expect(run.ofType("run_ended")).toMatchObject([{ status: "failed", error: { code: "auth" } }]);
+    });
+
+    test("leaves no process when a timeout ends it in the middle of a command", async () => {
+      const w = await start(() => ({ command: "touch started; sleep 600" }));
+
+      // The limit has to outlast the program's start, however long that takes here.
+      for (let limit = program.startMs; !existsSync(join(w.dir, "started")); limit *= 2) {
+        const run = await w.run(`return agent("wait", { permissions: "full", timeoutMs: ${limit} })`);
+        expect(run.ofType("call_ended")[0].result.error.code).toBe("timeout");
+      }
+
+      await eventually(() => expect(processesMentioning(w.env.HOME)).toEqual([]));
+    });
+  });
+}
