@@ -35,7 +35,7 @@ const SIGNS: { code: FailureCode; status?: (status: number) => boolean; words: R
   {
     code: "cut-off",
     words:
-      /stream (disconnected|closed|ended)|invalid stream|error sending request|connection (failed|refused|reset|closed|error|lost)|(unable to|cannot) connect|socket|fetch failed|\bterminated\b|premature close|ECONNRE(SET|FUSED)|mid-(response|stream)/i,
+      /stream (disconnected|closed|ended)|invalid stream|missing finish_reason|error sending request|connection (failed|refused|reset|closed|error|lost)|(unable to|cannot) connect|socket|fetch failed|\bterminated\b|premature close|ECONNRE(SET|FUSED)|mid-(response|stream)/i,
   },
 ];
 

@@ -1,6 +1,7 @@
 import { request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
-import { request as httpsRequest } from "node:https";
+import { request as httpsRequest, type RequestOptions } from "node:https";
 import type { Readable } from "node:stream";
+import { checkServerIdentity } from "node:tls";
 import { HttpsProxyAgent } from "https-proxy-agent";
 import { getProxyForUrl } from "proxy-from-env";
 
@@ -25,7 +26,12 @@ function agentFor(url: URL): HttpsProxyAgent<string> | undefined {
 export function sendUpstream(url: URL, { body, ...options }: UpstreamRequest): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     const send = url.protocol === "https:" ? httpsRequest : httpRequest;
-    const outgoing = send(url, { ...options, agent: agentFor(url) }, resolve).on("error", reject);
+    // Behind a proxy, the certificate of a host that is an address would be checked against "localhost".
+    const identity: RequestOptions = {
+      checkServerIdentity: (_name, certificate) =>
+        checkServerIdentity(url.hostname.replace(/^\[|\]$/g, ""), certificate),
+    };
+    const outgoing = send(url, { ...options, ...identity, agent: agentFor(url) }, resolve).on("error", reject);
     if (typeof body === "string") outgoing.end(body);
     else body.pipe(outgoing);
   });

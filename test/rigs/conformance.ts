@@ -26,7 +26,8 @@ export function conformance(provider, program) {
 
   describe(provider, () => {
     test("takes a 300 KB prompt that starts with -, its settings, a skill, an MCP server and a loose schema", async () => {
-      const w = await start(({ toolOutputs, body }) => {
+      const w = await start(({ toolOutputs, body, prompt }) => {
+        if (prompt.includes("is being compacted")) return { text: "Never finished.", pause: new Promise(() => {}) };
         if (program.mcp && toolOutputs.length === 0) return program.mcp;
         // A service in strict mode has to fill in every property.
         return { json: body.text?.format?.strict ? { a: "x", b: null } : { a: "x" } };
@@ -37,8 +38,8 @@ export function conformance(provider, program) {
         "../home/agents/mcp/config.json": JSON.stringify({
           mcp_servers: { oracle: { ...oracle, env: { WORD: "heron" } } },
         }),
-        "../user/.agents/skills/tides/SKILL.md":
-          "---\nname: tides\ndescription: Reads the tide tables\n---\nRead them.\n",
+        "../user/.agents/skills/tide-tables/SKILL.md":
+          "---\nname: tide-tables\ndescription: Reads the tide tables\n---\nRead them.\n",
       });
       // As a sandbox is furnished.
       mkdirSync(join(w.env.HOME, ".claude"));
@@ -54,12 +55,13 @@ export function conformance(provider, program) {
       const [first] = w.model.requests;
       const sent = JSON.stringify(first.body);
       expect(first.model).toBe(program.model);
-      const expected = { prompt, system: "lighthouse keeper", skill: "Reads the tide tables", effort: program.effort };
+      const expected = { prompt, system: "lighthouse keeper", skill: "tide-tables", effort: program.effort };
       expect(Object.keys(expected).filter((name) => !sent.includes(expected[name]))).toEqual([]);
       if (program.mcp) expect(w.model.requests[1].toolOutput).toContain("the word is heron");
       else expect(run.ofType("log")[0].message).toContain("runs without oracle");
       const [{ result }] = run.ofType("call_ended");
-      const count = w.model.requests.length;
+      // Copilot may start to sum up so long a chat in the background, and does not wait for that.
+      const count = w.model.requests.filter(({ prompt }) => !prompt.includes("is being compacted")).length;
       expect(result.usage).toEqual({
         inputTokens: 100 * count,
         cachedInputTokens: 40 * count,

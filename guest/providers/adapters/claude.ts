@@ -75,7 +75,7 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
       ...(env[SANDBOX_ENV.isolated] && { IS_SANDBOX: "1" }),
     },
     stdin: translated ? asText(request.prompt) : promptWithSchema(request),
-    read: reader(translated, surroundings),
+    read: reader(translated, Boolean(continues), surroundings),
   };
 }
 
@@ -97,6 +97,7 @@ interface ClaudeLine {
   errors?: string[];
   structured_output?: Json;
   modelUsage?: Record<string, Tokens>;
+  usage?: Partial<Record<`${"input" | "cache_read_input" | "cache_creation_input" | "output"}_tokens`, number>>;
 }
 
 function activityOf({ message }: ClaudeLine): ProviderEvent[] {
@@ -107,7 +108,13 @@ function activityOf({ message }: ClaudeLine): ProviderEvent[] {
   });
 }
 
-function usageOf({ modelUsage = {} }: ClaudeLine): ProviderEvent {
+function usageOf({ modelUsage = {}, usage = {} }: ClaudeLine, continued: boolean): ProviderEvent {
+  // `modelUsage` is the fuller count, but covers the whole session, whose earlier launches were counted already.
+  if (continued) {
+    const cached = usage.cache_read_input_tokens;
+    const input = [usage.input_tokens, cached, usage.cache_creation_input_tokens];
+    return spent({ input, cached: [cached], output: [usage.output_tokens] });
+  }
   const models = Object.values(modelUsage);
   return spent({
     input: models.flatMap((one) => [one.inputTokens, one.cacheReadInputTokens, one.cacheCreationInputTokens]),
@@ -116,7 +123,11 @@ function usageOf({ modelUsage = {} }: ClaudeLine): ProviderEvent {
   });
 }
 
-function reader(translated: Translated | undefined, { mcpServers, warn }: Surroundings): Plan["read"] {
+function reader(
+  translated: Translated | undefined,
+  continued: boolean,
+  { mcpServers, warn }: Surroundings,
+): Plan["read"] {
   let usedUp: ClaudeLine["rate_limit_info"];
   const outcomeOf = (line: ClaudeLine): ProviderEvent[] => {
     // Its `subtype` says "success" of an API error too.
@@ -135,7 +146,7 @@ function reader(translated: Translated | undefined, { mcpServers, warn }: Surrou
   return (text) => {
     const line: ClaudeLine = JSON.parse(text);
     if (line.type === "assistant") return activityOf(line);
-    if (line.type === "result") return [usageOf(line), ...outcomeOf(line)];
+    if (line.type === "result") return [usageOf(line, continued), ...outcomeOf(line)];
     if (line.type === "rate_limit_event") {
       usedUp = line.rate_limit_info?.status === "rejected" ? line.rate_limit_info : undefined;
     }

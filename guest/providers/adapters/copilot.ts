@@ -1,4 +1,5 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import type { Json } from "../../support/json.js";
 import type { Environment } from "../access.js";
 import { type Adapter, type Plan, type ProviderEvent, Refusal, type Surroundings } from "../adapter.js";
@@ -43,7 +44,9 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
   const { effort, continues } = request;
   const { file, mcpServers } = surroundings;
   const env = endpointEnv(request.model, surroundings.env);
-  const usageFile = file("usage.json", "{}");
+  // Its report covers the whole session, so that of an earlier launch is kept to be taken off.
+  const usageFile = join(surroundings.sessionDir(), "usage.json");
+  const counted = continues ? tokensIn(usageFile) : [];
   const args = ["--output-format", "json", "--no-ask-user", "--usage-output-file", usageFile];
   args.push(...permissionFlags(request, surroundings));
   const model = env.COPILOT_MODEL ?? request.model;
@@ -62,20 +65,22 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
     env: { COPILOT_AUTO_UPDATE: "false", ...env },
     stdin: wholePrompt(request),
     read,
-    finish: () => [usageIn(usageFile)],
+    finish: () => [usageSince(counted, tokensIn(usageFile))],
   };
 }
 
 type Tokens = Partial<Record<"inputTokens" | "cacheReadTokens" | "outputTokens", number>>;
 
-function usageIn(file: string): ProviderEvent {
-  const report: { modelMetrics?: Record<string, { usage?: Tokens }> } = JSON.parse(readFileSync(file, "utf8"));
-  const models = Object.values(report.modelMetrics ?? {}).map(({ usage }) => usage ?? {});
-  return spent({
-    input: models.map((one) => one.inputTokens),
-    cached: models.map((one) => one.cacheReadTokens),
-    output: models.map((one) => one.outputTokens),
-  });
+function tokensIn(file: string): Tokens[] {
+  const report: { modelMetrics?: Record<string, { usage?: Tokens }> } = existsSync(file)
+    ? JSON.parse(readFileSync(file, "utf8"))
+    : {};
+  return Object.values(report.modelMetrics ?? {}).map(({ usage }) => usage ?? {});
+}
+
+function usageSince(counted: Tokens[], now: Tokens[]): ProviderEvent {
+  const added = (name: keyof Tokens) => [...now.map((one) => one[name]), ...counted.map((one) => -(one[name] ?? 0))];
+  return spent({ input: added("inputTokens"), cached: added("cacheReadTokens"), output: added("outputTokens") });
 }
 
 interface CopilotLine {

@@ -4,7 +4,8 @@ import { accessOf } from "../access.js";
 import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
 import { mcpConfig } from "../mcp.js";
 import type { AgentRequest } from "../provider.js";
-import { failed, nearestEffort, notice, said, spent, usedTool, wholePrompt } from "./common.js";
+import { cutOff, failed, nearestEffort, notice, said, spent, usedTool, wholePrompt } from "./common.js";
+import { geminiHome, wasCutOff } from "./gemini-home.js";
 
 const READ_TOOLS = ["read_file", "read_many_files", "list_directory", "grep_search", "glob", "activate_skill"];
 const EDIT_TOOLS = ["write_file", "replace"];
@@ -41,7 +42,7 @@ function effortSettings({ model, effort }: AgentRequest, surroundings: Surroundi
 
 function plan(request: AgentRequest, surroundings: Surroundings): Plan {
   const { model, continues } = request;
-  const { env, file, mcpServers } = surroundings;
+  const { env, mcpServers } = surroundings;
   const { key, baseUrl } = accessOf("gemini", env);
   const settings = {
     general: { maxAttempts: 1, enableAutoUpdate: false },
@@ -59,19 +60,19 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
     "--skip-trust",
     ...permissionFlags(request.permissions, surroundings),
   ];
+  const home = geminiHome(settings, surroundings);
   if (model) args.push(`--model=${model}`);
   if (continues) args.push(`--resume=${continues}`);
   return {
     args,
     env: {
-      // The system's settings lie over the user's, which stay as they are.
-      GEMINI_CLI_SYSTEM_SETTINGS_PATH: file("settings.json", JSON.stringify(settings)),
+      GEMINI_CLI_HOME: home,
       // Otherwise it starts itself a second time, with a larger heap.
       GEMINI_CLI_NO_RELAUNCH: "true",
       ...(baseUrl && { GOOGLE_GEMINI_BASE_URL: baseUrl, GEMINI_API_KEY: key ?? "none" }),
     },
     stdin: wholePrompt(request),
-    ...reader(),
+    ...reader(home),
   };
 }
 
@@ -91,7 +92,7 @@ interface GeminiLine {
 /** It exits with the HTTP status of a failed request, modulo 256, and prints that status nowhere else. */
 const STATUS_BY_EXIT_CODE = new Map([401, 403, 404, 429, 500, 502, 503, 504].map((status) => [status % 256, status]));
 
-function reader(): Pick<Plan, "read" | "finish"> {
+function reader(home: string): Pick<Plan, "read" | "finish"> {
   let pieces = "";
   let lastError: string | undefined;
   let failure: string | undefined;
@@ -131,7 +132,10 @@ function reader(): Pick<Plan, "read" | "finish"> {
           return [];
       }
     },
-    finish: (exitCode) => (failure ? [failed(failure, STATUS_BY_EXIT_CODE.get(exitCode ?? 0))] : []),
+    finish: (exitCode) => {
+      if (failure) return [failed(failure, STATUS_BY_EXIT_CODE.get(exitCode ?? 0))];
+      return exitCode === 0 && wasCutOff(home) ? [cutOff()] : [];
+    },
   };
 }
 
