@@ -16,3 +16,16 @@ export function dockerWorld(files = {}, env = {}) {
     docker.listContainers({ all: true, filters: { label: [`agent-compose.home=${made.home}`] } });
   return { ...made, docker, containers };
 }
+
+/** Where the host sees all that a world's one container holds. Searching inside it for a key would put the key there. */
+export async function placesOf({ docker, containers }) {
+  const [{ Id }] = await containers();
+  const info = await docker.getContainer(Id).inspect();
+  const { Processes } = await docker.getContainer(Id).top();
+  const places = [
+    info.GraphDriver.Data.UpperDir,
+    ...info.Mounts.map(({ Source }) => Source),
+    ...Processes.flatMap(([, pid]) => [`/proc/${pid}/environ`, `/proc/${pid}/cmdline`]),
+  ];
+  return { info, places };
+}
