@@ -1,8 +1,8 @@
-import type { RunOptions } from "../guest/journal/events.js";
+import type { AgentProfile, RunOptions } from "../guest/journal/events.js";
 import { DEFAULT_PROVIDER } from "../guest/providers/registry.js";
 import { UserError } from "../guest/support/errors.js";
 import { didYouMean } from "../guest/support/suggest.js";
-import type { AgentSpec, EnvSpec, SchedulerSpec } from "./compose/schema.js";
+import type { AgentSpec, ComposeSpec, EnvSpec, SchedulerSpec } from "./compose/schema.js";
 import type { Definition, Deployment } from "./store/projects.js";
 
 // Questions about a deployed project.
@@ -45,4 +45,18 @@ export function withAgentDefaults(agent: AgentSpec, options: RunOptions): RunOpt
   const provider = options.provider ?? agent.provider;
   const isOwn = (provider ?? DEFAULT_PROVIDER) === (agent.provider ?? DEFAULT_PROVIDER);
   return { ...options, provider, model: options.model ?? ((isOwn && agent.model) || undefined) };
+}
+
+/** A project's agents, as the profiles that a WorkflowSpec may name. */
+export function profilesOf({ agents }: ComposeSpec): Record<string, AgentProfile> {
+  const profileOf = (agent: AgentSpec): AgentProfile => ({
+    description: agent.description,
+    provider: agent.provider ?? (agent.model ? DEFAULT_PROVIDER : undefined),
+    model: agent.model || undefined,
+    systemPrompt: agent.system_prompt ?? "",
+    schema: agent.output_schema,
+  });
+  return Object.fromEntries(
+    Object.entries(agents).flatMap(([name, agent]) => (agent.enabled ? [[name, profileOf(agent)]] : [])),
+  );
 }

@@ -1,10 +1,7 @@
-import { resolve } from "node:path";
 import type { RunOptions } from "../../guest/journal/events.js";
 import { hasEnded, type RunState } from "../../guest/journal/fold.js";
 import { UserError } from "../../guest/support/errors.js";
-import { type Json, parseJson } from "../../guest/support/json.js";
 import { currentPaths } from "../../guest/support/paths.js";
-import { MB, readText } from "../../guest/support/text.js";
 import { newRunId, type ResumeRequest } from "../../guest/workflow/request.js";
 import type { GlobalOptions } from "../command.js";
 import { runOptionsOf } from "../commands/run-options.js";
@@ -12,6 +9,8 @@ import { print, printJson } from "../output/print.js";
 import { projectName } from "../project-name.js";
 import { AttachedRun } from "../runs/attached.js";
 import type { Start } from "../runs/start.js";
+import { argsOf } from "../workflows/args.js";
+import { findWorkflow } from "../workflows/target.js";
 
 export interface ResumeOptions extends GlobalOptions {
   args?: string;
@@ -36,7 +35,12 @@ export function run(file: string, given: RunCommandOptions): Promise<void> {
     if (given.resume === undefined && (given.rerun || given.reuseAll || given.dryRun)) {
       throw new UserError("--rerun, --reuse-all and --dry-run go with a resume: add --resume RUN_ID");
     }
-    const options = runOptionsOf(given);
+    let options = runOptionsOf(given);
+    const target = await findWorkflow(file, process.cwd(), options.dialect);
+    if (target.dialect === "spec" || options.agentProfiles) {
+      const { withProjectProfiles } = await import("../workflows/profiles.js");
+      options = await withProjectProfiles(options, process.cwd(), given.file);
+    }
     const mayBeRemote = options.executor !== undefined || given.agent !== undefined;
     const remote = mayBeRemote
       ? await (await import("../runs/executor-choice.js")).onTemporal(options, given)
@@ -46,7 +50,7 @@ export function run(file: string, given: RunCommandOptions): Promise<void> {
     const earlier = given.resume === undefined ? undefined : (await handles()).RunHandle.find(given.resume);
     const request = {
       runId,
-      file: resolve(file),
+      file: target.file,
       args: argsOf(given),
       workspace: process.cwd(),
       stateRoot: currentPaths().stateRoot,
@@ -79,11 +83,6 @@ export function resume(earlierId: string, given: ResumeOptions): Promise<void> {
 /** On the host, `--file` lends a run the compose file's `providers` and `redact_env`. */
 async function withComposeFile(options: RunOptions, file: string | undefined): Promise<RunOptions> {
   return file ? (await import("./compose.js")).withProviderSettings(options, file) : options;
-}
-
-function argsOf({ args }: ResumeOptions): Json | undefined {
-  if (!args?.startsWith("@")) return args === undefined ? args : parseJson(args, "--args");
-  return parseJson(readText(args.slice(1), "the args file", 16 * MB), args.slice(1));
 }
 
 async function howToResume(

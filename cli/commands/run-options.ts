@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { RunOptions } from "../../guest/journal/events.js";
 import { MB } from "../../guest/support/text.js";
 import { LIMITS, type LimitName } from "../../guest/workflow/limits.js";
@@ -23,16 +23,36 @@ const LIMIT_FLAGS: Record<LimitName, [flag: string, unit: number, help: string]>
 
 const PLAIN = ["provider", "permissions", "dialect", "mock", "allowShell", "failFast", "executor"] as const;
 
+function profiles(text: string, earlier: RunOptions["agentProfiles"] = {}): RunOptions["agentProfiles"] {
+  const [, name, provider, model] = /^([a-z][a-z0-9-]*)(?:=([^:]+)(?::(.+))?)?$/.exec(text.trim()) ?? [];
+  if (name) return { ...earlier, [name]: { ...(provider && { provider }), ...(model && { model }) } };
+  throw new InvalidArgumentError(
+    "It must be NAME or NAME=PROVIDER[:MODEL], where a name is lower-case letters, digits and dashes.",
+  );
+}
+
+export function profileOption(): Option {
+  const help = "a profile that a WorkflowSpec may use, as NAME[=PROVIDER[:MODEL]]; repeatable";
+  return new Option("--agent-profile <name>", `${help} (default: the compose file's agents)`).argParser(profiles);
+}
+
+/** Those that decide whether a file is valid. */
+export function addReadingOptions(command: Command): Command {
+  return command
+    .option("--dialect <name>", "the file's format, where it cannot be told: native, claude, odw, cwf or spec")
+    .addOption(profileOption());
+}
+
 export function addRunOptions(command: Command): Command {
   const permissions = new Option("--permissions <level>", "for calls that name none (default: read-only on the host)");
   command
     .option("-p, --provider <name>", "for calls that name none (default: codex)")
     .addOption(permissions.choices(["read-only", "workspace-write", "full"]))
-    .option("--dialect <name>", "the file's format, where it cannot be told")
     .addOption(new Option("--executor <name>", "where agent calls run").choices(["local", "temporal"]))
     .option("--mock", "send every agent call to the mock provider")
     .option("--allow-shell", "let shell() run commands on this machine")
     .option("--fail-fast", "end the run at the first failed call");
+  addReadingOptions(command);
   addRoutingOptions(command);
   for (const [name, [flag, unit, help]] of Object.entries(LIMIT_FLAGS)) {
     const [least, most, usual] = LIMITS[name as LimitName];
@@ -51,6 +71,7 @@ export function runOptionsOf(given: object): RunOptions {
   });
   return Object.fromEntries([
     ...PLAIN.map((name) => [name, flags[name]]),
+    ["agentProfiles", flags.agentProfile],
     ...limits,
     ...Object.entries(routingOptionsOf(given)),
   ]);

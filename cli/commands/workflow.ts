@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { LogsOptions, PruneOptions, RunsOptions } from "../actions/workflow-read.js";
 import type { ResumeOptions, RunCommandOptions } from "../actions/workflow-run.js";
 import { type GlobalOptions, onRun, wholeNumber } from "../command.js";
-import { addRunOptions } from "./run-options.js";
+import { addReadingOptions, addRunOptions } from "./run-options.js";
 
 const starting = (): Promise<typeof import("../actions/workflow-run.js")> => import("../actions/workflow-run.js");
 const reading = (): Promise<typeof import("../actions/workflow-read.js")> => import("../actions/workflow-read.js");
@@ -46,12 +46,11 @@ function addStartCommands(workflow: Command): void {
     (await starting()).resume(runId, options),
   );
   onRun(
-    workflow
-      .command("validate <workflow>")
+    addReadingOptions(workflow.command("validate <workflow>"))
       .description("check a workflow without running it")
-      .option("--dialect <name>", "the file's format"),
+      .option("--args <json>", "count the lists in these args in a WorkflowSpec's bound"),
     "workflow validate review.js",
-    async (options: GlobalOptions & { dialect?: string }, file: string) =>
+    async (options: GlobalOptions, file: string) =>
       (await import("../actions/workflow-validate.js")).validate(file, options),
   );
 }

@@ -80,7 +80,8 @@ class References {
       if (typeof given.file !== "string" || !given.file.trim()) return;
       const file = resolve(this.folder, given.file);
       const dialect = typeof given.dialect === "string" ? given.dialect : undefined;
-      const files = await readWithCompanions(file, this.folder, dialect);
+      const agentProfiles = Object.fromEntries(Object.keys(this.document.value.agents ?? {}).map((name) => [name, {}]));
+      const files = await readWithCompanions(file, this.folder, { dialect, agentProfiles });
       holder.workflow = { ...given, file: relative(this.folder, file) };
       for (const [path, text] of files) this.files[relative(this.folder, path)] = text;
     });

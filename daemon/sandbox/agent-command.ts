@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import { MCP_FILE } from "../../guest/providers/mcp.js";
 import type { Command } from "../../guest/supervisor/protocol.js";
-import { SYSTEM_PROMPT_FILE } from "../../guest/support/environment.js";
-import { agentOf, declaredEnvOf, mcpConfigOf } from "../deployment.js";
+import { PROFILES_FILE, SYSTEM_PROMPT_FILE } from "../../guest/support/environment.js";
+import { agentOf, declaredEnvOf, mcpConfigOf, profilesOf } from "../deployment.js";
 import { accessEnvOf } from "../gateway/command-env.js";
 import { withoutCredentials } from "../gateway/credentials.js";
 import type { Deployment } from "../store/projects.js";
@@ -36,6 +36,7 @@ export function agentCommand(
     files: {
       ...given.files,
       [posix.join(paths.stateRoot, SYSTEM_PROMPT_FILE)]: spec.system_prompt ?? "",
+      [posix.join(paths.stateRoot, PROFILES_FILE)]: JSON.stringify(profilesOf(deployment.spec)),
       [posix.join(paths.stateRoot, MCP_FILE)]: JSON.stringify(mcpConfigOf(spec)),
     },
   };

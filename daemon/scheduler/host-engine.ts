@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { RunOptions } from "../../guest/journal/events.js";
 import { bundlePath } from "../../guest/support/bundle.js";
 import { executorVariablesIn, temporalOptionsOf } from "../compose/executor.js";
-import { agentOf } from "../deployment.js";
+import { agentOf, profilesOf } from "../deployment.js";
 import type { Deployment } from "../store/projects.js";
 import type { Job } from "./job.js";
 
@@ -29,6 +29,7 @@ export function hostEngineOf({ deployment, row, store, services }: Job): {
       executor: "temporal",
       temporal: { ...temporal, store: temporal.store ?? join(services.home.path, "store"), agent: row.agent },
       allowShell: false,
+      agentProfiles: profilesOf(deployment.spec),
     },
   };
 }

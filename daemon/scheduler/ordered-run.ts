@@ -13,7 +13,7 @@ export async function filesOfOrder({
   if (!from) return undefined;
   const folder = `files-${sha256(from.dir).slice(0, 12)}`;
   if (resume?.inherit && !existsSync(from.file)) return { folder, files: {} }; // The run has a stored copy.
-  const read = await readWithCompanions(from.file, from.dir, options.dialect);
+  const read = await readWithCompanions(from.file, from.dir, options);
   const files = Object.fromEntries([...read].map(([path, text]) => [relative(from.dir, path), text]));
   return { folder, file: relative(from.dir, from.file), files };
 }

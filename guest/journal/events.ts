@@ -1,5 +1,5 @@
 import type { RoutingOptions } from "../providers/settings.js";
-import type { Json } from "../support/json.js";
+import type { Json, JsonObject } from "../support/json.js";
 
 /** Raise this when an older reader would misread a journal, and teach the reader the older form. */
 export const JOURNAL_VERSION = 1;
@@ -51,6 +51,17 @@ export interface Ticket {
   generation: number;
 }
 
+/** An agent that a WorkflowSpec may name. What it leaves out is the run's own. */
+export type AgentProfile = {
+  description?: string;
+  provider?: string;
+  model?: string;
+  systemPrompt?: string;
+  /** A JSON Schema for its replies. */
+  schema?: JsonObject;
+  permissions?: Permissions;
+};
+
 /** What the caller chose for a run. A resume takes them over, except where it is told otherwise. */
 export interface RunOptions extends RoutingOptions {
   concurrency?: number;
@@ -59,6 +70,8 @@ export interface RunOptions extends RoutingOptions {
   /** Sends every agent call to `mock`, whatever the script says. */
   mock?: boolean;
   dialect?: string;
+  /** The profiles that a WorkflowSpec may use. In a sandbox the default is the project's agents. */
+  agentProfiles?: Record<string, AgentProfile>;
   /** Searched before the workspace for child workflows, tools and roles. */
   projectDir?: string;
   /** Where agent calls run. Default: `local`. */

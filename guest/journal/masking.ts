@@ -14,6 +14,7 @@ const FREE_TEXT = new Set([
   "label",
   "phase",
   "promptSuffix",
+  "systemPrompt",
 ]);
 
 /** An event as it may be stored and shown. Values in it were masked when they were stored. */

@@ -31,6 +31,8 @@ export const SANDBOX_ENV = {
 
 /** Below the state root. */
 export const SYSTEM_PROMPT_FILE = "agents/system-prompts/system-prompt.txt";
+/** Below the state root: the project's agents, as profiles for a WorkflowSpec. */
+export const PROFILES_FILE = "agents/profiles.json";
 
 /** A variable's value. Blank counts as unset. */
 export function setting(name: string): string | undefined {

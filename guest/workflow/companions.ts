@@ -1,6 +1,8 @@
 import { join } from "node:path";
+import type { RunOptions } from "../journal/events.js";
 import { UserError } from "../support/errors.js";
 import { MB, readText } from "../support/text.js";
+import type { Found } from "./dialects/dialect.js";
 import { filesBelow } from "./roots.js";
 import { readScript } from "./script.js";
 
@@ -13,7 +15,7 @@ const MAX_BYTES = 32 * MB;
 export async function readWithCompanions(
   file: string,
   projectDir: string,
-  dialect?: string,
+  options: RunOptions = {},
 ): Promise<Map<string, string>> {
   const files = new Map<string, string>();
   const checked = new Set<string>();
@@ -28,20 +30,22 @@ export async function readWithCompanions(
 
   const visit = async (path: string, chosen?: string): Promise<void> => {
     checked.add(path);
-    const script = await readScript({ file: path, text: add(path) }, chosen);
+    const from = { roots: [projectDir], options, file: path };
+    const script = await readScript({ file: path, text: add(path) }, from, chosen);
     for (const folder of script.dialect.folders) {
       for (const companion of filesBelow(join(projectDir, folder), /\.([mc]?[jt]s|json|md|ya?ml)$/)) add(companion);
     }
+    script.companions?.forEach(add);
     for (const reference of script.children) {
-      let child: ReturnType<typeof script.dialect.findChild>;
+      let child: Found | undefined;
       try {
-        child = script.dialect.findChild(reference, { roots: [projectDir], file: path });
+        child = await script.dialect.findChild?.(reference, from);
       } catch {
         continue; // It may be in the sandbox's workspace. If it is not, the run says so.
       }
-      if ("file" in child && !checked.has(child.file)) await visit(child.file);
+      if (child && "file" in child && !checked.has(child.file)) await visit(child.file);
     }
   };
-  await visit(file, dialect);
+  await visit(file, options.dialect);
   return files;
 }

@@ -28,6 +28,12 @@ export interface CallNaming {
   phase?: unknown;
 }
 
+/** What a dialect, and never a script, can say of a call. */
+export interface CallTerms {
+  /** For a dialect that has ids of its own: the call's whole key, and its name within its scope. */
+  id?: { key: string; name: string };
+}
+
 export interface LoadedScript {
   id: number;
   meta: Meta;
@@ -43,7 +49,7 @@ export interface Kernel {
   open(parent: Place, segment: string, before?: Place): Place;
   /** From here on, `parent` comes after what `child` has seen written. */
   join(parent: Place, child: Place): void;
-  call(kind: string, input: JsonObject, naming: CallNaming): Promise<unknown>;
+  call(kind: string, input: JsonObject, naming: CallNaming, terms?: CallTerms): Promise<unknown>;
   /** Runs a child workflow in a scope of its own. `from` is the script that names it. */
   child(reference: Json, args: unknown, from: LoadedScript): Promise<unknown>;
   /** Calls `fn` after `ms` of real time. It is not recorded, so a resume counts afresh. Returns the way to clear it. */
@@ -185,10 +191,10 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
     join(parent, child) {
       parent.scope.wrote = Math.max(parent.scope.wrote, child.scope.wrote);
     },
-    call(kind, input, naming) {
+    call(kind, input, naming, terms = {}) {
       const { scope } = current;
-      const name = (naming.key ?? undefined) as string | undefined;
-      if (name !== undefined) {
+      const name = (terms.id?.name ?? naming.key ?? undefined) as string | undefined;
+      if (name !== undefined && !terms.id) {
         if (typeof name !== "string" || !idPattern.test(name)) {
           kernel.fault(new TypeError(`${kind}(): ${stringify(name)} cannot be a key: use ${id.rule}`));
         }
@@ -197,7 +203,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
         scope.names.add(name);
       }
       const position = name === undefined ? kernel.count(kind) : 0;
-      const key = `${scope.path}/${name === undefined ? `${kind}:${position}` : `key:${name}`}`;
+      const key = terms.id?.key ?? `${scope.path}/${name === undefined ? `${kind}:${position}` : `key:${name}`}`;
       const phase = `${naming.phase ?? ""}`.trim() || current.phase;
       const label = `${naming.label ?? ""}`.trim() || `${phase} ${kind} ${name ?? position + 1}`.trim();
       return request((id, site) => ({

@@ -1,10 +1,15 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import type { RunSetting } from "./calls/call.js";
+import type { Surroundings } from "./dialects/dialect.js";
 
 /** The folders below which a run looks for child workflows, tools and roles, in order. */
 export function rootsOf({ header, options }: Pick<RunSetting, "header" | "options">): string[] {
   return options.projectDir ? [options.projectDir, header.workspace] : [header.workspace];
+}
+
+export function surroundingsOf(setting: RunSetting, file?: string): Surroundings {
+  return { roots: rootsOf(setting), options: setting.header.options, stateRoot: setting.stateRoot, file };
 }
 
 /** The files below a folder whose names match, sorted. A folder that is absent has none. */

@@ -17,8 +17,10 @@ import type { EventListener, Recorder } from "./recorder.js";
 import type { RunRequest } from "./request.js";
 import { readResumed, withInherited } from "./resumed-run.js";
 import { Reuse } from "./reuse.js";
+import { surroundingsOf } from "./roots.js";
 import { checkCallersModels, warnOfUnusedMapKeys, withProviders } from "./routing-checks.js";
 import { RunLog } from "./run-log.js";
+import { readScript, type Script } from "./script.js";
 import { ScriptHost } from "./script-host.js";
 
 export interface RunHooks {
@@ -57,7 +59,12 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
   };
 
   let ending: Ending;
+  let script: Script | undefined;
   try {
+    const from = { ...surroundingsOf(setting, request.file), args };
+    script = await readScript({ file: request.file ?? "<workflow>", text: source }, from, options.dialect);
+    if (script.options) setting.options = resolveOptions(withProviders(script.options));
+    const root = script;
     if (options.executor === "temporal" && !recorder.dryRun) {
       const { TemporalExecutor } = await optional(import("../temporal/executor.js"));
       setting.executor = new TemporalExecutor(setting, recorder.run);
@@ -79,9 +86,10 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
     hooks.signal?.addEventListener("abort", abort);
     if (controls) controls.handle = (control) => engine.control(control);
     ending = await engine.run(async () => {
-      const script = await host.load(source, request.file, options.dialect);
-      recorder.emit({ type: "script_loaded", meta: script.meta, dialect: script.dialect });
-      host.start(script, args);
+      const loaded = await host.load(root, request.file);
+      recorder.emit({ type: "script_loaded", meta: root.meta, dialect: root.dialect.name });
+      root.warnings?.forEach(setting.warn);
+      host.start(loaded, args);
     });
     hooks.signal?.removeEventListener("abort", abort);
     if (ending.status === "completed" && !log.isFull) warnOfUnusedMapKeys(recorder.run, setting);
@@ -89,12 +97,24 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
     ending = { status: "failed", error: failureOf(error) };
   }
   await setting.executor.close?.(ending.status);
-  await recorder.end(lastEvent(recorder, ending), failedEvent);
+  const last = lastEvent(recorder, ending);
+  if (script?.leave && !recorder.dryRun) await leaveFiles(script, recorder, last);
+  await recorder.end(last, failedEvent);
   controls?.close();
   return { run: recorder.run, runDir: recorder.runDir };
 }
 
 type LastEvent = EventBody & { type: "run_ended" };
+
+/** They are made from the journal, so the run has lost nothing if they cannot be written. */
+async function leaveFiles(script: Script, recorder: Recorder, last: LastEvent): Promise<void> {
+  try {
+    await recorder.sync();
+    await script.leave?.({ run: recorder.run, runDir: recorder.runDir, last });
+  } catch (error) {
+    recorder.emit({ type: "log", level: "warn", message: `cannot write the run's reports: ${messageOf(error)}` });
+  }
+}
 
 function failedEvent(error: unknown): LastEvent {
   return { type: "run_ended", status: "failed", error: failureOf(error) };

@@ -9,7 +9,7 @@ import { answerBuiltin, installBuiltins } from "./builtins.js";
 import type { RunSetting } from "./calls/call.js";
 import { failureOf, MAX_MESSAGE_LENGTH } from "./faults.js";
 import { type Delivery, installKernel, type LoadedScript, type Message } from "./kernel.js";
-import { rootsOf } from "./roots.js";
+import { surroundingsOf } from "./roots.js";
 import { readScript, type Script } from "./script.js";
 
 const MAX_DEPTH = 8;
@@ -37,41 +37,34 @@ export class ScriptHost {
     return new ScriptHost(await Isolate.create({ memoryBytes, sliceMs }), setting);
   }
 
-  async load(
-    text: string,
-    path: string | undefined,
-    dialectName?: string,
-  ): Promise<LoadedScript & { dialect: string }> {
-    const id = this.scripts.length;
-    const file = path ?? (id === 0 ? "<workflow>" : `<child workflow ${id}>`);
-    const script = await readScript({ file, text }, dialectName, id);
+  /** `script` must have been read with the number of scripts before it as its id. */
+  async load(script: Script, path: string | undefined): Promise<LoadedScript> {
     const { dialect, meta } = script;
-    this.scripts.push({ ...script, path });
+    const id = this.scripts.push({ ...script, path }) - 1;
     if (!this.dialects.has(dialect.name)) {
       this.dialects.add(dialect.name);
-      const { code, config } = dialect.prelude({
-        workspace: this.setting.header.workspace,
-        tokenBudget: this.setting.options.tokenBudget,
-      });
-      this.isolate.evaluate(`__dialect("${dialect.name}", ${code}, ${JSON.stringify(config)});`, "<prelude>");
+      const { code, config } = await dialect.prelude(this.setting);
+      const given = `JSON.parse(${JSON.stringify(JSON.stringify(config))})`;
+      this.isolate.evaluate(`__dialect("${dialect.name}", ${code}, ${given});`, "<prelude>");
     }
-    this.isolate.evaluate(script.code, file);
-    return { id, meta, dialect: dialect.name };
+    this.isolate.evaluate(script.code, script.file);
+    return { id, meta };
   }
 
   /** Each child is read once in a run, however often it is started. */
   async loadChild({ reference, from, depth }: Message & { op: "load" }): Promise<LoadedScript> {
     if (depth > MAX_DEPTH) throw new UserError(`child workflows are nested more than ${MAX_DEPTH} deep`);
     const parent = this.scripts[from];
-    if (!parent) throw new Error("the child's parent is not loaded");
-    const { stateRoot } = this.setting;
-    const found = parent.dialect.findChild(reference, { roots: rootsOf(this.setting), stateRoot, file: parent.path });
+    if (!parent?.dialect.findChild) throw new Error("the child's parent is not loaded");
+    const found = await parent.dialect.findChild(reference, surroundingsOf(this.setting, parent.path));
     const key = JSON.stringify(found);
-    const script =
-      this.loaded.get(key) ??
-      ("text" in found
-        ? await this.load(found.text, undefined, parent.dialect.name)
-        : await this.load(readText(found.file, "the child workflow"), found.file));
+    const known = this.loaded.get(key);
+    if (known) return known;
+    const id = this.scripts.length;
+    const [path, chosen] = "text" in found ? [undefined, parent.dialect.name] : [found.file, undefined];
+    const text = "text" in found ? found.text : readText(found.file, "the child workflow");
+    const source = { file: path ?? `<child workflow ${id}>`, text };
+    const script = await this.load(await readScript(source, surroundingsOf(this.setting, path), chosen, id), path);
     this.loaded.set(key, script);
     return script;
   }

@@ -9,9 +9,16 @@ import { route } from "./route.js";
 const PERMISSIONS = ["read-only", "workspace-write", "full", "dangerously-full-access"] as const;
 const MAX_RETRIES = 100;
 
+/** What a dialect, and never a script, can set for an agent call. */
+export type AgentTraits = {
+  /** Stands in for the sandbox's own. */
+  systemPrompt?: string;
+};
+
 export const prepareAgent: CallKind = (input, setting, place) => {
   const given = new CallOptions("agent", input.options);
   const { options } = setting;
+  const traits = (input.traits ?? {}) as AgentTraits;
   const named = {
     provider: given.text("provider"),
     model: given.text("model"),
@@ -30,7 +37,7 @@ export const prepareAgent: CallKind = (input, setting, place) => {
     schema: given.object("schema"),
     agentType: given.text("agentType"),
     isolation: isolates,
-    systemPrompt: systemPromptFor(given.text("agentType"), input.roleFolder, setting),
+    systemPrompt: traits.systemPrompt ?? systemPromptFor(given.text("agentType"), input.roleFolder, setting),
     retries: given.count("retries", MAX_RETRIES) ?? 0,
     timeoutMs: given.duration("timeoutMs") ?? (options.callTimeoutMs || undefined),
     idleTimeoutMs: given.duration("idleTimeoutMs") ?? (options.idleTimeoutMs || undefined),

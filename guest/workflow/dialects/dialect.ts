@@ -1,7 +1,10 @@
+import type { Program } from "acorn";
 import type MagicString from "magic-string";
 import type { Source } from "../../isolate/source.js";
-import type { Meta } from "../../journal/events.js";
-import type { Json } from "../../support/json.js";
+import type { EventBody, Meta, RunOptions } from "../../journal/events.js";
+import type { RunState } from "../../journal/fold.js";
+import type { Json, JsonObject } from "../../support/json.js";
+import type { RunSetting } from "../calls/call.js";
 
 /** The name under which a script's transformed code finds the kernel's hooks. */
 export const HOOKS = "__hooks";
@@ -14,26 +17,52 @@ export interface ParsedScript {
   body: MagicString;
   /** The child workflows that it names in so many words, as `findChild` takes them. */
   children: Json[];
+  /** Other files that it needs, beside those in its dialect's `folders`. */
+  companions?: string[];
+  /** The caller's options with the file's own defaults, for a run that starts from it. */
+  options?: RunOptions;
+  warnings?: string[];
+  /** What `validate` says of it: `summary` to people, and `facts` to programs. */
+  summary?: string;
+  facts?: JsonObject;
+  /** Writes the files that a run which started from it leaves behind. */
+  leave?(ended: EndedRun): Promise<void>;
+}
+
+export interface EndedRun {
+  /** Its last event is not folded in yet. */
+  run: RunState;
+  runDir: string;
+  last: EventBody & { type: "run_ended" };
 }
 
 /** Where a script looks for what it names. */
 export interface Surroundings {
   /** The project's folder and the workspace. */
   roots: string[];
+  options: RunOptions;
   stateRoot?: string;
   /** The script's own path, if it is a file. */
   file?: string;
+  args?: Json;
 }
+
+export type Found = { file: string } | { text: string };
 
 /** A workflow file format: it reads a file, and supplies a prelude over the kernel's operations. */
 export interface Dialect {
   name: string;
   /** The folders of a project that its scripts can draw on. They are sent into a sandbox with them. */
   folders: string[];
-  /** Throws a `SourceError` for a script that must not run. */
-  parse(source: Source): ParsedScript;
+  /** Throws a `SourceError` for a script that must not run. `program` is its syntax tree, if it was needed already. */
+  parse(source: Source, from: Surroundings, program?: Program): ParsedScript | Promise<ParsedScript>;
   /** The text of a `(kernel, config) => ScriptRunner` function, and its `config`. */
-  prelude(run: { workspace: string; tokenBudget: number }): { code: string; config: Json };
+  prelude(setting: RunSetting): Prelude | Promise<Prelude>;
   /** The file or text that a script means when it starts a child workflow. */
-  findChild(reference: Json, from: Surroundings): { file: string } | { text: string };
+  findChild?(reference: Json, from: Surroundings): Found | Promise<Found>;
+}
+
+export interface Prelude {
+  code: string;
+  config: Json;
 }

@@ -1,17 +1,18 @@
-import type { Source } from "../../isolate/source.js";
 import { UserError } from "../../support/errors.js";
 import { didYouMean } from "../../support/suggest.js";
 import type { Dialect } from "./dialect.js";
 import { claude, native } from "./native.js";
 
-const DIALECTS: Dialect[] = [native, claude];
+/** Most scripts are native, and their start must not wait for the other dialects' code. */
+const DIALECTS: Record<string, () => Dialect | Promise<Dialect>> = {
+  native: () => native,
+  claude: () => claude,
+  spec: async () => (await import("./spec/dialect.js")).spec,
+};
 
-/** The dialect of one file. `chosen` is the user's word on it. */
-export function dialectOf(source: Source, chosen?: string): Dialect {
-  if (chosen === undefined) return /(^|\/)\.claude\/workflows\//.test(source.file) ? claude : native;
-  const names = DIALECTS.map(({ name }) => name);
-  const dialect = DIALECTS.find(({ name }) => name === chosen.toLowerCase());
-  if (!dialect)
-    throw new UserError(`unknown dialect "${chosen}" (known: ${names.join(", ")}).${didYouMean(chosen, names)}`);
-  return dialect;
+export async function dialectNamed(name: string): Promise<Dialect> {
+  const names = Object.keys(DIALECTS);
+  const load = names.includes(name.toLowerCase()) && DIALECTS[name.toLowerCase()];
+  if (!load) throw new UserError(`unknown dialect "${name}" (known: ${names.join(", ")}).${didYouMean(name, names)}`);
+  return load();
 }

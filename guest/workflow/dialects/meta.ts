@@ -1,8 +1,9 @@
-import type { AnyNode, Program, Statement } from "acorn";
+import type { AnyNode, Program } from "acorn";
 import { type Source, SourceError } from "../../isolate/source.js";
 import type { Meta } from "../../journal/events.js";
 import { isObject, type Json, type JsonObject } from "../../support/json.js";
 import { didYouMean } from "../../support/suggest.js";
+import { firstStatement, metaNode } from "./syntax.js";
 
 const META_KEYS = ["name", "description", "whenToUse", "phases"];
 const RESERVED_KEYS = ["__proto__", "constructor", "prototype"];
@@ -10,12 +11,7 @@ const MAX_META_LENGTH = 256 * 1024;
 
 /** Reads `export const meta = {…}` without running anything. */
 export function readMeta(source: Source, program: Program): { meta: Meta; statement: AnyNode } {
-  const statement = program.body.find((node) => !(node as Statement & { directive?: string }).directive);
-  const declaration = statement?.type === "ExportNamedDeclaration" ? statement.declaration : undefined;
-  const [declarator, another] =
-    declaration?.type === "VariableDeclaration" && declaration.kind === "const" ? declaration.declarations : [];
-  const node =
-    declarator?.id.type === "Identifier" && declarator.id.name === "meta" && !another ? declarator.init : undefined;
+  const [statement, node] = [firstStatement(program), metaNode(program)];
   if (!statement || node?.type !== "ObjectExpression") {
     throw SourceError.at(
       source,

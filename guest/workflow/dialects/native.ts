@@ -8,7 +8,7 @@ import { ID, ID_RULE } from "../../journal/location.js";
 import { UserError } from "../../support/errors.js";
 import { isObject, type Json } from "../../support/json.js";
 import { TOOL_FOLDERS } from "../tools/definitions.js";
-import { type Dialect, HOOKS, type ParsedScript, type Surroundings } from "./dialect.js";
+import { type Dialect, type Found, HOOKS, type ParsedScript, type Surroundings } from "./dialect.js";
 import { makeLoop } from "./loop-prelude.js";
 import { literalOf, readMeta } from "./meta.js";
 import { type NativeConfig, nativePrelude } from "./native-prelude.js";
@@ -18,8 +18,7 @@ import { makeTool } from "./tool-prelude.js";
 const GLOBALS =
   "agent parallel pipeline loop tool shell approve phase log args budget workflow cwd process console".split(" ");
 
-function parse(source: Source): ParsedScript {
-  const program = parseSource(source, "module");
+function parse(source: Source, _from: Surroundings, program: Program = parseSource(source, "module")): ParsedScript {
   const { meta, statement } = readMeta(source, program);
   refuseUnrepeatable(source, program, statement);
   const body = editable(source);
@@ -44,7 +43,7 @@ function childrenOf(source: Source, program: Program): Json[] {
 }
 
 /** `folders` are searched for a name, below each root and before the library. */
-function findChild(reference: Json, from: Surroundings, folders: string[]): { file: string } | { text: string } {
+function findChild(reference: Json, from: Surroundings, folders: string[]): Found {
   if (isObject(reference) && typeof reference.script === "string") return { text: reference.script };
   const named = isObject(reference) ? reference.scriptPath : reference;
   if (typeof named !== "string") throw new UserError("workflow() takes a name, a path, { scriptPath } or { script }");
@@ -73,7 +72,7 @@ function variant(
     name,
     folders: [...workflowFolders, ...TOOL_FOLDERS, ...(traits.roleFolder ? [traits.roleFolder] : [])],
     parse,
-    prelude({ workspace, tokenBudget }) {
+    prelude({ header: { workspace }, options: { tokenBudget } }) {
       const config: NativeConfig = {
         ...traits,
         workspace,

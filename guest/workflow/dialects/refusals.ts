@@ -1,17 +1,16 @@
 import type { AnyNode, Program } from "acorn";
 import { full } from "acorn-walk";
 import { type Source, SourceError } from "../../isolate/source.js";
+import { declaredNames } from "./syntax.js";
 
 const NO_MODULES = "a workflow cannot load modules: it has only its globals";
 const UNREPEATABLE = "would differ on a resume, which must repeat the same calls: pass the value in args";
 
 /** Refuses modules, the clock and randomness, in dead code too. It reads the syntax tree, so prompts may name them. */
 export function refuseUnrepeatable(source: Source, program: Program, metaStatement: AnyNode): void {
-  const declared = new Set<string>();
+  const declared = declaredNames(program);
   const found: { node: AnyNode; global?: string; reason: string }[] = [];
   full(program, (node) => {
-    const bound = "params" in node ? [node.id, ...node.params] : "id" in node ? [node.id] : [];
-    for (const id of bound) if (id?.type === "Identifier") declared.add(id.name);
     const refusal = node === metaStatement ? undefined : refusalOf(node);
     if (refusal) found.push({ node, ...refusal });
   });

@@ -6,6 +6,7 @@ import { sha256 } from "../../support/hash.js";
 import { isObject, type Json, type JsonObject } from "../../support/json.js";
 import { readText } from "../../support/text.js";
 import { literalOf } from "../dialects/meta.js";
+import { keyOf } from "../dialects/syntax.js";
 import { filesBelow } from "../roots.js";
 
 export const TOOL_FOLDERS = [".agent-compose/tools", ".open-dynamic-workflow/tools"];
@@ -68,10 +69,6 @@ function readDefinition(source: Source): ToolDefinition | undefined {
     ),
     cacheable: field("cacheable", "true or false", (value = true) => typeof value === "boolean"),
   };
-}
-
-function keyOf(key: AnyNode): unknown {
-  return key.type === "Identifier" ? key.name : key.type === "Literal" && key.value;
 }
 
 function definitionNode(program: Program): ObjectExpression | undefined {

@@ -1,0 +1,24 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { FILE_NAMES, findComposeFile } from "../../daemon/compose/find.js";
+import type { RunOptions } from "../../guest/journal/events.js";
+
+/**
+ * Adds the agents of a compose file, which is `file` or the one in `dir`, as profiles. If the options name profiles
+ * already, only those are allowed.
+ */
+export async function withProjectProfiles(options: RunOptions, dir: string, file?: string): Promise<RunOptions> {
+  const found = file ?? FILE_NAMES.map((name) => join(dir, name)).find(existsSync);
+  if (!found) return options;
+  const { loadProject } = await import("../../daemon/compose/load.js");
+  const { profilesOf } = await import("../../daemon/deployment.js");
+  const { spec } = (await loadProject(findComposeFile(found))).project;
+  const project = profilesOf(spec);
+  const allowed = Object.entries(options.agentProfiles ?? project).map(([name, own]) => {
+    const declared = project[name];
+    // A model is a name of one provider, and means nothing to another.
+    const model = own.provider && own.provider !== declared?.provider ? undefined : declared?.model;
+    return [name, { ...declared, model, ...own }];
+  });
+  return { ...options, providers: options.providers ?? spec.providers, agentProfiles: Object.fromEntries(allowed) };
+}

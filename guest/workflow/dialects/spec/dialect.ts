@@ -1,0 +1,98 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { type AnyNode, parseExpressionAt } from "acorn";
+import { type Source, SourceError } from "../../../isolate/source.js";
+import type { AgentProfile } from "../../../journal/events.js";
+import { PROFILES_FILE } from "../../../support/environment.js";
+import { UserError } from "../../../support/errors.js";
+import { type Json, parseJson } from "../../../support/json.js";
+import { MB, readText } from "../../../support/text.js";
+import { runningData } from "../data-body.js";
+import type { Dialect, Surroundings } from "../dialect.js";
+import { inLanes } from "../lanes.js";
+import { propertyOf } from "../syntax.js";
+import { boundOf, boundText } from "./bound.js";
+import { interpretSpec } from "./interpret.js";
+import { specPrelude } from "./prelude.js";
+import { type SpecProblem, validateSpec } from "./validate.js";
+
+type Profiles = Record<string, AgentProfile>;
+const MAX_SHOWN_ERRORS = 20;
+
+/** The caller's list, if there is one, with what a sandbox's project says of the same names. */
+function profilesOf({ options, stateRoot }: Pick<Surroundings, "options" | "stateRoot">): Profiles | undefined {
+  const file = stateRoot && join(stateRoot, PROFILES_FILE);
+  const project: Profiles | undefined =
+    file && existsSync(file) ? JSON.parse(readText(file, "the profiles", 64 * MB)) : undefined;
+  if (!options.agentProfiles) return project;
+  return Object.fromEntries(
+    Object.entries(options.agentProfiles).map(([name, own]) => [name, { ...project?.[name], ...own }]),
+  );
+}
+
+/** JSON is read as an expression too, which gives every value its place. */
+function syntaxOf(source: Source): AnyNode {
+  try {
+    return parseExpressionAt(source.text, 0, { ecmaVersion: 2025 });
+  } catch (error) {
+    throw SourceError.at(source, (error as { pos?: number }).pos ?? 0, "this is not valid JSON");
+  }
+}
+
+function locate(source: Source, { path, message }: SpecProblem): SourceError {
+  let node = syntaxOf(source);
+  for (const part of path) {
+    if (node.type === "ArrayExpression") node = node.elements[Number(part)] ?? node;
+    else if (node.type === "ObjectExpression") node = propertyOf(node, String(part)) ?? node;
+  }
+  return SourceError.at(source, node, message);
+}
+
+function documentOf(source: Source): Json {
+  try {
+    return parseJson(source.text, "the spec");
+  } catch (error) {
+    const { message } = error as Error;
+    const position = /at position (\d+)/.exec(message)?.[1];
+    if (!position && /valid JSON/.test(message)) syntaxOf(source);
+    throw SourceError.at(source, Number(position ?? 0), message);
+  }
+}
+
+export const spec: Dialect = {
+  name: "spec",
+  folders: [],
+  parse(source, from) {
+    const profiles = profilesOf(from);
+    const checked = validateSpec(documentOf(source), profiles && Object.keys(profiles));
+    if (checked.errors) {
+      const [first, ...more] = checked.errors.slice(0, MAX_SHOWN_ERRORS).map((error) => locate(source, error));
+      const { file, line, column, reason } = first as SourceError;
+      throw new SourceError(file, line, column, [reason, ...more.map(({ message }) => message)].join("\n"));
+    }
+    const { name, description } = checked.spec;
+    const bound = boundOf(checked.spec, from.args);
+    const unchecked = profiles
+      ? ""
+      : "\nIts profiles were not checked: name those that are allowed with --agent-profile.";
+    return {
+      ...runningData(source, checked.spec),
+      meta: { name, description },
+      warnings: checked.warnings.map((warning) => locate(source, warning).message),
+      summary: boundText(bound) + unchecked,
+      facts: { agentCalls: bound, profilesChecked: profiles !== undefined },
+    };
+  },
+  prelude(setting) {
+    const profiles = profilesOf(setting);
+    if (!profiles) {
+      throw new UserError(
+        "a WorkflowSpec may use only the profiles that you allow: name them with --agent-profile, or as a compose file's agents",
+      );
+    }
+    return {
+      code: `(kernel, config) => (${specPrelude})(kernel, config, ${interpretSpec}, ${inLanes})`,
+      config: profiles,
+    };
+  },
+};
