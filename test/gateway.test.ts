@@ -7,6 +7,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { isListed, parseTarget } from "../daemon/gateway/allow-list.js";
 import { modelServer, refusal, serve } from "./rigs/model-server.js";
 import { world } from "./rigs/world.js";
 
@@ -160,4 +161,22 @@ test("the daemon's HTTPS_PROXY carries model requests, and a protocol with no ke
     status: 401,
     text: expect.stringContaining("set ANTHROPIC_API_KEY"),
   });
+});
+
+test.each([
+  ["Example.COM", "example.com.:8080", true],
+  ["example.com:443", "example.com:80", false],
+  ["example.com", "www.example.com:443", false],
+  ["*.example.com", "a.b.example.com:443", true],
+  ["*.example.com", "example.com:443", false],
+  ["*.example.com", "badexample.com:443", false],
+  ["bücher.example", "xn--bcher-kva.example:443", true],
+  ["[2001:db8::1]", "[2001:DB8:0::1]:443", true],
+])("the entry %s, asked for %s: %s", (entry, asked, allowed) => {
+  expect(isListed([entry], parseTarget(asked))).toBe(allowed);
+});
+
+test("up refuses a limit on the network that the local driver cannot keep", async () => {
+  const w = world({ "agent-compose.yml": "agents: { a: { driver: { local: {} }, network: none } }" });
+  expect(await w.cli(["up"])).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("a limits its network") });
 });

@@ -45,6 +45,7 @@ dockerTest("codex, claude and gemini work with no network and no key, and read-o
           await agent("Make " + provider + "-read-only", { provider, permissions: "read-only" }),
           await agent("Make " + provider + "-full", { provider }),
         ]);
+        await agent("Make codex-workspace-write", { provider: "codex", permissions: "workspace-write" });
         return { replies, files: (await shell("ls; ls /sys/class/net")).stdout.trim().split("\\n") };`,
     },
     model.env(key),
@@ -54,7 +55,7 @@ dockerTest("codex, claude and gemini work with no network and no key, and read-o
   const { result } = await invoke(w, "a", Object.keys(MODELS));
 
   expect(result.replies).toEqual(Array(3).fill(["Read it.", "Done."]));
-  expect(result.files).toEqual(["claude-full", "codex-full", "gemini-full", "note.txt", "lo"]);
+  expect(result.files).toEqual(["claude-full", "codex-full", "codex-workspace-write", "gemini-full", "note.txt", "lo"]);
   for (const { headers } of model.requests) expect(JSON.stringify(headers)).toContain(key);
   const { info, places } = await placesOf(w);
   expect(JSON.stringify(info)).not.toContain(key);
@@ -133,4 +134,20 @@ dockerTest("agents that pass a login through share its one file, config says so,
   expect(await invoke(w, "two", "cat ~/.codex/auth.json")).toBe("made-up login\nrenewed\n");
   expect(readFileSync(join(w.env.HOME, ".codex/auth.json"), "utf8")).toBe("made-up login\nrenewed\n");
   expect(await invoke(w, "other", "cat ~/.codex/auth.json")).toContain("No such file");
+});
+
+dockerTest("doctor finds the engine, and tells an image that is there from one that is not", async () => {
+  const agents = {
+    a: { provider: "mock", image: BASE_IMAGE },
+    b: { provider: "mock", image: "absent.invalid/guest:1" },
+  };
+  const w = dockerWorld({ "agent-compose.yml": JSON.stringify({ agents }) });
+
+  const { findings } = await w.json(["doctor", "mock"]);
+
+  expect(findings.slice(-3)).toMatchObject([
+    { check: "docker", status: "ok" },
+    { check: `image ${BASE_IMAGE}`, status: "ok" },
+    { check: "image absent.invalid/guest:1", status: "warning", fix: "agent-compose up pulls it" },
+  ]);
 });

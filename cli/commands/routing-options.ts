@@ -21,7 +21,7 @@ function modelsByName(text: string, earlier: Names = {}): Names {
     ? parseJson(text, "the map of models")
     : { [text.slice(0, Math.max(at, 0)).trim()]: text.slice(at + 1).trim() };
   if (!isObject(given) || !Object.entries(given).every(([name, model]) => name && typeof model === "string" && model)) {
-    throw new InvalidArgumentError('It must be NAME=MODEL, or a JSON object such as {"Verify": "gpt-5.4-mini"}.');
+    throw new InvalidArgumentError('It must be NAME=MODEL, or a JSON object such as {"Verify": "gpt-6-luna"}.');
   }
   return { ...earlier, ...(given as Names) };
 }

@@ -13,8 +13,8 @@ const ENGINE_WAIT_MS = 10_000;
 export function checkNode(): Finding {
   const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
   const found = { check: "node", detail: process.versions.node };
-  if (major > 20 || (major === 20 && minor >= 5)) return { ...found, status: "ok" };
-  return { ...found, status: "problem", fix: "install Node 20.5 or newer" };
+  if (major > 20 || (major === 20 && minor >= 6)) return { ...found, status: "ok" };
+  return { ...found, status: "problem", fix: "install Node 20.6 or newer" };
 }
 
 /** It is compiled for one version of Node, and only the daemon would otherwise find out. */

@@ -2,6 +2,7 @@ import { canonicalJson } from "../../guest/support/json.js";
 import type { Schedule } from "../compose/triggers.js";
 import { isArmed, schedulersOf } from "../deployment.js";
 import type { Downed } from "../down.js";
+import { secretsOf } from "../gateway/command-env.js";
 import type { Home } from "../home.js";
 import { idOf, shortId } from "../ids.js";
 import type { JobRow, LogRow } from "../store/jobs.js";
@@ -164,6 +165,14 @@ export function triggerViews(store: Store, deployment: Deployment): TriggerView[
   );
 }
 
+/** It is stored whole, since the job may be replayed. */
+function shownPayload(store: Store, { project, revision, agent, payload }: JobRow): string | undefined {
+  if (!payload) return undefined;
+  const latest = store.projects.known(project);
+  const deployment = latest.revision === revision ? latest : store.projects.at(project, revision);
+  return deployment && secretsOf(deployment, agent).mask(payload);
+}
+
 export function jobView(store: Store, row: JobRow): JobView {
   const sandboxIds = store.jobs.sandboxIds(row.id);
   return {
@@ -194,7 +203,7 @@ export function jobView(store: Store, row: JobRow): JobView {
     duration_ms: row.completed_at === null ? undefined : row.completed_at - row.started_at,
     error: row.error ?? undefined,
     result_json: row.result ?? undefined,
-    payload_json: row.payload ?? undefined,
+    payload_json: shownPayload(store, row),
     runs: store.jobs.runs(row.id),
   };
 }

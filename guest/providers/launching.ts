@@ -98,7 +98,9 @@ export class Launching {
       ...protocolVariablesOf(this.adapter),
       ...credentialVariablesOf(this.adapter),
     ];
-    return unset(Object.keys(process.env).filter((name) => !nameMatches(name, passed)));
+    // These two hold the values of other variables.
+    const lists = [SANDBOX_ENV.secrets, SANDBOX_ENV.passedCredentials];
+    return unset([...lists, ...Object.keys(process.env).filter((name) => !nameMatches(name, passed))]);
   }
 
   /** A provider that logs in by itself gets the real variables, in the place of those that point at the gateway. */

@@ -34,6 +34,8 @@ function compile({ $schema, ...schema }: JsonObject, hasPatterns: boolean): Sche
     new Draft({
       strict: false,
       allErrors: true,
+      // Or a property named "constructor" would be found in every object.
+      ownProperties: true,
       logger: false,
       validateSchema: false,
       meta: false,
@@ -43,7 +45,8 @@ function compile({ $schema, ...schema }: JsonObject, hasPatterns: boolean): Sche
   validators.set(Draft, ajv);
   let validate: ValidateFunction;
   try {
-    validate = ajv.compile(schema);
+    // Without an id, a reference to the root is not found.
+    validate = ajv.compile({ $id: "https://schema.invalid/", ...schema });
   } catch (error) {
     throw new UserError(`the schema is invalid: ${messageOf(error)}`);
   }

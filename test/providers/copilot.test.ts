@@ -4,7 +4,7 @@ conformance("copilot", {
   model: "scripted",
   effort: '"reasoning_effort":"high"',
   startMs: 6000,
-  tries: 6,
+  otherWires: ["responses", "anthropic"],
   mcp: { tool: "oracle-whisper", input: {} },
   write: (file) => ({ tool: "create", input: { path: file, file_text: "x" } }),
 });

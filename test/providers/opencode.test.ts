@@ -4,7 +4,7 @@ conformance("opencode", {
   model: "scripted",
   effort: '"reasoning_effort":"high"',
   startMs: 15_000,
-  tries: 6,
+  otherWires: ["responses", "anthropic", "gemini"],
   mcp: { tool: "oracle_whisper", input: {} },
   write: (file) => ({ tool: "write", input: { filePath: file, content: "x" } }),
 });

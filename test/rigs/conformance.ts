@@ -7,12 +7,26 @@ import { programTest, programWorld } from "./programs.js";
 import { eventually, processesMentioning, ROOT } from "./world.js";
 
 const AT_ONCE = { "retry-after": "0", "retry-after-ms": "1" };
+const QUOTA = {
+  openai: {
+    status: 429,
+    headers: AT_ONCE,
+    body: {
+      error: { type: "insufficient_quota", code: "insufficient_quota", message: "You exceeded your current quota" },
+    },
+  },
+  anthropic: refusal(400, "Your credit balance is too low to access the Anthropic API."),
+  gemini: refusal(429, "You have exhausted your daily quota on this model."),
+};
+// Gemini prints the message alone, and not the status.
+const NO_MODEL = { gemini: "models/gemini-2.5-pro is not found for API version v1beta" };
+const MODEL_OF = { responses: "gpt-5.4", anthropic: "claude-sonnet-4-5", gemini: "gemini-2.5-pro" };
 const LOOSE = { type: "object", properties: { a: { type: "string" }, b: { type: "number" } }, required: ["a"] };
 
 /**
  * What every provider must do, with its real program. A start takes some of them ten seconds, so each test asks
  * several things of one. `program` says how it differs: `effort` is what its request holds for "high", `write` its
- * tool call that writes a file, `mcp` the one that calls the MCP server, and `tries` how often it asks by itself.
+ * tool call that writes a file, `mcp` the one that calls the MCP server, and `otherWires` what else it speaks.
  */
 export function conformance(provider, program) {
   const test = programTest(provider);
@@ -119,17 +133,35 @@ export function conformance(provider, program) {
       expect(["first.txt", "second.txt"].filter((name) => existsSync(join(w.dir, name)))).toEqual(["second.txt"]);
     });
 
-    test("waits after 429, and fails the run after 401", async () => {
-      const w = await start(() =>
-        w.model.requests.length <= (program.tries ?? 1)
-          ? refusal(429, "Slow down", AT_ONCE)
-          : refusal(401, "Who are you?", AT_ONCE),
+    test("waits after 429, parks on a used-up quota, and fails the run after 401", async () => {
+      const w = await start(({ wire }) => {
+        const journal = readFileSync(join(w.runDir("r"), "journal.jsonl"), "utf8");
+        const answers = [refusal(429, "Slow down", AT_ONCE), QUOTA[wire] ?? QUOTA.openai];
+        return answers[journal.split('"call_retrying"').length - 1] ?? refusal(401, "Who are you?", AT_ONCE);
+      });
+
+      const run = await w.run('return parallel([() => agent("hello")])', "--run-id", "r", "--park-ms", "100");
+
+      expect(run.ofType("call_retrying").map(({ error }) => error.code)).toEqual(["rate-limit", "quota"]);
+      expect(run.ofType("run_parked")).toHaveLength(1);
+      expect(run.ofType("run_ended")).toMatchObject([{ status: "failed", error: { code: "auth" } }]);
+    });
+
+    test("speaks its other protocols, and fails the run on a model that the service lacks", async () => {
+      const w = await start(({ prompt, wire }) =>
+        prompt.includes("Which wire") ? wire : refusal(404, NO_MODEL[wire] ?? "Not Found"),
+      );
+      const wires = program.otherWires ?? [];
+      const map = wires.flatMap((wire) => ["--model-map", `${wire}=${MODEL_OF[wire]}`]);
+
+      const run = await w.run(
+        `for (const label of ${JSON.stringify(wires)}) log(await agent("Which wire?", { label }));
+        return parallel([() => agent("hello")])`,
+        ...map,
       );
 
-      const run = await w.run('return parallel([() => agent("hello")])');
-
-      expect(run.ofType("call_retrying").map(({ error }) => error.code)).toEqual(["rate-limit"]);
-      expect(run.ofType("run_ended")).toMatchObject([{ status: "failed", error: { code: "auth" } }]);
+      expect(run.ofType("log").map(({ message }) => message)).toEqual(wires);
+      expect(run.ofType("run_ended")).toMatchObject([{ status: "failed", error: { code: "unknown-model" } }]);
     });
 
     test("leaves no process when a timeout ends it in the middle of a command", async () => {

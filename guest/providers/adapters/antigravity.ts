@@ -1,6 +1,6 @@
 import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
-import { failed, mayHaveUsedTools, warnOfMcpServers, wholePrompt } from "./common.js";
+import { failed, mayHaveUsedTools, warnOfMcpServers, warnOfSkills, wholePrompt } from "./common.js";
 
 function plan(request: AgentRequest, surroundings: Surroundings): Plan {
   const { permissions, model, effort } = request;
@@ -13,6 +13,7 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
   if (!unrestricted) warn(`has no ${permissions} mode: its terminal is restricted, but it may still write files`);
   if (effort) warn("has no setting for effort, so it is ignored");
   warnOfMcpServers(surroundings);
+  warnOfSkills(surroundings);
   return { args, stdin: wholePrompt(request), read, finish: () => [mayHaveUsedTools("agy")] };
 }
 

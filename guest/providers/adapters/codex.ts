@@ -5,7 +5,7 @@ import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
 import { withSchemaInstructions } from "../schema-prompt.js";
 import { restoredText, strictSchema, type Translated } from "../strict-schema.js";
-import { failed, notice, said, spent } from "./common.js";
+import { failed, MAX_ARGUMENT_BYTES, notice, said, spent, withSystemPrompt } from "./common.js";
 
 type Toml = string | number | boolean | string[] | { [key: string]: Toml };
 
@@ -59,7 +59,10 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
   if (baseUrl)
     settings.push(...codexEndpointSettings(baseUrl, { ...noRetries, ...(key && { env_key: "CODEX_API_KEY" }) }));
   if (effort) settings.push(`model_reasoning_effort=${toml(effort)}`);
-  if (systemPrompt) settings.push(`developer_instructions=${toml(systemPrompt)}`);
+  const instructions = `developer_instructions=${toml(systemPrompt)}`;
+  const fitsArgument = Buffer.byteLength(instructions) <= MAX_ARGUMENT_BYTES;
+  if (!fitsArgument) surroundings.warn("takes a system prompt of up to 128 KB, so this one is put before the prompt");
+  else if (systemPrompt) settings.push(instructions);
   settings.push(...mcpSettings(surroundings));
 
   const args = ["--json", "--skip-git-repo-check", ...sandboxFlags(request.permissions, surroundings)];
@@ -70,10 +73,11 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
   const strict = schema && strictSchema(schema);
   if (strict) args.push("--output-schema", surroundings.file("schema.json", JSON.stringify(strict.schema)));
   if (continues) args.push("resume", continues);
+  const prompt = schema && !strict ? withSchemaInstructions(request.prompt, schema) : request.prompt;
   return {
     args: [...args, "-"],
     env: key ? { CODEX_API_KEY: key } : undefined,
-    stdin: schema && !strict ? withSchemaInstructions(request.prompt, schema) : request.prompt,
+    stdin: fitsArgument ? prompt : withSystemPrompt(prompt, request),
     read: reader(strict),
   };
 }

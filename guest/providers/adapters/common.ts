@@ -1,9 +1,14 @@
+import { existsSync, readdirSync } from "node:fs";
+import { SUPERVISOR_ENV } from "../../supervisor/protocol.js";
 import { isObject, type Json } from "../../support/json.js";
 import { accessOf, type Environment, type ServedModel, servedModel } from "../access.js";
 import { type ProviderEvent, Refusal, type Surroundings } from "../adapter.js";
 import { classifyFailure } from "../failures.js";
 import type { AgentRequest } from "../provider.js";
 import { withSchemaInstructions } from "../schema-prompt.js";
+
+// Linux allows an argument 128 KB.
+export const MAX_ARGUMENT_BYTES = 130_000;
 
 /** Programs run a prompt that starts with `/` or `!` as a command of their own, unless a line stands before it. */
 export function asText(prompt: string): string {
@@ -17,9 +22,11 @@ export function promptWithSchema({ prompt, schema }: AgentRequest): string {
 
 /** The prompt for a program that takes neither a schema nor an addition to its system prompt. */
 export function wholePrompt(request: AgentRequest): string {
-  const prompt = promptWithSchema(request);
-  if (request.continues || !request.systemPrompt) return prompt;
-  return `<instructions>\n${request.systemPrompt}\n</instructions>\n\n${prompt}`;
+  return withSystemPrompt(promptWithSchema(request), request);
+}
+
+export function withSystemPrompt(prompt: string, { systemPrompt, continues }: AgentRequest): string {
+  return continues || !systemPrompt ? prompt : `<instructions>\n${systemPrompt}\n</instructions>\n\n${prompt}`;
 }
 
 /** The nearest effort that a program has. `lacks` maps those that it has not. */
@@ -32,6 +39,14 @@ export function nearestEffort(effort: string, lacks: Record<string, string>, { w
 export function warnOfMcpServers({ mcpServers, warn }: Surroundings): void {
   const names = Object.keys(mcpServers);
   if (names.length > 0) warn(`cannot be given MCP servers, so it runs without ${names.join(", ")}`);
+}
+
+/** For a program that is not known to look where a sandbox's skills are. */
+export function warnOfSkills({ env, warn }: Surroundings): void {
+  const dir = env[SUPERVISOR_ENV.skillsDir];
+  const names = dir && existsSync(dir) ? readdirSync(dir) : [];
+  if (names.length > 0)
+    warn(`is not told of the skills in ~/.agents/skills, so it may run without ${names.join(", ")}`);
 }
 
 export interface Endpoint extends ServedModel {

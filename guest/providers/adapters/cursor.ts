@@ -1,7 +1,7 @@
 import type { Json } from "../../support/json.js";
 import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
-import { failed, said, usedTool, warnOfMcpServers, wholePrompt } from "./common.js";
+import { failed, said, usedTool, warnOfMcpServers, warnOfSkills, wholePrompt } from "./common.js";
 
 // With neither flag it edits the workspace, and runs no command.
 const PERMISSION_FLAGS = { "read-only": ["--mode", "ask"], "workspace-write": [], full: ["--force"] };
@@ -11,6 +11,7 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
   if (request.model) args.push("--model", request.model);
   if (request.effort) surroundings.warn("has no setting for effort, so it is ignored");
   warnOfMcpServers(surroundings);
+  warnOfSkills(surroundings);
   return { args, stdin: wholePrompt(request), read: reader() };
 }
 

@@ -1,9 +1,6 @@
 import { type Adapter, type Plan, Refusal, type Surroundings } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
-import { mayHaveUsedTools, warnOfMcpServers, wholePrompt } from "./common.js";
-
-// Linux allows an argument 128 KB.
-const MAX_ARGUMENT_BYTES = 130_000;
+import { MAX_ARGUMENT_BYTES, mayHaveUsedTools, warnOfMcpServers, warnOfSkills, wholePrompt } from "./common.js";
 
 function plan(request: AgentRequest, surroundings: Surroundings): Plan {
   const { model, effort, permissions, program = {} } = request;
@@ -13,6 +10,7 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
   if (effort) warn("has no setting for effort, so it is ignored");
   if (permissions !== "full" && !confined) warn(`has no ${permissions} mode, so nothing keeps it from writing`);
   warnOfMcpServers(surroundings);
+  warnOfSkills(surroundings);
 
   const prompt = wholePrompt(request);
   const asArgument = program.promptMode === "arg";
