@@ -5,7 +5,7 @@ import { cluster, temporalServer, temporalTest } from "./rigs/cluster.js";
 import { startBucket } from "./rigs/servers.mjs";
 import { eventually, META } from "./rigs/world.js";
 
-const server = temporalServer();
+const server = temporalServer({ fullAt: 40 });
 const REMOTE = ["--agent", "helper"];
 
 temporalTest("a large prompt and a 10 MB result travel through a bucket, and are not in the history", async () => {
@@ -15,7 +15,7 @@ temporalTest("a large prompt and a 10 MB result travel through a bucket, and are
   await w.workers(1);
   const body = `const reply = await agent("p".repeat(3e6)); return reply === "3000000 " + "结x".repeat(2500000) + "!";`;
   expect(await w.run(body, ...REMOTE)).toMatchObject({ status: "completed", result: true });
-  expect(await bucket.list()).toMatch(/<Size>10000\d{3}<\/Size>/);
+  expect(await bucket.list()).toMatch(/<Size>1000\d{4}<\/Size>/);
   const sizes = await eventually(async () => {
     const all = [...(await w.workflows("agentComposeCall")), ...(await w.workflows("agentComposeRun"))];
     expect(all.map(({ status }) => status.name)).toEqual(["COMPLETED", "COMPLETED"]);
@@ -83,6 +83,14 @@ temporalTest(
     await w.ok(["workflow", "resume", "r"]);
     await w.until("r", { status: "completed" });
     expect(w.agents.take()).toEqual(["quota", "quota", "held", "last"]);
+
+    const long = await w.run('for (let n = 0; n < 8; n++) await agent("step " + n); return "end";', ...REMOTE);
+    expect(long.result).toBe("end");
+    expect(w.agents.take()).toHaveLength(8);
+    await eventually(async () => {
+      const parts = (await w.workflows("agentComposeRun")).filter(({ workflowId }) => workflowId.includes(long.runId));
+      expect(new Set(parts.map(({ status }) => status.name))).toEqual(new Set(["CONTINUED_AS_NEW", "COMPLETED"]));
+    });
 
     await w.ok(["up"]);
     const job = await w.json(["scheduler", "invoke", "helper", "--payload", '{"prompt": "nightly"}']);

@@ -1,18 +1,38 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { hostname } from "node:os";
 import { join } from "node:path";
+import { execa } from "execa";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { hasServers, startTemporal } from "./servers.mjs";
+import { hasServers, startTemporal, toolPath } from "./servers.mjs";
 import { standIn } from "./stand-in.js";
-import { eventually, isAlive, world } from "./world.js";
+import { eventually, isAlive, ROOT, world } from "./world.js";
 
 export const temporalTest = test.skipIf(!hasServers);
 
 /** One server for a test file. It is there once the tests run. */
-export function temporalServer() {
+export function temporalServer(options) {
   const server = {};
-  beforeAll(async () => void (hasServers && Object.assign(server, await startTemporal())));
-  afterAll(() => server.remove?.());
+  beforeAll(async () => void (hasServers && Object.assign(server, await startTemporal(options))));
+  afterAll(async () => {
+    if (process.env.KEEP_HISTORIES) await keepHistories(server, process.env.KEEP_HISTORIES);
+    await server.remove?.();
+  });
   return server;
+}
+
+/** Writes the longest history of each kind of workflow and ending, as `test/fixtures/histories` holds them. */
+async function keepHistories({ client, address }, dir) {
+  const longest = new Map();
+  for await (const one of client.workflow.list()) {
+    const name = `${one.type}-${one.status.name.toLowerCase()}.json`;
+    if (one.historyLength > (longest.get(name)?.historyLength ?? 0)) longest.set(name, one);
+  }
+  for (const [name, { workflowId, runId }] of longest) {
+    const show = ["workflow", "show", "--address", address, "-w", workflowId, "-r", runId, "-o", "json"];
+    const { stdout } = await execa(toolPath("temporal"), show);
+    const text = JSON.stringify(JSON.parse(stdout)).replaceAll(`@${hostname()}`, "@host").replaceAll(ROOT, "/package/");
+    writeFileSync(join(dir, name), `${text}\n`);
+  }
 }
 
 /** Resolves when the worker takes calls. `done` is its process. */

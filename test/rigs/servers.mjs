@@ -50,12 +50,14 @@ async function serve(name, args, dir, ask) {
   }
 }
 
-export async function startTemporal({ inMemory = false } = {}) {
+/** `fullAt` is the length of history at which it tells a workflow to continue as new. */
+export async function startTemporal({ inMemory = false, fullAt } = {}) {
   const dir = mkdtempSync(join(tmpdir(), "ac-temporal-"));
   const port = await freePort();
   const address = `127.0.0.1:${port}`;
   const args = ["server", "start-dev", "--headless", "--ip", "127.0.0.1", "--port", `${port}`, "--log-level", "error"];
   if (!inMemory) args.push("--db-filename", join(dir, "temporal.db"));
+  if (fullAt) args.push("--dynamic-config-value", `limit.historyCount.suggestContinueAsNew=${fullAt}`);
   const start = () =>
     serve("temporal", args, dir, async () => {
       const connection = await Connection.connect({ address, connectTimeout: 1000 });
