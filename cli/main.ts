@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { CommanderError } from "commander";
 import { codeOf, messageOf, UserError } from "../guest/support/errors.js";
 import { plain } from "../guest/support/text.js";
@@ -11,14 +10,14 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
-try {
-  await makeProgram().parseAsync();
-} catch (error) {
-  if (error instanceof CommanderError) {
-    process.exitCode = error.exitCode === 0 || error.code === "commander.help" ? 0 : 2;
-  } else {
+makeProgram()
+  .parseAsync()
+  .catch((error: unknown) => {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 || error.code === "commander.help" ? 0 : 2;
+      return;
+    }
     const stack = process.env.AGENT_COMPOSE_DEBUG && error instanceof Error ? error.stack : undefined;
     process.stderr.write(`${plain(stack ?? messageOf(error)).replace(/^(?=\S)/, "error: ")}\n`);
     process.exitCode = error instanceof UserError ? error.exitCode : 1;
-  }
-}
+  });

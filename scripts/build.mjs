@@ -4,7 +4,7 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
@@ -15,6 +15,8 @@ process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { resolve } = createRequire(import.meta.url);
 const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));
 const peers = Object.keys(manifest.peerDependencies);
+const installed = [...Object.keys(manifest.dependencies), ...peers];
+const OWN_URL = '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;';
 const writeJson = (path, value) => fs.writeFileSync(path, `${JSON.stringify(value, null, 2)}\n`);
 const filesIn = (dir) =>
   fs.readdirSync(dir, { recursive: true }).filter((name) => fs.statSync(join(dir, name)).isFile());
@@ -30,11 +32,42 @@ function bundle(guestBundle, { define, ...options }) {
     minifyWhitespace: true,
     mainFields: ["module", "main"],
     banner: {
-      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url), IMPORT = (name) => import(name);',
     },
     define: { GUEST_BUNDLE: JSON.stringify(guestBundle), PACKAGE_VERSION: JSON.stringify(manifest.version), ...define },
     logLevel: "warning",
     ...options,
+  });
+}
+
+/** A program whose start is waited for: one script, which `starter` runs from V8's cache. */
+async function program(name, entry, starter, guestBundle, external) {
+  const file = `${name}.bundle.js`;
+  const outfile = join(dirname(starter), file);
+  await bundle(guestBundle, {
+    entryPoints: [entry],
+    outfile,
+    external,
+    format: "cjs",
+    splitting: false,
+    supported: { "dynamic-import": false },
+    legalComments: "external",
+    banner: { js: `(function (require, __filename, IMPORT) { ${OWN_URL}` },
+    footer: { js: "})" },
+    define: { "import.meta.url": "ownUrl" },
+  });
+  // In ASCII it is read with no decoding. esbuild leaves other characters only in regular expressions.
+  const escaped = (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  const text = fs.readFileSync(outfile, "utf8").replace(/[\u0080-\uffff]/g, escaped);
+  fs.writeFileSync(outfile, text);
+  const hash = createHash("sha256").update(text).digest("hex");
+  await bundle("", {
+    entryPoints: ["guest/support/cached-start.ts"],
+    outfile: starter,
+    format: "cjs",
+    splitting: false,
+    banner: { js: "#!/usr/bin/env node" },
+    define: { PROGRAM: JSON.stringify({ name, file, hash }) },
   });
 }
 
@@ -68,14 +101,16 @@ async function writeSdkTarball(path) {
 
 fs.rmSync("dist", { recursive: true, force: true });
 await Promise.all([
+  program("cli", "cli/main.ts", "dist/cli.js", "./guest/", installed),
+  program("engine", "guest/workflow/engine-process.ts", "dist/guest/engine.cjs", "./", peers),
   bundle("./guest/", {
-    entryPoints: { cli: "cli/main.ts", "script-worker": "daemon/scheduler/script/script-worker.ts" },
+    entryPoints: { "script-worker": "daemon/scheduler/script/script-worker.ts" },
     outdir: "dist",
-    external: Object.keys({ ...manifest.dependencies, ...manifest.peerDependencies }),
+    outExtension: { ".js": ".mjs" },
+    external: installed,
   }),
   bundle("./", {
     entryPoints: {
-      engine: "guest/workflow/engine-process.ts",
       turn: "guest/turn/turn-process.ts",
       supervisor: "guest/supervisor/supervisor.ts",
       llm: "guest/providers/llm.ts",
@@ -90,8 +125,9 @@ await Promise.all([
   }),
   // Temporal bundles this once more, for its own sandbox.
   bundle("./", {
-    entryPoints: { "temporal-workflows": "guest/temporal/workflows.ts" },
-    outdir: "dist",
+    entryPoints: ["guest/temporal/workflows.ts"],
+    outfile: "dist/temporal-workflows.mjs",
+    splitting: false,
     external: peers,
     banner: {},
   }),
@@ -101,11 +137,12 @@ await Promise.all([
     outfile: "dist/guest/sdk.cjs",
     format: "cjs",
     splitting: false,
-    banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
+    banner: { js: OWN_URL },
     define: { "import.meta.url": "ownUrl" },
   }),
 ]);
 fs.chmodSync("dist/cli.js", 0o755);
+writeJson("dist/package.json", { type: "commonjs" }); // Node starts that sooner than an ES module.
 
 for (const dir of ["npm", "image"]) fs.mkdirSync(`dist/guest/${dir}`);
 fs.copyFileSync(resolve("@jitl/quickjs-ng-wasmfile-release-sync/wasm"), "dist/guest/quickjs.wasm");
@@ -126,4 +163,4 @@ fs.writeFileSync("dist/guest/bundle-id", `${hash.digest("hex").slice(0, 16)}\n`)
 // The SDK's types, once for each kind of module: TypeScript goes by the nearest package.json.
 execFileSync("node_modules/.bin/tsc", ["--project", "sdk/tsconfig.json"], { stdio: "inherit" });
 fs.cpSync("dist/types/esm", "dist/types/cjs", { recursive: true });
-writeJson("dist/types/cjs/package.json", { type: "commonjs" });
+writeJson("dist/types/esm/package.json", { type: "module" });

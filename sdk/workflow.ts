@@ -75,7 +75,7 @@ async function runEngine<Result>(
   const request = requestOf(script, options);
   const { runId } = request;
   const input = JSON.stringify(request);
-  const child = spawn(process.execPath, [bundlePath("engine.js"), "--events"], {
+  const child = spawn(process.execPath, [bundlePath("engine.cjs"), "--events"], {
     stdio: ["pipe", "ignore", "pipe", "pipe"],
     env: options.home ? { ...process.env, HOME: options.home } : process.env,
   });

@@ -11,7 +11,7 @@ const DIR = join(ROOT, "test/fixtures/histories");
 test("recorded histories replay, and one that the workflow could not have made does not", async () => {
   const logger = new DefaultLogger("ERROR", () => {});
   Runtime.install({ logger, telemetryOptions: { logging: { forward: {} } } });
-  const workflowBundle = await bundleWorkflowCode({ workflowsPath: join(ROOT, "dist/temporal-workflows.js"), logger });
+  const workflowBundle = await bundleWorkflowCode({ workflowsPath: join(ROOT, "dist/temporal-workflows.mjs"), logger });
   const names = readdirSync(DIR, { recursive: true }).filter((name) => name.endsWith(".json"));
   const texts = Object.fromEntries(names.map((name) => [name, readFileSync(join(DIR, name), "utf8")]));
   texts.altered = texts["1/agentComposeCall-completed.json"].replaceAll("runCall", "another");

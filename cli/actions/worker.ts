@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import { executorVariablesIn } from "../../daemon/compose/executor.js";
+import { importModule } from "../../guest/support/bundle.js";
 import { messageOf, UserError } from "../../guest/support/errors.js";
 import type { Profiles } from "../../guest/temporal/profile.js";
 import { optional } from "../../guest/temporal/settings.js";
@@ -21,10 +22,12 @@ export async function worker(options: WorkerCommandOptions): Promise<void> {
 }
 
 async function loadProfiles(file: string): Promise<Profiles> {
-  const { default: profiles } = await import(pathToFileURL(file).href).catch((error) => {
-    throw new UserError(`cannot load the profiles ${file}: ${messageOf(error)}`);
-  });
-  const values = Object.values(profiles ?? {});
+  const { default: profiles = {} } = await importModule<{ default?: Profiles }>(pathToFileURL(file).href).catch(
+    (error) => {
+      throw new UserError(`cannot load the profiles ${file}: ${messageOf(error)}`);
+    },
+  );
+  const values = Object.values({ ...profiles });
   if (values.length > 0 && values.every((profile) => typeof profile === "function")) return profiles;
   throw new UserError(`${file} must export its profiles by default, as in: export default adkProfiles({ writer })`);
 }

@@ -78,7 +78,7 @@ async function watchJob({ run_id }: JobView, project: string): Promise<Refusal> 
 }
 
 function spawnEngine(request: RunRequest): Refusal {
-  const child = spawn(process.execPath, [bundlePath("engine.js")], {
+  const child = spawn(process.execPath, [bundlePath("engine.cjs")], {
     detached: true,
     stdio: ["pipe", "ignore", "pipe"],
   });

@@ -23,7 +23,7 @@ export function hostEngineOf({ deployment, row, store, services }: Job): {
   const temporal = temporalOptionsOf(deployment);
   return {
     // The installed package, and not the guest's copy: only from there do Temporal's packages resolve.
-    argv: [process.execPath, bundlePath("engine.js")],
+    argv: [process.execPath, bundlePath("engine.cjs")],
     env: executorVariablesIn(store.projects.credentials(deployment.name)),
     options: {
       executor: "temporal",

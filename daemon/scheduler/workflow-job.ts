@@ -115,7 +115,7 @@ function engineCommand(
   const options = { ...given.options, projectDir: isSent ? sentDir : workspace };
   const request: RunRequest = { ...given, runId, file, workspace, stateRoot, options };
   return {
-    argv: ["node", posix.join(guest, "engine.js")],
+    argv: ["node", posix.join(guest, "engine.cjs")],
     stdin: JSON.stringify(request),
     files: Object.fromEntries(Object.entries(files).map(([name, text]) => [inGuest(name), text])),
   };

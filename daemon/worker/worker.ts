@@ -69,7 +69,7 @@ function drainOnSignals(worker: Worker, logger: Logger): void {
 
 /** Temporal's bundler takes seconds, so its output is kept for each version of our workflows and of its SDK. */
 async function workflowBundle(): Promise<string> {
-  const workflowsPath = fileURLToPath(new URL("./temporal-workflows.js", import.meta.url));
+  const workflowsPath = fileURLToPath(new URL("./temporal-workflows.mjs", import.meta.url));
   const { version } = createRequire(import.meta.url)("@temporalio/worker/package.json");
   const path = join(
     homePath(),

@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
 import quickjsNg from "@jitl/quickjs-ng-wasmfile-release-sync";
 import {
   newQuickJSWASMModuleFromVariant,
@@ -37,6 +38,21 @@ const STACK_BYTES = 256 * 1024;
 let compiled: WebAssembly.Module | undefined;
 
 /**
+ * Compiles with V8's quick compiler alone. Its optimiser would spend most of a second and 30 MB on an interpreter that
+ * mostly waits, and a process cannot end before it has. The flags go back at once, since Node's own cached code is
+ * good only under the usual ones.
+ */
+function compileQuickJs(): WebAssembly.Module {
+  const flags = ["wasm-lazy-compilation", "wasm-dynamic-tiering", "wasm-tier-up"];
+  for (const flag of flags) setFlagsFromString(`--no-${flag}`);
+  try {
+    return new WebAssembly.Module(readFileSync(bundlePath("quickjs.wasm")));
+  } finally {
+    for (const flag of flags) setFlagsFromString(`--${flag}`);
+  }
+}
+
+/**
  * One QuickJS instance, with a hard memory cap and a limit on each slice. Only text crosses its edge.
  * It is never disposed of, since that can abort after a large run: dropping it frees all of its memory.
  */
@@ -69,7 +85,7 @@ export class Isolate {
       memory.exhausted = false;
       return before;
     };
-    compiled ??= new WebAssembly.Module(readFileSync(bundlePath("quickjs.wasm")));
+    compiled ??= compileQuickJs();
     const variant = newVariant(quickjsNg as unknown as QuickJSSyncVariant, { wasmMemory, wasmModule: compiled });
     const module = await newQuickJSWASMModuleFromVariant(variant);
     return new Isolate(module.newRuntime().newContext(), limits, memory);

@@ -8,7 +8,7 @@ let programs: Promise<typeof import("./program-attempt.js")> | undefined;
 export const localExecutor: Executor = {
   async run(request, hooks) {
     if (request.provider === MOCK) return mockAttempt(request);
-    // A run that reuses everything, or runs on mock, need not load execa.
+    // A run that reuses everything, or runs on mock, need not load this.
     programs ??= import("./program-attempt.js");
     return (await programs).programAttempt(request, hooks);
   },

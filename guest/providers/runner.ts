@@ -1,6 +1,8 @@
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { once } from "node:events";
 import { statSync } from "node:fs";
-import { execa } from "execa";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
+import { codeOf } from "../support/errors.js";
 import { endTree, signalGroups } from "../support/process-tree.js";
 import { startWatcher, watchGroup } from "../support/watcher.js";
 import type { Launch } from "./provider.js";
@@ -33,20 +35,13 @@ const DRAIN_MS = 1000;
 export async function runProcess(launch: Launch, options: ProcessOptions): Promise<ProcessEnd> {
   options.signal.throwIfAborted();
   startWatcher();
-  const child = execa(launch.command, launch.args, {
-    cwd: options.cwd,
-    env: launch.env,
-    uid: launch.uid,
-    gid: launch.uid,
-    detached: true,
-    buffer: false,
-    reject: false,
-  });
-  const { pid } = child;
-  if (pid === undefined) return { startError: (await child).code ?? "unknown" };
+  const child = await start(launch, options.cwd).catch((error) => codeOf(error) ?? "unknown");
+  if (typeof child === "string") return { startError: child };
+  const pid = child.pid as number;
   const unwatch = watchGroup(pid);
-  child.stdin.end(launch.stdin);
+  child.stdin.on("error", () => child.stdin.destroy()).end(launch.stdin); // It need not read all of it.
 
+  const closed = new Promise((resolve) => child.once("close", resolve));
   const exited = new Promise((resolve) => child.once("exit", resolve));
   let ending: Promise<void> | undefined;
   let timedOut: string | undefined;
@@ -59,6 +54,7 @@ export async function runProcess(launch: Launch, options: ProcessOptions): Promi
     end();
   });
   options.signal.addEventListener("abort", end);
+  if (options.signal.aborted) end();
   let lastOutputAt = 0;
   for (const stream of ["stdout", "stderr"] as const) {
     child[stream].on("data", (chunk: Buffer) => {
@@ -85,10 +81,17 @@ export async function runProcess(launch: Launch, options: ProcessOptions): Promi
     // After the next poll, in case this process was too busy to read what is waiting.
     setImmediate(() => [child.stdin, child.stdout, child.stderr].map((stream) => stream.destroy()));
   }, DRAIN_MS);
-  const { exitCode, signal } = await child;
+  await closed;
   clearInterval(drain);
   if (outputError) throw outputError;
-  return { exitCode, signal, timedOut };
+  return { exitCode: child.exitCode ?? undefined, signal: child.signalCode ?? undefined, timedOut };
+}
+
+/** Not execa, which takes longer to load than a short run does, and adds half as much again to each launch. */
+async function start({ command, args, env, uid }: Launch, cwd: string): Promise<ChildProcessWithoutNullStreams> {
+  const child = spawn(command, args, { cwd, env: { ...process.env, ...env }, uid, gid: uid, detached: true });
+  if (child.pid === undefined) await once(child, "spawn"); // It rejects with the reason.
+  return child;
 }
 
 function startDeadlines(

@@ -19,7 +19,7 @@ const callerDied = (): void => controller.abort("the process that started the ru
 channel?.on("end", callerDied).on("error", callerDied).resume();
 const send = (event: JournalEvent): void => void (channel?.writable && channel.write(jsonLine(event)));
 
-try {
+async function run(): Promise<void> {
   const request = (await json(process.stdin)) as RunRequest;
   const { run } = await runWorkflow(request, { signal: controller.signal, onEvent: send });
   if (request.resume?.dryRun) {
@@ -28,10 +28,15 @@ try {
     if (!channel) process.stderr.write(`${run.error?.message}\n`);
     process.exitCode = 1;
   }
-} catch (refusal) {
+}
+
+function refuse(refusal: unknown): void {
   const error = failureOf(refusal);
   if (channel) send({ type: "run_ended", status: "failed", error, n: 1, at: Date.now() });
   else process.stderr.write(`${error.message}\n`);
   process.exitCode = 2;
 }
-channel?.destroySoon();
+
+void run()
+  .catch(refuse)
+  .then(() => channel?.destroySoon());

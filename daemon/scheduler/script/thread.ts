@@ -42,7 +42,7 @@ export async function runScriptThread(agent: string, text: string, job?: ScriptJ
     answered,
     firstClock: job?.nextClock() ?? [],
   };
-  const worker = new Worker(new URL("./script-worker.js", import.meta.url), { workerData, transferList: [answers] });
+  const worker = new Worker(new URL("./script-worker.mjs", import.meta.url), { workerData, transferList: [answers] });
   let acting: Promise<void> | undefined;
 
   const answer = async (action: Action): Promise<void> => {
