@@ -99,9 +99,8 @@ test("a compose file's secrets stay out of config, jobs' logs and runs", async (
     ["workflow", "logs", runId],
   ])
     expect((await w.ok(view)).stdout, view.join(" ")).not.toMatch(LEAK);
-  const runDir = (await w.exec("find", [w.home, "-type", "d", "-name", runId])).stdout;
-  expect(runDir).toContain(runId);
-  expect(await filesWithSecrets(w, runDir, `${w.home}/daemon.log`)).toBe("");
+  // The database holds the deployed project.
+  expect(await filesWithSecrets(w, "--exclude=state.db*", w.home)).toBe("");
 });
 
 test("--pass-env holds back other variables, and a sandbox's list of their values", async () => {

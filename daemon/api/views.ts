@@ -169,8 +169,9 @@ export function triggerViews(store: Store, deployment: Deployment): TriggerView[
 function shownPayload(store: Store, { project, revision, agent, payload }: JobRow): string | undefined {
   if (!payload) return undefined;
   const latest = store.projects.known(project);
-  const deployment = latest.revision === revision ? latest : store.projects.at(project, revision);
-  return deployment && secretsOf(deployment, agent).mask(payload);
+  // An old revision may have been deleted.
+  const deployment = (latest.revision !== revision && store.projects.at(project, revision)) || latest;
+  return Object.hasOwn(deployment.spec.agents, agent) ? secretsOf(deployment, agent).mask(payload) : payload;
 }
 
 export function jobView(store: Store, row: JobRow): JobView {
