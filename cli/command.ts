@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
+import { DURATION_RULE, parseDuration } from "../daemon/compose/duration.js";
 
 export interface GlobalOptions {
   file?: string;
@@ -26,4 +27,21 @@ export function wholeNumber(least: number, most: number = Number.MAX_SAFE_INTEGE
       `It must be a whole number from ${least}${most === Number.MAX_SAFE_INTEGER ? " up" : ` to ${most}`}.`,
     );
   };
+}
+
+/** A parser for an option that takes a duration. It gives milliseconds. */
+export function duration(text: string): number {
+  const ms = parseDuration(text);
+  if (ms === undefined) throw new InvalidArgumentError(`It must be ${DURATION_RULE}.`);
+  return ms;
+}
+
+/** A parser for an option that takes words with commas between. */
+export function words(text: string): string[] {
+  return text.split(",").map((word) => word.trim().toLowerCase());
+}
+
+/** A parser for an option that may be given several times. */
+export function repeated(text: string, earlier: string[] = []): string[] {
+  return [...earlier, text];
 }

@@ -1,32 +1,93 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
 import { closeSync, openSync, readFileSync } from "node:fs";
-import type { Socket } from "node:net";
+import { connect, isIP, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { Client } from "../daemon/api/client.js";
+import { isNewer } from "../daemon/api/about.js";
+import { Client, type Way } from "../daemon/api/client.js";
+import type { VersionReply } from "../daemon/api/replies.js";
 import { withoutCredentials } from "../daemon/gateway/credentials.js";
 import { Home } from "../daemon/home.js";
-import { UserError } from "../guest/support/errors.js";
+import { version } from "../guest/support/bundle.js";
+import { setting } from "../guest/support/environment.js";
+import { codeOf, messageOf, UserError } from "../guest/support/errors.js";
 import { connectTo } from "../guest/support/socket.js";
 
 const START_WAIT_MS = 60_000;
+const STOP_WAIT_MS = 120_000;
 const LOCK_HELD = 2;
 const RETRY_LOCK_MS = 1000;
 
-/** A client that starts the daemon when it is not running. */
+/** What Node is given to run the daemon. */
+export const DAEMON_ARGS = [fileURLToPath(new URL("./cli.js", import.meta.url)), "daemon"];
+
+/** A client that starts the daemon when it is not running, and replaces one that is older. */
 export function daemon(): Client {
   const home = new Home();
-  return new Client(() => connectTo(home.socket).catch(() => startDaemon(home)));
+  return new Client(
+    remoteWay() ?? {
+      connect: () => connectTo(home.socket).catch(() => startDaemon(home)),
+      replace: () => stopDaemon(true, (running) => isNewer(version(), running)).then(() => undefined),
+    },
+  );
 }
 
 /** A client that never starts it. With `timeoutMs`, it gives up on one that stays silent for so long. */
 export function runningDaemon(timeoutMs: number = 0): Client {
   const home = new Home();
   const absent = new UserError(`no daemon is running for ${home.path}. The first command that needs one starts it`, 3);
-  return new Client(async () => {
-    const socket = await connectTo(home.socket).catch(() => Promise.reject(absent));
+  const way = remoteWay() ?? { connect: () => connectTo(home.socket).catch(() => Promise.reject(absent)) };
+  const connect = async (): Promise<Socket> => {
+    const socket = await way.connect();
     return socket.setTimeout(timeoutMs, () => socket.destroy(new Error(`it did not answer within ${timeoutMs} ms`)));
-  });
+  };
+  return new Client({ ...way, connect });
+}
+
+/** Resolves when it has gone, to whether there was one whose version `isMeant`. */
+export async function stopDaemon(
+  keepJobs: boolean,
+  isMeant: (version: string) => boolean = () => true,
+): Promise<boolean> {
+  const client = runningDaemon();
+  const ask = (): Promise<VersionReply | undefined> =>
+    client.version().catch((error: UserError) => (error.exitCode === 3 ? undefined : Promise.reject(error)));
+  const running = await (remoteWay() ? client.version() : ask());
+  if (!running || !isMeant(running.version)) return false;
+  await client.shutdown(keepJobs).catch(ask); // Another command may have asked first.
+  for (const deadline = Date.now() + STOP_WAIT_MS; (await ask())?.pid === running.pid; await sleep(20)) {
+    if (Date.now() > deadline) throw new UserError(`the daemon (process ${running.pid}) has not stopped yet`, 1);
+  }
+  return true;
+}
+
+/** For the commands that work on the daemon's own files. */
+export function refuseRemote(command: string): void {
+  if (remoteWay()) throw new UserError(`${command} works only on the daemon's own machine, and not with --host`, 4);
+}
+
+/** The daemon that `--host` names. Nothing is started or replaced there. */
+function remoteWay(): Way | undefined {
+  const given = setting("AGENT_COMPOSE_HOST");
+  if (!given) return undefined;
+  const url = URL.canParse(given) ? new URL(given) : undefined;
+  if (url?.protocol !== "http:" && url?.protocol !== "https:")
+    throw new UserError(`--host must be a URL such as http://127.0.0.1:7410, not "${given}"`);
+  const isSecure = url.protocol === "https:";
+  const address = { host: url.hostname.replace(/^\[|]$/g, ""), port: Number(url.port || (isSecure ? 443 : 80)) };
+  const token = setting("AGENT_COMPOSE_AUTH_TOKEN");
+  return {
+    headers: { host: url.host, ...(token && { authorization: `Bearer ${token}` }) },
+    async connect() {
+      const servername = isIP(address.host) ? undefined : address.host;
+      const socket = isSecure ? (await import("node:tls")).connect({ ...address, servername }) : connect(address);
+      await once(socket, isSecure ? "secureConnect" : "connect").catch((error) => {
+        throw new UserError(`no daemon answers at ${url.origin}: ${codeOf(error) ?? messageOf(error)}`, 3);
+      });
+      return socket;
+    },
+  };
 }
 
 async function startDaemon(home: Home): Promise<Socket> {
@@ -51,7 +112,7 @@ async function startDaemon(home: Home): Promise<Socket> {
 
 function spawnDaemon(home: Home): ChildProcess {
   const log = openSync(home.log, "a", 0o600);
-  const child = spawn(process.execPath, [fileURLToPath(new URL("./cli.js", import.meta.url)), "daemon"], {
+  const child = spawn(process.execPath, DAEMON_ARGS, {
     cwd: "/",
     // Keys come with each project's `up`. Those of whoever happened to be first must not serve the others.
     env: { ...withoutCredentials(process.env), AGENT_COMPOSE_HOME: home.path },

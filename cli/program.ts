@@ -1,9 +1,13 @@
 import { Command } from "commander";
 import { version } from "../guest/support/bundle.js";
+import { addAgentCommands } from "./commands/agents.js";
 import { addDaemonCommands } from "./commands/daemon.js";
 import { addDoctorCommand } from "./commands/doctor.js";
+import { addImageCommands } from "./commands/images.js";
 import { addProjectCommands } from "./commands/project.js";
+import { addSandboxCommands } from "./commands/sandboxes.js";
 import { addSchedulerCommands } from "./commands/scheduler.js";
+import { addUnsupportedCommands, refuseOption } from "./commands/unsupported.js";
 import { addWorkerCommand } from "./commands/worker.js";
 import { addWorkflowCommands } from "./commands/workflow.js";
 
@@ -16,11 +20,15 @@ export function makeProgram(): Command {
     .showSuggestionAfterError()
     .exitOverride();
   addProjectCommands(program);
+  addAgentCommands(program);
+  addSandboxCommands(program);
+  addImageCommands(program);
   addSchedulerCommands(program);
   addWorkflowCommands(program);
   addWorkerCommand(program);
   addDaemonCommands(program);
   addDoctorCommand(program);
+  addUnsupportedCommands(program);
   addGlobalOptions(program);
   return program;
 }
@@ -29,10 +37,17 @@ export function makeProgram(): Command {
 function addGlobalOptions(command: Command): void {
   const short = (letter: string): string =>
     command.options.some((option) => option.short === letter) ? "" : `${letter}, `;
+  const lacks = (long: string): boolean => !command.options.some((option) => option.long === long);
   command
     .optionsGroup("Global options:")
     .option(`${short("-f")}--file <path>`, "the compose file (default: agent-compose.yml in this folder)")
     .option(`${short("-p")}--project-name <name>`, "a deployed project, instead of reading a file")
     .option("--json", "print one JSON document, and no progress");
+  if (lacks("--host")) {
+    command
+      .option("--host <url>", "a daemon's TCP listener, instead of this home's daemon")
+      .on("option:host", (url: string) => Object.assign(process.env, { AGENT_COMPOSE_HOST: url }));
+  }
+  if (lacks("--timeout")) refuseOption(command, "--timeout <duration>", "give the scheduler a timeout");
   command.commands.forEach(addGlobalOptions);
 }

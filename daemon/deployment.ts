@@ -7,7 +7,7 @@ import type { Definition, Deployment } from "./store/projects.js";
 
 // Questions about a deployed project.
 
-export function agentOf({ spec }: Definition, name: string): AgentSpec {
+export function agentOf({ spec }: Pick<Definition, "spec">, name: string): AgentSpec {
   const agent = Object.hasOwn(spec.agents, name) ? spec.agents[name] : undefined;
   if (!agent) throw new UserError(`${spec.name} has no agent "${name}".${didYouMean(name, Object.keys(spec.agents))}`);
   return agent;

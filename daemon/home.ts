@@ -1,5 +1,6 @@
 import { chmodSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { setting } from "../guest/support/environment.js";
 import { messageOf, UserError } from "../guest/support/errors.js";
 import { homePath } from "../guest/support/home.js";
 
@@ -16,7 +17,7 @@ export class Home {
   readonly settings: string;
 
   constructor(readonly path: string = homePath()) {
-    this.socket = join(path, "daemon.sock");
+    this.socket = setting("AGENT_COMPOSE_SOCKET") ?? join(path, "daemon.sock");
     this.lock = join(path, "daemon.lock");
     this.log = join(path, "daemon.log");
     this.database = join(path, "state.db");

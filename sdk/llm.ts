@@ -5,10 +5,9 @@ import { pathToFileURL } from "node:url";
 import type { Completion, CompletionRequest } from "../guest/providers/completion.js";
 import { bundlePath } from "../guest/support/bundle.js";
 import { SANDBOX_ENV, setting } from "../guest/support/environment.js";
-import type { JsonObject } from "../guest/support/json.js";
+import { type OutputSchema, readSchema } from "./output-schema.js";
 
-/** A JSON Schema, or a zod 4 schema. */
-export type RuntimeLLMOutputSchema = JsonObject | { toJSONSchema(): unknown; parse(value: unknown): unknown };
+export type RuntimeLLMOutputSchema = OutputSchema;
 
 export interface RuntimeLLMOptions {
   /** By default `LLM_MODEL`. */
@@ -23,12 +22,11 @@ export type RuntimeLLMResult<T = unknown> = Omit<Completion, "json"> & { json: T
 export async function llm<T = unknown>(prompt: string, options: RuntimeLLMOptions = {}): Promise<RuntimeLLMResult<T>> {
   if (typeof prompt !== "string" || !prompt.trim())
     throw new TypeError("llm(): the prompt must be text that is not blank");
-  const { model, outputSchema: given, timeoutMs } = options;
-  const zod = typeof given?.parse === "function" ? (given as Exclude<RuntimeLLMOutputSchema, JsonObject>) : undefined;
-  const request = { prompt, model, timeoutMs, outputSchema: (zod ? zod.toJSONSchema() : given) as JsonObject };
+  const { schema, parse } = readSchema<T>(options.outputSchema);
+  const request = { prompt, model: options.model, timeoutMs: options.timeoutMs, outputSchema: schema };
   const gateway = setting(SANDBOX_ENV.gatewayUrl);
   const completion = await (gateway ? askDaemon(gateway, request) : askDirectly(request));
-  return { ...completion, json: (zod ? zod.parse(completion.json) : completion.json) as T | null };
+  return { ...completion, json: parse(completion.json) };
 }
 
 async function askDaemon(gateway: string, request: CompletionRequest): Promise<Completion> {

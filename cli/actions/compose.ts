@@ -55,16 +55,20 @@ export async function upRequestOf(options: UpOptions): Promise<UpRequest> {
 
 export async function up(options: UpOptions): Promise<void> {
   const request = await upRequestOf(options);
-  // With --json there is no live output, but a failed build is explained only by its last lines.
-  const held: string[] = [];
-  const onProgress = options.json ? (line: string): void => void (held.push(line) > 40 && held.shift()) : tell;
-  const reply = await daemon()
-    .up(request, onProgress)
-    .catch((error) => {
-      held.forEach(tell);
-      throw error;
-    });
+  const reply = await withBuildOutput(options, (onLine) => daemon().up(request, onLine));
   reply.warnings.forEach(warn);
   if (options.json) printJson(reply);
   else print(changesTable(reply.changes));
+}
+
+/** With --json there is no live output, but a failed build is explained only by its last lines. */
+export function withBuildOutput<T>(
+  { json }: GlobalOptions,
+  work: (onLine: (line: string) => void) => Promise<T>,
+): Promise<T> {
+  const held: string[] = [];
+  return work(json ? (line): void => void (held.push(line) > 40 && held.shift()) : tell).catch((error) => {
+    held.forEach(tell);
+    throw error;
+  });
 }

@@ -1,14 +1,11 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { about } from "../../daemon/api/about.js";
 import { Home } from "../../daemon/home.js";
-import { UserError } from "../../guest/support/errors.js";
-import { accepts } from "../../guest/support/socket.js";
+import { installUnit, removeUnit } from "../../daemon/service-unit.js";
 import type { GlobalOptions } from "../command.js";
-import { runningDaemon } from "../connection.js";
+import { DAEMON_ARGS, daemon, refuseRemote, runningDaemon, stopDaemon } from "../connection.js";
 import { formatDuration, print, printJson, table } from "../output/print.js";
 
 const STATUS_WAIT_MS = 5000;
-const STOP_WAIT_MS = 120_000;
 
 export async function version(options: GlobalOptions): Promise<void> {
   if (options.json) printJson(about());
@@ -28,15 +25,35 @@ export async function status(options: GlobalOptions): Promise<void> {
     );
 }
 
-export async function stop(options: GlobalOptions): Promise<void> {
-  const { socket } = new Home();
-  const wasRunning = await accepts(socket);
-  if (wasRunning) {
-    const { pid } = await runningDaemon().shutdown();
-    for (const deadline = Date.now() + STOP_WAIT_MS; await accepts(socket); await sleep(20)) {
-      if (Date.now() > deadline) throw new UserError(`the daemon (process ${pid}) has not stopped yet`, 1);
-    }
-  }
+export interface StopOptions extends GlobalOptions {
+  keepJobs?: boolean;
+}
+
+export async function stop(options: StopOptions): Promise<void> {
+  const wasRunning = await stopDaemon(options.keepJobs === true);
   if (options.json) printJson({ stopped: wasRunning });
   else print(wasRunning ? "The daemon has stopped." : "No daemon was running.");
+}
+
+export async function restart(options: GlobalOptions): Promise<void> {
+  refuseRemote("daemon restart");
+  await stopDaemon(true);
+  await daemon().version();
+  await status(options);
+}
+
+export async function install(options: GlobalOptions): Promise<void> {
+  refuseRemote("daemon install");
+  const home = new Home();
+  home.make();
+  const unit = installUnit(home, [process.execPath, ...DAEMON_ARGS]);
+  if (options.json) printJson(unit);
+  else print(`Wrote ${unit.path}\nTo put it to work now:\n  ${unit.commands.join("\n  ")}`);
+}
+
+export async function uninstall(options: GlobalOptions): Promise<void> {
+  refuseRemote("daemon uninstall");
+  const path = removeUnit(new Home());
+  if (options.json) printJson({ removed: path ?? null });
+  else print(path ? `Removed ${path}` : "No unit was installed.");
 }

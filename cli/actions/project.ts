@@ -1,7 +1,5 @@
 import type { Change } from "../../daemon/api/replies.js";
-import { SANDBOX_STATUSES } from "../../daemon/store/sandboxes.js";
 import { UserError } from "../../guest/support/errors.js";
-import { didYouMean } from "../../guest/support/suggest.js";
 import type { GlobalOptions } from "../command.js";
 import { daemon } from "../connection.js";
 import { print, printJson, table } from "../output/print.js";
@@ -25,36 +23,29 @@ export async function down(options: GlobalOptions): Promise<void> {
     throw new UserError(`${reply.failed_sandbox_stops} of the sandboxes would not stop, so the project is still up`, 1);
 }
 
-export interface PsOptions extends GlobalOptions {
-  all?: boolean;
-  status?: string;
+export interface ListOptions extends GlobalOptions {
+  limit?: number;
+  offset?: number;
   verbose?: boolean;
 }
 
-export async function ps({ all, status, verbose, ...options }: PsOptions): Promise<void> {
-  const known: readonly string[] = SANDBOX_STATUSES;
-  const wanted =
-    status
-      ?.toLowerCase()
-      .split(",")
-      .map((one) => one.trim()) ?? (all ? known : ["running"]);
-  const unknown = wanted.find((one) => !known.includes(one));
-  if (unknown !== undefined)
-    throw new UserError(`a sandbox's status is one of ${known.join(", ")}.${didYouMean(unknown, known)}`);
-  const reply = await daemon().sandboxes(await projectName(options));
-  const sandboxes = reply.sandboxes.filter((sandbox) => wanted.includes(sandbox.status));
-  if (options.json) return printJson({ ...reply, sandboxes });
+export async function list({ limit, offset = 0, verbose, json }: ListOptions): Promise<void> {
+  const { projects: all } = await daemon().projects();
+  const projects = all.slice(offset, limit ? offset + limit : undefined);
+  if (json) return printJson({ projects, total: all.length });
   print(
-    table(sandboxes, {
-      "SANDBOX ID": (sandbox) => (verbose ? sandbox.sandbox_id : sandbox.sandbox_short_id),
-      AGENT: (sandbox) => sandbox.agent,
-      STATUS: (sandbox) => sandbox.status,
-      "RUN ID": (sandbox) => (verbose ? sandbox.run_id : sandbox.run_short_id),
-      CREATED: (sandbox) => sandbox.created_at,
-      UPDATED: (sandbox) => sandbox.updated_at,
-      DRIVER: verbose && ((sandbox) => sandbox.driver),
-      IMAGE: verbose && ((sandbox) => sandbox.image),
-      WORKSPACE: verbose && ((sandbox) => sandbox.workspace),
+    table(projects, {
+      ID: (project) => project.short_id,
+      NAME: (project) => project.name,
+      "CONFIG FILE": (project) => project.config_file,
+      AGENTS: (project) => project.agent_count,
+      SCHEDULERS: (project) => project.scheduler_count,
+      REVISION: verbose && ((project) => project.revision),
+      SERVICES: verbose && (() => undefined),
+      "PROJECT DIR": verbose && ((project) => project.project_dir),
+      "SPEC HASH": verbose && ((project) => project.spec_hash),
+      UPDATED: verbose && ((project) => project.updated_at),
+      STATUS: verbose && (() => "active"),
     }),
   );
 }

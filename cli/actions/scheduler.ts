@@ -24,6 +24,8 @@ export async function list(agent: string | undefined, options: ListOptions): Pro
       ENABLED: (trigger) => trigger.scheduler_enabled && trigger.trigger_enabled,
       SCHEDULE: (trigger) => trigger.schedule,
       NEXT: (trigger) => trigger.next_fire_at,
+      LAST: (trigger) => trigger.last_fired_at,
+      "LAST RESULT": (trigger) => trigger.last_run && jobStatusText(trigger.last_run),
       "TRIGGER ID": options.verbose && ((trigger) => trigger.trigger_id),
     }),
   );
@@ -103,4 +105,18 @@ function logLine({ created_at, level, type, agent_name, trigger_id, run_id, mess
   return [created_at, level.toUpperCase(), type, where, said, sandbox_id && `sandbox=${shortId(sandbox_id)}`]
     .filter(Boolean)
     .join(" ");
+}
+
+export interface InspectOptions extends GlobalOptions {
+  scheduler?: string;
+}
+
+export async function inspect(reference: string, { scheduler, ...options }: InspectOptions): Promise<void> {
+  const reply = await daemon().inspect(await projectName(options), { kind: "scheduler", reference, scheduler });
+  if (options.json) return printJson(reply);
+  const { definition, registered } = reply;
+  const { stringify } = await import("yaml");
+  print(
+    stringify({ ...(reply[String(reply.resource)] as object), definition, registered }, { lineWidth: 0 }).trimEnd(),
+  );
 }

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import type { ConfigOptions, UpOptions } from "../actions/compose.js";
-import type { PsOptions } from "../actions/project.js";
-import { type GlobalOptions, onRun } from "../command.js";
+import type { ListOptions } from "../actions/project.js";
+import { type GlobalOptions, onRun, wholeNumber } from "../command.js";
 
 const actions = (): Promise<typeof import("../actions/project.js")> => import("../actions/project.js");
 
@@ -14,7 +14,7 @@ export function addProjectCommands(program: Command): void {
     "config --quiet",
     async (options: ConfigOptions) => (await import("../actions/compose.js")).config(options),
   );
-  const project = program.command("project").description("deploy and remove projects");
+  const project = program.command("project").description("deploy, list and remove projects");
   for (const parent of [program, project]) {
     const driver = new Option("--driver <name>", "run every agent on this driver; local isolates nothing").choices([
       "docker",
@@ -32,13 +32,13 @@ export function addProjectCommands(program: Command): void {
     );
   }
   onRun(
-    program
-      .command("ps")
-      .description("list the project's sandboxes")
-      .option("-a, --all", "also those that are not running")
-      .option("--status <list>", "only these: pending, running, stopped, failed, deleting")
-      .option("--verbose", "full ids, driver, image and workspace"),
-    "ps --all",
-    async (options: PsOptions) => (await actions()).ps(options),
+    project
+      .command("ls")
+      .description("list the projects that are up")
+      .option("--limit <n>", "at most n; 0 is all", wholeNumber(0))
+      .option("--offset <n>", "leave out the first n", wholeNumber(0))
+      .option("--verbose", "also revision, folder, hash and time"),
+    "project ls",
+    async (options: ListOptions) => (await actions()).list(options),
   );
 }

@@ -31,6 +31,11 @@ export function printJson(value: unknown): void {
   process.stdout.write(`${safeJson(value, 2)}\n`);
 }
 
+/** A `Name: value` line for each that has a value. */
+export function printFields(fields: Record<string, string | undefined>): void {
+  for (const [name, value] of Object.entries(fields)) if (value !== undefined) print(`${name}: ${value}`);
+}
+
 /** A result: text as it is, anything else as JSON. */
 export function printValue(value: unknown): void {
   print(typeof value === "string" ? value : safeJson(value, 2));
@@ -69,4 +74,9 @@ export function formatDuration(ms: number): string {
 /** With commas. `toLocaleString` would load locale data, which takes longer than a short run. */
 export function formatCount(count: number): string {
   return String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+export function formatSize(bytes: number): string {
+  const power = Math.min(Math.floor(Math.log10(Math.max(bytes, 1)) / 3), 4);
+  return `${Number((bytes / 1000 ** power).toFixed(1))}${["B", "kB", "MB", "GB", "TB"][power]}`;
 }

@@ -2,14 +2,19 @@ import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { UserError } from "../../guest/support/errors.js";
 import { MB } from "../../guest/support/text.js";
+import { UNSUPPORTED } from "../compose/fields.js";
 import type { Services } from "../services.js";
-import { about } from "./about.js";
+import { about, isNewer, OUTDATED, VERSION_HEADER } from "./about.js";
 import type { VersionReply } from "./replies.js";
 import { shutdownRequest } from "./requests.js";
 import { bodyOf, errorReply } from "./respond.js";
+import { imageRoutes } from "./routes/images.js";
+import { jobRoutes } from "./routes/jobs.js";
 import { operationRoutes } from "./routes/operations.js";
 import { projectRoutes } from "./routes/projects.js";
+import { runServiceRoutes } from "./routes/run-service.js";
 import { runRoutes } from "./routes/runs.js";
+import { sandboxRoutes } from "./routes/sandboxes.js";
 import { schedulerRoutes } from "./routes/schedulers.js";
 
 const MAX_REQUEST_BYTES = 64 * MB;
@@ -33,14 +38,27 @@ export function makeApi(services: Services, stop: (keepJobs: boolean) => void): 
       stop((await bodyOf(context, shutdownRequest)).keepJobs === true);
       return context.json(status());
     })
+    .use((context, next) => {
+      const theirs = context.req.header(VERSION_HEADER);
+      if (!theirs || !isNewer(theirs, about().version)) return next();
+      const error = `the daemon is version ${about().version}, which is older than this command line`;
+      return Promise.resolve(context.json({ error, exit_code: 4 }, OUTDATED));
+    })
     .route("/", operationRoutes(services))
     .route("/api", projectRoutes(services))
     .route("/api", schedulerRoutes(services))
+    .route("/api", jobRoutes(services))
+    .route("/api", sandboxRoutes(services))
     .route("/api", runRoutes(services))
+    .route("/api/images", imageRoutes(services))
+    .route("/agentcompose.v2.RunService", runServiceRoutes(services))
+    .all("/api/webhook-sources/*", () => {
+      throw new UserError(`/api/webhook-sources ${UNSUPPORTED}: declare them under webhooks in the compose file`, 4);
+    })
     .notFound((context) =>
       context.json(
         {
-          error: 'the daemon does not know this request: if it is an older one, run "agent-compose daemon stop"',
+          error: 'the daemon does not know this request: if it is an older one, run "agent-compose daemon restart"',
           exit_code: 4,
         },
         404,
@@ -48,6 +66,6 @@ export function makeApi(services: Services, stop: (keepJobs: boolean) => void): 
     )
     .onError((error, context) => {
       const reply = errorReply(error, services.logger);
-      return context.json(reply, reply.exit_code === 2 ? 400 : 500);
+      return context.json(reply, reply.exit_code === 2 ? 400 : reply.exit_code === 4 ? 501 : 500);
     });
 }

@@ -1,14 +1,18 @@
 import { UserError } from "../../guest/support/errors.js";
 import { didYouMean } from "../../guest/support/suggest.js";
-import { nameOf } from "../compose/triggers.js";
+import { clip } from "../../guest/support/text.js";
+import { nameOf, type Trigger } from "../compose/triggers.js";
 import { schedulersOf } from "../deployment.js";
-import { idOf } from "../ids.js";
-import { JOB_STATUSES, type JobFilter } from "../store/jobs.js";
+import { idOf, shortId } from "../ids.js";
+import { JOB_STATUSES, type JobFilter, type JobRow } from "../store/jobs.js";
 import type { Deployment } from "../store/projects.js";
+import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import type { JobQuery } from "./requests.js";
 
 const MIN_PREFIX = 6;
+
+class NotFound extends UserError {}
 
 interface Named {
   name: string;
@@ -23,8 +27,8 @@ function resolve<T extends Named>(kind: string, reference: string, candidates: T
   const [found, ...others] = exact.length > 0 ? exact : candidates.filter(starts);
   const names = candidates.map(({ name }) => name);
   if (!found)
-    throw new UserError(
-      `there is no ${kind} "${reference}".${didYouMean(reference, names) || ` Known: ${names.join(", ") || "none"}`}`,
+    throw new NotFound(
+      `there is no ${kind} "${reference}".${didYouMean(reference, names) || ` Known: ${clip(names.join(", "), 300) || "none"}`}`,
     );
   if (others.length > 0)
     throw new UserError(
@@ -39,15 +43,50 @@ export function resolveScheduler(deployment: Deployment, reference: string): str
   return resolve("scheduler", reference, schedulers).name;
 }
 
-export function resolveJob(store: Store, project: string, reference: string): string {
+/** A workflow run's id stands for the job that started it. */
+export function resolveJob(store: Store, project: string, reference: string): JobRow {
   const [id, another] =
     reference.length >= MIN_PREFIX ? store.jobs.idsStartingWith(project, reference.toLowerCase()) : [];
-  if (another) throw new UserError(`"${reference}" is the start of more than one scheduler run's id`);
-  if (!id)
-    throw new UserError(
-      `there is no scheduler run "${reference}": "scheduler runs" lists them, and --scheduler takes a scheduler's name`,
-    );
-  return id;
+  if (another) throw new UserError(`"${reference}" is the start of more than one run's id`);
+  const job = id ? store.jobs.get(id) : store.jobs.ownerOf(project, reference);
+  if (!job) throw new NotFound(`there is no run "${reference}": "scheduler runs" and "logs" show their ids`);
+  return job;
+}
+
+export function resolveAgent({ name: project, spec }: Deployment, reference: string): string {
+  const agents = Object.keys(spec.agents).map((name) => ({ name, id: idOf("agent", project, name) }));
+  return resolve("agent", reference, agents).name;
+}
+
+export function resolveSandbox(store: Store, project: string, reference: string): SandboxRow {
+  const sandboxes = store.sandboxes.of(project).map((row) => ({ name: shortId(row.id), id: row.id, row }));
+  return resolve("sandbox", reference.toLowerCase(), sandboxes).row;
+}
+
+/** Among one agent's triggers, or all the project's. */
+export function resolveTrigger(
+  deployment: Deployment,
+  agent: string | undefined,
+  reference: string,
+): { agent: string; trigger: Trigger } {
+  const triggers = Object.entries(deployment.triggers).flatMap(([owner, all]) =>
+    !agent || owner === agent
+      ? all.map((trigger) => ({ name: nameOf(trigger), id: trigger.id, agent: owner, trigger }))
+      : [],
+  );
+  return resolve("trigger", reference, triggers);
+}
+
+/** The first of several readings of a reference that finds something. */
+export function firstOf<T>(complaint: string, ...readings: (() => T)[]): T {
+  for (const read of readings) {
+    try {
+      return read();
+    } catch (error) {
+      if (!(error instanceof NotFound)) throw error;
+    }
+  }
+  throw new NotFound(complaint);
 }
 
 export function resolveJobFilter(store: Store, deployment: Deployment, query: JobQuery): JobFilter {
@@ -59,22 +98,14 @@ export function resolveJobFilter(store: Store, deployment: Deployment, query: Jo
   const agent = query.scheduler && resolveScheduler(deployment, query.scheduler);
   let triggerId = query.trigger;
   // The exact id of a trigger that is gone still finds its history.
-  if (triggerId && store.jobs.list({ project, agent, triggerId, limit: 1 }).length === 0) {
-    const triggers = Object.entries(deployment.triggers).flatMap(([owner, all]) =>
-      !agent || owner === agent ? all : [],
-    );
-    triggerId = resolve(
-      "trigger",
-      triggerId,
-      triggers.map((trigger) => ({ name: nameOf(trigger), id: trigger.id })),
-    ).id;
-  }
+  if (triggerId && store.jobs.list({ project, agent, triggerId, limit: 1 }).length === 0)
+    triggerId = resolveTrigger(deployment, agent, triggerId).trigger.id;
   return {
     project,
     agent,
     triggerId,
     status,
     limit: query.limit,
-    jobId: query.run && resolveJob(store, project, query.run),
+    jobId: query.run && resolveJob(store, project, query.run).id,
   };
 }

@@ -134,6 +134,94 @@ export interface JobView {
   runs: RunRow[];
 }
 
+/** A job with its transcript. */
+export interface JobDetails extends JobView {
+  prompt?: string;
+  output?: string;
+  driver?: string;
+  image_ref?: string;
+  logs_command: string;
+}
+
+export interface AgentView {
+  id: string;
+  name: string;
+  short_id: string;
+  provider: string;
+  model?: string;
+  resolved_model?: string;
+  model_source: "project" | "agent_env" | "daemon_default" | "provider_default";
+  image?: string;
+  driver: string;
+  scheduler_enabled: boolean;
+  enabled: boolean;
+  display_name?: string;
+  description?: string;
+  input_schema?: object;
+  output_schema?: object;
+}
+
+export interface SchedulerView {
+  agent_name: string;
+  scheduler_id: string;
+  enabled: boolean;
+  trigger_count: number;
+}
+
+export interface ProjectDetails {
+  project: ProjectView;
+  agents: AgentView[];
+  schedulers: SchedulerView[];
+}
+
+export interface ProjectListing {
+  id: string;
+  name: string;
+  short_id: string;
+  config_file: string;
+  project_dir: string;
+  revision: number;
+  spec_hash: string;
+  agent_count: number;
+  scheduler_count: number;
+  service_count: null;
+  running_run_count: number;
+  latest_run_id?: string;
+  created_at?: string;
+  updated_at?: string;
+  removed_at?: string;
+}
+
+export interface SandboxResult {
+  sandbox_id: string;
+  status: "stopped" | "resumed" | "removed";
+}
+
+export interface PruneReply {
+  project: ProjectView;
+  dry_run: boolean;
+  /** Ids. */
+  matched: string[];
+  removed: string[];
+  warnings: string[];
+}
+
+/** A folder on the daemon's machine. What a job wrote there was changed between the two times. */
+export interface WorkspaceView {
+  sandbox_id: string;
+  path: string;
+  from_ms?: number;
+  until_ms?: number;
+}
+
+export interface ImageView {
+  id: string;
+  short_id: string;
+  tags: string[];
+  size_bytes: number;
+  created_at?: string;
+}
+
 export interface LogView {
   id: string;
   run_id: string;

@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { projectSchema } from "../compose/schema.js";
+import { taskSchema } from "../scheduler/work.js";
 
 const texts = z.record(z.string(), z.string());
 
@@ -21,6 +22,8 @@ export const invokeRequest = z.object({
   /** JSON text. */
   payload: z.string().optional(),
   mock: z.boolean().optional(),
+  /** Fired in place of the scheduler's main() or workflow. */
+  trigger: z.string().optional(),
 });
 export type InvokeRequest = z.output<typeof invokeRequest>;
 
@@ -36,3 +39,78 @@ export const jobQuery = z.object({
   limit: z.coerce.number().int().min(0).optional(),
 });
 export type JobQuery = z.output<typeof jobQuery>;
+
+export const agentRunRequest = z.object({
+  task: taskSchema,
+  /** One to work in again, instead of a new one. */
+  sandbox: z.string().optional(),
+  after: z.enum(["stop", "keep", "remove"]).default("stop"),
+  mock: z.boolean().optional(),
+});
+export type AgentRunRequest = z.input<typeof agentRunRequest>;
+
+export const execRequest = z.object({ task: taskSchema, mock: z.boolean().optional() });
+export type ExecRequest = z.output<typeof execRequest>;
+
+/** No data ends the command's input. */
+export const inputRequest = z.object({ base64: z.base64() });
+
+export const sandboxRequest = z.object({
+  action: z.enum(["stop", "resume", "remove"]),
+  /** Removes one that is running. */
+  force: z.boolean().optional(),
+  graceMs: z.number().min(0).max(300_000).optional(),
+});
+export type SandboxRequest = z.output<typeof sandboxRequest>;
+
+export const pruneRequest = z.object({
+  agent: z.string().optional(),
+  trigger: z.string().optional(),
+  driver: z.string().optional(),
+  statuses: z.array(z.string()).optional(),
+  olderThanMs: z.number().default(0),
+  includeOrphans: z.boolean().optional(),
+  force: z.boolean().optional(),
+});
+export type PruneRequest = z.input<typeof pruneRequest>;
+
+export const transcriptQuery = z.object({
+  /** An agent, a job or a sandbox. */
+  any: z.string().optional(),
+  agent: z.string().optional(),
+  run: z.string().optional(),
+  sandbox: z.string().optional(),
+});
+export type TranscriptQuery = z.output<typeof transcriptQuery>;
+
+export const inspectQuery = z.object({
+  kind: z.enum(["any", "agent", "run", "sandbox", "scheduler"]),
+  reference: z.string(),
+  /** Whose trigger the reference is. */
+  scheduler: z.string().optional(),
+});
+export type InspectQuery = z.output<typeof inspectQuery>;
+
+export const buildRequest = upRequest.omit({ credentials: true }).extend({ agents: z.array(z.string()) });
+export type BuildRequest = z.output<typeof buildRequest>;
+
+export const imageRequest = z.object({
+  dockerHost: z.string().optional(),
+  names: z.array(z.string()).default([]),
+  guestArgs: texts.default({}),
+  platform: z.string().optional(),
+  all: z.boolean().optional(),
+  force: z.boolean().optional(),
+  pruneChildren: z.boolean().optional(),
+});
+export type ImageRequest = z.input<typeof imageRequest>;
+
+export const eventQuery = z.object({
+  project: z.string().optional(),
+  source: z.string().optional(),
+  topic: z.string().optional(),
+  correlation_id: z.string().optional(),
+  after_sequence: z.coerce.number().int().min(0).optional(),
+  offset: z.coerce.number().int().min(0).default(0),
+  limit: z.coerce.number().int().min(1).max(500).default(100),
+});

@@ -5,10 +5,17 @@ import { prettifyError, ZodError, type ZodType } from "zod";
 import { messageOf, UserError } from "../../guest/support/errors.js";
 import { parseJson } from "../../guest/support/json.js";
 import { jsonLine } from "../../guest/support/lines.js";
+import type { Deployment } from "../store/projects.js";
+import type { Store } from "../store/store.js";
 import type { ErrorReply } from "./replies.js";
 
 export async function bodyOf<T>(context: Context, schema: ZodType<T>): Promise<T> {
   return schema.parse(parseJson(await context.req.text(), "the request"));
+}
+
+/** The project in a request's path. It must be up. */
+export function deploymentOf(store: Store, context: Context): Deployment {
+  return store.projects.active(context.req.param("project") ?? "");
 }
 
 /** An error that is not the user's to mend also goes to the daemon's log, with its stack. */

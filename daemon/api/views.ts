@@ -175,7 +175,7 @@ function shownPayload(store: Store, { project, revision, agent, payload }: JobRo
 }
 
 export function jobView(store: Store, row: JobRow): JobView {
-  const sandboxIds = store.jobs.sandboxIds(row.id);
+  const sandboxIds: string[] = row.work ? [JSON.parse(row.work).sandboxId] : store.jobs.sandboxIds(row.id);
   return {
     id: row.id,
     short_id: shortId(row.id),

@@ -29,6 +29,8 @@ export interface SandboxRequest {
   jobId?: string;
   /** Takes it as it is if it is running, even where its settings have changed since. */
   asItIs?: boolean;
+  /** The job does not count as the last to have used it. */
+  isVisit?: boolean;
   signal?: AbortSignal;
   onChange?(what: "created" | "resumed" | "waiting", message?: string): void;
 }
@@ -149,6 +151,17 @@ export class Sandboxes {
     return results;
   }
 
+  /** A project's instances that the store knows nothing of, each with a way to remove it. */
+  async orphansOf({ name, settings }: Deployment): Promise<{ id: string; remove(): Promise<void> }[]> {
+    const driver = await this.drivers.at({
+      driver: settings.driver ?? "docker",
+      docker_host: settings.dockerHost ?? null,
+    });
+    return (await driver.list(name))
+      .filter(({ sandboxId }) => !this.store.sandboxes.get(sandboxId))
+      .map(({ sandboxId: id }) => ({ id, remove: () => driver.remove(id) }));
+  }
+
   async anySupervisorOf(project: string, agent: string): Promise<SupervisorClient | undefined> {
     for (const row of this.store.sandboxes.of(project)) {
       const found = row.agent === agent && row.status === "running" && (await this.rejoin(row.id));
@@ -171,7 +184,7 @@ export class Sandboxes {
       this.store.sandboxes.save({
         ...row,
         policy,
-        job_id: jobId ?? row.job_id,
+        job_id: (!request.isVisit && jobId) || row.job_id,
         title: title ?? null,
         status: "running",
       });
@@ -199,7 +212,7 @@ export class Sandboxes {
       policy,
       image,
       title: null,
-      job_id: jobId ?? null,
+      job_id: jobId ?? before?.job_id ?? null,
       status: "pending" as const,
     };
     this.store.sandboxes.save(row);

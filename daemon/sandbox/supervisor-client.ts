@@ -83,8 +83,10 @@ export class SupervisorClient {
     (await this.request("POST", `/commands/${id}/input`, data, false)).stream.resume();
   }
 
-  kill(id: string): Promise<void> {
-    return this.ask("POST", `/commands/${id}/kill`);
+  /** It takes as long as the command does to end. */
+  async kill(id: string, graceMs?: number): Promise<void> {
+    const query = graceMs === undefined ? "" : `?grace=${graceMs}`;
+    (await this.request("POST", `/commands/${id}/kill${query}`, "", false)).stream.resume();
   }
 
   /** Kills it too, if it still runs. */

@@ -118,8 +118,9 @@ class Follower {
     this.timeoutMs = command.timeoutMs;
     let giveUp: NodeJS.Timeout | undefined;
     const kill = (): void => {
-      giveUp = setTimeout(() => supervisor.close(), STOP_WAIT_MS);
-      supervisor.kill(cellId).catch(() => supervisor.close());
+      const graceMs = job.stopping?.graceMs;
+      giveUp = setTimeout(() => supervisor.close(), (graceMs ?? 0) + STOP_WAIT_MS);
+      supervisor.kill(cellId, graceMs).catch(() => supervisor.close());
     };
     try {
       await supervisor.start(cellId, command);

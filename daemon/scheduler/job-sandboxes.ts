@@ -40,7 +40,7 @@ export class JobSandboxes {
   idFor(place: Place): string {
     const { row, work } = this.job;
     if (place.onHost) return idOf("sandbox", this.idFor({ ...place, onHost: false }), "host");
-    if (work?.sandboxId) return work.sandboxId;
+    if (work) return work.sandboxId;
     return this.policyOf(place) === "sticky"
       ? idOf("sandbox", row.project, row.agent, row.trigger_id ?? "")
       : idOf("sandbox", row.id, place.key ?? "");
@@ -58,7 +58,8 @@ export class JobSandboxes {
       policy: known !== "sticky" && work?.after === "keep" ? ("kept" as const) : (known ?? this.policyOf(place)),
       title: place.title,
       jobId: row.id,
-      asItIs: used.includes(id) || work?.sandboxId !== undefined,
+      asItIs: used.includes(id) || work !== undefined,
+      isVisit: work?.after === "leave",
       signal,
       onChange: (what: string, message?: string) => this.changed(id, what, message),
     };
@@ -75,7 +76,7 @@ export class JobSandboxes {
   async release(id: string): Promise<void> {
     const { row, store, work } = this.job;
     const isFree = ({ policy }: SandboxRow): boolean =>
-      policy !== "sticky" && work?.after !== "keep" && !this.all.isInUse(id, row.id);
+      policy !== "sticky" && work?.after !== "keep" && work?.after !== "leave" && !this.all.isInUse(id, row.id);
     try {
       store.sandboxes.touch(id);
       if (await this.all.stop(id, isFree)) this.changed(id, "stopped");

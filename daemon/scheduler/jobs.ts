@@ -67,8 +67,8 @@ export class Jobs {
   }
 
   /** Resolves when it has ended, to whether it was still open. */
-  async stop(jobId: string, reason: string): Promise<boolean> {
-    const wasOpen = this.halt(jobId, { status: "canceled", reason });
+  async stop(jobId: string, reason: string, graceMs?: number): Promise<boolean> {
+    const wasOpen = this.halt(jobId, { status: "canceled", reason, graceMs });
     await this.active.get(jobId)?.done;
     // It may have been failing already, and have gone back to the queue for a retry.
     this.halt(jobId, { status: "canceled", reason });

@@ -15,15 +15,15 @@ export type JobProgress =
 // A journal is written in another mount namespace, or another machine's kernel, from where no change is announced.
 const POLL_MS = 100;
 
-/** A job's log, the events of its runs and, if asked, its transcript, from their beginning until the job has ended. */
+/** A job's log, the events of its runs and, given the id to start after, its transcript, until the job has ended. */
 export async function* followJob(
   { home, store, jobs }: Services,
   job: JobRow,
   signal: AbortSignal,
-  withOutput: boolean = false,
+  outputAfter?: number,
 ): AsyncGenerator<JobProgress> {
   const readers = new Map<string, JournalReader | undefined>();
-  let [lastLogId, lastOutputId] = [0, 0];
+  let [lastLogId, lastOutputId] = [0, outputAfter];
   for (let ended = false; !ended && !signal.aborted; ) {
     ended = store.jobs.get(job.id)?.completed_at !== null;
     const news: JobProgress[] = [];
@@ -52,7 +52,7 @@ export async function* followJob(
     }
     const more = ended || newsOrPoll(jobs, job.id);
     yield* news;
-    for (const piece of withOutput ? store.output.after(job.id, lastOutputId) : []) {
+    for (const piece of lastOutputId === undefined ? [] : store.output.after(job.id, lastOutputId)) {
       lastOutputId = piece.id;
       yield { type: "output", ...piece };
     }

@@ -29,10 +29,9 @@ export type Task = z.output<typeof taskSchema>;
 /** What a job does when that is not its scheduler's to say. */
 export interface Work {
   task: Task;
-  /** By default a new one. */
-  sandboxId?: string;
-  /** What becomes of the sandbox. By default it is stopped, unless it is sticky. */
-  after?: "stop" | "keep" | "remove";
+  sandboxId: string;
+  /** What becomes of the sandbox, unless it is sticky. `leave` changes nothing about it. */
+  after: "stop" | "keep" | "remove" | "leave";
 }
 
 export function commandText({ script, argv }: { script?: string; argv?: string[] }): string {

@@ -10,6 +10,8 @@ export type JobKind = "scheduler" | "workflow" | "run" | "exec";
 export interface Stop {
   status: "canceled" | "failed";
   reason: string;
+  /** How long its command gets between SIGTERM and SIGKILL, if not the supervisor's usual time. */
+  graceMs?: number;
 }
 
 export interface Ending {
@@ -206,6 +208,13 @@ export class JobStore {
     const sql = `SELECT job_logs.*, agent, trigger_id FROM job_logs JOIN jobs ON jobs.id = job_id
       WHERE ${MATCHES} ORDER BY job_logs.id DESC LIMIT :limit`;
     return this.db.all<LogRow>(sql, bound(filter)).reverse();
+  }
+
+  /** When the job had made this sandbox, if it did. */
+  madeSandboxAt(jobId: string, sandboxId: string): number | undefined {
+    const sql =
+      "SELECT created_at FROM job_logs WHERE job_id = ? AND sandbox_id = ? AND type = 'scheduler.sandbox.created'";
+    return this.db.get<{ created_at: number }>(sql, jobId, sandboxId)?.created_at;
   }
 
   logsAfter(jobId: string, afterId: number): Omit<LogRow, "agent" | "trigger_id">[] {

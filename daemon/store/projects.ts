@@ -5,7 +5,10 @@ import { didYouMean } from "../../guest/support/suggest.js";
 import type { Project } from "../compose/schema.js";
 import type { Trigger } from "../compose/triggers.js";
 import type { Credentials } from "../gateway/credentials.js";
+import { idOf } from "../ids.js";
 import type { Database } from "./database.js";
+
+const MIN_ID_PREFIX = 12;
 
 /** What `up` found out beside the file. */
 export interface Settings {
@@ -79,9 +82,10 @@ export class ProjectStore {
     return this.db.get("SELECT created_at, updated_at, removed_at FROM projects WHERE name = ?", name);
   }
 
-  /** A project that has been up at some time. */
+  /** A project that has been up at some time, by its name or its id. */
   known(name: string): Deployment {
-    const deployment = this.find(name);
+    const hasId = (one: string): boolean => name.length >= MIN_ID_PREFIX && idOf("project", one).startsWith(name);
+    const deployment = this.find(name) ?? this.find(this.names().find(hasId) ?? "");
     if (deployment) return deployment;
     throw new UserError(
       `the project ${name} is not deployed: run "agent-compose up".${didYouMean(name, this.names())}`,

@@ -4,7 +4,7 @@
 //   PUT    /commands/ID           start a `Command`; asking again changes nothing
 //   GET    /commands/ID?from=N    its `Frame`s from the Nth on, one a line, until it has ended
 //   POST   /commands/ID/input     give it more standard input; an empty body ends that
-//   POST   /commands/ID/kill      end it and all that it started
+//   POST   /commands/ID/kill      end it and all that it started; `?grace=MS` is its time between SIGTERM and SIGKILL
 //   DELETE /commands/ID           forget it
 //   POST   /runs/ID               pass `{control}` on to a run's engine, and answer with a `ControlReply`
 //

@@ -78,8 +78,8 @@ export class SpooledCommand {
     }
   }
 
-  async kill(): Promise<void> {
-    if (this.pid && !this.ended) this.killing ??= endTree(this.pid, KILL_GRACE_MS);
+  async kill(graceMs: number = KILL_GRACE_MS): Promise<void> {
+    if (this.pid && !this.ended) this.killing ??= endTree(this.pid, graceMs);
     await this.done;
   }
 

@@ -66,8 +66,9 @@ async function serve(request: Http2ServerRequest, response: Http2ServerResponse)
     response.writeHead(200);
     return pipeline(command.follow(Number(url.searchParams.get("from"))), response);
   }
+  const grace = url.searchParams.get("grace");
   if (action === "/input") await buffer(request).then((data) => command.input(data));
-  else if (action) await command.kill();
+  else if (action) await command.kill(grace === null ? undefined : Number(grace));
   else await forget();
   return response.end();
 }

@@ -1,66 +1,72 @@
-import { type Context, Hono } from "hono";
+import { Hono } from "hono";
 import { UserError } from "../../../guest/support/errors.js";
 import { parseJson } from "../../../guest/support/json.js";
 import { MB } from "../../../guest/support/text.js";
-import { followJob } from "../../scheduler/progress.js";
+import { prune } from "../../sandbox-control.js";
+import { envelopeOf } from "../../scheduler/events.js";
 import type { Services } from "../../services.js";
-import type { JobRow } from "../../store/jobs.js";
-import type { Deployment } from "../../store/projects.js";
-import { resolveJobFilter, resolveScheduler } from "../references.js";
-import { invokeRequest, jobQuery, stopRequest } from "../requests.js";
-import { bodyOf, streamed } from "../respond.js";
-import { jobView, logView, projectView, triggerViews } from "../views.js";
+import { resolveJobFilter, resolveScheduler, resolveTrigger } from "../references.js";
+import { eventQuery, invokeRequest, jobQuery, pruneRequest } from "../requests.js";
+import { bodyOf, deploymentOf } from "../respond.js";
+import { jobView, logView, projectView, time, triggerViews } from "../views.js";
 
 const MAX_PAYLOAD_BYTES = 4 * MB;
 
-export function schedulerRoutes(services: Services): Hono {
-  const { logger, store, jobs } = services;
-  const deploymentOf = (context: Context): Deployment => store.projects.active(context.req.param("project") ?? "");
-  const jobOf = (context: Context): JobRow => {
-    const job = store.jobs.get(context.req.param("job") ?? "");
-    if (!job) throw new UserError("there is no such job");
-    return job;
-  };
-
+export function schedulerRoutes({ store, jobs, keeper }: Services): Hono {
   return new Hono()
     .get("/projects/:project/triggers", (context) => {
-      const deployment = deploymentOf(context);
+      const deployment = deploymentOf(store, context);
       const { scheduler } = jobQuery.parse(context.req.query());
       const agent = scheduler && resolveScheduler(deployment, scheduler);
       const triggers = triggerViews(store, deployment).filter((trigger) => !agent || trigger.agent_name === agent);
       return context.json({ project: projectView(deployment), triggers });
     })
     .get("/projects/:project/jobs", (context) => {
-      const deployment = deploymentOf(context);
+      const deployment = deploymentOf(store, context);
       const rows = store.jobs.list(resolveJobFilter(store, deployment, jobQuery.parse(context.req.query())));
       return context.json({ project: projectView(deployment), runs: rows.map((row) => jobView(store, row)) });
     })
     .get("/projects/:project/logs", (context) => {
-      const deployment = deploymentOf(context);
+      const deployment = deploymentOf(store, context);
       const filter = resolveJobFilter(store, deployment, jobQuery.parse(context.req.query()));
       const job = filter.jobId ? store.jobs.get(filter.jobId) : undefined;
       const events = store.jobs.logs(filter).map((row) => logView(deployment.name, row));
       return context.json({ project: projectView(deployment), run: job && jobView(store, job), events });
     })
     .post("/projects/:project/schedulers/:scheduler/jobs", async (context) => {
-      const { payload, mock } = await bodyOf(context, invokeRequest);
+      const { payload, mock, trigger: named } = await bodyOf(context, invokeRequest);
       if (Buffer.byteLength(payload ?? "") > MAX_PAYLOAD_BYTES)
         throw new UserError(`the payload is larger than ${MAX_PAYLOAD_BYTES / MB} MB`);
       if (payload !== undefined) parseJson(payload, "the payload");
-      const deployment = deploymentOf(context);
+      const deployment = deploymentOf(store, context);
       const agent = resolveScheduler(deployment, context.req.param("scheduler"));
-      return context.json(jobView(store, jobs.invoke({ deployment, agent, payload, mock })));
+      const trigger = named === undefined ? undefined : resolveTrigger(deployment, agent, named).trigger;
+      return context.json(jobView(store, jobs.invoke({ deployment, agent, trigger, payload, mock })));
     })
-    .get("/jobs/:job/progress", (context) => {
-      const job = jobOf(context);
-      return streamed(context, logger, async (report, signal) => {
-        for await (const progress of followJob(services, job, signal)) await report(progress);
-        return jobView(store, jobOf(context));
-      });
+    .post("/projects/:project/job-prunes", async (context) => {
+      const { agent: scheduler, trigger, statuses, olderThanMs, force } = await bodyOf(context, pruneRequest);
+      const deployment = deploymentOf(store, context);
+      const rows = [...new Set(statuses ?? [undefined])]
+        .flatMap((status) => store.jobs.list(resolveJobFilter(store, deployment, { scheduler, trigger, status })))
+        .filter(({ completed_at }) => completed_at !== null && Date.now() - completed_at >= olderThanMs);
+      const matches = rows.map((row) => ({ id: row.id, remove: () => keeper.deleteJob(row) }));
+      return context.json({ project: projectView(deployment), ...(await prune(matches, force)) });
     })
-    .post("/jobs/:job/stop", async (context) => {
-      const { reason } = await bodyOf(context, stopRequest);
-      const stop_requested = await jobs.stop(jobOf(context).id, reason);
-      return context.json({ run: jobView(store, jobOf(context)), stop_requested });
+    .get("/events", (context) => {
+      const filter = eventQuery.parse(context.req.query());
+      const { rows, total } = store.events.list(filter);
+      const items = rows.map((row) => ({
+        event_id: row.id,
+        sequence: row.sequence,
+        project: row.project,
+        topic: row.topic,
+        source: row.source,
+        correlation_id: row.correlation_id,
+        parent_event_id: row.parent_id ?? undefined,
+        payload: envelopeOf(row).payload,
+        created_at: time(row.created_at),
+      }));
+      const next_after_sequence = filter.after_sequence === undefined ? undefined : rows.at(-1)?.sequence;
+      return context.json({ items, total, next_after_sequence });
     });
 }

@@ -46,6 +46,11 @@ export class Images {
     await this.run([name], context, { args: { ...Object.fromEntries(kept), ...guestArgs } }, context.hash);
   }
 
+  /** Pulls it although the store may have it. */
+  refresh(name: string, platform?: string): Promise<void> {
+    return name.split(":")[0] === GUEST_REPOSITORY ? this.ensure(name) : this.pull(name, platform);
+  }
+
   /** Does nothing if the images under `tags` were built from just these files, arguments and bases. */
   async build(tags: string[], build: BuildSpec, composeFile: string): Promise<void> {
     const key = canonicalJson([tags, build]);
@@ -100,19 +105,19 @@ export class Images {
     this.changed = true;
   }
 
-  private async pull(name: string): Promise<void> {
+  private async pull(name: string, platform?: string): Promise<void> {
     this.progress(`Pulling ${name}`);
     try {
       // With no tag, the engine would pull every tag there is.
       await this.engine.follow(
-        (docker) => docker.pull(/[:@][^/]*$/.test(name) ? name : `${name}:latest`),
+        (docker) => docker.pull(/[:@][^/]*$/.test(name) ? name : `${name}:latest`, platform ? { platform } : {}),
         this.progress,
       );
     } catch (error) {
       if (error instanceof UserError) throw error;
       const command = `docker build -t ${shellQuote(name)} ${shellQuote(dirname(guestDockerfile()))}`;
       throw new PullFailure(
-        `the image ${name} is not in Docker's store and cannot be pulled: ${dockerMessage(error)}\nTo build the default guest image under that name: ${command}`,
+        `the image ${name} cannot be pulled: ${dockerMessage(error)}\nTo build the default guest image under that name: ${command}`,
         1,
       );
     }

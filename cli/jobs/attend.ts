@@ -1,0 +1,34 @@
+import type { JobProgress, JobView } from "../../daemon/api/replies.js";
+import { messageOf } from "../../guest/support/errors.js";
+import { daemon } from "../connection.js";
+import { warn } from "../output/print.js";
+
+const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
+
+interface Attendant {
+  take(news: JobProgress): void;
+  withOutput?: boolean;
+  onStarted?(job: JobView): void;
+  onStopping?(): void;
+}
+
+/** Starts a job and follows it to its end. A signal stops the job, and a second Ctrl-C ends only this command. */
+export async function attend(start: () => Promise<JobView>, attendant: Attendant): Promise<JobView> {
+  const client = daemon();
+  let isStopping = false;
+  const onSignal = (signal: string): void => {
+    if (isStopping) return void (signal === "SIGINT" && process.exit(130));
+    isStopping = true;
+    attendant.onStopping?.();
+    starting.then(({ id }) => client.stopJob(id, `stopped by ${signal}`)).catch((error) => warn(messageOf(error)));
+  };
+  for (const signal of SIGNALS) process.on(signal, onSignal);
+  const starting = start();
+  try {
+    const job = await starting;
+    attendant.onStarted?.(job);
+    return await client.followJob(job.id, (news) => attendant.take(news), attendant.withOutput ? 0 : undefined);
+  } finally {
+    for (const signal of SIGNALS) process.off(signal, onSignal);
+  }
+}

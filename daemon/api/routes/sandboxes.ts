@@ -1,0 +1,90 @@
+import { Hono } from "hono";
+import { UserError } from "../../../guest/support/errors.js";
+import { shortId } from "../../ids.js";
+import { checkUsable, prune, removeSandbox, resumeSandbox, stopSandbox } from "../../sandbox-control.js";
+import type { Services } from "../../services.js";
+import type { JobRow } from "../../store/jobs.js";
+import type { SandboxRow } from "../../store/sandboxes.js";
+import { firstOf, resolveAgent, resolveJob, resolveSandbox } from "../references.js";
+import type { WorkspaceView } from "../replies.js";
+import { execRequest, pruneRequest, sandboxRequest } from "../requests.js";
+import { bodyOf, deploymentOf } from "../respond.js";
+import { jobView, projectView, sandboxView } from "../views.js";
+
+const DONE = { stop: "stopped", resume: "resumed", remove: "removed" } as const;
+const PRUNABLE = ["stopped", "failed"];
+
+export function sandboxRoutes(services: Services): Hono {
+  const { home, store, jobs, sandboxes } = services;
+  /** With the status that its driver reports now. */
+  const current = async (project: string, reference: string): Promise<SandboxRow> => {
+    await sandboxes.list(project);
+    return resolveSandbox(store, project, reference);
+  };
+  const workspaceOf = (id: string, job?: JobRow): WorkspaceView => ({
+    sandbox_id: id,
+    path: home.workspaceOf(id),
+    from_ms: job && (store.jobs.madeSandboxAt(job.id, id) ?? job.started_at),
+    until_ms: job?.completed_at ?? undefined,
+  });
+
+  return new Hono()
+    .get("/projects/:project/sandboxes", async (context) => {
+      const deployment = deploymentOf(store, context);
+      const rows = await sandboxes.list(deployment.name);
+      return context.json({ project: projectView(deployment), sandboxes: rows.map((row) => sandboxView(home, row)) });
+    })
+    .post("/projects/:project/sandboxes/:sandbox", async (context) => {
+      const { action, force, graceMs } = await bodyOf(context, sandboxRequest);
+      const deployment = deploymentOf(store, context);
+      const row = await current(deployment.name, context.req.param("sandbox"));
+      if (action === "stop") await stopSandbox(services, row.id, graceMs);
+      else if (action === "resume") await resumeSandbox(services, deployment, row);
+      else await removeSandbox(services, row, force);
+      return context.json({ sandbox_id: row.id, status: DONE[action] });
+    })
+    .post("/projects/:project/sandboxes/:sandbox/jobs", async (context) => {
+      const { task, mock } = await bodyOf(context, execRequest);
+      const deployment = deploymentOf(store, context);
+      const row = await current(deployment.name, context.req.param("sandbox"));
+      const { id: sandboxId, agent, status } = row;
+      checkUsable(deployment, row);
+      if (status !== "running")
+        throw new UserError(`the sandbox is ${status}: "agent-compose resume ${shortId(sandboxId)}" starts it`);
+      const kind = "prompt" in task ? "run" : "exec";
+      const work = { task, sandboxId, after: "leave" as const };
+      return context.json(jobView(store, jobs.invoke({ kind, deployment, agent, work, mock })));
+    })
+    .post("/projects/:project/sandbox-prunes", async (context) => {
+      const { statuses = PRUNABLE, driver, olderThanMs, ...asked } = await bodyOf(context, pruneRequest);
+      const deployment = deploymentOf(store, context);
+      if (statuses.some((status) => !PRUNABLE.includes(status)))
+        throw new UserError("only stopped and failed sandboxes can be pruned");
+      const agent = asked.agent && resolveAgent(deployment, asked.agent);
+      const matches = (row: SandboxRow): boolean =>
+        statuses.includes(row.status) &&
+        row.agent === (agent ?? row.agent) &&
+        row.driver === (driver ?? row.driver) &&
+        Date.now() - row.updated_at >= olderThanMs &&
+        !sandboxes.isInUse(row.id);
+      const known = (await sandboxes.list(deployment.name))
+        .filter(matches)
+        .map(({ id }) => ({ id, remove: () => sandboxes.remove(id, matches) }));
+      const orphans = asked.includeOrphans ? await sandboxes.orphansOf(deployment) : [];
+      return context.json({ project: projectView(deployment), ...(await prune([...known, ...orphans], asked.force)) });
+    })
+    .get("/projects/:project/workspaces/:reference", (context) => {
+      // Files are still wanted after `down`.
+      const { name: project } = store.projects.known(context.req.param("project"));
+      const reference = context.req.param("reference");
+      const ofJob = (job: JobRow): WorkspaceView[] =>
+        store.jobs.sandboxIds(job.id).flatMap((id) => (store.sandboxes.get(id) ? workspaceOf(id, job) : []));
+      const workspaces = firstOf(
+        `${project} has no sandbox or run "${reference}"`,
+        () => [workspaceOf(resolveSandbox(store, project, reference).id)],
+        () => ofJob(resolveJob(store, project, reference)),
+      );
+      if (workspaces.length === 0) throw new UserError(`${reference} had no sandbox, or it has been removed`);
+      return context.json({ workspaces });
+    });
+}
