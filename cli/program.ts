@@ -3,7 +3,11 @@ import { version } from "../guest/support/bundle.js";
 import { addAgentCommands } from "./commands/agents.js";
 import { addDaemonCommands } from "./commands/daemon.js";
 import { addDoctorCommand } from "./commands/doctor.js";
+
 import { addImageCommands } from "./commands/images.js";
+
+import { addInitCommand } from "./commands/init.js";
+
 import { addProjectCommands } from "./commands/project.js";
 import { addSandboxCommands } from "./commands/sandboxes.js";
 import { addSchedulerCommands } from "./commands/scheduler.js";
@@ -19,6 +23,7 @@ export function makeProgram(): Command {
     .enablePositionalOptions()
     .showSuggestionAfterError()
     .exitOverride();
+  addInitCommand(program);
   addProjectCommands(program);
   addAgentCommands(program);
   addSandboxCommands(program);

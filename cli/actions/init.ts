@@ -1,0 +1,36 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { FILE_NAMES, nameFromFolder } from "../../daemon/compose/find.js";
+import { composeJsonSchema } from "../../daemon/compose/json-schema.js";
+import { bundlePath } from "../../guest/support/bundle.js";
+import { UserError } from "../../guest/support/errors.js";
+import { shellQuote } from "../../guest/support/text.js";
+import type { GlobalOptions } from "../command.js";
+import { scaffold, scaffoldText } from "../init/scaffold.js";
+import { print, printJson } from "../output/print.js";
+
+const shipped = (path: string): string => readFileSync(bundlePath(`../${path}`), "utf8");
+
+export function init(folder: string, options: GlobalOptions & { force?: boolean }): void {
+  const dir = resolve(folder);
+  const existing = FILE_NAMES.find((name) => existsSync(join(dir, name)));
+  if (existing && !options.force)
+    throw new UserError(`${join(dir, existing)} is there already: choose another folder, or replace it with --force`);
+  const composeFile = existing ?? "agent-compose.yml";
+  const name = JSON.stringify(nameFromFolder(join(dir, composeFile)).slice(0, 128) || "starter");
+  const files: Record<string, string> = {
+    [composeFile]: shipped("starter/agent-compose.yml").replace("name: starter", `name: ${name}`),
+    "workflows/hello.js": shipped("starter/workflows/hello.js"),
+    ".agent-compose/workflow.d.ts": shipped("../types/workflow.d.ts"),
+    ".agent-compose/compose.schema.json": `${JSON.stringify(composeJsonSchema(), null, 2)}\n`,
+  };
+  if (!existsSync(join(dir, ".gitignore"))) files[".gitignore"] = ".env\n";
+  const done = scaffold(dir, files, options.force);
+  const steps = [
+    ...(dir === process.cwd() ? [] : [`cd ${shellQuote(folder)}`]),
+    "agent-compose up                  # without Docker: agent-compose up --driver local",
+    "agent-compose scheduler invoke assistant",
+  ];
+  if (options.json) printJson(done);
+  else print(`${scaffoldText(done)}\n\nNext:\n${steps.map((step) => `  ${step}`).join("\n")}`);
+}

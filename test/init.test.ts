@@ -1,0 +1,26 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { Ajv } from "ajv";
+import { expect, test } from "vitest";
+import { parse } from "yaml";
+import { ROOT, world } from "./rigs/world.js";
+
+test("init writes a project that runs at once, with a schema for its compose file, and overwrites nothing", async () => {
+  const w = world({ "My Demo/.gitignore": "mine\n" });
+  const cwd = join(w.dir, "My Demo");
+  expect((await w.ok(["init", "My Demo"])).stdout).toContain("cd 'My Demo'");
+  await w.ok(["up", "--driver", "local"], { cwd });
+  const { stdout } = await w.ok(["scheduler", "invoke", "assistant", "--payload", '{"topic": "kites"}'], { cwd });
+  expect(stdout).toMatch(/kites.*\[mock\]/s);
+
+  const read = (...path) => readFileSync(join(...path), "utf8");
+  const fits = new Ajv({ strict: false }).compile(JSON.parse(read(cwd, ".agent-compose/compose.schema.json")));
+  for (const dir of [cwd, ROOT, join(ROOT, "samples/dynamic-workflow")])
+    expect(fits(parse(read(dir, "agent-compose.yml"))), JSON.stringify(fits.errors)).toBe(true);
+  const short = "x-a: 1\nagents: {a: {enabled: '${ON}', env: {A: 1}, skills: [./s], scheduler: {workflow: w.js}}}";
+  expect(fits(parse(short))).toBe(true);
+  expect(fits(parse("agents: {a: {scheduler: {triggers: [{corn: x}]}}}"))).toBe(false);
+
+  expect(read(cwd, ".gitignore")).toBe("mine\n");
+  expect(await w.cli(["init"], { cwd })).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("--force") });
+});
