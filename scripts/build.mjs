@@ -118,6 +118,7 @@ await Promise.all([
       "tool-process": "guest/workflow/tools/tool-process.ts",
       "tool-hooks": "guest/workflow/tools/tool-hooks.ts",
       attempt: "guest/temporal/attempt-process.ts",
+      launcher: "guest/providers/launcher-process.ts",
       reaper: "guest/support/reaper.ts",
     },
     outdir: "dist/guest",

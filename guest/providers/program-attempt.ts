@@ -5,11 +5,12 @@ import { Secrets } from "../support/secrets.js";
 import { clip, MB, plain } from "../support/text.js";
 import { type Adapter, type Plan, type ProviderEvent, Refusal } from "./adapter.js";
 import { classifyFailure } from "./failures.js";
+import { runProcess } from "./launcher.js";
 import { Launching } from "./launching.js";
 import type { AgentRequest, Attempt, AttemptHooks, FailureCode, Launch, ProviderFailure } from "./provider.js";
 import { RawLog } from "./raw-log.js";
 import { adapterOf } from "./registry.js";
-import { type ProcessEnd, runProcess } from "./runner.js";
+import type { ProcessEnd } from "./runner.js";
 
 const KEPT_STDERR_LENGTH = 2000;
 /** Failures that are the service's, after which the same session can go on. */

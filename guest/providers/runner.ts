@@ -31,8 +31,8 @@ const GRACE_MS = 500;
 // A process that has left the group can hold the pipes open for ever.
 const DRAIN_MS = 1000;
 
-/** The one place that starts a call's process. Nothing of its group is alive when this settles. */
-export async function runProcess(launch: Launch, options: ProcessOptions): Promise<ProcessEnd> {
+/** The one place that starts a call's process. Here `launch.env` is the whole environment. */
+export async function runProcessHere(launch: Launch, options: ProcessOptions): Promise<ProcessEnd> {
   options.signal.throwIfAborted();
   startWatcher();
   const child = await start(launch, options.cwd).catch((error) => codeOf(error) ?? "unknown");
@@ -89,7 +89,7 @@ export async function runProcess(launch: Launch, options: ProcessOptions): Promi
 
 /** Not execa, which takes longer to load than a short run does, and adds half as much again to each launch. */
 async function start({ command, args, env, uid }: Launch, cwd: string): Promise<ChildProcessWithoutNullStreams> {
-  const child = spawn(command, args, { cwd, env: { ...process.env, ...env }, uid, gid: uid, detached: true });
+  const child = spawn(command, args, { cwd, env, uid, gid: uid, detached: true });
   if (child.pid === undefined) await once(child, "spawn"); // It rejects with the reason.
   return child;
 }

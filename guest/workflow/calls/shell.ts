@@ -56,7 +56,7 @@ async function runShell(
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new CallFailure("crash", `there is no folder ${cwd} to run in`);
   }
-  const { runProcess } = await import("../../providers/runner.js");
+  const { runProcess } = await import("../../providers/launcher.js");
   const collector = new OutputCollector(call.maxOutputBytes || MB);
   const decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
 

@@ -1,6 +1,6 @@
 import { readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { runProcess } from "../../providers/runner.js";
+import { runProcess } from "../../providers/launcher.js";
 import { schemaCheck } from "../../providers/schema-check.js";
 import { bundlePath } from "../../support/bundle.js";
 import type { Json, JsonObject } from "../../support/json.js";
