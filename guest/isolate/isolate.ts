@@ -58,6 +58,7 @@ function compileQuickJs(): WebAssembly.Module {
  */
 export class Isolate {
   private sliceStart = 0;
+  private grantedMs = 0;
   private cpuAtStart = process.cpuUsage();
   private limitHit?: ScriptError;
 
@@ -118,6 +119,11 @@ export class Isolate {
     );
   }
 
+  /** Lengthens the slice that is under way. */
+  grant(ms: number): void {
+    this.grantedMs += ms;
+  }
+
   private newString(text: string): QuickJSHandle {
     this.reserve(text);
     return this.vm.newString(text);
@@ -131,6 +137,7 @@ export class Isolate {
 
   private beginSlice(): void {
     this.sliceStart = performance.now();
+    this.grantedMs = 0;
     this.cpuAtStart = process.cpuUsage();
   }
 
@@ -167,7 +174,7 @@ export class Isolate {
       // Processor time decides, so that a busy machine or a closed laptop is not taken for an endless loop.
       const { user, system } = process.cpuUsage(this.cpuAtStart);
       const message = `the script ran for more than ${sliceMs} ms without waiting for anything: is a loop endless?`;
-      if ((user + system) / 1000 > sliceMs) this.limitHit ??= new ScriptError("LimitError", message);
+      if ((user + system) / 1000 > sliceMs + this.grantedMs) this.limitHit ??= new ScriptError("LimitError", message);
     }
     return this.limitHit !== undefined;
   }

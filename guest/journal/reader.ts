@@ -1,7 +1,7 @@
 import { closeSync, fstatSync, readSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, UserError } from "../support/errors.js";
-import { isObject } from "../support/json.js";
+import { isObject, type Json } from "../support/json.js";
 import { LineSplitter } from "../support/lines.js";
 import { MB } from "../support/text.js";
 import { JOURNAL_VERSION, type JournalEvent } from "./events.js";
@@ -50,12 +50,12 @@ export class JournalReader {
   }
 
   private take(line: string): JournalEvent {
-    const value: unknown = JSON.parse(line);
+    const value: Json = JSON.parse(line);
     if (this.lineCount === 0 && isObject(value) && Number(value.version) > JOURNAL_VERSION) {
       const path = join(this.runDir, JOURNAL_FILE);
       throw new UserError(`${path} has format version ${Number(value.version)}, which needs a newer agent-compose`, 1);
     }
-    const event = checkShape(value);
+    const event = checkShape(value, line);
     if (event.n !== this.lineCount + 1) throw new Error(`it is numbered ${event.n}, so lines are missing or repeated`);
     if ((event.type === "run_started") !== (event.n === 1)) throw new Error("a run starts once, on the first line");
     fold(this.run, event);

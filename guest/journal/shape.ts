@@ -1,4 +1,4 @@
-import { isObject, isTooDeep, MAX_JSON_DEPTH } from "../support/json.js";
+import { isObject, isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
 import type { JournalEvent } from "./events.js";
 
 // A table rather than zod: every resume reads a journal, and loading zod would take longer than the rest of it.
@@ -28,7 +28,7 @@ const RESULT: Shape = {
   origin: { runId: "string", index: "number" },
 };
 
-const SHAPES: Record<JournalEvent["type"], Shape> = {
+const SHAPES: Record<JournalEvent["type"], Record<string, Shape>> = {
   run_started: {
     version: "number",
     runId: "string",
@@ -81,30 +81,45 @@ const SHAPES: Record<JournalEvent["type"], Shape> = {
 // A stored value may be as deep as any other, and sits this far inside its line.
 const ENVELOPE_DEPTH = 5;
 
-export function checkShape(value: unknown): JournalEvent {
-  if (!isObject(value) || typeof value.type !== "string" || !Object.hasOwn(SHAPES, value.type)) {
-    throw new Error("it is not a journal event");
+/** Gives the path to what is wrong and the reason, or nothing. */
+type Check = (value: unknown) => string | undefined;
+
+function checkOf(shape: Shape): Check {
+  if (typeof shape === "string") return (value) => (typeof value === shape ? undefined : ` is not a ${shape}`);
+  if (Array.isArray(shape)) {
+    const checkItem = checkOf(shape[0]);
+    return (value) => (Array.isArray(value) ? value.map(checkItem).find(Boolean) : " is not a list");
   }
-  if (isTooDeep(value, -ENVELOPE_DEPTH)) throw new Error(`it is nested more than ${MAX_JSON_DEPTH} levels deep`);
-  check(value, { n: "number", at: "number" }, value.type);
-  check(value, SHAPES[value.type as JournalEvent["type"]], value.type);
+  const fields = Object.entries(shape).map(([key, inner]) => ({
+    name: key.replace(/\?$/, ""),
+    optional: key.endsWith("?"),
+    check: checkOf(inner),
+  }));
+  return (value) => {
+    if (!isObject(value)) return " is not an object";
+    for (const { name, optional, check } of fields) {
+      const problem = optional && value[name] === undefined ? undefined : check(value[name]);
+      if (problem) return `.${name}${problem}`;
+    }
+    return undefined;
+  };
+}
+
+const CHECKS = new Map(
+  Object.entries(SHAPES).map(([type, shape]) => [type, checkOf({ n: "number", at: "number", ...shape })]),
+);
+
+/** `value` is what `line` parses to. */
+export function checkShape(value: Json, line: string): JournalEvent {
+  const check = isObject(value) && CHECKS.get(value.type as string);
+  if (!check) throw new Error("it is not a journal event");
+  // A level takes two characters, so most lines are too short to be too deep.
+  if (line.length > 2 * MAX_JSON_DEPTH && isTooDeep(value, -ENVELOPE_DEPTH))
+    throw new Error(`it is nested more than ${MAX_JSON_DEPTH} levels deep`);
+  const problem = check(value);
+  if (problem) throw new Error(value.type + problem);
   if (value.type === "run_ended" && !["completed", "failed", "aborted"].includes(value.status as string)) {
     throw new Error("run_ended.status is unknown");
   }
   return value as unknown as JournalEvent;
-}
-
-function check(value: unknown, shape: Shape, path: string): void {
-  if (typeof shape === "string") {
-    if (typeof value !== shape) throw new Error(`${path} is not a ${shape}`);
-  } else if (Array.isArray(shape)) {
-    if (!Array.isArray(value)) throw new Error(`${path} is not a list`);
-    for (const item of value) check(item, shape[0], path);
-  } else {
-    if (!isObject(value)) throw new Error(`${path} is not an object`);
-    for (const key in shape) {
-      const name = key.endsWith("?") ? key.slice(0, -1) : key;
-      if (name === key || value[name] !== undefined) check(value[name], shape[key] as Shape, `${path}.${name}`);
-    }
-  }
 }

@@ -24,7 +24,9 @@ export function parseJson(text: string, what: string): Json {
 /** Parsing takes any depth, but writing such a value out again overflows the stack. */
 export function isTooDeep(value: Json, depth: number = 0): boolean {
   if (typeof value !== "object" || value === null) return false;
-  return depth >= MAX_JSON_DEPTH || Object.values(value).some((child) => isTooDeep(child, depth + 1));
+  if (depth >= MAX_JSON_DEPTH) return true;
+  for (const child of Object.values(value)) if (typeof child === "object" && isTooDeep(child, depth + 1)) return true;
+  return false;
 }
 
 /** JSON with sorted keys, so that equal values give equal text. */

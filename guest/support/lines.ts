@@ -11,11 +11,13 @@ export class LineSplitter {
     const lines: string[] = [];
     let start = 0;
     for (let end = chunk.indexOf(10); end !== -1; end = chunk.indexOf(10, start)) {
-      this.keep(chunk.subarray(start, end));
-      lines.push(this.rest());
+      // Most lines lie within one chunk, and need no copy.
+      const isWhole = this.size === 0 && end - start <= this.maxLineBytes;
+      if (!isWhole) this.keep(chunk.subarray(start, end));
+      lines.push(isWhole ? chunk.toString("utf8", start, end) : this.rest());
       start = end + 1;
     }
-    this.keep(chunk.subarray(start));
+    if (start < chunk.length) this.keep(chunk.subarray(start));
     return lines;
   }
 

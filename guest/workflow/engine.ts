@@ -5,6 +5,7 @@ import { UserError } from "../support/errors.js";
 import { sha256 } from "../support/hash.js";
 import { canonicalJson, isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
 import { clip } from "../support/text.js";
+import { Backlog } from "./backlog.js";
 import type { PreparedCall, RunSetting } from "./calls/call.js";
 import { CALL_KINDS } from "./calls/kinds.js";
 import type { Control } from "./control.js";
@@ -45,6 +46,7 @@ export class Engine {
   private ending?: Ending;
   private wake: () => void = () => {};
   private readonly slots: Slots;
+  private readonly backlog: Backlog;
   private readonly occurrences = new Map<string, number>();
   private readonly reusable = new Queue<Pending>();
   private readonly toStart = new Queue<Pending & { call: PreparedCall; site: string }>();
@@ -60,6 +62,8 @@ export class Engine {
     private readonly reuse?: Reuse,
   ) {
     this.slots = new Slots(setting.options, recorder, (fault) => this.fail(failureOf(fault)));
+    // More than the slots, since a call that prepares or backs off holds none.
+    this.backlog = new Backlog(4 * setting.options.concurrency + 16);
     recorder.onWriteFailure = (error) => this.fail(failureOf(error));
   }
 
@@ -263,7 +267,7 @@ export class Engine {
     const call = new LiveCall(state, prepared, this.setting, this.recorder, this.slots);
     const follow = async (): Promise<void> => {
       try {
-        await call.run(onResult);
+        await call.run(this.backlog, onResult);
       } catch (error) {
         this.fail(this.host.failureAt(error, site));
       }

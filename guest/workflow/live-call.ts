@@ -7,6 +7,7 @@ import { callDirOf } from "../journal/location.js";
 import { UserError } from "../support/errors.js";
 import { didYouMean } from "../support/suggest.js";
 import { clip, MB } from "../support/text.js";
+import type { Backlog } from "./backlog.js";
 import type { CallContext, PreparedCall, RunSetting } from "./calls/call.js";
 import { CallFailure, failureOf } from "./faults.js";
 import type { Recorder } from "./recorder.js";
@@ -22,7 +23,9 @@ const STOPS: Partial<Record<Interruption, string>> = { stop: "stopped by the use
 
 /** A call that is really run, from its wait for a slot to its line in the journal. */
 export class LiveCall {
-  private controller = new AbortController();
+  /** It has none while it waits in the backlog. */
+  private controller?: AbortController;
+  private setOut?: () => void;
   private readonly facts: CallContext["facts"] = { wrote: false };
   private dir?: string;
   private activityCount = 0;
@@ -37,8 +40,19 @@ export class LiveCall {
   ) {}
 
   /** `onResult` is called as the result is recorded, unless the run ends first. Rejects with a fault of the whole run. */
-  async run(onResult: (result: CallResult) => void): Promise<void> {
+  async run(backlog: Backlog, onResult: (result: CallResult) => void): Promise<void> {
+    const { provider } = this.state.description;
+    if (provider === undefined) return this.attempt(onResult);
+    await new Promise<void>((resolve) => {
+      this.setOut = resolve;
+      backlog.enter(provider, resolve);
+    });
+    return this.attempt(onResult).finally(() => backlog.leave(provider));
+  }
+
+  private async attempt(onResult: (result: CallResult) => void): Promise<void> {
     for (;;) {
+      this.controller ??= new AbortController();
       const { signal } = this.controller;
       try {
         const { maxValueBytes } = this.setting.options;
@@ -67,9 +81,10 @@ export class LiveCall {
   }
 
   interrupt(how: Interruption): void {
-    const { controller } = this;
-    if (how === "restart" && !controller.signal.aborted) this.controller = new AbortController();
+    const controller = this.controller ?? new AbortController();
+    this.controller = how === "restart" && !controller.signal.aborted ? new AbortController() : controller;
     controller.abort(how);
+    this.setOut?.();
   }
 
   answer(answer: string): void {

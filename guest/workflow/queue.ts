@@ -3,6 +3,10 @@ export class Queue<T> {
   private items: (T | undefined)[] = [];
   private head = 0;
 
+  get length(): number {
+    return this.items.length - this.head;
+  }
+
   peek(): T | undefined {
     return this.items[this.head];
   }

@@ -13,6 +13,8 @@ import { surroundingsOf } from "./roots.js";
 import { readScript, type Script } from "./script.js";
 
 const MAX_DEPTH = 8;
+/** Setting out a wide fan-out takes time, and is no endless loop. The memory cap ends one that is. */
+const GRANT_PER_CALL_MS = 1;
 
 /** A run's isolate, with the scripts that are loaded in it. It queues what they ask for, and knows nothing of calls. */
 export class ScriptHost {
@@ -106,6 +108,7 @@ export class ScriptHost {
     const { scriptMemoryBytes } = this.setting.options;
     const wasFull = this.queuedLength > scriptMemoryBytes;
     this.queuedLength += text.length;
+    if (text.startsWith('{"op":"call"')) this.isolate.grant(GRANT_PER_CALL_MS);
     if (this.queuedLength <= scriptMemoryBytes) this.messages.push(JSON.parse(text));
     else if (!wasFull) {
       const message = `the script sent more than ${scriptMemoryBytes / MB} MB of prompts and logs without waiting`;
