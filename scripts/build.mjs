@@ -99,6 +99,9 @@ async function writeSdkTarball(path) {
   fs.rmSync(dir, { recursive: true });
 }
 
+const sdkOfAdk = ({ resolveDir }) =>
+  resolveDir === join(process.cwd(), "sdk/adk") ? { path: "./guest/sdk.js", external: true } : undefined;
+
 fs.rmSync("dist", { recursive: true, force: true });
 await Promise.all([
   program("cli", "cli/main.ts", "dist/cli.js", "./guest/", installed),
@@ -131,6 +134,14 @@ await Promise.all([
     splitting: false,
     external: peers,
     banner: {},
+  }),
+  bundle("./guest/", {
+    entryPoints: ["sdk/adk/index.ts"],
+    outfile: "dist/adk.mjs",
+    splitting: false,
+    external: peers,
+    // The same SDK as its user's, so that an error is of the class that they test for.
+    plugins: [{ name: "sdk", setup: (on) => on.onResolve({ filter: /^\.\.\/index\.js$/ }, sdkOfAdk) }],
   }),
   bundle("./", { entryPoints: { sdk: "sdk/index.ts" }, outdir: "dist/guest", splitting: false }),
   bundle("./", {
