@@ -158,6 +158,7 @@ writeJson("dist/package.json", { type: "commonjs" }); // Node starts that sooner
 
 for (const dir of ["npm", "image"]) fs.mkdirSync(`dist/guest/${dir}`);
 fs.copyFileSync(resolve("@jitl/quickjs-ng-wasmfile-release-sync/wasm"), "dist/guest/quickjs.wasm");
+fs.cpSync("samples/built-in/workflows", "dist/guest/workflows", { recursive: true });
 fs.cpSync("samples/starter", "dist/starter", { recursive: true });
 fs.copyFileSync("Dockerfile", "dist/guest/image/Dockerfile");
 await writeSdkTarball("dist/guest/npm/agent-compose-runtime-sdk.tgz");

@@ -10,6 +10,7 @@ import { oneLine, plural } from "../../guest/support/text.js";
 import type { GlobalOptions } from "../command.js";
 import { formatCount, formatDuration, print, printJson, printValue, table, warn } from "../output/print.js";
 import { markdownReport } from "../output/report.js";
+import type { ReviewFormat } from "../output/review.js";
 import { countsText, eventLine, statusText, statusWord, summaryLines } from "../output/run-text.js";
 import { findCall, type OnEvent, RunHandle } from "../runs/run-handle.js";
 import { runDetail, runSummary } from "../runs/views.js";
@@ -98,9 +99,19 @@ export async function logs(runId: string, name: string | undefined, options: Log
     print(`Status: ${statusText(run)}${run.error ? `: ${oneLine(run.error.message)}` : ""}`);
 }
 
-export async function report(runId: string, name: string | undefined, options: GlobalOptions): Promise<void> {
+export interface ReportOptions extends GlobalOptions {
+  format?: ReviewFormat;
+}
+
+export async function report(runId: string, name: string | undefined, options: ReportOptions): Promise<void> {
   const handle = RunHandle.find(runId);
   const run = await handle.read();
+  const { format = "markdown" } = options;
+  if (name === undefined && (options.format || !options.json)) {
+    const review = (await import("../output/review.js")).reviewText(handle.place.dir, run, format);
+    if (review) return print(review);
+    if (format !== "markdown") throw new UserError(`${runId} has made no review: --json prints the run itself`, 1);
+  }
   if (name === undefined)
     return options.json ? printJson(runDetail(handle.place, run)) : print(markdownReport(handle.place, run));
   const { result, status } = findCall(run, name);

@@ -21,7 +21,16 @@ const LIMIT_FLAGS: Record<LimitName, [flag: string, unit: number, help: string]>
   parkMs: ["--park-ms", 1, "the longest that a parked run sleeps between tries"],
 };
 
-const PLAIN = ["provider", "permissions", "dialect", "mock", "allowShell", "failFast", "executor"] as const;
+const PLAIN = [
+  "provider",
+  "permissions",
+  "dialect",
+  "allowShell",
+  "failFast",
+  "executor",
+  "storageScope",
+  "storeRoot",
+] as const;
 
 function profiles(text: string, earlier: RunOptions["agentProfiles"] = {}): RunOptions["agentProfiles"] {
   const [, name, provider, model] = /^([a-z][a-z0-9-]*)(?:=([^:]+)(?::(.+))?)?$/.exec(text.trim()) ?? [];
@@ -50,6 +59,14 @@ export function addRunOptions(command: Command): Command {
     .addOption(permissions.choices(["read-only", "workspace-write", "full"]))
     .addOption(new Option("--executor <name>", "where agent calls run").choices(["local", "temporal"]))
     .option("--mock", "send every agent call to the mock provider")
+    .addOption(
+      new Option("--adapter <name>", "simulate is --mock; the others run the provider's program").choices([
+        "auto",
+        "sdk",
+        "exec",
+        "simulate",
+      ]),
+    )
     .option("--allow-shell", "let shell() run commands on this machine")
     .option("--fail-fast", "end the run at the first failed call");
   addReadingOptions(command);
@@ -71,6 +88,7 @@ export function runOptionsOf(given: object): RunOptions {
   });
   return Object.fromEntries([
     ...PLAIN.map((name) => [name, flags[name]]),
+    ["mock", flags.adapter === "simulate" || flags.mock],
     ["agentProfiles", flags.agentProfile],
     ...limits,
     ...Object.entries(routingOptionsOf(given)),

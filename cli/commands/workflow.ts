@@ -1,8 +1,9 @@
-import type { Command } from "commander";
-import type { LogsOptions, PruneOptions, RunsOptions } from "../actions/workflow-read.js";
+import { type Command, Option } from "commander";
+import type { LogsOptions, PruneOptions, ReportOptions, RunsOptions } from "../actions/workflow-read.js";
 import type { ResumeOptions, RunCommandOptions } from "../actions/workflow-run.js";
 import { type GlobalOptions, onRun, wholeNumber } from "../command.js";
 import { addReadingOptions, addRunOptions } from "./run-options.js";
+import { addLibraryCommands, addPlaceOptions } from "./workflow-library.js";
 
 const starting = (): Promise<typeof import("../actions/workflow-run.js")> => import("../actions/workflow-run.js");
 const reading = (): Promise<typeof import("../actions/workflow-read.js")> => import("../actions/workflow-read.js");
@@ -13,6 +14,8 @@ export function addWorkflowCommands(program: Command): void {
   addStartCommands(workflow);
   addReadCommands(workflow);
   addSteerCommands(workflow);
+  addLibraryCommands(workflow);
+  workflow.commands.forEach(addPlaceOptions);
 }
 
 function addStartOptions(command: Command): Command {
@@ -33,9 +36,11 @@ function addStartOptions(command: Command): Command {
 function addStartCommands(workflow: Command): void {
   const run = workflow
     .command("run <workflow>")
-    .description("run a workflow in this folder; agents are read-only unless told otherwise")
+    .description("run a workflow, by its path or its name, in this folder; agents are read-only unless told otherwise")
     .option("--agent <name>", "run it in a sandbox of this agent of the deployed project")
-    .option("--resume <run-id>", "reuse the finished calls of this run");
+    .option("--resume <run-id>", "reuse the finished calls of this run")
+    .addOption(new Option("--watch").hideHelp())
+    .addOption(new Option("--no-watch").hideHelp());
   onRun(
     addStartOptions(run),
     `workflow run review.js --args '{"base": "main"}' --mock`,
@@ -81,9 +86,10 @@ function addReadCommands(workflow: Command): void {
   onRun(
     workflow
       .command("report <run-id> [call]")
-      .description("print a run's results so far as Markdown, or one call's result"),
-    "workflow report run_1f0c > report.md",
-    async (options: GlobalOptions, runId: string, call?: string) => (await reading()).report(runId, call, options),
+      .description("print a run's results so far as Markdown, or one call's result")
+      .addOption(new Option("--format <format>", "for a review's findings").choices(["markdown", "json", "sarif"])),
+    "workflow report run_1f0c --format sarif > findings.sarif",
+    async (options: ReportOptions, runId: string, call?: string) => (await reading()).report(runId, call, options),
   );
   onRun(
     workflow

@@ -1,20 +1,9 @@
 import type { RunPlace } from "../../daemon/runs/places.js";
 import { type CallState, type RunState, tokensOf } from "../../guest/journal/fold.js";
 import { loadValue } from "../../guest/journal/values.js";
-import type { Json } from "../../guest/support/json.js";
-import { oneLine } from "../../guest/support/text.js";
+import { fenced, inline } from "../../guest/support/markdown.js";
 import { formatCount, formatDuration } from "./print.js";
 import { countsText, statusText, statusWord } from "./run-text.js";
-
-/** In a fence that nothing inside can close, so that an agent's text is never taken for Markdown. */
-function fenced(value: Json): string {
-  const text = typeof value === "string" ? value : JSON.stringify(value, null, 2);
-  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
-  const fence = "`".repeat(longest + 1);
-  return `${fence}${typeof value === "string" ? "" : "json"}\n${text}\n${fence}`;
-}
-
-const inline = (text: string): string => oneLine(text).replace(/[\\`*_[\]<>&|]/g, "\\$&");
 
 function callSection(dir: string, { index, description, status, result, reason }: CallState): string[] {
   const facts = [

@@ -7,6 +7,7 @@ import { loadValue } from "../../guest/journal/values.js";
 import { messageOf, UserError } from "../../guest/support/errors.js";
 import { failureOf } from "../../guest/workflow/faults.js";
 import type { RunRequest } from "../../guest/workflow/request.js";
+import { isReview } from "../../guest/workflow/review/review.js";
 import { runWorkflow } from "../../guest/workflow/run.js";
 import { abortOnSignals } from "../../guest/workflow/signals.js";
 import { printJson, printValue, tell, warn } from "../output/print.js";
@@ -36,7 +37,10 @@ export class AttachedRun {
     if (this.json) {
       printJson(outcomeOf(this.runId, runDir, run, this.updates, ""));
     } else {
-      if (run.result) printValue(loadValue(runDir, run.result));
+      const result = run.result && loadValue(runDir, run.result);
+      const reviewed = isReview(result) || run.notes.has("review");
+      if (reviewed) printValue((await import("../output/review.js")).reviewText(runDir, run));
+      else if (run.result) printValue(result);
       summaryLines(this.runId, run).forEach(tell);
     }
     if (run.status !== "completed") throw new UserError(run.error?.message ?? `${this.runId} was interrupted`, 1);

@@ -1,7 +1,10 @@
 import { resolve } from "node:path";
 import { asJavaScript } from "../../guest/isolate/source.js";
+import { UserError } from "../../guest/support/errors.js";
+import { didYouMean } from "../../guest/support/suggest.js";
 import { readText } from "../../guest/support/text.js";
 import { detectDialect } from "../../guest/workflow/dialects/detect.js";
+import { isFile, orBuiltIn } from "../../guest/workflow/shipped.js";
 
 export interface Target {
   file: string;
@@ -9,10 +12,28 @@ export interface Target {
   dialect?: string;
 }
 
-/** The workflow that a person means by a path. */
+/** The workflow that a person means by a path, or by a name from `workflow list`. */
 export async function findWorkflow(given: string, dir: string, chosenDialect?: string): Promise<Target> {
-  const file = resolve(dir, given);
+  const isPath = /\/|\.([mc]?[jt]s|json)$/i.test(given);
+  const file = isPath ? orBuiltIn(resolve(dir, given)) : await fileNamed(given, dir);
   return { file, dialect: chosenDialect?.toLowerCase() ?? (await dialectOfFile(file)) };
+}
+
+async function fileNamed(name: string, dir: string): Promise<string> {
+  const { listWorkflows, stemOf } = await import("./catalog.js");
+  const all = await listWorkflows(dir);
+  const named = all.filter((one) => one.name === name);
+  const [first, second] = named.length > 0 ? named : all.filter(({ file }) => stemOf(file) === name);
+  if (first && second?.origin === first.origin)
+    throw new UserError(`two workflows have the name "${name}": ${first.file} and ${second.file}`, 3);
+  if (first) return first.file;
+  if (isFile(resolve(dir, name))) return resolve(dir, name);
+  const hint =
+    didYouMean(
+      name,
+      all.map((one) => one.name),
+    ) || " agent-compose workflow list shows those that there are.";
+  throw new UserError(`there is no workflow or file "${name}".${hint}`, 4);
 }
 
 export async function dialectOfFile(file: string): Promise<string | undefined> {

@@ -22,6 +22,13 @@ export function blank(edits: MagicString, start: number, end: number): void {
   edits.overwrite(start, end, `;${edits.original.slice(start, end).replace(/[^\n]/g, "")}`);
 }
 
+/** Puts `start` in the place of the words `export default`, so that what follows is an expression. */
+export function rewriteDefault(edits: MagicString, node: AnyNode, start: string): void {
+  const [words = "export"] = /^export[\s\S]*?default/.exec(edits.original.slice(node.start, node.end)) ?? [];
+  edits.overwrite(node.start, node.start + words.length, `;${start} ${words.replace(/[^\n]/g, "")}`);
+  edits.appendLeft(node.end, ";");
+}
+
 /**
  * QuickJS has no async context, so each place where a function can be suspended is made to put its scope back.
  * `kernel` is the name under which the code finds `suspend`, `resume`, `scope` and `restore`.

@@ -72,6 +72,9 @@ export interface RunOptions extends RoutingOptions {
   dialect?: string;
   /** The profiles that a WorkflowSpec may use. In a sandbox the default is the project's agents. */
   agentProfiles?: Record<string, AgentProfile>;
+  /** For Codex Workflows files and built-in reviews: where a run's reports are put. `storeRoot` beats the scope. */
+  storageScope?: "codex-home" | "project";
+  storeRoot?: string;
   /** Searched before the workspace for child workflows, tools and roles. */
   projectDir?: string;
   /** Where agent calls run. Default: `local`. */
@@ -126,6 +129,10 @@ export interface CallResult {
   error?: Failure;
   usage?: Usage;
   sessionId?: string;
+  /** From the start of its first attempt. */
+  durationMs?: number;
+  /** The failures of the attempts before its last. */
+  retried?: Failure[];
   /** It was allowed to write and used a tool. */
   wrote: boolean;
   /** How many resumes preceded the run that it ran in. */
@@ -198,6 +205,10 @@ export type EventBody =
   | { type: "call_carried"; record: CallRecord }
   | { type: "script_loaded"; meta: Meta; dialect: string }
   | { type: "phase"; title: string }
+  /** Something that a dialect keeps for its own reports. */
+  | { type: "note"; kind: string; value: Stored }
+  /** A reading of the clock, or the seed of random numbers. A resume carries them over, and gives them again. */
+  | { type: "read"; key: string; value: number }
   | { type: "log"; message: string; level?: "warn" }
   /** `counted` is false when a failed call in the branch already stands for it. */
   | { type: "branch_failed"; scope: string; error: Failure; counted: boolean }

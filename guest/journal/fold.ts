@@ -56,6 +56,9 @@ export interface RunState {
   phases: Set<string>;
   phase?: string;
   logs: string[];
+  /** The latest of each kind. */
+  notes: Map<string, Stored>;
+  reads: Map<string, number>;
   carried: CallRecord[];
   /** The calls that took each carried record's key, by its position. */
   displaced: Map<number, CallState>;
@@ -102,6 +105,8 @@ export function emptyRun(): RunState {
     waitingCount: 0,
     phases: new Set(),
     logs: [],
+    notes: new Map(),
+    reads: new Map(),
     carried: [],
     displaced: new Map(),
     calls: [],
@@ -137,6 +142,12 @@ export function fold(run: RunState, event: JournalEvent): void {
       break;
     case "log":
       run.logs.push(event.message);
+      break;
+    case "note":
+      run.notes.set(event.kind, event.value);
+      break;
+    case "read":
+      run.reads.set(event.key, event.value);
       break;
     case "branch_failed":
       run.logs.push(branchFailureText(event.scope, event.error));

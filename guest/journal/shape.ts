@@ -22,6 +22,8 @@ const RESULT: Shape = {
   "usage?": USAGE,
   "sessionId?": "string",
   "changes?": { branch: "string", head: "string", status: "string" },
+  "durationMs?": "number",
+  "retried?": [FAILURE],
   wrote: "boolean",
   generation: "number",
   spent: "number",
@@ -46,6 +48,8 @@ const SHAPES: Record<JournalEvent["type"], Record<string, Shape>> = {
   call_carried: { record: { identity: IDENTITY, key: "string", "result?": RESULT, "ticket?": TICKET } },
   script_loaded: { meta: { name: "string", description: "string" }, dialect: "string" },
   phase: { title: "string" },
+  note: { kind: "string", value: STORED },
+  read: { key: "string", value: "number" },
   log: { message: "string" },
   branch_failed: { scope: "string", error: FAILURE, counted: "boolean" },
   call_asked: {

@@ -35,7 +35,18 @@ export interface AgentRequest {
   mcpFile?: string;
   passEnv?: string[];
   redactEnv?: string[];
+  mockReply?: MockReply;
 }
+
+/** What `mock` is to do in place of making up an answer. */
+export type MockReply = {
+  text?: string;
+  failure?: { code: FailureCode; message: string };
+  delayMs?: number;
+  /** Reported as if they had been used. */
+  tokens?: number;
+  tools?: number;
+};
 
 /** The class of a failure decides what the engine does next: see `docs/providers.md`. */
 export type FailureCode =

@@ -5,6 +5,7 @@ import { MB, readText } from "../support/text.js";
 import type { Found } from "./dialects/dialect.js";
 import { filesBelow } from "./roots.js";
 import { readScript } from "./script.js";
+import { isBuiltIn, orBuiltIn } from "./shipped.js";
 
 const MAX_BYTES = 32 * MB;
 
@@ -43,9 +44,9 @@ export async function readWithCompanions(
       } catch {
         continue; // It may be in the sandbox's workspace. If it is not, the run says so.
       }
-      if (child && "file" in child && !checked.has(child.file)) await visit(child.file);
+      if (child && "file" in child && !checked.has(child.file) && !isBuiltIn(child.file)) await visit(child.file);
     }
   };
-  await visit(file, options.dialect);
+  if (!isBuiltIn(orBuiltIn(file))) await visit(file, options.dialect);
   return files;
 }

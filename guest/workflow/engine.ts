@@ -175,6 +175,8 @@ export class Engine {
 
   private async handle(message: Exclude<Message, CallMessage>): Promise<void> {
     switch (message.op) {
+      case "note":
+        return this.log.note(message);
       case "phase":
       case "log":
         return this.log.take(message);
@@ -278,13 +280,15 @@ export class Engine {
   }
 
   private deliver({ id, state }: Pending): void {
-    const { value, error, wrote, generation, spent } = state.result as CallResult;
+    const { value, error, wrote, generation, spent, durationMs, retried, origin } = state.result as CallResult;
+    const { provider, model } = state.description;
     this.host.deliver({
       id,
       value: value && this.recorder.load(value),
       error,
       wrote: wrote ? generation : undefined,
       spent,
+      facts: { durationMs, retried, origin, provider, model },
     });
   }
 }

@@ -1,5 +1,6 @@
-import type { Failure, Meta } from "../journal/events.js";
+import type { CallDescription, CallResult, Failure, Meta } from "../journal/events.js";
 import type { Json, JsonObject } from "../support/json.js";
+import type { Reading } from "./readings.js";
 
 // `installKernel` runs inside QuickJS. It is sent there as its own text, so it can use nothing from outside itself.
 
@@ -32,7 +33,13 @@ export interface CallNaming {
 export interface CallTerms {
   /** For a dialect that has ids of its own: the call's whole key, and its name within its scope. */
   id?: { key: string; name: string };
+  /** Gets what is known of the call, just before it settles. */
+  onFacts?(facts: CallFacts): void;
 }
+
+/** The same on a resume as when the call ran. */
+export type CallFacts = Pick<CallResult, "durationMs" | "retried" | "origin"> &
+  Pick<CallDescription, "provider" | "model">;
 
 export interface LoadedScript {
   id: number;
@@ -58,6 +65,10 @@ export interface Kernel {
   cancel(place: Place): void;
   phase(title: string): void;
   log(message: string, level?: "warn"): void;
+  /** Puts a value in the journal, for the dialect's own reports. */
+  note(kind: string, value: unknown): void;
+  /** The time or a random number. A resume gets the same one at the same point of the same scope. */
+  read(what: Reading): number;
   branchFailed(place: Place, error: unknown): void;
   /** Ends the run, whatever the script catches. */
   fault(error: unknown): never;
@@ -95,6 +106,7 @@ export type Message =
   | { op: "timer"; id: number; ms?: number }
   | { op: "cancel"; scope: string }
   | { op: "phase"; title: string }
+  | { op: "note"; kind: string; value: Json }
   | { op: "log"; message: string; level?: "warn" }
   | { op: "branch_failed"; scope: string; error: Failure; counted: boolean }
   | { op: "return"; value?: Json }
@@ -107,10 +119,12 @@ export interface Delivery {
   /** The call's generation, if it wrote. */
   wrote?: number;
   spent?: number;
+  facts?: CallFacts;
 }
 
 export function installKernel(global: Record<string, unknown>, id: { pattern: string; rule: string }): void {
   const sendText = global.__send as (text: string) => void;
+  const readText = global.__read as (text: string) => string;
   const { stringify, parse } = JSON;
   const send = (message: Message): void => sendText(stringify(message));
   const idPattern = new RegExp(id.pattern);
@@ -147,7 +161,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
   };
 
   /** Sends a message that the host will answer. The error is made now, while the script's line is on the stack. */
-  const request = (make: (id: number, site: string) => Message): Promise<unknown> => {
+  const request = (make: (id: number, site: string) => Message, terms?: CallTerms): Promise<unknown> => {
     const { scope } = current;
     const error = new Error();
     const message = make(++lastId, `${error.stack}`);
@@ -156,6 +170,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
       pending.set(lastId, (delivery) => {
         scope.wrote = Math.max(scope.wrote, delivery.wrote ?? -1);
         spent = Math.max(spent, delivery.spent ?? 0);
+        if (delivery.facts) terms?.onFacts?.(delivery.facts);
         if (!delivery.error) return resolve(delivery.value);
         scope.failedCall ||= message.op === "call";
         reject(Object.assign(error, delivery.error));
@@ -206,19 +221,22 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
       const key = terms.id?.key ?? `${scope.path}/${name === undefined ? `${kind}:${position}` : `key:${name}`}`;
       const phase = `${naming.phase ?? ""}`.trim() || current.phase;
       const label = `${naming.label ?? ""}`.trim() || `${phase} ${kind} ${name ?? position + 1}`.trim();
-      return request((id, site) => ({
-        op: "call",
-        id,
-        kind,
-        input,
-        scope: scope.path,
-        name,
-        key,
-        label,
-        phase,
-        after: scope.wrote,
-        site,
-      }));
+      return request(
+        (id, site) => ({
+          op: "call",
+          id,
+          kind,
+          input,
+          scope: scope.path,
+          name,
+          key,
+          label,
+          phase,
+          after: scope.wrote,
+          site,
+        }),
+        terms,
+      );
     },
     async child(reference, args, from) {
       const parent = current;
@@ -256,6 +274,8 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
     cancel: ({ scope }) => send({ op: "cancel", scope: scope.path }),
     phase: (title) => send({ op: "phase", title }),
     log: (message, level) => send({ op: "log", message, level }),
+    note: (kind, value) => send({ op: "note", kind, value: value as Json }),
+    read: (what) => Number(readText(stringify([what, `${current.scope.path} ${kernel.count(what)}`]))),
     branchFailed({ scope }, error) {
       // A misspelt name or an endless recursion is a mistake in the script, not bad luck with one item.
       const overflow = error instanceof RangeError && error.message.startsWith("Maximum call stack");
@@ -339,4 +359,5 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
   };
   for (const [name, value] of Object.entries(entries)) Object.defineProperty(global, name, { value });
   delete global.__send;
+  delete global.__read;
 }

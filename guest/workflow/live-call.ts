@@ -102,12 +102,13 @@ export class LiveCall {
   }
 
   private record(outcome: Pick<CallResult, "value" | "error">): CallResult {
-    const { index, usage, reason } = this.state;
+    const { index, usage, reason, startedAt } = this.state;
     const { generation, runId } = this.setting.header;
     const result = {
       ...outcome,
       ...this.facts,
       usage,
+      durationMs: startedAt && Date.now() - startedAt,
       generation,
       spent: spentBy(this.recorder.run),
       origin: { runId, index },

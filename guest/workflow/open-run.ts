@@ -51,6 +51,7 @@ export async function openRun(
     };
     const opening: EventBody[] = [{ type: "run_started", ...header }];
     for (const record of records) opening.push({ type: "call_carried", record });
+    for (const [key, value] of earlier?.run.reads ?? []) opening.push({ type: "read", key, value });
     const before = earlier?.run.header;
     if (before && (before.workspace !== workspace || before.sandboxId !== header.sandboxId)) {
       const message = `${before.runId} ran in another workspace: changes that its reused calls made to files are not here`;

@@ -9,7 +9,8 @@ export function rootsOf({ header, options }: Pick<RunSetting, "header" | "option
 }
 
 export function surroundingsOf(setting: RunSetting, file?: string): Surroundings {
-  return { roots: rootsOf(setting), options: setting.header.options, stateRoot: setting.stateRoot, file };
+  const { header, stateRoot, read } = setting;
+  return { roots: rootsOf(setting), options: header.options, stateRoot, file, read };
 }
 
 /** The files below a folder whose names match, sorted. A folder that is absent has none. */

@@ -25,13 +25,18 @@ export function withProviders(given: RunOptions): RunOptions {
 }
 
 /** Refuses the caller's Codex models before any call is paid for. A script's own are checked when they are first used. */
-export async function checkCallersModels(source: string, { options, warn }: RunSetting): Promise<void> {
+export async function checkCallersModels(
+  source: string,
+  { options, warn }: RunSetting,
+  declared: string[] = [],
+): Promise<void> {
   const codex = resolveProvider(options.provider ?? DEFAULT_PROVIDER, options.providers);
   if (options.mock || codex.provider !== "codex") return;
   const named = [
     options.forceModel ?? options.model ?? codex.model ?? codex.defaultModel,
     ...Object.values(options.modelMap ?? {}),
     ...Object.keys(options.modelAliases ?? {}),
+    ...declared,
   ];
   const unknown = await unknownCodexModels(
     named.flatMap((model) => aliased(model, options) ?? []),
@@ -39,7 +44,7 @@ export async function checkCallersModels(source: string, { options, warn }: RunS
     warn,
   );
   // Where calls choose providers, a name that is nothing like Codex's may be meant for another.
-  const mayMix = /\bprovider\b/.test(source);
+  const mayMix = declared.length === 0 && /\bprovider\b/.test(source);
   const refused = unknown.filter(({ suggestion }) => suggestion || !mayMix);
   if (refused.length > 0) throw new RunFault("unknown-model", refused.map(({ message }) => message).join("\n"));
 }

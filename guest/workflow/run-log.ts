@@ -1,13 +1,15 @@
+import { isTooDeep, MAX_JSON_DEPTH } from "../support/json.js";
 import { clip, MB } from "../support/text.js";
 import { RunFault } from "./faults.js";
 import type { Message } from "./kernel.js";
-import { MAX_LABEL_LENGTH, MAX_LOG_BYTES, MAX_LOG_LENGTH, MAX_LOG_LINES } from "./limits.js";
+import { MAX_LABEL_LENGTH, MAX_LOG_BYTES, MAX_LOG_LENGTH, MAX_LOG_LINES, MAX_NOTES } from "./limits.js";
 import type { Recorder } from "./recorder.js";
 
 /** Records what a script says, within bounds, so that a loop cannot fill the disk. */
 export class RunLog {
   private lines = 0;
   private bytes = 0;
+  private notes = 0;
   private readonly warned = new Set<string>();
 
   constructor(private readonly recorder: Recorder) {}
@@ -35,6 +37,12 @@ export class RunLog {
         counted: message.counted,
       });
     }
+  }
+
+  note({ kind, value }: Message & { op: "note" }): void {
+    if (isTooDeep(value)) throw new RunFault("too-deep", `a value is nested more than ${MAX_JSON_DEPTH} levels deep`);
+    if (++this.notes > MAX_NOTES) throw new RunFault("log-cap", `the script took more than ${MAX_NOTES} steps`);
+    this.recorder.emit({ type: "note", kind, value: this.recorder.store(value) });
   }
 
   warnOnce(message: string): void {

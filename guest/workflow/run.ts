@@ -13,6 +13,7 @@ import { type Ending, Engine } from "./engine.js";
 import { failureOf } from "./faults.js";
 import { resolveOptions } from "./limits.js";
 import { openRun } from "./open-run.js";
+import { readingsOf } from "./readings.js";
 import type { EventListener, Recorder } from "./recorder.js";
 import type { RunRequest } from "./request.js";
 import { readResumed, withInherited } from "./resumed-run.js";
@@ -22,6 +23,7 @@ import { checkCallersModels, warnOfUnusedMapKeys, withProviders } from "./routin
 import { RunLog } from "./run-log.js";
 import { readScript, type Script } from "./script.js";
 import { ScriptHost } from "./script-host.js";
+import { orBuiltIn } from "./shipped.js";
 
 export interface RunHooks {
   /** Aborts the run. Its reason becomes the run's error. */
@@ -36,7 +38,8 @@ export interface RunHooks {
  */
 export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Promise<{ run: RunState; runDir: string }> {
   const earlier = asked.resume && (await readResumed(asked.resume, asked.stateRoot));
-  const request = earlier ? withInherited(asked, earlier) : asked;
+  const whole = earlier ? withInherited(asked, earlier) : asked;
+  const request = { ...whole, file: whole.file && !whole.source ? orBuiltIn(whole.file) : whole.file };
   const given = variable(SANDBOX_ENV.mock) ? { ...request.options, mock: true } : request.options;
   const options = resolveOptions(withProviders(given));
   const promptFile = join(request.stateRoot, SYSTEM_PROMPT_FILE);
@@ -55,6 +58,7 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
     stateRoot: request.stateRoot,
     executor: hooks.executor ?? localExecutor,
     redoes: Boolean(request.resume?.redo?.length),
+    read: readingsOf(recorder),
     warn: (message) => log.warnOnce(message),
   };
 
@@ -72,7 +76,7 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
     const { carried } = recorder.run;
     if (carried.some(({ result }) => result?.changes))
       await (await import("./calls/isolation.js")).warnOfLostBranches(carried, setting);
-    if (!recorder.dryRun && !setting.executor.remote) await checkCallersModels(source, setting);
+    if (!recorder.dryRun && !setting.executor.remote) await checkCallersModels(source, setting, script.models);
     const host = await ScriptHost.create(setting);
     const engine = new Engine(
       host,
@@ -110,7 +114,8 @@ type LastEvent = EventBody & { type: "run_ended" };
 async function leaveFiles(script: Script, recorder: Recorder, last: LastEvent): Promise<void> {
   try {
     await recorder.sync();
-    await script.leave?.({ run: recorder.run, runDir: recorder.runDir, last });
+    const message = await script.leave?.({ run: recorder.run, runDir: recorder.runDir, last });
+    if (message) recorder.emit({ type: "log", message });
   } catch (error) {
     recorder.emit({ type: "log", level: "warn", message: `cannot write the run's reports: ${messageOf(error)}` });
   }

@@ -9,6 +9,7 @@ import { answerBuiltin, installBuiltins } from "./builtins.js";
 import type { RunSetting } from "./calls/call.js";
 import { failureOf, MAX_MESSAGE_LENGTH } from "./faults.js";
 import { type Delivery, installKernel, type LoadedScript, type Message } from "./kernel.js";
+import type { Read } from "./readings.js";
 import { surroundingsOf } from "./roots.js";
 import { readScript, type Script } from "./script.js";
 
@@ -30,6 +31,7 @@ export class ScriptHost {
   ) {
     isolate.expose("__send", (text) => this.receive(text));
     isolate.expose("__lend", answerBuiltin);
+    isolate.expose("__read", (text) => `${setting.read(...(JSON.parse(text) as Parameters<Read>))}`);
     const id = JSON.stringify({ pattern: ID.source, rule: ID_RULE });
     isolate.evaluate(`(${installBuiltins})(globalThis); (${installKernel})(globalThis, ${id});`, "<kernel>");
   }

@@ -1,19 +1,29 @@
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { unknownCodexModels } from "../../providers/codex-models.js";
 import { MCP_FILE } from "../../providers/mcp.js";
 import type { AgentRequest, Attempt, FailureCode } from "../../providers/provider.js";
 import { withRepairInstructions } from "../../providers/schema-prompt.js";
-import type { Json } from "../../support/json.js";
+import type { Json, JsonObject } from "../../support/json.js";
 import { clip } from "../../support/text.js";
-import { CallFailure, RunFault } from "../faults.js";
+import { CallFailure, failureOf, RunFault } from "../faults.js";
 import type { CallContext, RunSetting } from "./call.js";
 
 export interface AgentCall extends Omit<AgentRequest, "cwd" | "dir" | "attempt" | "maxReplyBytes"> {
   agentType?: string;
   isolation?: "worktree";
   retries: number;
+  /** What the reply is checked against, where that is not the `schema` that the provider is given. */
+  replySchema?: JsonObject;
+  /** How often a reply that breaks the schema is asked for again, beside `retries`. */
+  repairs?: number;
+  retryPolicy?: RetryPolicy;
+  /** Where the agent works, from the workspace. */
+  folder?: string;
 }
+
+/** With a policy, a call's failures are the script's to deal with: a missing program is one, and a timeout is final. */
+export type RetryPolicy = { delayMs: number; factor: number; maxDelayMs: number; jitter: boolean };
 
 const MAX_REPAIRS = 2;
 const MAX_CUT_OFFS = 3;
@@ -40,7 +50,7 @@ export async function runAgent(call: AgentCall, context: CallContext, setting: R
     if (attempt.failure) {
       context.signal.throwIfAborted();
       const { code, message } = attempt.failure;
-      if (FAULTS.includes(code)) throw new RunFault(code, message);
+      if (FAULTS.includes(code) && !(call.retryPolicy && code === "missing-program")) throw new RunFault(code, message);
       failure = new CallFailure(code, message);
     } else {
       const reply = read(attempt.text);
@@ -55,9 +65,18 @@ export async function runAgent(call: AgentCall, context: CallContext, setting: R
     const cutOff = code === "cut-off" || lostSession;
     continues = attempt.continuable ? attempt.sessionId : undefined;
     const mostCutOffs = continues ? MAX_CONTINUATIONS : MAX_CUT_OFFS;
-    const free = throttled || (code === "schema" && repairs++ < MAX_REPAIRS) || (cutOff && cutOffs++ < mostCutOffs);
-    if (!free && retries++ >= call.retries) throw failure;
+    const free =
+      throttled ||
+      (code === "schema" && repairs++ < (call.repairs ?? MAX_REPAIRS)) ||
+      (cutOff && cutOffs++ < mostCutOffs);
+    if (!free && (retries++ >= call.retries || (call.retryPolicy && code === "timeout"))) throw failure;
     context.retrying(failure);
+    if (!free && call.retryPolicy) {
+      const { delayMs, factor, maxDelayMs, jitter } = call.retryPolicy;
+      context.facts.retried = [...(context.facts.retried ?? []), failureOf(failure)];
+      const wait = Math.min(delayMs * factor ** (retries - 1) * (jitter ? Math.random() : 1), maxDelayMs);
+      await sleep(wait, undefined, { signal: context.signal });
+    }
     if (cutOff) await sleep(setting.options.backoffMs * cutOffs, undefined, { signal: context.signal });
   }
 }
@@ -69,7 +88,8 @@ async function checkModel({ provider, model, program }: AgentCall, { warn, execu
 }
 
 /** Made before the first attempt, so that nothing is paid for an answer that an invalid schema could never accept. */
-async function replyReader({ schema }: AgentCall): Promise<(text: string) => ReturnType<SchemaModule["checkReply"]>> {
+async function replyReader(call: AgentCall): Promise<(text: string) => ReturnType<SchemaModule["checkReply"]>> {
+  const schema = call.replySchema ?? call.schema;
   if (!schema) return (value) => ({ value });
   schemas ??= import("../../providers/schema-check.js");
   const { checkReply, schemaCheck } = await schemas;
@@ -78,7 +98,7 @@ async function replyReader({ schema }: AgentCall): Promise<(text: string) => Ret
 }
 
 async function attemptOnce(call: AgentCall, context: CallContext, setting: RunSetting): Promise<Attempt> {
-  const { agentType, isolation, retries: _retries, ...request } = call;
+  const { agentType, isolation, folder = ".", retries, replySchema, repairs, retryPolicy, ...request } = call;
   const { attempt: number, ticket, release } = await context.begin(call.provider);
   const { label, phase } = context.description;
   const about = Object.entries({ Label: label, Phase: phase, Role: agentType, Isolation: isolation })
@@ -90,7 +110,7 @@ async function attemptOnce(call: AgentCall, context: CallContext, setting: RunSe
       {
         ...request,
         systemPrompt: `You are one agent of a workflow.\n${about}\n\n${call.systemPrompt}`.trim(),
-        cwd: setting.header.workspace,
+        cwd: resolve(setting.header.workspace, folder),
         dir: context.dir(),
         attempt: number,
         label,

@@ -1,4 +1,5 @@
 import type { Permissions } from "../../journal/events.js";
+import { MOCK } from "../../providers/registry.js";
 import { EFFORTS } from "../../providers/settings.js";
 import { type AgentCall, runAgent } from "./agent-attempts.js";
 import type { CallKind } from "./call.js";
@@ -10,7 +11,7 @@ const PERMISSIONS = ["read-only", "workspace-write", "full", "dangerously-full-a
 const MAX_RETRIES = 100;
 
 /** What a dialect, and never a script, can set for an agent call. */
-export type AgentTraits = {
+export type AgentTraits = Pick<AgentCall, "replySchema" | "repairs" | "retryPolicy" | "mockReply" | "folder"> & {
   /** Stands in for the sandbox's own. */
   systemPrompt?: string;
 };
@@ -31,6 +32,7 @@ export const prepareAgent: CallKind = (input, setting, place) => {
   const usual = isolates && readOnlyByDefault ? "workspace-write" : options.permissions;
   const permissions: Permissions = asked === "dangerously-full-access" ? "full" : (asked ?? usual);
   const call: AgentCall = {
+    ...traits,
     ...route(named, place, options),
     prompt: options.promptSuffix ? `${input.prompt}\n\n${options.promptSuffix}` : String(input.prompt),
     permissions,
@@ -42,14 +44,27 @@ export const prepareAgent: CallKind = (input, setting, place) => {
     timeoutMs: given.duration("timeoutMs") ?? (options.callTimeoutMs || undefined),
     idleTimeoutMs: given.duration("idleTimeoutMs") ?? (options.idleTimeoutMs || undefined),
   };
+  if (call.provider !== MOCK) call.mockReply = undefined;
   given.reportUnknown(setting.warn);
 
-  const { prompt, provider, model, effort, agentType, isolation, schema, systemPrompt } = call;
+  const {
+    prompt,
+    provider,
+    model,
+    effort,
+    agentType,
+    isolation,
+    schema,
+    systemPrompt,
+    replySchema,
+    mockReply,
+    folder,
+  } = call;
   const details = { provider, model, effort, agentType, isolation, permissions };
   return {
     prompt,
     details,
-    content: { ...details, schema, systemPrompt },
+    content: { ...details, schema, systemPrompt, replySchema, mockReply, folder },
     async run(context) {
       if (!isolation) return runAgent(call, context, setting);
       const { isolated } = await import("./isolation.js");

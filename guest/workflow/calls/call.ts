@@ -2,6 +2,7 @@ import type { Activity, CallDescription, CallResult, Question, RunHeader, Usage 
 import type { Executor } from "../../providers/provider.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import type { ResolvedOptions } from "../limits.js";
+import type { Read } from "../readings.js";
 import type { Release } from "../slots.js";
 
 /** What every call of a run has in common. */
@@ -14,6 +15,7 @@ export interface RunSetting {
   executor: Executor;
   /** The calls that this resume forces are being redone, with all that follows them. */
   redoes: boolean;
+  read: Read;
   /** Adds a warning to the run's log, once. */
   warn(message: string): void;
 }
@@ -24,7 +26,7 @@ export interface CallContext {
   description: CallDescription;
   signal: AbortSignal;
   /** What is to be recorded with the result, whether that is a value or a failure. */
-  facts: Pick<CallResult, "wrote" | "sessionId" | "changes">;
+  facts: Pick<CallResult, "wrote" | "sessionId" | "changes" | "retried">;
   /** The call's folder, made when first asked for. */
   dir(): string;
   /** Waits for a slot, and records that an attempt starts. */

@@ -5,6 +5,7 @@ import type { EventBody, Meta, RunOptions } from "../../journal/events.js";
 import type { RunState } from "../../journal/fold.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import type { RunSetting } from "../calls/call.js";
+import type { Read } from "../readings.js";
 
 /** The name under which a script's transformed code finds the kernel's hooks. */
 export const HOOKS = "__hooks";
@@ -21,12 +22,14 @@ export interface ParsedScript {
   companions?: string[];
   /** The caller's options with the file's own defaults, for a run that starts from it. */
   options?: RunOptions;
+  /** The models that its calls will use, where that is known before it runs. */
+  models?: string[];
   warnings?: string[];
   /** What `validate` says of it: `summary` to people, and `facts` to programs. */
   summary?: string;
   facts?: JsonObject;
-  /** Writes the files that a run which started from it leaves behind. */
-  leave?(ended: EndedRun): Promise<void>;
+  /** Writes the files that a run which started from it leaves behind, and may give a line for the log. */
+  leave?(ended: EndedRun): Promise<string | undefined>;
 }
 
 export interface EndedRun {
@@ -45,6 +48,10 @@ export interface Surroundings {
   /** The script's own path, if it is a file. */
   file?: string;
   args?: Json;
+  /** Only the file itself is checked, and not what it names. */
+  alone?: boolean;
+  /** Absent where the script is only checked. */
+  read?: Read;
 }
 
 export type Found = { file: string } | { text: string };

@@ -1,14 +1,16 @@
-import { statSync } from "node:fs";
-import { dirname, join, resolve } from "node:path";
+import { dirname, isAbsolute, join, resolve } from "node:path";
 import type { Program } from "acorn";
 import { simple } from "acorn-walk";
 import { parseSource, type Source } from "../../isolate/source.js";
 import { blank, editable, keepScopes } from "../../isolate/transform.js";
 import { ID, ID_RULE } from "../../journal/location.js";
+import { loadValue } from "../../journal/values.js";
 import { UserError } from "../../support/errors.js";
 import { isObject, type Json } from "../../support/json.js";
+import { isReview } from "../review/review.js";
+import { builtInPart, isFile, orBuiltIn } from "../shipped.js";
 import { TOOL_FOLDERS } from "../tools/definitions.js";
-import { type Dialect, type Found, HOOKS, type ParsedScript, type Surroundings } from "./dialect.js";
+import { type Dialect, type EndedRun, type Found, HOOKS, type ParsedScript, type Surroundings } from "./dialect.js";
 import { makeLoop } from "./loop-prelude.js";
 import { literalOf, readMeta } from "./meta.js";
 import { type NativeConfig, nativePrelude } from "./native-prelude.js";
@@ -24,7 +26,13 @@ function parse(source: Source, _from: Surroundings, program: Program = parseSour
   const body = editable(source);
   blank(body, statement.start, statement.end);
   keepScopes(body, program, HOOKS);
-  return { meta, globals: GLOBALS, body, children: childrenOf(source, program) };
+  return { meta, globals: GLOBALS, body, children: childrenOf(source, program), leave };
+}
+
+/** A review is the one result that leaves files. */
+async function leave(ended: EndedRun): Promise<string | undefined> {
+  const result = ended.last.result && loadValue(ended.runDir, ended.last.result);
+  return isReview(result) ? (await import("../review/files.js")).leaveReview(ended) : undefined;
 }
 
 function childrenOf(source: Source, program: Program): Json[] {
@@ -48,6 +56,8 @@ function findChild(reference: Json, from: Surroundings, folders: string[]): Foun
   const named = isObject(reference) ? reference.scriptPath : reference;
   if (typeof named !== "string") throw new UserError("workflow() takes a name, a path, { scriptPath } or { script }");
 
+  const part = builtInPart(named);
+  if (part) return { file: part };
   let candidates: string[];
   if (isObject(reference) || /[/\\]|\.m?[jt]s$/.test(named)) {
     const bases = from.file ? [dirname(from.file), ...from.roots] : from.roots;
@@ -58,7 +68,7 @@ function findChild(reference: Json, from: Surroundings, folders: string[]): Foun
     if (from.stateRoot) dirs.push(join(from.stateRoot, "workflows", "library"));
     candidates = dirs.flatMap((dir) => [join(dir, `${named}.js`), join(dir, `${named}.ts`)]);
   }
-  const file = candidates.find((path) => statSync(path, { throwIfNoEntry: false })?.isFile());
+  const file = [...candidates, orBuiltIn(named)].find((path) => isAbsolute(path) && isFile(path));
   if (!file) throw new UserError(`there is no workflow "${named}": looked for ${[...new Set(candidates)].join(", ")}`);
   return { file };
 }

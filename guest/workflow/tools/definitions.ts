@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { AnyNode, ObjectExpression, Program } from "acorn";
 import { asJavaScript, parseSource, type Source, SourceError } from "../../isolate/source.js";
+import { bundlePath } from "../../support/bundle.js";
 import { UserError } from "../../support/errors.js";
 import { sha256 } from "../../support/hash.js";
 import { isObject, type Json, type JsonObject } from "../../support/json.js";
@@ -27,7 +28,8 @@ export interface ToolDefinition {
 export async function findTools(roots: string[]): Promise<Map<string, ToolDefinition>> {
   const filesOf = (root: string): string[] =>
     TOOL_FOLDERS.flatMap((folder) => filesBelow(join(root, folder), /\.[mc]?[jt]s$/));
-  const found = await Promise.all(roots.map((root) => readTools(filesOf(root))));
+  const builtIn = filesBelow(bundlePath("workflows/tools"), /\.js$/);
+  const found = await Promise.all([builtIn, ...roots.map(filesOf)].map(readTools));
   return new Map(found.reverse().flatMap((tools) => [...tools]));
 }
 
