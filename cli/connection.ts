@@ -12,10 +12,12 @@ import { Home } from "../daemon/home.js";
 import { version } from "../guest/support/bundle.js";
 import { setting } from "../guest/support/environment.js";
 import { codeOf, messageOf, UserError } from "../guest/support/errors.js";
+import { isRunning } from "../guest/support/process-tree.js";
 import { connectTo } from "../guest/support/socket.js";
 
 const START_WAIT_MS = 60_000;
 const STOP_WAIT_MS = 120_000;
+const EXIT_WAIT_MS = 10_000;
 const LOCK_HELD = 2;
 const RETRY_LOCK_MS = 1000;
 
@@ -59,6 +61,9 @@ export async function stopDaemon(
   for (const deadline = Date.now() + STOP_WAIT_MS; (await ask())?.pid === running.pid; await sleep(20)) {
     if (Date.now() > deadline) throw new UserError(`the daemon (process ${running.pid}) has not stopped yet`, 1);
   }
+  // It closes its database after its socket. The limit is for a pid that means another process here.
+  for (const deadline = Date.now() + EXIT_WAIT_MS; !remoteWay() && Date.now() < deadline; await sleep(10))
+    if (!isRunning(running.pid)) break;
   return true;
 }
 

@@ -57,6 +57,8 @@ export interface Way {
   replace?(): Promise<void>;
 }
 
+// An older command that waits on a job can be the first to start the next daemon.
+const MAX_REPLACEMENTS = 5;
 const MAX_RECONNECTS = 10;
 const RECONNECT_MS = 250;
 // A connection that lasted so long was not broken by the following itself.
@@ -240,8 +242,9 @@ export class Client {
     method: string,
     steps: string[],
     input: object,
-    replace: Way["replace"] | null = this.way.replace,
+    replacements: number = 0,
   ): Promise<IncomingMessage> {
+    const { replace } = this.way;
     const socket = await this.way.connect();
     const headers = { ...this.way.headers, ...(replace && { [VERSION_HEADER]: version() }) };
     const pairs = Object.entries(input).flatMap(([name, value]) =>
@@ -254,8 +257,9 @@ export class Client {
     const [response] = (await once(outgoing, "response")) as [IncomingMessage];
     if (response.statusCode === 200) return response;
     const { error, exit_code } = (await json(response)) as ErrorReply;
-    if (response.statusCode !== OUTDATED || !replace) throw new UserError(error, exit_code);
+    if (response.statusCode !== OUTDATED || !replace || replacements === MAX_REPLACEMENTS)
+      throw new UserError(error, exit_code);
     await replace();
-    return this.send(method, steps, input, null);
+    return this.send(method, steps, input, replacements + 1);
   }
 }

@@ -1,6 +1,8 @@
-import { dirname, relative, resolve } from "node:path";
+import { existsSync } from "node:fs";
+import { dirname, isAbsolute, relative, resolve } from "node:path";
+import { simple } from "acorn-walk";
 import { parse as parseYaml } from "yaml";
-import { SourceError } from "../../guest/isolate/source.js";
+import { parseSource, type Source, SourceError } from "../../guest/isolate/source.js";
 import { schemaCheck } from "../../guest/providers/schema-check.js";
 import { messageOf } from "../../guest/support/errors.js";
 import { isObject, type Json, type JsonObject } from "../../guest/support/json.js";
@@ -69,7 +71,12 @@ class References {
         delete scheduler.script;
         if (file) scheduler.script = readText(file, "the script");
       }
-      if (typeof scheduler.script === "string") await registrationsOf({ file: file ?? INLINE, text: scheduler.script });
+      if (typeof scheduler.script !== "string") return;
+      const source = { file: file ?? INLINE, text: scheduler.script };
+      await registrationsOf(source);
+      // One that is not here may be in the image or the workspace.
+      for (const named of workflowsNamedIn(source).map((name) => resolve(this.folder, name)))
+        if (existsSync(named)) await this.readWorkflow(named);
     });
   }
 
@@ -79,12 +86,15 @@ class References {
     return this.reporting([...owner, "workflow", "file"], async () => {
       if (typeof given.file !== "string" || !given.file.trim()) return;
       const file = resolve(this.folder, given.file);
-      const dialect = typeof given.dialect === "string" ? given.dialect : undefined;
-      const agentProfiles = Object.fromEntries(Object.keys(this.document.value.agents ?? {}).map((name) => [name, {}]));
-      const files = await readWithCompanions(file, this.folder, { dialect, agentProfiles });
+      await this.readWorkflow(file, typeof given.dialect === "string" ? given.dialect : undefined);
       holder.workflow = { ...given, file: relative(this.folder, file) };
-      for (const [path, text] of files) this.files[relative(this.folder, path)] = text;
     });
+  }
+
+  private async readWorkflow(file: string, dialect?: string): Promise<void> {
+    const agentProfiles = Object.fromEntries(Object.keys(this.document.value.agents ?? {}).map((name) => [name, {}]));
+    const files = await readWithCompanions(file, this.folder, { dialect, agentProfiles });
+    for (const [path, text] of files) this.files[relative(this.folder, path)] = text;
   }
 
   private fileOf(source: Json, path: Path): string | undefined {
@@ -106,3 +116,15 @@ class References {
 }
 
 const INLINE = "<script>";
+
+/** The relative paths that a script gives to `scheduler.workflow()` in so many words. */
+function workflowsNamedIn(source: Source): string[] {
+  const names: string[] = [];
+  simple(parseSource(source, "script"), {
+    CallExpression({ callee, arguments: [first] }) {
+      const isCall = source.text.slice(callee.start, callee.end).replace(/\s/g, "") === "scheduler.workflow";
+      if (isCall && first?.type === "Literal" && typeof first.value === "string") names.push(first.value);
+    },
+  });
+  return names.filter((name) => !isAbsolute(name));
+}

@@ -18,7 +18,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { SANDBOX_ENV } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
 import { jsonLine } from "../support/lines.js";
-import { endTree, signalGroups } from "../support/process-tree.js";
+import { endTree, groupsMarked, groupsUnder, signalGroups } from "../support/process-tree.js";
 import { Secrets } from "../support/secrets.js";
 import { MB, shellQuote } from "../support/text.js";
 import { startWatcher, watchGroup } from "../support/watcher.js";
@@ -79,7 +79,10 @@ export class SpooledCommand {
   }
 
   async kill(graceMs: number = KILL_GRACE_MS): Promise<void> {
-    if (this.pid && !this.ended) this.killing ??= endTree(this.pid, graceMs);
+    // One that made itself a daemon is no longer below the command, but still has this command's own variable.
+    const strays = (): number[] => groupsUnder(groupsMarked(`${SANDBOX_ENV.noticesDir}=${join(this.dir, "runs")}`));
+    if (this.pid && !this.ended)
+      this.killing ??= endTree(this.pid, graceMs).then(() => void signalGroups(strays(), "SIGKILL"));
     await this.done;
   }
 

@@ -5,9 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 export function groupsUnder(leaders: number[]): number[] {
   const groups = new Set(leaders);
   if (process.platform !== "linux") return [...groups];
-  const processes = readdirSync("/proc")
-    .filter((name) => /^\d+$/.test(name))
-    .flatMap(readProcess);
+  const processes = processIds().flatMap(readProcess);
   const inside = new Set(leaders);
   for (let before = 0; before !== inside.size; ) {
     before = inside.size;
@@ -27,6 +25,36 @@ function readProcess(pid: string): { pid: number; parent: number; group: number 
     return [{ pid: Number(pid), parent: Number(parent), group: Number(group) }];
   } catch {
     return []; // It ended while we looked.
+  }
+}
+
+/** The groups of the processes that were started with `entry` in their environment, wherever they have gone since. */
+export function groupsMarked(entry: string): number[] {
+  if (process.platform !== "linux") return [];
+  const isMarked = (pid: string): boolean => {
+    try {
+      return readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(entry);
+    } catch {
+      return false; // It has ended, or is somebody else's.
+    }
+  };
+  return processIds()
+    .filter(isMarked)
+    .flatMap(readProcess)
+    .map(({ group }) => group);
+}
+
+function processIds(): string[] {
+  return readdirSync("/proc").filter((name) => /^\d+$/.test(name));
+}
+
+/** One that has ended, and only waits for its parent to notice, is not. */
+export function isRunning(pid: number): boolean {
+  try {
+    process.kill(pid, 0);
+    return process.platform !== "linux" || !/\) Z [^)]*$/.test(readFileSync(`/proc/${pid}/stat`, "latin1"));
+  } catch {
+    return false;
   }
 }
 

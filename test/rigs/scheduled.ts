@@ -39,20 +39,22 @@ export function withDaemon(w) {
   };
 }
 
-/** A world whose project is up on the local driver. Its commands have the world's folder as `$BASE`. */
-export async function deployed(agents, files = {}, { top = {}, env = {}, prepare = () => {} } = {}) {
+/**
+ * A world whose project is up on the local driver. Its commands have the world's folder as `$BASE`.
+ * With `now`, its daemon's clock stands at that time until `setClock` moves it.
+ */
+export async function deployed(agents, files = {}, { top = {}, env = {}, now = "" } = {}) {
   const w = withDaemon(world(files, env));
   const up = (next) => {
-    w.write(composeFile(next, { variables: { BASE: w.base, ...top.variables }, ...top }));
+    w.write(composeFile(next, { variables: { BASE: w.base }, ...top }));
     return w.ok(["up", "--driver", "local"]);
   };
-  await prepare(w);
+  const setClock = now && stoppedClock(w, now);
   await up(agents);
-  return { ...w, up };
+  return { ...w, up, setClock };
 }
 
-/** Gives a world's daemon a wall clock that stands still, at the time that it was last set to. */
-export function stoppedClock({ base, env }, time) {
+function stoppedClock({ base, env }, time) {
   const file = join(base, "now");
   const preload = `
     const { readFileSync } = require("node:fs");
