@@ -21,24 +21,35 @@ export function place(files, extraEnv = {}) {
   const base = mkdtempSync(join(tmpdir(), "ac-bench-"));
   const [dir, home] = [join(base, "project"), join(base, "home")];
   const env = { PATH: process.env.PATH, HOME: base, AGENT_COMPOSE_HOME: home, CODEX_BIN: STAND_IN, ...extraEnv };
-  for (const [name, content] of Object.entries(files)) {
+  const write = (name, content) => {
     mkdirSync(dirname(join(dir, name)), { recursive: true });
     writeFileSync(join(dir, name), content);
-  }
+  };
+  for (const [name, content] of Object.entries(files)) write(name, content);
   const start = (args, program = process.execPath) =>
     spawn(program, args, { cwd: dir, env, stdio: ["ignore", "pipe", "pipe"] });
   /** Runs a command that must succeed. */
-  const run = async (args, { program, onStart } = {}) => {
+  const run = async (args, { program } = {}) => {
     const began = performance.now();
     const child = start(args, program);
-    onStart?.(child);
     const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
     if (code !== 0) throw new Error(`${args.join(" ")} exited with ${code}:\n${stderr.slice(-2000)}`);
     return { ms: performance.now() - began, stdout, stderr };
   };
   const cli = (...args) => run([CLI, ...args]);
   const json = async (...args) => JSON.parse((await cli(...args, "--json")).stdout);
-  return { base, dir, home, env, start, run, cli, json, remove: () => rmSync(base, { recursive: true, force: true }) };
+  return {
+    base,
+    dir,
+    home,
+    env,
+    write,
+    start,
+    run,
+    cli,
+    json,
+    remove: () => rmSync(base, { recursive: true, force: true }),
+  };
 }
 
 export const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];

@@ -41,7 +41,7 @@ async function serve(name, args, dir, ask) {
   for (const deadline = Date.now() + 120_000; ; await sleep(100)) {
     try {
       await ask();
-      return kill;
+      return Object.assign(kill, { pid: child.pid });
     } catch (error) {
       if (child.exitCode === null && Date.now() < deadline) continue;
       await kill();
@@ -68,6 +68,7 @@ export async function startTemporal({ inMemory = false, fullAt } = {}) {
   return {
     address,
     client: new Client({ connection }),
+    pid: () => kill.pid,
     async restart() {
       await kill();
       kill = await start();
