@@ -19,11 +19,16 @@ export interface Cron {
   next(afterMs: number): number;
 }
 
+/** Each formatter holds memory outside the heap, which the collector is slow to give back. */
+const zones = new Map<string | undefined, string>();
+
 /** The IANA name that `given` means. `Local` and nothing mean this process's zone. */
 export function zoneNamed(given: string | undefined): string {
   const timeZone = !given || given.toLowerCase() === "local" ? undefined : given;
   try {
-    return new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone ?? "UTC";
+    const zone = zones.get(timeZone) ?? new Intl.DateTimeFormat("en", { timeZone }).resolvedOptions().timeZone ?? "UTC";
+    zones.set(timeZone, zone);
+    return zone;
   } catch {
     throw new UserError(
       `unknown time zone "${given}".${didYouMean(String(given), ["UTC", ...Intl.supportedValuesOf("timeZone")])}`,
