@@ -43,7 +43,7 @@ dockerTest("an agent has its workspace, volumes, variables, skills and MCP serve
   expect(await run("cat /cache/f")).toBe("kept");
 
   await w.ok(["run", "a", "--prompt", "hi"]);
-  expect(JSON.stringify(model.requests[0].body)).toContain("Writes seventeen syllables");
+  expect(JSON.stringify(model.requests[0].body)).toContain("haiku/SKILL.md");
   expect(JSON.stringify(model.requests[0].body)).toContain("whisper");
   await w.docker.getVolume(`${name}_cache`).remove();
 });
