@@ -127,6 +127,14 @@ await Promise.all([
     outdir: "dist/guest",
     external: peers,
   }),
+  bundle("./guest/", {
+    entryPoints: { dashboard: "cli/dashboard/open.tsx" },
+    outdir: "dist",
+    outExtension: { ".js": ".mjs" },
+    chunkNames: "view-[hash]",
+    external: [...installed, "react-devtools-core"],
+    define: { "process.env.NODE_ENV": '"production"' },
+  }),
   // Temporal bundles this once more, for its own sandbox.
   bundle("./", {
     entryPoints: ["guest/temporal/workflows.ts"],

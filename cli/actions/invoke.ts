@@ -17,6 +17,7 @@ import { jobStatusText } from "./scheduler.js";
 export interface InvokeOptions extends GlobalOptions {
   payload?: string;
   mock?: boolean;
+  watch?: boolean;
 }
 
 export async function invoke(scheduler: string, options: InvokeOptions): Promise<void> {
@@ -24,10 +25,10 @@ export async function invoke(scheduler: string, options: InvokeOptions): Promise
   const payload: Json | undefined = text === undefined ? undefined : JSON.parse(text);
   const project = await projectName(options);
   const view = new JobWatcher(options.json ? undefined : new Progress());
-  const job = await attend(
-    () => daemon().invoke(project, scheduler, { payload: text, mock: options.mock }),
-    view,
-  ).finally(() => view.progress?.close());
+  const start = (): Promise<JobView> => daemon().invoke(project, scheduler, { payload: text, mock: options.mock });
+  const watching = options.watch ? await import("./watch.js") : undefined;
+  const following = watching?.canWatch() ? watching.watchJob(start, view, options) : attend(start, view);
+  const job = await following.finally(() => view.progress?.close());
 
   const summaries = [...view.runs].flatMap(([runId, run]) => {
     markInterrupted(run);

@@ -16,6 +16,7 @@ export interface ResumeOptions extends GlobalOptions {
   args?: string;
   runId?: string;
   detach?: boolean;
+  watch?: boolean;
   rerun?: string[];
   reuseAll?: boolean;
   dryRun?: boolean;
@@ -29,6 +30,7 @@ export interface RunCommandOptions extends ResumeOptions {
 // A plain run loads none of this.
 const handles = (): Promise<typeof import("../runs/run-handle.js")> => import("../runs/run-handle.js");
 const starts = (): Promise<typeof import("../runs/start.js")> => import("../runs/start.js");
+const watching = (): Promise<typeof import("./watch.js")> => import("./watch.js");
 
 export function run(file: string, given: RunCommandOptions): Promise<void> {
   return begin(given, async (runId) => {
@@ -73,9 +75,8 @@ export function resume(earlierId: string, given: ResumeOptions): Promise<void> {
     if ([...Object.values(options), given.args, given.rerun, given.reuseAll].some((value) => value !== undefined)) {
       throw new UserError(`${handle.runId} is still ${earlier.status}, so its settings cannot change: stop it first`);
     }
-    await handle.control({ type: "go-on" });
-    await handle.follow(undefined, ({ paused }) => !paused);
-    await (await import("./workflow-steer.js")).acknowledge(handle, given, `${handle.runId} goes on.`);
+    await (await import("./workflow-steer.js")).steerRun(handle.runId, { type: "resume" }, given);
+    if (given.watch && (await watching()).canWatch()) await (await watching()).watchToEnd(handle);
     return undefined;
   });
 }
@@ -101,8 +102,10 @@ async function begin(given: ResumeOptions, prepare: (runId: string) => Promise<S
   const start = await prepare(attached.runId).catch((error) => attached.refuse(error));
   if (!start) return;
   if (given.dryRun) return (await import("./workflow-dry-run.js")).dryRun(start, given);
-  if (!given.detach) return attached.run(start);
+  const watched = given.watch && (await watching()).canWatch();
+  if (!given.detach && !watched) return attached.run(start);
   const handle = await (await starts()).startDetached(start).catch((error) => attached.refuse(error));
-  if (given.json) printJson((await import("../runs/views.js")).runSummary(handle.place, await handle.read()));
+  if (watched) await (await watching()).watchToEnd(handle);
+  else if (given.json) printJson((await import("../runs/views.js")).runSummary(handle.place, await handle.read()));
   else print(handle.runId);
 }

@@ -4,6 +4,7 @@ import type { PruneOptions } from "../actions/sandboxes.js";
 import type { InspectOptions, ListOptions, LogsOptions, RunsOptions } from "../actions/scheduler.js";
 import type { StopOptions, TriggerOptions } from "../actions/trigger.js";
 import { duration, onRun, wholeNumber, words } from "../command.js";
+import { watchOption } from "./views.js";
 
 const actions = (): Promise<typeof import("../actions/scheduler.js")> => import("../actions/scheduler.js");
 const PAYLOAD = "any JSON value, or @FILE, or - for standard input";
@@ -16,6 +17,7 @@ export function addSchedulerCommands(program: Command): void {
       .command("invoke <scheduler>")
       .description("run a scheduler's main() or workflow now, and wait; Ctrl-C stops it")
       .option("--payload <json>", PAYLOAD)
+      .addOption(watchOption())
       .option("--mock", "send every agent call to the mock provider"),
     `scheduler invoke incident_workflow --payload '{"incident": "checkout is slow"}'`,
     async (options: InvokeOptions, name: string) => (await import("../actions/invoke.js")).invoke(name, options),

@@ -3,6 +3,7 @@ import type { LogsOptions, PruneOptions, ReportOptions, RunsOptions } from "../a
 import type { ResumeOptions, RunCommandOptions } from "../actions/workflow-run.js";
 import { type GlobalOptions, onRun, wholeNumber } from "../command.js";
 import { addReadingOptions, addRunOptions } from "./run-options.js";
+import { watchOption } from "./views.js";
 import { addLibraryCommands, addPlaceOptions } from "./workflow-library.js";
 
 const starting = (): Promise<typeof import("../actions/workflow-run.js")> => import("../actions/workflow-run.js");
@@ -24,6 +25,8 @@ function addStartOptions(command: Command): Command {
       .option("--args <json>", "the script's args; @FILE reads them from a file")
       .option("--run-id <id>", "the new run's id")
       .option("-d, --detach", "print the run's id and leave it running")
+      .addOption(watchOption().conflicts(["detach", "dryRun"]))
+      .addOption(new Option("--no-watch").hideHelp())
       .option("--rerun <call>", "run this call again although it finished; repeatable", (one, all: string[] = []) => [
         ...all,
         one,
@@ -38,9 +41,7 @@ function addStartCommands(workflow: Command): void {
     .command("run <workflow>")
     .description("run a workflow, by its path or its name, in this folder; agents are read-only unless told otherwise")
     .option("--agent <name>", "run it in a sandbox of this agent of the deployed project")
-    .option("--resume <run-id>", "reuse the finished calls of this run")
-    .addOption(new Option("--watch").hideHelp())
-    .addOption(new Option("--no-watch").hideHelp());
+    .option("--resume <run-id>", "reuse the finished calls of this run");
   onRun(
     addStartOptions(run),
     `workflow run review.js --args '{"base": "main"}' --mock`,
@@ -76,6 +77,11 @@ function addReadCommands(workflow: Command): void {
     async (options: GlobalOptions, runId: string) => (await reading()).status(runId, options),
   );
   onRun(
+    workflow.command("watch [run-id]").description("show a run in a dashboard, and steer it (default: the latest run)"),
+    "workflow watch run_1f0c",
+    async (options: GlobalOptions, runId?: string) => (await import("../actions/watch.js")).watch(runId, options),
+  );
+  onRun(
     workflow
       .command("logs <run-id> [call]")
       .description("print what happened in a run, or in one call")
@@ -106,17 +112,18 @@ function addSteerCommands(workflow: Command): void {
   onRun(
     workflow.command("pause <run-id>").description("let running calls finish, and start no other until resume"),
     "workflow pause run_1f0c",
-    async (options: GlobalOptions, runId: string) => (await steering()).pause(runId, options),
+    async (options: GlobalOptions, runId: string) => (await steering()).steerRun(runId, { type: "pause" }, options),
   );
   onRun(
     workflow.command("stop <run-id>").description("end a run and its agents; it can be resumed"),
     "workflow stop run_1f0c",
-    async (options: GlobalOptions, runId: string) => (await steering()).stop(runId, options),
+    async (options: GlobalOptions, runId: string) => (await steering()).steerRun(runId, { type: "stop" }, options),
   );
   onRun(
     workflow.command("stop-agent <run-id> <call>").description("fail one call that is under way"),
     "workflow stop-agent run_1f0c a3",
-    async (options: GlobalOptions, runId: string, call: string) => (await steering()).stopAgent(runId, call, options),
+    async (options: GlobalOptions, runId: string, call: string) =>
+      (await steering()).steerRun(runId, { type: "stop-call", call }, options),
   );
   onRun(
     workflow
@@ -124,7 +131,7 @@ function addSteerCommands(workflow: Command): void {
       .description("start a call again; if it had finished, also what came after it, in a new run"),
     "workflow restart-agent run_1f0c a3",
     async (options: GlobalOptions, runId: string, call: string) =>
-      (await steering()).restartAgent(runId, call, options),
+      (await steering()).steerRun(runId, { type: "restart-call", call }, options),
   );
   onRun(
     workflow
@@ -133,6 +140,6 @@ function addSteerCommands(workflow: Command): void {
       .option("--answer <choice>", "one of its choices (default: yes)"),
     "workflow approve run_1f0c --answer no",
     async (options: GlobalOptions & { answer?: string }, runId: string, call?: string) =>
-      (await steering()).approve(runId, call, options),
+      (await steering()).steerRun(runId, { type: "approve", call, answer: options.answer }, options),
   );
 }

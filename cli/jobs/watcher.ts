@@ -15,7 +15,13 @@ export class JobWatcher {
   /** Those that were not shown as they came. */
   readonly warnings: string[] = [];
 
-  constructor(readonly progress?: Progress) {}
+  constructor(public progress?: Progress) {}
+
+  /** Leaves the terminal to something else. */
+  goQuiet(): void {
+    this.progress?.close();
+    this.progress = undefined;
+  }
 
   onStopping(): void {
     this.progress?.line("Stopping the job and its agents…");

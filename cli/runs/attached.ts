@@ -1,5 +1,6 @@
 import { join } from "node:path";
 import { Home } from "../../daemon/home.js";
+import type { RunPlace } from "../../daemon/runs/places.js";
 import type { JournalEvent } from "../../guest/journal/events.js";
 import { emptyRun, fold, markInterrupted, type RunState } from "../../guest/journal/fold.js";
 import { outcomeOf, type Update, updateOf } from "../../guest/journal/outcome.js";
@@ -16,6 +17,20 @@ import { summaryLines } from "../output/run-text.js";
 import type { Start } from "./start.js";
 
 type Ended = { run: RunState; runDir: string };
+
+function failUnlessCompleted(runId: string, run: RunState): void {
+  if (run.status !== "completed") throw new UserError(run.error?.message ?? `${runId} was interrupted`, 1);
+}
+
+/** Prints the result and the summary of a run that has ended, and throws if it did not complete. */
+export async function showEnding({ runId, dir }: RunPlace, run: RunState): Promise<void> {
+  const result = run.result && loadValue(dir, run.result);
+  const reviewed = isReview(result) || run.notes.has("review");
+  if (reviewed) printValue((await import("../output/review.js")).reviewText(dir, run));
+  else if (run.result) printValue(result);
+  summaryLines(runId, run).forEach(tell);
+  failUnlessCompleted(runId, run);
+}
 
 /** A run that the command line waits for and shows. With `json`, it prints exactly one outcome, whatever happens. */
 export class AttachedRun {
@@ -34,16 +49,9 @@ export class AttachedRun {
       ? this.inSandbox(request, owner, signal)
       : runWorkflow(request, { signal, onEvent: (event, run) => this.take(event, run) });
     const { run, runDir } = await running.finally(() => this.progress?.close()).catch((error) => this.refuse(error));
-    if (this.json) {
-      printJson(outcomeOf(this.runId, runDir, run, this.updates, ""));
-    } else {
-      const result = run.result && loadValue(runDir, run.result);
-      const reviewed = isReview(result) || run.notes.has("review");
-      if (reviewed) printValue((await import("../output/review.js")).reviewText(runDir, run));
-      else if (run.result) printValue(result);
-      summaryLines(this.runId, run).forEach(tell);
-    }
-    if (run.status !== "completed") throw new UserError(run.error?.message ?? `${this.runId} was interrupted`, 1);
+    if (!this.json) return showEnding({ runId: this.runId, dir: runDir }, run);
+    printJson(outcomeOf(this.runId, runDir, run, this.updates, ""));
+    failUnlessCompleted(this.runId, run);
   }
 
   /** For a request that was refused before a run existed. */

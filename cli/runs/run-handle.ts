@@ -26,9 +26,10 @@ export class RunHandle {
     return new RunHandle(findRunPlace(runId));
   }
 
-  read(onEvent?: OnEvent): Promise<RunState> {
+  async read(onEvent?: OnEvent): Promise<RunState> {
     // "Interrupted" is a reader's guess and no event, so it must not outlast a sandbox that was out of reach.
-    if (this.reader.run.status === "interrupted") this.reader = new JournalReader(this.place.dir);
+    if (this.reader.run.status === "interrupted" && (this.reader.hasGrown() || (await this.reach())))
+      this.reader = new JournalReader(this.place.dir);
     const { reader } = this;
     return catchUp(reader, () => this.reach(), onEvent && ((event) => onEvent(event, reader.run)));
   }

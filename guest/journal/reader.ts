@@ -1,4 +1,4 @@
-import { closeSync, fstatSync, readSync } from "node:fs";
+import { closeSync, fstatSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, UserError } from "../support/errors.js";
 import { isObject, type Json } from "../support/json.js";
@@ -38,6 +38,10 @@ export class JournalReader {
     }
     if (!this.run.header) throw this.damaged("it has no first line");
     return this.run;
+  }
+
+  hasGrown(): boolean {
+    return statSync(join(this.runDir, JOURNAL_FILE), { throwIfNoEntry: false })?.size !== this.offset;
   }
 
   private nextLines(fd: number, size: number): string[] {

@@ -1,0 +1,128 @@
+// A run as the dashboard, the web page and the MCP server show it. It is plain data, and this file also runs in browsers.
+
+export const MARKS = {
+  queued: "·",
+  running: "●",
+  waiting: "?",
+  parked: "‖",
+  done: "✓",
+  reused: "↺",
+  failed: "✗",
+  skipped: "–",
+  interrupted: "!",
+};
+export type Standing = keyof typeof MARKS;
+
+export interface BoardCall {
+  index: number;
+  key: string;
+  label: string;
+  kind: string;
+  /** Its place in `Board.phases`. */
+  phase: number;
+  status: Standing;
+  /** `provider/model:effort`, as far as they are known. */
+  model?: string;
+  /** Absent until the provider has told them. */
+  tokens?: number;
+  tools: number;
+  startedAt?: number;
+  endedAt?: number;
+  /** The calls that it came after, as a place in `Board.joins`. */
+  after?: number;
+  question?: { text: string; choices: string[] };
+}
+
+export interface BoardPhase {
+  title: string;
+  detail?: string;
+  total: number;
+  finished: number;
+  failed: number;
+  active: boolean;
+}
+
+export interface Board {
+  runId: string;
+  name: string;
+  description: string;
+  status: string;
+  /** The status with its failures, and whether it ran on mock. */
+  statusText: string;
+  ended: boolean;
+  /** It is paused, or parked until a time: a resume would lift that. */
+  held: boolean;
+  /** Its error, and why it is parked. */
+  problems: string[];
+  where: string;
+  resumedFrom?: string;
+  /** Those that were used, after the one that was asked for if that is another. */
+  providers: string;
+  startedAt: number;
+  lastEventAt: number;
+  tokens: number;
+  reportPath?: string;
+  phases: BoardPhase[];
+  calls: BoardCall[];
+  /** Sets of calls, by their indexes. */
+  joins: number[][];
+  logs: string[];
+}
+
+export interface TimedActivity {
+  at: number;
+  kind: string;
+  text: string;
+}
+
+export interface CallDetail {
+  permissions?: string;
+  attempts: number;
+  /** Why it was or was not reused. */
+  reuse: string;
+  prompt: string;
+  result?: string;
+  error?: string;
+  branch?: string;
+  activity: TimedActivity[];
+}
+
+export const isFinished = ({ status }: BoardCall): boolean => ["done", "reused", "failed"].includes(status);
+
+export const isUnderWay = ({ status }: BoardCall): boolean =>
+  ["queued", "running", "waiting", "parked"].includes(status);
+
+/** The time at which the board stands: clocks stop with the run. */
+export const clockOf = (board: Board): number => (board.ended ? board.lastEventAt : Date.now());
+
+export function shortCount(count: number): string {
+  if (count < 1000) return String(count);
+  return count < 999_950 ? `${(count / 1000).toFixed(1)}k` : `${(count / 1e6).toFixed(1)}M`;
+}
+
+export function shortTime(ms: number): string {
+  const seconds = Math.floor(Math.max(ms, 0) / 1000);
+  const two = (count: number): string => String(count % 60).padStart(2, "0");
+  const minutes = Math.floor(seconds / 60);
+  if (minutes === 0) return `${seconds}s`;
+  return minutes < 60 ? `${minutes}m${two(seconds)}s` : `${Math.floor(minutes / 60)}h${two(minutes)}m`;
+}
+
+export function tokensText({ tokens, status, kind }: BoardCall): string {
+  if (tokens !== undefined) return shortCount(tokens);
+  return status === "running" && kind === "agent" ? "pending" : "";
+}
+
+export function timeText({ startedAt, endedAt }: BoardCall, now: number): string {
+  return startedAt === undefined ? "" : shortTime((endedAt ?? now) - startedAt);
+}
+
+/** What to ask before a control that loses work or spends money. */
+export function warningOf(type: "stop" | "resume" | "stop-call" | "restart-call", call?: BoardCall): string {
+  if (type === "stop") return "Stop the run? Running calls are lost; finished ones are kept.";
+  if (type === "resume") return "Resume as a new run? Calls that did not finish run again.";
+  if (type === "stop-call") return `Stop a${call?.index} ${call?.label}? It will count as failed.`;
+  return call && isUnderWay(call)
+    ? `Restart a${call.index} ${call.label}? Its work so far is lost.`
+    : `Redo a${call?.index} ${call?.label} and all after it, in a new run?`;
+}
