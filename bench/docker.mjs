@@ -14,12 +14,17 @@ export async function onDocker(files, work) {
   const mounted = join(p.base, "stand-in");
   cpSync(STAND_IN, join(mounted, "codex"));
   const agent = { image: BASE_IMAGE, volumes: [`${mounted}:/stand-in`], env: { CODEX_BIN: "/stand-in/codex" } };
+  let failed = false;
   try {
     await work({ ...p, docker, containers, agent, mounted });
+  } catch (error) {
+    failed = true;
+    console.error(`Its files are kept in ${p.base}`);
+    throw error;
   } finally {
     await p.cli("daemon", "stop");
     for (const { Id } of await containers()) await docker.getContainer(Id).remove({ force: true });
-    p.remove();
+    if (!failed) p.remove();
     await engine.remove?.();
   }
 }

@@ -12,6 +12,7 @@ function cachePath(): string | undefined {
   const { XDG_CACHE_HOME, HOME } = process.env;
   const root = XDG_CACHE_HOME || (HOME && join(HOME, ".cache"));
   const [first = "", second = ""] = process.argv.slice(2);
+  if (first === "daemon" || first === "worker") return undefined; // They start seldom, and end when nobody waits for them.
   const words = first === "workflow" || first === "scheduler" ? [first, second] : [first];
   const name = [PROGRAM.name, ...words.filter((word) => /^[a-z]{1,20}$/.test(word))].join(".");
   return root && join(root, "agent-compose/code", name);

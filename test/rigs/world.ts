@@ -74,7 +74,8 @@ export function world(files = {}, extraEnv = {}) {
     for (const child of children) child.kill("SIGKILL");
     for (const [cwd, { uid, gid }] of deployed) await cli(["down"], { cwd, uid, gid });
     if (readdirSync(base).includes("home") && readdirSync(home).includes("daemon.lock")) await cli(["daemon", "stop"]);
-    rmSync(base, { recursive: true, force: true, maxRetries: 5 });
+    // A detached engine may still be writing, on its way out.
+    await eventually(() => rmSync(base, { recursive: true, force: true }));
   }, 120_000);
   write(files);
   const runDir = (runId) => join(home, "workflows/runs", runId);
