@@ -71,7 +71,9 @@ function checkAccounts(jobs) {
       "a slot is missing or repeated",
     );
   }
-  const sent = jobs.filter((job) => job.agent_name === "sender").map((job) => JSON.parse(job.result_json));
+  const sent = jobs
+    .filter((job) => job.agent_name === "sender" && job.result_json)
+    .map((job) => JSON.parse(job.result_json));
   const received = jobs.flatMap((job) => job.event_id ?? []);
   assert.deepEqual(received.sort(), sent.sort(), "an event is missing or repeated");
 }
@@ -133,7 +135,8 @@ async function soakOn(p) {
   for (const name of PROJECTS) {
     let jobs = await jobsOf(name);
     for (; jobs.some((job) => !job.completed_at); jobs = await jobsOf(name)) await sleep(500);
-    const failed = jobs.find(({ status }) => status !== "succeeded");
+    // A slot that still waits when its trigger is taken away is canceled, and says so.
+    const failed = jobs.find(({ status, error }) => status !== "succeeded" && !error?.includes("trigger was removed"));
     assert(!failed, `a job of ${name} is ${failed?.status}: ${failed?.error}`);
     checkAccounts(jobs);
     all.push(...jobs);
@@ -145,7 +148,12 @@ async function soakOn(p) {
   assert.equal(last.pid, settled.pid, "the daemon died by itself");
 
   const kills = Object.entries(killed).map(([victim, count]) => `${victim} ${count}`);
-  row("jobs, all succeeded and accounted for", all.length, "", { goal: JOBS, least: true, detail: `seed ${seed}` });
+  const succeeded = all.filter(({ status }) => status === "succeeded").length;
+  row("jobs that succeeded; no slot or event is lost", succeeded, "", {
+    goal: JOBS,
+    least: true,
+    detail: `seed ${seed}`,
+  });
   row("kills", killed.daemon + killed.sandbox + killed.engine, "", { detail: kills.join(", ") });
   row("launches, none after its call had finished", launches, "", { detail: `for ${calls} calls` });
   for (const name of ["memory", "descriptors"]) {

@@ -25,6 +25,8 @@ export interface CommandResult {
   cellId: string;
   sandboxId: string;
   exitCode: number;
+  /** The signal that killed it. */
+  signal?: string;
   output: Output;
   /** The kernel killed one of the sandbox's processes meanwhile. */
   outOfMemory: boolean;
@@ -73,12 +75,12 @@ export async function runCommand(call: Call, given: JobCommand): Promise<Command
     briefChannels = performance.now() - since < BRIEF_MS ? briefChannels + 1 : 0;
   }
 
-  const { exitCode, startError, timedOut, shutDown, overflowed, outOfMemory = false } = follower.end;
+  const { exitCode, signal, startError, timedOut, shutDown, overflowed, outOfMemory = false } = follower.end;
   if (shutDown) throw lossOf(job, sandboxId, { why: "it was stopped" });
   if (outOfMemory && exitCode !== 0) throw outOfMemoryError(job, sandboxId);
   if (startError) throw new UserError(`the command could not be started: ${startError}`, 1);
   if (timedOut) throw new UserError(`the command did not finish within ${follower.timeoutMs} ms, and was stopped`, 1);
-  return { cellId, sandboxId, exitCode, outOfMemory, output: follower.output.result(overflowed === true) };
+  return { cellId, sandboxId, exitCode, signal, outOfMemory, output: follower.output.result(overflowed === true) };
 }
 
 export function outOfMemoryError({ agent }: Job, sandboxId: string): UserError {

@@ -1,6 +1,8 @@
 import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { hasEnded, type RunState } from "../../guest/journal/fold.js";
+import { JOURNAL_FILE } from "../../guest/journal/location.js";
 import { readRun } from "../../guest/journal/reader.js";
 import { loadValue } from "../../guest/journal/values.js";
 import type { Command } from "../../guest/supervisor/protocol.js";
@@ -40,7 +42,7 @@ export async function completeRun(call: Call, given: RunCommand): Promise<Comple
         error instanceof SandboxLost || (losses && !call.note.command) ? error : Promise.reject(error),
     );
     const runDir = job.runDirOf(runId);
-    const run = existsSync(runDir) ? readRun(runDir) : undefined;
+    const run = existsSync(join(runDir, JOURNAL_FILE)) ? readRun(runDir) : undefined;
     const { sandboxId = "", id: cellId = "" } = call.note.command ?? {};
     if (run) job.noteRun(runId, sandboxId);
     job.signal.throwIfAborted();
@@ -51,7 +53,7 @@ export async function completeRun(call: Call, given: RunCommand): Promise<Comple
       return { runId, run, result: loadValue(runDir, run.result), sandboxId, cellId };
     const why = wasLost ? ended.message : engineEnd(ended);
     // The engine refuses to resume a run whose own engine is still on its way out.
-    const died = run ? !hasEnded(run) || (wasLost && run.status === "aborted") : wasLost || losses > 0;
+    const died = run ? !hasEnded(run) || (wasLost && run.status === "aborted") : wasLost || ended.signal || losses > 0;
     if (!died) throw new UserError(run ? `${runId} did not complete: ${run.error?.message ?? why}` : why, 1);
     if (run?.paused)
       throw new UserError(`${runId} was paused when it was lost, so it is not resumed by itself: ${why}`, 1);
@@ -66,7 +68,8 @@ export async function completeRun(call: Call, given: RunCommand): Promise<Comple
   }
 }
 
-function engineEnd({ output, exitCode }: CommandResult): string {
+function engineEnd({ output, exitCode, signal }: CommandResult): string {
+  if (signal) return `its engine was killed by ${signal}`;
   return output.stderr.trim() || `its engine ended with code ${exitCode}`;
 }
 
