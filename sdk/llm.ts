@@ -22,6 +22,7 @@ export type RuntimeLLMResult<T = unknown> = Omit<Completion, "json"> & { json: T
 export async function llm<T = unknown>(prompt: string, options: RuntimeLLMOptions = {}): Promise<RuntimeLLMResult<T>> {
   if (typeof prompt !== "string" || !prompt.trim())
     throw new TypeError("llm(): the prompt must be text that is not blank");
+  if ("baseUrl" in options) throw new Error("llm(): the option baseUrl is not supported by this release");
   const { schema, parse } = readSchema<T>(options.outputSchema);
   const request = { prompt, model: options.model, timeoutMs: options.timeoutMs, outputSchema: schema };
   const gateway = setting(SANDBOX_ENV.gatewayUrl);

@@ -86,6 +86,10 @@ test("run -i takes a command a line in one sandbox, and a failure ends it", asyn
     exitCode: 5,
     stdout: "1",
   });
+  const idle = w.cli(["run", "a", "-it", "--rm", "--mock", "--prompt", "hi"], { stdio: "pipe" });
+  await new Promise((asks) => idle.stderr.on("data", (text) => String(text).includes(":> ") && asks()));
+  idle.kill("SIGINT");
+  await idle;
   expect(await sandboxes(w)).toEqual([]);
   expect((await w.ok(["run", "a", "-i", "--command"], { input: "echo 2\n/exit\necho never\n" })).stdout).toBe("2");
   expect(await sandboxes(w)).toMatchObject([{ status: "running" }]);

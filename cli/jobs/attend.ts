@@ -3,7 +3,7 @@ import { messageOf } from "../../guest/support/errors.js";
 import { daemon } from "../connection.js";
 import { warn } from "../output/print.js";
 
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
+export const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 
 interface Attendant {
   take(news: JobProgress): void;

@@ -5,7 +5,7 @@ import { UserError } from "../../guest/support/errors.js";
 import { plain } from "../../guest/support/text.js";
 import { daemon } from "../connection.js";
 import { warn } from "../output/print.js";
-import { attend } from "./attend.js";
+import { attend, SIGNALS } from "./attend.js";
 
 // What `run` and `exec` share: one prompt or command in a sandbox, with this terminal attached.
 
@@ -85,9 +85,11 @@ export async function converse(
   let job = first ? await send(first) : undefined;
   if (job && job.status !== "succeeded") return endAs(job);
   const ask = (): unknown => withPrompt && process.stderr.write(`${job?.agent_name}@${job?.sandbox_short_id}:> `);
-  ask();
   // The terminal's own line editing, so that Ctrl-C stays a signal while a run goes on.
-  for await (const line of createInterface({ input: process.stdin, terminal: false })) {
+  const lines = createInterface({ input: process.stdin, terminal: false });
+  for (const signal of SIGNALS) process.once(signal, () => lines.close());
+  ask();
+  for await (const line of lines) {
     if (line.trim() === "/exit") break;
     if (line.trim()) job = await send(line);
     if (job && job.status !== "succeeded") break;

@@ -46,7 +46,7 @@ export async function runTask(call: Call, task: Task): Promise<Json> {
     shown: commandText(task),
     maxOutputBytes: 0,
     maxTranscriptBytes: MAX_TRANSCRIPT_BYTES,
-    make: () => ({ ...task, env: task.terminal && { TERM: "xterm" } }),
+    make: () => ({ ...task, env: task.terminal && { TERM: "xterm", LANG: "C.UTF-8" } }),
   });
   return { exitCode, success: exitCode === 0 };
 }
