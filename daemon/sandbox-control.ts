@@ -11,7 +11,9 @@ import type { SandboxRow } from "./store/sandboxes.js";
 /** Its jobs are canceled first: a workflow's job would take the stop for a crash, and bring the sandbox back. */
 export async function stopSandbox({ store, jobs, sandboxes }: Services, id: string, graceMs?: number): Promise<void> {
   const reason = `its sandbox ${shortId(id)} was stopped`;
-  await Promise.all(store.jobs.usersOf(id).map((jobId) => jobs.stop(jobId, reason, graceMs)));
+  const { status, job_id } = store.sandboxes.get(id) ?? {};
+  const starter = status === "pending" && job_id ? [job_id] : [];
+  await Promise.all([...starter, ...store.jobs.usersOf(id)].map((jobId) => jobs.stop(jobId, reason, graceMs)));
   await sandboxes.stop(id);
 }
 

@@ -11,7 +11,7 @@ import {
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { composeFile, deployed, main, withDaemon } from "./rigs/scheduled.js";
-import { eventually, isAlive, META, ROOT, world } from "./rigs/world.js";
+import { CLI, eventually, isAlive, META, ROOT, world } from "./rigs/world.js";
 
 const WAITS = main(
   `return scheduler.shell('echo >> "$BASE/began"; until [ -e "$BASE/go" ]; do sleep 0.1; done; echo old').stdout`,
@@ -69,7 +69,11 @@ test("a job keeps its own revision across a restart, which reads daemon.env and 
   const w = await deployed({ a: WAITS });
   const { stdout } = await w.ok(["daemon", "install", "--json"]);
   const unit = readFileSync(JSON.parse(stdout).path, "utf8");
-  expect(unit).toContain(`ExecStart="${process.execPath}" "${join(ROOT, "dist/cli.js")}" "daemon"`);
+  const argv = /^ExecStart=(.*)$/m
+    .exec(unit)[1]
+    .match(/"[^"]*"/g)
+    .map((word) => JSON.parse(word));
+  expect([argv[0], ...argv.slice(-2)]).toEqual([process.execPath, CLI, "daemon"]);
   expect(unit).toContain(`"AGENT_COMPOSE_HOME=${w.home}"`);
   const invoked = w.invoke("a");
   await eventually(() => expect(w.lines("began")).toHaveLength(1));

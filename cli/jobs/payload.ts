@@ -15,7 +15,7 @@ export async function readPayload(given: string | undefined): Promise<string | u
 }
 
 async function readInput(): Promise<string> {
-  const decoder = new TextDecoder();
+  const decoder = new TextDecoder("utf-8", { fatal: true });
   let text = "";
   for await (const chunk of process.stdin) {
     text += decoder.decode(chunk, { stream: true });
