@@ -111,6 +111,10 @@ test("a payload comes from a file or from standard input, and both schemas are e
   expect((await piped('\ufeff{"in": {"out": 1}}')).stdout).toContain('Result: {"out":1}');
   expect(await piped('{"in": {}}')).toMatchObject({ exitCode: 1, stderr: expect.stringMatching(/output_schema.*out/) });
   expect(await piped("{}")).toMatchObject({ exitCode: 2, stderr: expect.stringMatching(/input_schema.*in/) });
+  expect(await piped(Buffer.from('"é"', "latin1"))).toMatchObject({
+    exitCode: 2,
+    stderr: expect.stringContaining("not UTF-8"),
+  });
   for (const file of ["broken.json", "absent.json"])
     expect(await w.cli(["scheduler", "invoke", "a", "--payload", `@${file}`])).toMatchObject({
       exitCode: 2,

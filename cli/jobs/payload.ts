@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { UserError } from "../../guest/support/errors.js";
 import { parseJson } from "../../guest/support/json.js";
 import { MB, readText } from "../../guest/support/text.js";
@@ -15,11 +16,14 @@ export async function readPayload(given: string | undefined): Promise<string | u
 }
 
 async function readInput(): Promise<string> {
-  const decoder = new TextDecoder("utf-8", { fatal: true });
-  let text = "";
+  const chunks: Buffer[] = [];
+  let size = 0;
   for await (const chunk of process.stdin) {
-    text += decoder.decode(chunk, { stream: true });
-    if (text.length > MAX_BYTES) throw new UserError(`the payload is larger than ${MAX_BYTES / MB} MB`);
+    size += chunk.length;
+    if (size > MAX_BYTES) throw new UserError(`the payload is larger than ${MAX_BYTES / MB} MB`);
+    chunks.push(chunk);
   }
-  return text + decoder.decode();
+  const bytes = Buffer.concat(chunks);
+  if (!isUtf8(bytes)) throw new UserError("the payload on standard input is not UTF-8 text");
+  return new TextDecoder().decode(bytes);
 }
