@@ -4,6 +4,7 @@ import { messageOf, UserError } from "../guest/support/errors.js";
 /** The parts that are bundled apart, so that their libraries cost no other command's start. */
 interface Entries {
   dashboard: typeof import("./dashboard/open.js");
+  web: typeof import("./web/server.js");
 }
 
 export async function withEntry<Name extends keyof Entries, Result>(

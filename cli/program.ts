@@ -12,6 +12,7 @@ import { addProjectCommands } from "./commands/project.js";
 import { addSandboxCommands } from "./commands/sandboxes.js";
 import { addSchedulerCommands } from "./commands/scheduler.js";
 import { addUnsupportedCommands, refuseOption } from "./commands/unsupported.js";
+import { addViewCommands } from "./commands/views.js";
 import { addWorkerCommand } from "./commands/worker.js";
 import { addWorkflowCommands } from "./commands/workflow.js";
 
@@ -30,6 +31,7 @@ export function makeProgram(): Command {
   addImageCommands(program);
   addSchedulerCommands(program);
   addWorkflowCommands(program);
+  addViewCommands(program);
   addWorkerCommand(program);
   addDaemonCommands(program);
   addDoctorCommand(program);

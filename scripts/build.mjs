@@ -128,12 +128,20 @@ await Promise.all([
     external: peers,
   }),
   bundle("./guest/", {
-    entryPoints: { dashboard: "cli/dashboard/open.tsx" },
+    entryPoints: { dashboard: "cli/dashboard/open.tsx", web: "cli/web/server.ts" },
     outdir: "dist",
     outExtension: { ".js": ".mjs" },
     chunkNames: "view-[hash]",
     external: [...installed, "react-devtools-core"],
     define: { "process.env.NODE_ENV": '"production"' },
+  }),
+  build({
+    entryPoints: ["cli/web/page/page.tsx", "cli/web/page/page.css"],
+    outdir: "dist/web",
+    bundle: true,
+    minify: true,
+    target: ["chrome123", "firefox120", "safari17.5"],
+    logLevel: "warning",
   }),
   // Temporal bundles this once more, for its own sandbox.
   bundle("./", {

@@ -101,9 +101,12 @@ export async function logs(runId: string, name: string | undefined, options: Log
 
 export interface ReportOptions extends GlobalOptions {
   format?: ReviewFormat;
+  html?: string | true;
 }
 
 export async function report(runId: string, name: string | undefined, options: ReportOptions): Promise<void> {
+  if (options.html && name !== undefined) throw new UserError("--html writes a whole run, so name no call");
+  if (options.html) return (await import("./ui.js")).htmlReport(runId, options.html, options);
   const handle = RunHandle.find(runId);
   const run = await handle.read();
   const { format = "markdown" } = options;

@@ -1,4 +1,4 @@
-import type { RunPlace } from "../../daemon/runs/places.js";
+import { type RunPlace, whereOf } from "../../daemon/runs/places.js";
 import type { CallDescription, JournalEvent } from "../../guest/journal/events.js";
 import { type CallState, emptyRun, hasEnded, type RunState, tokensOf } from "../../guest/journal/fold.js";
 import { UserError } from "../../guest/support/errors.js";
@@ -32,6 +32,7 @@ export class BoardReader {
   private readonly handle: RunHandle;
   private joins = new Joins();
   private activity = new Map<number, TimedActivity[]>();
+  private readonly askedAt = new Map<number, number>();
   private lineCount = 0;
   private board?: Board;
 
@@ -59,7 +60,10 @@ export class BoardReader {
     if (event.type === "run_started") [this.joins, this.activity] = [new Joins(), new Map()];
     const call = "index" in event ? run.calls[event.index - 1] : undefined;
     if (!call) return;
-    if (event.type === "call_asked") this.joins.asked(call);
+    if (event.type === "call_asked") {
+      this.joins.asked(call);
+      this.askedAt.set(call.index, event.at);
+    }
     if (event.n === call.endedLine) this.joins.ended(call);
     const latest = event.type === "call_activity" || event.type === "call_retrying" ? call.activity.at(-1) : undefined;
     if (!latest) return;
@@ -69,7 +73,7 @@ export class BoardReader {
   }
 
   private boardOf(run: RunState): Board {
-    const { runId, owner } = this.place;
+    const { runId } = this.place;
     const ended = hasEnded(run);
     const phases: BoardPhase[] = [];
     const places = new Map<string, number>();
@@ -99,10 +103,11 @@ export class BoardReader {
       description: oneLine(run.meta?.description ?? ""),
       status: run.status,
       statusText: statusText(run),
+      failedCount: run.failedCount,
       ended,
       held: !ended && (run.paused || run.parked.size > 0),
       problems: [...(run.error ? [run.error.message] : []), ...parks, ...gone],
-      where: owner ? `${owner.project}/${owner.agent}` : "host",
+      where: whereOf(this.place),
       resumedFrom: run.header?.resumedFrom,
       providers: providersOf(run),
       startedAt: run.startedAt,
@@ -130,6 +135,7 @@ export class BoardReader {
       model: modelOf(description),
       tokens: usage && tokensOf(usage),
       tools: call.toolCount,
+      askedAt: this.askedAt.get(index) ?? this.run.startedAt,
       startedAt,
       endedAt,
       after: this.joins.after.get(index),

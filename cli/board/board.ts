@@ -26,6 +26,7 @@ export interface BoardCall {
   /** Absent until the provider has told them. */
   tokens?: number;
   tools: number;
+  askedAt: number;
   startedAt?: number;
   endedAt?: number;
   /** The calls that it came after, as a place in `Board.joins`. */
@@ -49,6 +50,7 @@ export interface Board {
   status: string;
   /** The status with its failures, and whether it ran on mock. */
   statusText: string;
+  failedCount: number;
   ended: boolean;
   /** It is paused, or parked until a time: a resume would lift that. */
   held: boolean;
@@ -104,7 +106,7 @@ export function shortTime(ms: number): string {
   const seconds = Math.floor(Math.max(ms, 0) / 1000);
   const two = (count: number): string => String(count % 60).padStart(2, "0");
   const minutes = Math.floor(seconds / 60);
-  if (minutes === 0) return `${seconds}s`;
+  if (minutes === 0) return `${seconds || Math.floor(Math.max(ms, 0) / 100) / 10}s`;
   return minutes < 60 ? `${minutes}m${two(seconds)}s` : `${Math.floor(minutes / 60)}h${two(minutes)}m`;
 }
 

@@ -92,6 +92,12 @@ function addReadCommands(workflow: Command): void {
   onRun(
     workflow
       .command("report <run-id> [call]")
+      .addOption(
+        new Option(
+          "--html [file]",
+          "write the run's web page as one file (default: RUN_ID.html; - prints it)",
+        ).conflicts("format"),
+      )
       .description("print a run's results so far as Markdown, or one call's result")
       .addOption(new Option("--format <format>", "for a review's findings").choices(["markdown", "json", "sarif"])),
     "workflow report run_1f0c --format sarif > findings.sarif",

@@ -58,3 +58,7 @@ export function findRunPlace(runId: string): RunPlace {
     );
   return place;
 }
+
+export function whereOf({ owner }: RunPlace): string {
+  return owner ? `${owner.project}/${owner.agent}` : "host";
+}

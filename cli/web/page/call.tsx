@@ -1,0 +1,85 @@
+/** @jsxImportSource preact */
+import type { ComponentChildren, VNode } from "preact";
+import { type Board, type BoardCall, type CallDetail, shortTime, timeText, tokensText } from "../../board/board.js";
+import { Problem, Status } from "./parts.js";
+import { ask, usePoll } from "./server.js";
+
+export function Text({ title, text }: { title: string; text?: string }): VNode | null {
+  if (text === undefined) return null;
+  return (
+    <section aria-label={title}>
+      <h3>{title}</h3>
+      <pre>{text}</pre>
+    </section>
+  );
+}
+
+interface CallProps {
+  board: Board;
+  call: BoardCall;
+  now: number;
+  detail?: CallDetail;
+  /** Its controls. */
+  children?: ComponentChildren;
+}
+
+export function Call({ board, call, now, detail, children }: CallProps): VNode {
+  const facts = {
+    Model: call.model,
+    Access: detail?.permissions,
+    Tokens: tokensText(call),
+    Tools: call.tools,
+    Time: timeText(call, now),
+    Attempts: (detail?.attempts ?? 0) > 1 && detail?.attempts,
+    Changes: detail?.branch,
+    Key: <code>{call.key}</code>,
+  };
+  return (
+    <aside aria-label="The chosen call">
+      <h2>
+        {call.label} <small>a{call.index}</small>
+      </h2>
+      <div class="controls">
+        <Status status={call.status} />
+        {children}
+      </div>
+      <dl>
+        {Object.entries(facts).map(([name, value]) =>
+          value ? [<dt key={name}>{name}</dt>, <dd key={`${name}=`}>{value}</dd>] : null,
+        )}
+      </dl>
+      <p class="muted">{detail?.reuse}</p>
+      <Text title="Error" text={detail?.error} />
+      <Text title="Result" text={detail?.result} />
+      {detail && detail.activity.length > 0 && (
+        <section aria-label="Activity">
+          <h3>Activity</h3>
+          <ol>
+            {detail.activity.toReversed().map(({ at, kind, text }, place) => (
+              <li key={place}>
+                <small>
+                  {shortTime(at - board.startedAt)} {kind}
+                </small>
+                {text}
+              </li>
+            ))}
+          </ol>
+        </section>
+      )}
+      <Text title="Prompt" text={detail?.prompt} />
+    </aside>
+  );
+}
+
+export function LiveCall(props: CallProps): VNode {
+  const { board, call } = props;
+  const path = `runs/${board.runId}/calls/${call.index}`;
+  const read = async (last?: CallDetail): Promise<CallDetail | null> => (last && call.endedAt ? null : ask(path));
+  const { value, error } = usePoll(read, 700, [path, call.status]);
+  return (
+    <Call {...props} detail={value}>
+      {props.children}
+      <Problem text={error} />
+    </Call>
+  );
+}

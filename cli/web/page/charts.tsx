@@ -1,0 +1,75 @@
+/** @jsxImportSource preact */
+import type { VNode } from "preact";
+import { type Board, type BoardCall, MARKS, shortTime } from "../../board/board.js";
+import { type ChoiceProps, choosable } from "./choice.js";
+import { Table } from "./parts.js";
+
+const TICKS = [0, 0.25, 0.5, 0.75, 1];
+
+/** A line while a call waited, and a bar while it ran. */
+export function Timeline(props: ChoiceProps): VNode {
+  const { board, now } = props;
+  const span = Math.max(now - board.startedAt, 1);
+  const stretch = (from: number, to: number): string =>
+    `left:${((from - board.startedAt) / span) * 100}%;width:${(Math.max(to - from, 0) / span) * 100}%`;
+  return (
+    <div class="timeline">
+      <div class="axis">
+        {TICKS.map((part) => (
+          <span key={part}>{span < 20_000 ? `${((span * part) / 1000).toFixed(2)}s` : shortTime(span * part)}</span>
+        ))}
+      </div>
+      {board.calls.map((call) => {
+        const { askedAt, endedAt = now, startedAt = endedAt } = call;
+        return (
+          <button key={call.index} type="button" class={call.status} {...choosable(call, props)}>
+            <span class="name">
+              <i>{MARKS[call.status]}</i> {call.label}
+            </span>
+            <span class="track">
+              <span class="wait" style={stretch(askedAt, startedAt)} />
+              <span class="bar" style={stretch(startedAt, endedAt)} />
+            </span>
+          </button>
+        );
+      })}
+    </div>
+  );
+}
+
+function TokensBy({ board, what, nameOf }: { board: Board; what: string; nameOf(call: BoardCall): string }): VNode {
+  const groups = new Map<string, { name: string; calls: number; reused: number; tokens: number }>();
+  for (const call of board.calls) {
+    const name = nameOf(call);
+    const group = groups.get(name) ?? { name, calls: 0, reused: 0, tokens: 0 };
+    groups.set(name, group);
+    group.calls++;
+    group.reused += Number(call.status === "reused");
+    group.tokens += call.tokens ?? 0;
+  }
+  return (
+    <Table
+      title={`Tokens by ${what.toLowerCase()}`}
+      rows={[...groups.values()]}
+      keyOf={({ name }) => name}
+      empty="No calls."
+      columns={{
+        [what]: ({ name }) => name,
+        Calls: ({ calls }) => calls,
+        Reused: ({ reused }) => reused,
+        Tokens: ({ tokens }) => tokens.toLocaleString(),
+        Share: ({ tokens }) => <meter max={board.tokens || 1} value={tokens} />,
+      }}
+    />
+  );
+}
+
+export function Tokens({ board }: { board: Board }): VNode {
+  return (
+    <div class="tokens">
+      <TokensBy board={board} what="Phase" nameOf={({ phase }) => board.phases[phase]?.title ?? ""} />
+      <TokensBy board={board} what="Model" nameOf={({ model }) => model ?? "no model"} />
+      <p class="muted">These are what this run paid for. A reused call cost it nothing.</p>
+    </div>
+  );
+}

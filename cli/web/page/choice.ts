@@ -1,0 +1,47 @@
+import type { Board, BoardCall } from "../../board/board.js";
+
+export interface ChoiceProps {
+  board: Board;
+  now: number;
+  chosen?: BoardCall;
+  choose(index: number): void;
+}
+
+/** What makes an element one of the calls to choose from. Together they are one stop for Tab. */
+export function choosable(call: BoardCall, { chosen, choose }: ChoiceProps) {
+  return {
+    "data-call": call.index,
+    "aria-label": `${call.label}, ${call.status}`,
+    "aria-pressed": call.index === chosen?.index,
+    tabIndex: call.index === chosen?.index ? 0 : -1,
+    title: `${call.label}: ${call.status}`,
+    onClick: () => choose(call.index),
+    onKeyDown: moveByKey,
+  };
+}
+
+function moveByKey(event: KeyboardEvent): void {
+  const all = [...document.querySelectorAll<HTMLElement>("[data-call]")];
+  const here = event.currentTarget as HTMLElement;
+  const at = all.indexOf(here);
+  const steps: Record<string, () => HTMLElement | undefined> = {
+    ArrowRight: () => all[at + 1],
+    ArrowLeft: () => all[at - 1],
+    ArrowDown: () => nearestInNextLine(here, all.slice(at + 1)),
+    ArrowUp: () => nearestInNextLine(here, all.slice(0, at).reverse()),
+    Home: () => all[0],
+    End: () => all.at(-1),
+  };
+  const step = steps[event.key];
+  if (!step || event.altKey || event.metaKey) return;
+  event.preventDefault();
+  const next = step();
+  next?.focus();
+  next?.click();
+}
+
+function nearestInNextLine(here: HTMLElement, others: HTMLElement[]): HTMLElement | undefined {
+  const line = others.find(({ offsetTop }) => offsetTop !== here.offsetTop)?.offsetTop;
+  const distance = ({ offsetLeft }: HTMLElement): number => Math.abs(offsetLeft - here.offsetLeft);
+  return others.filter(({ offsetTop }) => offsetTop === line).sort((a, b) => distance(a) - distance(b))[0];
+}

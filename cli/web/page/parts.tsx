@@ -1,0 +1,95 @@
+/** @jsxImportSource preact */
+import type { ComponentChildren, VNode } from "preact";
+import { MARKS, type Standing } from "../../board/board.js";
+
+/** Runs and jobs have statuses of their own, which look like those of calls. */
+const LOOKS: Record<string, Standing> = {
+  completed: "done",
+  succeeded: "done",
+  paused: "parked",
+  aborted: "skipped",
+  canceled: "skipped",
+  unreadable: "failed",
+};
+
+interface StatusProps {
+  status: string;
+  failedCount?: number;
+  children?: ComponentChildren;
+}
+
+/** A run that completed with failures is not green. */
+export function Status({ status, failedCount, children }: StatusProps): VNode {
+  const look = status === "completed" && failedCount ? "interrupted" : (LOOKS[status] ?? (status as Standing));
+  return (
+    <span class={`status ${look}`}>
+      <span aria-hidden="true">{MARKS[look]}</span> {children ?? status}
+    </span>
+  );
+}
+
+export function Problem({ text }: { text?: string }): VNode | null {
+  return text ? (
+    <p class="banner failed" role="alert">
+      {text}
+    </p>
+  ) : null;
+}
+
+export function when(at: string | number | undefined): VNode | undefined {
+  if (at === undefined) return undefined;
+  const date = new Date(at);
+  return <time title={date.toString()}>{date.toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}</time>;
+}
+
+export function Counts({ counts }: { counts: Record<string, number> }): VNode {
+  return (
+    <div class="counts">
+      {Object.keys(MARKS).map(
+        (status) => counts[status] && <Status key={status} status={status}>{`${counts[status]} ${status}`}</Status>,
+      )}
+    </div>
+  );
+}
+
+export function RunLink({ runId, children }: { runId: string; children?: ComponentChildren }): VNode {
+  return <a href={`#/runs/${encodeURIComponent(runId)}`}>{children ?? shortRunId(runId)}</a>;
+}
+
+/** A start of the id is enough for every command. */
+export const shortRunId = (runId: string): string => /^run_[0-9a-f]{8}(?=-)/.exec(runId)?.[0] ?? runId;
+
+interface TableProps<Row> {
+  title: string;
+  rows: Row[];
+  columns: Record<string, (row: Row) => ComponentChildren>;
+  /** Keeps a row's elements, and so the focus, when rows are added above it. */
+  keyOf(row: Row): string;
+  empty: string;
+}
+
+export function Table<Row>({ title, rows, columns, keyOf, empty }: TableProps<Row>): VNode {
+  if (rows.length === 0) return <p class="muted">{empty}</p>;
+  return (
+    <div class="sheet">
+      <table aria-label={title}>
+        <thead>
+          <tr>
+            {Object.keys(columns).map((name) => (
+              <th key={name}>{name}</th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map((row) => (
+            <tr key={keyOf(row)}>
+              {Object.entries(columns).map(([name, read]) => (
+                <td key={name}>{read(row)}</td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </div>
+  );
+}

@@ -1,0 +1,35 @@
+import { spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { chromium } from "playwright-core";
+import { expect, onTestFinished } from "vitest";
+
+const executablePath = spawnSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).stdout.trim();
+export const hasChromium = executablePath !== "";
+
+/** Starts `agent-compose ui` in a world, and resolves to the address that it prints. */
+export async function serveUi(w, ...args) {
+  return String((await once(w.cli(["ui", "--no-open", ...args]).stdout, "data"))[0]).trim();
+}
+
+/** A page that says yes when asked to confirm. The test fails if it has a script error, or asks for anything elsewhere. */
+export async function openPage(url, options = {}) {
+  // No name resolves, so the browser itself reaches nothing but the page.
+  const browser = await chromium.launch({
+    executablePath,
+    args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+  });
+  const page = await browser.newPage({ viewport: { width: 1280, height: 800 }, locale: "en-GB", ...options });
+  const [faults, asked] = [[], []];
+  page.setDefaultTimeout(60_000);
+  page.on("pageerror", (error) => faults.push(error.message));
+  page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
+  page.on("request", (request) => new URL(request.url()).origin === new URL(url).origin || faults.push(request.url()));
+  page.on("dialog", (dialog) => asked.push(dialog.message()) && dialog.accept());
+  onTestFinished(async () => {
+    await browser.close();
+    expect(faults).toEqual([]);
+  });
+  await page.goto(url);
+  const button = (name) => page.getByRole("button", { name, exact: true });
+  return { page, asked, button, sees: (text) => page.getByText(text).first().waitFor() };
+}
