@@ -1,7 +1,7 @@
-import { type Document, isAlias, isMap, isScalar, isSeq, LineCounter, type Node, parseDocument } from "yaml";
+import { type Document, isAlias, isMap, isScalar, isSeq, type LineCounter, type Node } from "yaml";
 import { messageOf, UserError } from "../../guest/support/errors.js";
 import { isObject, isTooDeep, type Json, type JsonObject, MAX_JSON_DEPTH } from "../../guest/support/json.js";
-import { readText } from "../../guest/support/text.js";
+import { MAX_ALIAS_COUNT, readYaml } from "../../guest/support/yaml.js";
 
 export type Path = readonly PropertyKey[];
 
@@ -13,8 +13,6 @@ export interface Problem {
 }
 
 const MAX_SHOWN_PROBLEMS = 100;
-// Counted by what the aliases expand to, so that a few lines cannot grow into gigabytes.
-const MAX_ALIAS_COUNT = 10_000;
 
 /** A YAML file that knows where each of its values is written, and gathers its problems to report them together. */
 export class ComposeDocument {
@@ -22,20 +20,16 @@ export class ComposeDocument {
   readonly value: JsonObject;
   private readonly text: string;
   private readonly document: Document;
-  private readonly lines = new LineCounter();
+  private readonly lines: LineCounter;
   private readonly problems: Problem[] = [];
   private readonly faultyPaths: string[] = [];
 
   constructor(readonly file: string) {
-    this.text = readText(file, "the compose file");
-    this.document = parseDocument(this.text, { merge: true, lineCounter: this.lines, prettyErrors: false });
-    for (const { code, pos, message } of this.document.errors) {
-      const said =
-        code === "DUPLICATE_KEY" ? `the key "${/^[^:\n]*/.exec(this.text.slice(pos[0]))}" is repeated` : message;
-      this.addAt(pos[0], code === "MULTIPLE_DOCS" ? "the file holds more than one YAML document" : said);
-    }
+    const { text, document, lines, mistakes } = readYaml(file, "the compose file");
+    [this.text, this.document, this.lines] = [text, document, lines];
+    for (const { offset, message } of mistakes) this.addAt(offset, message);
     // What is left after a syntax error is a guess, and would only add errors that are not real.
-    if (this.document.errors.some(({ code }) => code !== "DUPLICATE_KEY")) this.throwProblems();
+    if (mistakes.some(({ code }) => code !== "DUPLICATE_KEY")) this.throwProblems();
     let value: Json = null;
     try {
       value = this.document.toJS({ maxAliasCount: MAX_ALIAS_COUNT });

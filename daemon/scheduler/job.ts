@@ -158,7 +158,7 @@ export function runRowOf(runId: string, run: RunState): RunRow {
     run_id: runId,
     status: run.status,
     agent_count: run.calls.filter(isAgentCall).length,
-    cached_count: run.calls.filter((call) => call.status === "cached").length,
+    cached_count: run.calls.filter((call) => isAgentCall(call) && call.status === "cached").length,
     failed_count: run.failedCount,
   };
 }

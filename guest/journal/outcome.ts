@@ -61,6 +61,7 @@ interface OutcomeBase {
   steps: StepRecord[];
   agentCount: number;
   /** Calls that were reused from the resumed run. */
+  /** Of the agent calls, those that were reused. */
   cachedCount: number;
   /** Failed calls, and branches that failed for a reason of their own. */
   failedCount: number;
@@ -100,7 +101,7 @@ export function outcomeOf(runId: string, runDir: string, run: RunState, events: 
       .filter((call) => !isAgentCall(call))
       .map((call) => ({ kind: call.description.kind, ...recordOf(runDir, call) })),
     agentCount: agents.length,
-    cachedCount: run.calls.filter((call) => call.status === "cached").length,
+    cachedCount: run.calls.filter((call) => isAgentCall(call) && call.status === "cached").length,
     failedCount: run.failedCount,
     usage: run.usage,
     mock: run.header?.options.mock === true,

@@ -4,6 +4,7 @@ import { LineSplitter } from "../support/lines.js";
 import { Secrets } from "../support/secrets.js";
 import { clip, MB, plain } from "../support/text.js";
 import { type Adapter, type Plan, type ProviderEvent, Refusal } from "./adapter.js";
+import { providerEvents } from "./events.js";
 import { classifyFailure } from "./failures.js";
 import { runProcess } from "./launcher.js";
 import { Launching } from "./launching.js";
@@ -74,7 +75,7 @@ async function watch(launch: Launch, plan: Plan, request: AgentRequest, hooks: A
     }
   };
   const takeLine = (line: string): void => {
-    const events = readable(() => plan.read(line));
+    const events = providerEvents(() => plan.read(line));
     events.forEach(take);
     if (!events.some((event) => event.type === "piece")) stdoutLog.write(`${line}\n`);
     if (events.some((event) => event.type === "failure" && event.stop)) throw new Stopped();
@@ -105,7 +106,7 @@ async function watch(launch: Launch, plan: Plan, request: AgentRequest, hooks: A
     Object.assign(seen, end, { stderr: seen.stderr + stderr.end() });
     const rest = lines.rest();
     if (rest) takeLine(rest);
-    if (!end.startError) readable(() => plan.finish?.(end.exitCode) ?? []).forEach(take);
+    if (!end.startError) providerEvents(() => plan.finish?.(end.exitCode) ?? []).forEach(take);
   } catch (error) {
     if (!(error instanceof Stopped)) throw error;
   } finally {
@@ -113,15 +114,6 @@ async function watch(launch: Launch, plan: Plan, request: AgentRequest, hooks: A
     stderrLog.close();
   }
   return seen;
-}
-
-/** Programs print notices between their events. A line that the adapter cannot read stays in the raw log. */
-function readable(read: () => ProviderEvent[]): ProviderEvent[] {
-  try {
-    return read();
-  } catch {
-    return [];
-  }
 }
 
 /** A launch succeeded only if it exits 0, says so itself, and gave an answer. */

@@ -1,3 +1,4 @@
+import { type JSONVisitor, printParseErrorCode, visit } from "jsonc-parser";
 import { messageOf, UserError } from "./errors.js";
 
 export type Json = null | boolean | number | string | Json[] | JsonObject;
@@ -9,13 +10,40 @@ export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
+export class JsonError extends UserError {
+  constructor(
+    message: string,
+    readonly offset: number,
+  ) {
+    super(message);
+  }
+}
+
+/** Node says where only for some mistakes, and then not by line. */
+function jsonErrorIn(text: string, what: string, error: unknown): JsonError {
+  let found: JsonError | undefined;
+  const onError: JSONVisitor["onError"] = (code, offset, _length, line, column) => {
+    const reason = printParseErrorCode(code)
+      .replace(/(?<=[a-z])(?=[A-Z])/g, " ")
+      .toLowerCase();
+    found = new JsonError(`${what} is not valid JSON: ${reason} at line ${line + 1}, column ${column + 1}`, offset);
+    throw found;
+  };
+  try {
+    visit(text, { onError }, { disallowComments: true });
+  } catch {
+    // It has found the first mistake, or the text is too deep for it.
+  }
+  return found ?? new JsonError(`${what} is not valid JSON: ${messageOf(error)}`, 0);
+}
+
 /** Parses JSON that somebody typed or saved. `what` names it in the error. */
 export function parseJson(text: string, what: string): Json {
   let value: Json;
   try {
     value = JSON.parse(text);
   } catch (error) {
-    throw new UserError(`${what} is not valid JSON: ${messageOf(error)}`);
+    throw jsonErrorIn(text, what, error);
   }
   if (isTooDeep(value)) throw new UserError(`${what} is nested more than ${MAX_JSON_DEPTH} levels deep`);
   return value;

@@ -1,16 +1,15 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { type AnyNode, parseExpressionAt } from "acorn";
+import { findNodeAtLocation, parseTree } from "jsonc-parser";
 import { type Source, SourceError } from "../../../isolate/source.js";
 import type { AgentProfile } from "../../../journal/events.js";
 import { PROFILES_FILE } from "../../../support/environment.js";
-import { UserError } from "../../../support/errors.js";
-import { type Json, parseJson } from "../../../support/json.js";
+import { messageOf, UserError } from "../../../support/errors.js";
+import { type Json, JsonError, parseJson } from "../../../support/json.js";
 import { MB, readText } from "../../../support/text.js";
 import { runningData } from "../data-body.js";
 import type { Dialect, Surroundings } from "../dialect.js";
 import { inLanes } from "../lanes.js";
-import { propertyOf } from "../syntax.js";
 import { boundOf, boundText } from "./bound.js";
 import { interpretSpec } from "./interpret.js";
 import { specPrelude } from "./prelude.js";
@@ -30,32 +29,18 @@ function profilesOf({ options, stateRoot }: Pick<Surroundings, "options" | "stat
   );
 }
 
-/** JSON is read as an expression too, which gives every value its place. */
-function syntaxOf(source: Source): AnyNode {
-  try {
-    return parseExpressionAt(source.text, 0, { ecmaVersion: 2025 });
-  } catch (error) {
-    throw SourceError.at(source, (error as { pos?: number }).pos ?? 0, "this is not valid JSON");
-  }
-}
-
 function locate(source: Source, { path, message }: SpecProblem): SourceError {
-  let node = syntaxOf(source);
-  for (const part of path) {
-    if (node.type === "ArrayExpression") node = node.elements[Number(part)] ?? node;
-    else if (node.type === "ObjectExpression") node = propertyOf(node, String(part)) ?? node;
-  }
-  return SourceError.at(source, node, message);
+  const tree = parseTree(source.text);
+  const nearest =
+    tree && path.map((_, cut) => findNodeAtLocation(tree, path.slice(0, path.length - cut))).find(Boolean);
+  return SourceError.at(source, (nearest ?? tree)?.offset ?? 0, message);
 }
 
 function documentOf(source: Source): Json {
   try {
     return parseJson(source.text, "the spec");
   } catch (error) {
-    const { message } = error as Error;
-    const position = /at position (\d+)/.exec(message)?.[1];
-    if (!position && /valid JSON/.test(message)) syntaxOf(source);
-    throw SourceError.at(source, Number(position ?? 0), message);
+    throw SourceError.at(source, error instanceof JsonError ? error.offset : 0, messageOf(error));
   }
 }
 
