@@ -6,9 +6,9 @@ import { driverOf, GUEST_REPOSITORY, imageOf } from "../../daemon/sandbox/agent-
 import type { Environment } from "../../guest/providers/access.js";
 import { ADAPTERS, MOCK, resolveProvider } from "../../guest/providers/registry.js";
 import { messageOf, UserError } from "../../guest/support/errors.js";
-import { oneLine, plural } from "../../guest/support/text.js";
+import { plural } from "../../guest/support/text.js";
 import type { GlobalOptions } from "../command.js";
-import type { Finding } from "../doctor/finding.js";
+import { type Finding, findingsText } from "../doctor/finding.js";
 import { checkDocker, checkHome, checkNode, checkSqlite } from "../doctor/machine.js";
 import { checkKey, checkProgram } from "../doctor/providers.js";
 import { print, printJson } from "../output/print.js";
@@ -31,7 +31,7 @@ export async function doctor(named: string[], options: GlobalOptions): Promise<v
   const findings = [checkNode(), sqlite, checkHome(), ...usage.findings, ...docker, ...providers];
   const problems = findings.filter(({ status }) => status === "problem").length;
   if (options.json) printJson({ ok: problems === 0, findings });
-  else print(report(findings));
+  else print(findingsText(findings));
   if (problems > 0) throw new UserError(`found ${plural(problems, "problem")}`, 1);
 }
 
@@ -106,16 +106,4 @@ async function providerFindings(named: string[], { agents, env, providers = {} }
     return [program, ...(problems.length > 0 ? problems : keys).slice(0, 1)];
   });
   return (await Promise.all(checks)).flat();
-}
-
-function report(findings: Finding[]): string {
-  const width = Math.max(...findings.map(({ check }) => check.length));
-  const line = (status: string, check: string, text: string): string =>
-    `${status.padEnd(9)}${check.padEnd(width)}  ${oneLine(text)}`;
-  return findings
-    .flatMap(({ status, check, detail, fix }) => [
-      line(status, check, detail),
-      ...(fix ? [line("", "", `fix: ${fix}`)] : []),
-    ])
-    .join("\n");
 }

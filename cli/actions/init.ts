@@ -1,15 +1,12 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { FILE_NAMES, nameFromFolder } from "../../daemon/compose/find.js";
 import { composeJsonSchema } from "../../daemon/compose/json-schema.js";
-import { bundlePath } from "../../guest/support/bundle.js";
 import { UserError } from "../../guest/support/errors.js";
 import { shellQuote } from "../../guest/support/text.js";
 import type { GlobalOptions } from "../command.js";
-import { scaffold, scaffoldText } from "../init/scaffold.js";
+import { scaffold, scaffoldText, shipped } from "../init/scaffold.js";
 import { print, printJson } from "../output/print.js";
-
-const shipped = (path: string): string => readFileSync(bundlePath(`../${path}`), "utf8");
 
 export function init(folder: string, options: GlobalOptions & { force?: boolean }): void {
   const dir = resolve(folder);

@@ -35,7 +35,10 @@ export function addRoutingOptions(command: Command): void {
   const effort = new Option("--reasoning <effort>", "for every call, whatever the workflow says").choices(EFFORTS);
   const checkEffort = effort.parseArg as (text: string, earlier: unknown) => unknown;
   const options = [
-    new Option("--model <name>", "for every call, whatever the workflow says; with --provider, for that one's calls"),
+    new Option(
+      "-m, --model <name>",
+      "for every call, whatever the workflow says; with --provider, for that one's calls",
+    ),
     effort.argParser((text, earlier) => checkEffort(text.trim().toLowerCase(), earlier)),
     new Option("--model-map <key=model>", "by phase, agent or phase:agent; repeatable, or JSON").argParser(
       modelsByName,

@@ -3,6 +3,7 @@ import type { RunOptions } from "../../guest/journal/events.js";
 import { MB } from "../../guest/support/text.js";
 import { LIMITS, type LimitName } from "../../guest/workflow/limits.js";
 import { wholeNumber } from "../command.js";
+import { addOdwProjectOptions, addOdwRunOptions, dialectOptionsOf } from "./odw-options.js";
 import { addRoutingOptions, routingOptionsOf } from "./routing-options.js";
 
 // The flags that become a run's `RunOptions`. `workflow run` and `workflow resume` share them.
@@ -47,7 +48,7 @@ export function profileOption(): Option {
 
 /** Those that decide whether a file is valid. */
 export function addReadingOptions(command: Command): Command {
-  return command
+  return addOdwProjectOptions(command)
     .option("--dialect <name>", "the file's format, where it cannot be told: native, claude, odw, cwf or spec")
     .addOption(profileOption());
 }
@@ -70,6 +71,7 @@ export function addRunOptions(command: Command): Command {
     .option("--allow-shell", "let shell() run commands on this machine")
     .option("--fail-fast", "end the run at the first failed call");
   addReadingOptions(command);
+  addOdwRunOptions(command);
   addRoutingOptions(command);
   for (const [name, [flag, unit, help]] of Object.entries(LIMIT_FLAGS)) {
     const [least, most, usual] = LIMITS[name as LimitName];
@@ -89,6 +91,7 @@ export function runOptionsOf(given: object): RunOptions {
   return Object.fromEntries([
     ...PLAIN.map((name) => [name, flags[name]]),
     ["mock", flags.adapter === "simulate" || flags.mock],
+    ["dialectOptions", dialectOptionsOf(given)],
     ["agentProfiles", flags.agentProfile],
     ...limits,
     ...Object.entries(routingOptionsOf(given)),

@@ -1,20 +1,54 @@
 import { resolve } from "node:path";
-import { type Command, Option } from "commander";
+import { Argument, type Command, Option } from "commander";
 import { UserError } from "../../guest/support/errors.js";
 import { type GlobalOptions, onRun } from "../command.js";
+import type { InitFlags } from "../odw/init.js";
+import type { ListFlags } from "../odw/list.js";
+import { addOdwProjectOptions, reportOption } from "./odw-options.js";
 
 const library = (): Promise<typeof import("../actions/workflow-library.js")> =>
   import("../actions/workflow-library.js");
 
+function addFolderOptions(command: Command): Command {
+  for (const kind of ["workflows", "agents", "tools"])
+    command.option(`--${kind}-dir <folder>`, `where its ${kind} are`);
+  return command;
+}
+
 /** The commands that find and make workflows. */
 export function addLibraryCommands(workflow: Command): void {
+  const kind = new Argument("[kind]", "only these, of an Open Dynamic Workflow project").choices([
+    "workflows",
+    "agents",
+    "tools",
+  ]);
   onRun(
-    workflow
-      .command("list")
+    addFolderOptions(addOdwProjectOptions(workflow.command("list")))
       .aliases(["ls", "workflows"])
-      .description("list the project's, saved and built-in workflows"),
+      .description("list the project's, saved and built-in workflows")
+      .addArgument(kind)
+      .option("--dir <folder>", "look for that kind here"),
     "workflow list",
-    async (options: GlobalOptions) => (await library()).list(options),
+    async (options: ListFlags, only?: string) => (await library()).list(only, options),
+  );
+  onRun(
+    addFolderOptions(workflow.command("init"))
+      .description("write an Open Dynamic Workflow project here; agent-compose init writes a compose project")
+      .option("-y, --yes", "ask nothing")
+      .option("-p, --provider <name>", "its default provider (default: mock)")
+      .option("--force", "replace files that are there")
+      .addOption(new Option("--strict", "fail if any is there").conflicts("force"))
+      .option("--run-smoke-test", "then run its example on mock")
+      .addOption(reportOption()),
+    "workflow init --yes --run-smoke-test",
+    async (options: InitFlags) => (await import("../odw/init.js")).init(options),
+  );
+  onRun(
+    addOdwProjectOptions(workflow.command("doctor")).description(
+      "check an Open Dynamic Workflow project and its providers",
+    ),
+    "workflow doctor --profile ci",
+    async (options: GlobalOptions) => (await import("../odw/doctor.js")).doctor(options),
   );
   onRun(
     workflow

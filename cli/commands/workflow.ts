@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import type { LogsOptions, PruneOptions, ReportOptions, RunsOptions } from "../actions/workflow-read.js";
 import type { ResumeOptions, RunCommandOptions } from "../actions/workflow-run.js";
 import { type GlobalOptions, onRun, wholeNumber } from "../command.js";
+import { keyAndValue } from "./odw-options.js";
 import { addReadingOptions, addRunOptions } from "./run-options.js";
 import { watchOption } from "./views.js";
 import { addLibraryCommands, addPlaceOptions } from "./workflow-library.js";
@@ -23,6 +24,7 @@ function addStartOptions(command: Command): Command {
   return addRunOptions(
     command
       .option("--args <json>", "the script's args; @FILE reads them from a file")
+      .option("-a, --arg <key=value>", "one of its args, as text; repeatable", keyAndValue)
       .option("--run-id <id>", "the new run's id")
       .option("-d, --detach", "print the run's id and leave it running")
       .addOption(watchOption().conflicts(["detach", "dryRun"]))
@@ -31,6 +33,7 @@ function addStartOptions(command: Command): Command {
         ...all,
         one,
       ])
+      .option("--no-cache", "on a resume, reuse nothing")
       .option("--reuse-all", "reuse results also after a newer call wrote")
       .option("--dry-run", "show what a resume would reuse and run first, and launch nothing"),
   );

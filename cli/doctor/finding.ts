@@ -1,3 +1,5 @@
+import { oneLine } from "../../guest/support/text.js";
+
 /** `problem` keeps something that is in use from working. `absent` is missing, but nothing here needs it. */
 export interface Finding {
   check: string;
@@ -7,3 +9,15 @@ export interface Finding {
 }
 
 export const lacking = (needed: boolean): Finding["status"] => (needed ? "problem" : "absent");
+
+export function findingsText(findings: Finding[]): string {
+  const width = Math.max(...findings.map(({ check }) => check.length));
+  const line = (status: string, check: string, text: string): string =>
+    `${status.padEnd(9)}${check.padEnd(width)}  ${oneLine(text)}`;
+  return findings
+    .flatMap(({ status, check, detail, fix }) => [
+      line(status, check, detail),
+      ...(fix ? [line("", "", `fix: ${fix}`)] : []),
+    ])
+    .join("\n");
+}

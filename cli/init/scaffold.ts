@@ -1,5 +1,6 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { bundlePath } from "../../guest/support/bundle.js";
 import { messageOf, UserError } from "../../guest/support/errors.js";
 
 export interface Scaffolded {
@@ -30,3 +31,6 @@ export function scaffoldText({ dir, written, kept }: Scaffolded): string {
     "\n",
   );
 }
+
+/** A file of the package, by its path from `dist`. */
+export const shipped = (path: string): string => readFileSync(bundlePath(`../${path}`), "utf8");

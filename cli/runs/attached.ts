@@ -18,40 +18,51 @@ import type { Start } from "./start.js";
 
 type Ended = { run: RunState; runDir: string };
 
-function failUnlessCompleted(runId: string, run: RunState): void {
-  if (run.status !== "completed") throw new UserError(run.error?.message ?? `${runId} was interrupted`, 1);
+/** Where a dialect's users expect something else of the command. */
+export interface Manners {
+  exitCode(run: RunState): number;
+  /** Stands in for the progress and the result. */
+  output?: { event(event: JournalEvent, run: RunState): void; end(): void };
+}
+
+function failUnlessCompleted(runId: string, run: RunState, manners?: Manners): void {
+  if (run.status !== "completed")
+    throw new UserError(run.error?.message ?? `${runId} was interrupted`, manners?.exitCode(run) ?? 1);
 }
 
 /** Prints the result and the summary of a run that has ended, and throws if it did not complete. */
-export async function showEnding({ runId, dir }: RunPlace, run: RunState): Promise<void> {
+export async function showEnding({ runId, dir }: RunPlace, run: RunState, manners?: Manners): Promise<void> {
   const result = run.result && loadValue(dir, run.result);
   const reviewed = isReview(result) || run.notes.has("review");
   if (reviewed) printValue((await import("../output/review.js")).reviewText(dir, run));
   else if (run.result) printValue(result);
   summaryLines(runId, run).forEach(tell);
-  failUnlessCompleted(runId, run);
+  failUnlessCompleted(runId, run, manners);
 }
 
 /** A run that the command line waits for and shows. With `json`, it prints exactly one outcome, whatever happens. */
 export class AttachedRun {
   private readonly updates: Update[] = [];
   private progress?: Progress;
+  private output?: Manners["output"];
 
   constructor(
     public runId: string,
     private readonly json: boolean,
   ) {}
 
-  async run({ request, owner }: Start): Promise<void> {
-    if (!this.json) this.progress = new Progress();
+  async run({ request, owner }: Start, manners?: Manners): Promise<void> {
+    if (!this.json) this.output = manners?.output;
+    if (!this.json && !this.output) this.progress = new Progress();
     const { signal } = abortOnSignals();
     const running = owner
       ? this.inSandbox(request, owner, signal)
       : runWorkflow(request, { signal, onEvent: (event, run) => this.take(event, run) });
     const { run, runDir } = await running.finally(() => this.progress?.close()).catch((error) => this.refuse(error));
-    if (!this.json) return showEnding({ runId: this.runId, dir: runDir }, run);
-    printJson(outcomeOf(this.runId, runDir, run, this.updates, ""));
-    failUnlessCompleted(this.runId, run);
+    if (!this.json && !this.output) return showEnding({ runId: this.runId, dir: runDir }, run, manners);
+    if (this.output) this.output.end();
+    else printJson(outcomeOf(this.runId, runDir, run, this.updates, ""));
+    failUnlessCompleted(this.runId, run, manners);
   }
 
   /** For a request that was refused before a run existed. */
@@ -73,7 +84,7 @@ export class AttachedRun {
   }
 
   private take(event: JournalEvent, run: RunState): void {
-    this.progress?.event(event, run);
+    (this.output ?? this.progress)?.event(event, run);
     const update = this.json && updateOf(this.runId, run, event);
     if (update) this.updates.push(update);
   }

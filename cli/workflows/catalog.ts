@@ -1,5 +1,6 @@
 import { basename, join } from "node:path";
 import { asJavaScript, parseSource } from "../../guest/isolate/source.js";
+import type { RunOptions } from "../../guest/journal/events.js";
 import { messageOf } from "../../guest/support/errors.js";
 import { homePath } from "../../guest/support/home.js";
 import { readText } from "../../guest/support/text.js";
@@ -7,10 +8,10 @@ import { detectDialect } from "../../guest/workflow/dialects/detect.js";
 import { metaNode } from "../../guest/workflow/dialects/syntax.js";
 import { filesBelow } from "../../guest/workflow/roots.js";
 import { readScript } from "../../guest/workflow/script.js";
-import { BUILT_IN_NAMES, builtInFile } from "../../guest/workflow/shipped.js";
+import { BUILT_IN_NAMES, builtInFile, isFile } from "../../guest/workflow/shipped.js";
 
 export const SAVED_FOLDER = ".codex-workflows/workflows";
-const PROJECT_FOLDERS = ["workflows", ".agent-compose/workflows", ".claude/workflows"];
+const PROJECT_FOLDERS = [".agent-compose/workflows", ".claude/workflows"];
 
 export interface ListedWorkflow {
   /** What `workflow run` takes: the declared name, or for a saved workflow the name that it was saved under. */
@@ -43,11 +44,30 @@ async function describe(file: string, origin: ListedWorkflow["origin"], dir: str
   }
 }
 
+/** An Open Dynamic Workflow configuration says which scripts are the project's. */
+async function configured(usual: string[], dir: string, options: RunOptions): Promise<string[]> {
+  if (!options.dialectOptions?.config && !isFile(join(dir, ".open-dynamic-workflow/config.yaml"))) return usual;
+  const { loadProject } = await import("../../guest/workflow/dialects/odw/project.js");
+  const { filesOf } = await import("../../guest/workflow/dialects/odw/discovery.js");
+  return [
+    ...filesOf(loadProject({ roots: [dir], options }), dir, "workflow"),
+    ...usual.filter((file) => file.endsWith(".json")),
+  ];
+}
+
 /** The workflows that can be run by name in a folder. Of two with one name, the first is meant. */
-export async function listWorkflows(dir: string, more: string[] = []): Promise<ListedWorkflow[]> {
+export async function listWorkflows(dir: string, options: RunOptions = {}): Promise<ListedWorkflow[]> {
   const below = (folder: string): string[] => filesBelow(folder, /(?<!\.d)\.([mc]?[jt]s|json)$/);
   const groups: [ListedWorkflow["origin"], string[]][] = [
-    ["project", [...new Set([...PROJECT_FOLDERS.flatMap((folder) => below(join(dir, folder))), ...more])]],
+    [
+      "project",
+      [
+        ...new Set([
+          ...(await configured(below(join(dir, "workflows")), dir, options)),
+          ...PROJECT_FOLDERS.flatMap((folder) => below(join(dir, folder))),
+        ]),
+      ],
+    ],
     ["saved", [join(dir, SAVED_FOLDER), join(homePath(), "workflows", "library")].flatMap(below)],
     ["built-in", BUILT_IN_NAMES.flatMap((name) => builtInFile(name) ?? [])],
   ];

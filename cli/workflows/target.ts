@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import { asJavaScript } from "../../guest/isolate/source.js";
+import type { RunOptions } from "../../guest/journal/events.js";
 import { UserError } from "../../guest/support/errors.js";
 import { didYouMean } from "../../guest/support/suggest.js";
 import { readText } from "../../guest/support/text.js";
@@ -13,15 +14,15 @@ export interface Target {
 }
 
 /** The workflow that a person means by a path, or by a name from `workflow list`. */
-export async function findWorkflow(given: string, dir: string, chosenDialect?: string): Promise<Target> {
+export async function findWorkflow(given: string, dir: string, options: RunOptions = {}): Promise<Target> {
   const isPath = /\/|\.([mc]?[jt]s|json)$/i.test(given);
-  const file = isPath ? orBuiltIn(resolve(dir, given)) : await fileNamed(given, dir);
-  return { file, dialect: chosenDialect?.toLowerCase() ?? (await dialectOfFile(file)) };
+  const file = isPath ? orBuiltIn(resolve(dir, given)) : await fileNamed(given, dir, options);
+  return { file, dialect: options.dialect?.toLowerCase() ?? (await dialectOfFile(file)) };
 }
 
-async function fileNamed(name: string, dir: string): Promise<string> {
+async function fileNamed(name: string, dir: string, options: RunOptions): Promise<string> {
   const { listWorkflows, stemOf } = await import("./catalog.js");
-  const all = await listWorkflows(dir);
+  const all = await listWorkflows(dir, options);
   const named = all.filter((one) => one.name === name);
   const [first, second] = named.length > 0 ? named : all.filter(({ file }) => stemOf(file) === name);
   if (first && second?.origin === first.origin)
@@ -36,10 +37,13 @@ async function fileNamed(name: string, dir: string): Promise<string> {
   throw new UserError(`there is no workflow or file "${name}".${hint}`, 4);
 }
 
-export async function dialectOfFile(file: string): Promise<string | undefined> {
+async function dialectOfFile(file: string): Promise<string | undefined> {
+  let text = "";
   try {
-    return detectDialect(await asJavaScript({ file, text: readText(file, "the workflow file") })).name;
+    text = readText(file, "the workflow file");
+    return detectDialect(await asJavaScript({ file, text })).name;
   } catch {
-    return undefined;
+    // Only so that its mistake gets that format's exit code.
+    return /^export const meta\b.*^export default\b/ms.test(text) ? "odw" : undefined;
   }
 }

@@ -28,7 +28,7 @@ export interface Validation {
 /** Checks a workflow and the children that it names, and makes no call. It throws if one must not run. */
 export async function validateWorkflow(given: string, request: ValidateRequest): Promise<Validation> {
   const { dir, args, composeFile, options: asked = {} } = request;
-  const target = await findWorkflow(given, dir, asked.dialect);
+  const target = await findWorkflow(given, dir, asked);
   const { file } = target;
   const options = target.dialect === "spec" ? await withProjectProfiles(asked, dir, composeFile) : asked;
   const source = { file, text: readText(file, "the workflow file") };

@@ -18,6 +18,7 @@ export const runOrder = z.object({
       rerun: z.array(z.string()).optional(),
       redo: z.array(z.string()).optional(),
       dryRun: z.boolean().optional(),
+      afresh: z.boolean().optional(),
       reuseAll: z.boolean().optional(),
     })
     .optional(),

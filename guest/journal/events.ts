@@ -70,6 +70,8 @@ export interface RunOptions extends RoutingOptions {
   /** Sends every agent call to `mock`, whatever the script says. */
   mock?: boolean;
   dialect?: string;
+  /** Settings that only one dialect reads, such as the profile of an Open Dynamic Workflow project. */
+  dialectOptions?: JsonObject;
   /** The profiles that a WorkflowSpec may use. In a sandbox the default is the project's agents. */
   agentProfiles?: Record<string, AgentProfile>;
   /** For Codex Workflows files and built-in reviews: where a run's reports are put. `storeRoot` beats the scope. */

@@ -16,6 +16,6 @@ export function writeFiles(dir: string, files: Files): void {
 
 /** One folder's name for an id that may hold anything. Different ids get different names. */
 export function folderName(id: string): string {
-  const safe = id.replace(/[^\w.:-]|^\./g, "_").slice(0, 100);
+  const safe = id.replace(/[^\w.:~-]|^\./g, "_").slice(0, 160);
   return safe === id && id ? id : `${safe}-${sha256(id).slice(0, 8)}`;
 }

@@ -21,6 +21,8 @@ export interface Scope {
 export interface Place {
   scope: Scope;
   phase: string;
+  /** Whatever a dialect wants every scope below this place to know. */
+  ambient?: object;
 }
 
 export interface CallNaming {
@@ -32,7 +34,7 @@ export interface CallNaming {
 /** What a dialect, and never a script, can say of a call. */
 export interface CallTerms {
   /** For a dialect that has ids of its own: the call's whole key, and its name within its scope. */
-  id?: { key: string; name: string };
+  id?: { key: string; name?: string };
   /** Gets what is known of the call, just before it settles. */
   onFacts?(facts: CallFacts): void;
 }
@@ -59,6 +61,8 @@ export interface Kernel {
   call(kind: string, input: JsonObject, naming: CallNaming, terms?: CallTerms): Promise<unknown>;
   /** Runs a child workflow in a scope of its own. `from` is the script that names it. */
   child(reference: Json, args: unknown, from: LoadedScript): Promise<unknown>;
+  /** Loads a file that is no workflow, and runs it here with these globals. */
+  include(reference: Json, globals: object, from: LoadedScript): Promise<unknown>;
   /** Calls `fn` after `ms` of real time. It is not recorded, so a resume counts afresh. Returns the way to clear it. */
   timer(ms: number, fn: () => void): () => void;
   /** Stops the calls that are under way in a scope and below it. They fail. */
@@ -125,6 +129,7 @@ export interface Delivery {
 export function installKernel(global: Record<string, unknown>, id: { pattern: string; rule: string }): void {
   const sendText = global.__send as (text: string) => void;
   const readText = global.__read as (text: string) => string;
+  const askText = global.__ask as (text: string) => string;
   const { stringify, parse } = JSON;
   const send = (message: Message): void => sendText(stringify(message));
   const idPattern = new RegExp(id.pattern);
@@ -202,6 +207,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
     open: (parent, segment, before = parent) => ({
       scope: newScope(`${parent.scope.path}/${segment}`, before.scope.wrote, parent.scope.depth),
       phase: parent.phase,
+      ambient: parent.ambient,
     }),
     join(parent, child) {
       parent.scope.wrote = Math.max(parent.scope.wrote, child.scope.wrote);
@@ -263,6 +269,10 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
         parent.scope.failedCall ||= place.scope.failedCall;
       }
     },
+    include: (reference, globals, from) =>
+      request((id, site) => ({ op: "load", id, reference, from: from.id, depth: 0, site })).then((script) =>
+        scripts.get((script as LoadedScript).id)?.body(hooks, globals),
+      ),
     timer(ms, fn) {
       const [id, place] = [++lastId, current];
       pending.set(id, () => kernel.within(place, fn));
@@ -337,8 +347,17 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
   };
 
   const entries = {
-    __dialect(name: string, prelude: (kernel: Kernel, config: unknown) => ScriptRunner, config: unknown): void {
-      runners.set(name, prelude(kernel, config));
+    __dialect(
+      name: string,
+      prelude: (kernel: Kernel, config: unknown, ask: unknown) => ScriptRunner,
+      config: unknown,
+    ): void {
+      const ask = (question: unknown): unknown => {
+        const { value, error } = parse(askText(stringify([name, question])));
+        if (error) throw Object.assign(new Error(error.message), { code: error.code });
+        return value;
+      };
+      runners.set(name, prelude(kernel, config, ask));
     },
     __define(id: number, dialect: string, body: (hooks: object, globals: object) => Promise<unknown>): void {
       scripts.set(id, { run: runners.get(dialect) as ScriptRunner, body });
@@ -358,6 +377,5 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
     },
   };
   for (const [name, value] of Object.entries(entries)) Object.defineProperty(global, name, { value });
-  delete global.__send;
-  delete global.__read;
+  for (const name of ["__send", "__read", "__ask"]) delete global[name];
 }

@@ -39,7 +39,8 @@ export async function openRun(
   const runsDir = runsDirOf(request.stateRoot);
   const source = request.source?.replace(/^\ufeff/, "") ?? readText(String(request.file), "the workflow file");
   if (isTooDeep(args ?? null)) throw new UserError(`args is nested more than ${MAX_JSON_DEPTH} levels deep`);
-  const records = earlier ? recordsOf(earlier.run) : [];
+  const carried = resume?.afresh ? undefined : earlier?.run;
+  const records = carried ? recordsOf(carried) : [];
   const secrets = Secrets.in(process.env, request.options.redactEnv);
 
   const open = (dir: string, store: (value: Json) => Stored, dryRun: boolean): OpenRun => {
@@ -51,7 +52,7 @@ export async function openRun(
     };
     const opening: EventBody[] = [{ type: "run_started", ...header }];
     for (const record of records) opening.push({ type: "call_carried", record });
-    for (const [key, value] of earlier?.run.reads ?? []) opening.push({ type: "read", key, value });
+    for (const [key, value] of carried?.reads ?? []) opening.push({ type: "read", key, value });
     const before = earlier?.run.header;
     if (before && (before.workspace !== workspace || before.sandboxId !== header.sandboxId)) {
       const message = `${before.runId} ran in another workspace: changes that its reused calls made to files are not here`;

@@ -1,7 +1,7 @@
 import { randomInt } from "node:crypto";
 import { sha256 } from "../support/hash.js";
 import { RunFault } from "./faults.js";
-import { MAX_LOG_LINES } from "./limits.js";
+import { MAX_NOTES } from "./limits.js";
 import type { Recorder } from "./recorder.js";
 
 export type Reading = "clock" | "random";
@@ -12,8 +12,8 @@ export type Read = (what: Reading, place: string) => number;
 export function readingsOf(recorder: Recorder): Read {
   const { reads } = recorder.run;
   const recorded = (key: string, fresh: () => number): number => {
-    if (reads.size >= MAX_LOG_LINES && !reads.has(key))
-      throw new RunFault("log-cap", `the script read the clock more than ${MAX_LOG_LINES} times`);
+    if (reads.size >= MAX_NOTES && !reads.has(key))
+      throw new RunFault("log-cap", `the script read the clock more than ${MAX_NOTES} times`);
     if (!reads.has(key)) recorder.emit({ type: "read", key, value: fresh() });
     return reads.get(key) as number;
   };

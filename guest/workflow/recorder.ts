@@ -23,7 +23,7 @@ export class Recorder {
     opening: EventBody[],
     private readonly listener: EventListener,
     readonly dryRun: boolean,
-    readonly secrets: Secrets,
+    public secrets: Secrets,
   ) {
     const events = opening.map((body) => this.stamp(body));
     if (!dryRun) this.writer = new JournalWriter(runDir, events);

@@ -26,6 +26,8 @@ export interface ResumeRequest {
   redo?: string[];
   /** Reuse results even after a newer call wrote. */
   reuseAll?: boolean;
+  /** Reuse nothing: only the script, its args and its options are taken over. */
+  afresh?: boolean;
   /** Replay up to the first call that would run, and record nothing. */
   dryRun?: boolean;
 }

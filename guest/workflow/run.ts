@@ -6,6 +6,7 @@ import { localExecutor } from "../providers/local-executor.js";
 import type { Executor } from "../providers/provider.js";
 import { SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting as variable } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
+import { Secrets } from "../support/secrets.js";
 import { readText } from "../support/text.js";
 import { optional } from "../temporal/settings.js";
 import type { RunSetting } from "./calls/call.js";
@@ -41,7 +42,8 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
   const whole = earlier ? withInherited(asked, earlier) : asked;
   const request = { ...whole, file: whole.file && !whole.source ? orBuiltIn(whole.file) : whole.file };
   const given = variable(SANDBOX_ENV.mock) ? { ...request.options, mock: true } : request.options;
-  const options = resolveOptions(withProviders(given));
+  // A dialect may have names of its own for providers. The caller's is then checked once the script is read.
+  const options = resolveOptions(withProviders(given.dialectOptions ? { ...given, provider: undefined } : given));
   const promptFile = join(request.stateRoot, SYSTEM_PROMPT_FILE);
   const systemPrompt = existsSync(promptFile) ? readText(promptFile, "the system prompt") : "";
 
@@ -59,6 +61,7 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
     executor: hooks.executor ?? localExecutor,
     redoes: Boolean(request.resume?.redo?.length),
     read: readingsOf(recorder),
+    dryRun: recorder.dryRun,
     warn: (message) => log.warnOnce(message),
   };
 
@@ -67,7 +70,10 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
   try {
     const from = { ...surroundingsOf(setting, request.file), args };
     script = await readScript({ file: request.file ?? "<workflow>", text: source }, from, options.dialect);
-    if (script.options) setting.options = resolveOptions(withProviders(script.options));
+    if (script.options || given.dialectOptions) {
+      setting.options = resolveOptions(withProviders(script.options ?? given));
+      recorder.secrets = Secrets.in(process.env, setting.options.redactEnv);
+    }
     const root = script;
     if (options.executor === "temporal" && !recorder.dryRun) {
       const { TemporalExecutor } = await optional(import("../temporal/executor.js"));

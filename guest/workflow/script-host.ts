@@ -7,6 +7,7 @@ import type { Json } from "../support/json.js";
 import { clip, MB, readText } from "../support/text.js";
 import { answerBuiltin, installBuiltins } from "./builtins.js";
 import type { RunSetting } from "./calls/call.js";
+import type { Prelude } from "./dialects/dialect.js";
 import { failureOf, MAX_MESSAGE_LENGTH } from "./faults.js";
 import { type Delivery, installKernel, type LoadedScript, type Message } from "./kernel.js";
 import type { Read } from "./readings.js";
@@ -21,7 +22,7 @@ const GRANT_PER_CALL_MS = 1;
 export class ScriptHost {
   private readonly scripts: (Script & { path?: string })[] = [];
   private readonly loaded = new Map<string, LoadedScript>();
-  private readonly dialects = new Set<string>();
+  private readonly preludes = new Map<string, Prelude>();
   private messages: Message[] = [];
   private queuedLength = 0;
 
@@ -31,6 +32,7 @@ export class ScriptHost {
   ) {
     isolate.expose("__send", (text) => this.receive(text));
     isolate.expose("__lend", answerBuiltin);
+    isolate.expose("__ask", (text) => this.answer(text), true);
     isolate.expose("__read", (text) => `${setting.read(...(JSON.parse(text) as Parameters<Read>))}`);
     const id = JSON.stringify({ pattern: ID.source, rule: ID_RULE });
     isolate.evaluate(`(${installBuiltins})(globalThis); (${installKernel})(globalThis, ${id});`, "<kernel>");
@@ -45,9 +47,10 @@ export class ScriptHost {
   async load(script: Script, path: string | undefined): Promise<LoadedScript> {
     const { dialect, meta } = script;
     const id = this.scripts.push({ ...script, path }) - 1;
-    if (!this.dialects.has(dialect.name)) {
-      this.dialects.add(dialect.name);
-      const { code, config } = await dialect.prelude(this.setting);
+    if (!this.preludes.has(dialect.name)) {
+      const prelude = await dialect.prelude(this.setting);
+      this.preludes.set(dialect.name, prelude);
+      const { code, config } = prelude;
       const given = `JSON.parse(${JSON.stringify(JSON.stringify(config))})`;
       this.isolate.evaluate(`__dialect("${dialect.name}", ${code}, ${given});`, "<prelude>");
     }
@@ -65,7 +68,7 @@ export class ScriptHost {
     const known = this.loaded.get(key);
     if (known) return known;
     const id = this.scripts.length;
-    const [path, chosen] = "text" in found ? [undefined, parent.dialect.name] : [found.file, undefined];
+    const [path, chosen] = "text" in found ? [undefined, parent.dialect.name] : [found.file, found.dialect];
     const text = "text" in found ? found.text : readText(found.file, "the child workflow");
     const source = { file: path ?? `<child workflow ${id}>`, text };
     const script = await this.load(await readScript(source, surroundingsOf(this.setting, path), chosen, id), path);
@@ -103,6 +106,15 @@ export class ScriptHost {
   /** The failure for an error of the host's, which arose from what the script did at `site`. */
   failureAt(error: unknown, site?: string): Failure {
     return this.locate({ ...failureOf(error), stack: error instanceof ScriptError ? error.frames : site });
+  }
+
+  private answer(text: string): string {
+    const [dialect, question] = JSON.parse(text) as [string, never];
+    try {
+      return JSON.stringify({ value: this.preludes.get(dialect)?.answer?.(question) });
+    } catch (error) {
+      return JSON.stringify({ error: failureOf(error) });
+    }
   }
 
   /** What waits here is outside the isolate's memory, so it is held to the same cap. */

@@ -11,7 +11,10 @@ const PERMISSIONS = ["read-only", "workspace-write", "full", "dangerously-full-a
 const MAX_RETRIES = 100;
 
 /** What a dialect, and never a script, can set for an agent call. */
-export type AgentTraits = Pick<AgentCall, "replySchema" | "repairs" | "retryPolicy" | "mockReply" | "folder"> & {
+export type AgentTraits = Pick<
+  AgentCall,
+  "replySchema" | "repairs" | "retryPolicy" | "mockReply" | "folder" | "program" | "effort"
+> & {
   /** Stands in for the sandbox's own. */
   systemPrompt?: string;
 };
@@ -32,8 +35,8 @@ export const prepareAgent: CallKind = (input, setting, place) => {
   const usual = isolates && readOnlyByDefault ? "workspace-write" : options.permissions;
   const permissions: Permissions = asked === "dangerously-full-access" ? "full" : (asked ?? usual);
   const call: AgentCall = {
-    ...traits,
     ...route(named, place, options),
+    ...traits,
     prompt: options.promptSuffix ? `${input.prompt}\n\n${options.promptSuffix}` : String(input.prompt),
     permissions,
     schema: given.object("schema"),

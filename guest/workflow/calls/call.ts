@@ -16,6 +16,8 @@ export interface RunSetting {
   /** The calls that this resume forces are being redone, with all that follows them. */
   redoes: boolean;
   read: Read;
+  /** Nothing is to be written or launched. */
+  dryRun: boolean;
   /** Adds a warning to the run's log, once. */
   warn(message: string): void;
 }

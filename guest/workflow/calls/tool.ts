@@ -8,7 +8,7 @@ import { didYouMean } from "../../support/suggest.js";
 import { MB } from "../../support/text.js";
 import { CallFailure, RunFault } from "../faults.js";
 import { rootsOf } from "../roots.js";
-import { findTools, type ToolDefinition } from "../tools/definitions.js";
+import { findTools, readTools, type ToolDefinition } from "../tools/definitions.js";
 import type { ToolReply, ToolRequest } from "../tools/tool-process.js";
 import type { CallContext, PreparedCall, RunSetting } from "./call.js";
 import { CallOptions } from "./options.js";
@@ -17,8 +17,12 @@ const toolsByRun = new WeakMap<object, Promise<Map<string, ToolDefinition>>>();
 
 export async function prepareTool(input: JsonObject, setting: RunSetting): Promise<PreparedCall> {
   const { header, options } = setting;
-  if (!toolsByRun.has(header)) toolsByRun.set(header, findTools(rootsOf(setting)));
-  const tools = (await toolsByRun.get(header)) as Map<string, ToolDefinition>;
+  // A dialect that finds its tools by itself names the file.
+  if (!input.file && !toolsByRun.has(header)) toolsByRun.set(header, findTools(rootsOf(setting)));
+  const tools = (await (input.file ? readTools([String(input.file)]) : toolsByRun.get(header))) as Map<
+    string,
+    ToolDefinition
+  >;
   const id = String(input.definition);
   const tool = tools.get(id);
   if (!tool) {

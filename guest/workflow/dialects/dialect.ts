@@ -54,7 +54,7 @@ export interface Surroundings {
   read?: Read;
 }
 
-export type Found = { file: string } | { text: string };
+export type Found = { file: string; dialect?: string } | { text: string };
 
 /** A workflow file format: it reads a file, and supplies a prelude over the kernel's operations. */
 export interface Dialect {
@@ -63,7 +63,7 @@ export interface Dialect {
   folders: string[];
   /** Throws a `SourceError` for a script that must not run. `program` is its syntax tree, if it was needed already. */
   parse(source: Source, from: Surroundings, program?: Program): ParsedScript | Promise<ParsedScript>;
-  /** The text of a `(kernel, config) => ScriptRunner` function, and its `config`. */
+  /** The text of a `(kernel, config, ask) => ScriptRunner` function, and its `config`. */
   prelude(setting: RunSetting): Prelude | Promise<Prelude>;
   /** The file or text that a script means when it starts a child workflow. */
   findChild?(reference: Json, from: Surroundings): Found | Promise<Found>;
@@ -72,4 +72,6 @@ export interface Dialect {
 export interface Prelude {
   code: string;
   config: Json;
+  /** Answers the prelude's third argument, a function, at once. An error is thrown there, with its `code`. */
+  answer?(question: never): unknown;
 }

@@ -7,6 +7,7 @@ import { claude, native } from "./native.js";
 const DIALECTS: Record<string, () => Dialect | Promise<Dialect>> = {
   native: () => native,
   claude: () => claude,
+  odw: async () => (await import("./odw/dialect.js")).odw,
   cwf: async () => (await import("./cwf/dialect.js")).cwf,
   spec: async () => (await import("./spec/dialect.js")).spec,
 };

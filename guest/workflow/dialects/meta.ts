@@ -9,8 +9,8 @@ const META_KEYS = ["name", "description", "whenToUse", "phases"];
 const RESERVED_KEYS = ["__proto__", "constructor", "prototype"];
 const MAX_META_LENGTH = 256 * 1024;
 
-/** Reads `export const meta = {…}` without running anything. */
-export function readMeta(source: Source, program: Program): { meta: Meta; statement: AnyNode } {
+/** The literal in `export const meta = {…}`, which may have only `keys`, with the means to check its parts. */
+export function readMetaLiteral(source: Source, program: Program, keys: string[]) {
   const [statement, node] = [firstStatement(program), metaNode(program)];
   if (!statement || node?.type !== "ObjectExpression") {
     throw SourceError.at(
@@ -28,12 +28,17 @@ export function readMeta(source: Source, program: Program): { meta: Meta; statem
     if (typeof given !== "string" || !given.trim()) throw wrong(path, `${path} must be text that is not blank`);
     return given;
   };
+  for (const key of Object.keys(value)) {
+    if (!keys.includes(key)) throw wrong(`meta.${key}`, `meta has no key "${key}".${didYouMean(key, keys)}`);
+  }
+  return { value, statement, wrong, text };
+}
+
+/** Reads a native script's `meta` without running anything. */
+export function readMeta(source: Source, program: Program): { meta: Meta; statement: AnyNode } {
+  const { value, statement, wrong, text } = readMetaLiteral(source, program, META_KEYS);
   const optional = (given: Json | undefined, path: string): string | undefined =>
     given === undefined ? given : text(given, path);
-
-  for (const key of Object.keys(value)) {
-    if (!META_KEYS.includes(key)) throw wrong(`meta.${key}`, `meta has no key "${key}".${didYouMean(key, META_KEYS)}`);
-  }
   if (value.phases !== undefined && !Array.isArray(value.phases))
     throw wrong("meta.phases", "meta.phases must be an array");
   const meta: Meta = {
@@ -93,4 +98,13 @@ export function literalOf(source: Source, node: AnyNode, path: string, options: 
       return [key, literalOf(source, property.value, `${path}.${key}`, options)];
     }),
   );
+}
+
+/** Like `literalOf`, but gives nothing for a value that is worked out while the script runs. */
+export function literalIfAny(source: Source, node: AnyNode | undefined, options?: LiteralOptions): Json | undefined {
+  try {
+    return node && literalOf(source, node, "the value", options);
+  } catch {
+    return undefined;
+  }
 }

@@ -59,7 +59,7 @@ export function nativePrelude(kernel: Kernel, config: NativeConfig, runLoop: Loo
   ): Promise<unknown[]> => {
     const here = kernel.here();
     // Neither a later phase() nor a write in the parent reaches branches that have already set out.
-    const parent: Place = { scope: { ...here.scope }, phase: here.phase };
+    const parent: Place = { ...here, scope: { ...here.scope } };
     const ends: Place[] = [];
     const results = await Promise.all(
       Array.from(items, async (item, index) => {

@@ -12,7 +12,7 @@ import { builtInPart, isFile, orBuiltIn } from "../shipped.js";
 import { TOOL_FOLDERS } from "../tools/definitions.js";
 import { type Dialect, type EndedRun, type Found, HOOKS, type ParsedScript, type Surroundings } from "./dialect.js";
 import { makeLoop } from "./loop-prelude.js";
-import { literalOf, readMeta } from "./meta.js";
+import { literalIfAny, readMeta } from "./meta.js";
 import { type NativeConfig, nativePrelude } from "./native-prelude.js";
 import { refuseUnrepeatable } from "./refusals.js";
 import { makeTool } from "./tool-prelude.js";
@@ -40,11 +40,8 @@ function childrenOf(source: Source, program: Program): Json[] {
   simple(program, {
     CallExpression({ callee, arguments: [first] }) {
       if (callee.type !== "Identifier" || callee.name !== "workflow" || !first) return;
-      try {
-        children.push(literalOf(source, first, "the child"));
-      } catch {
-        // It is worked out while the script runs.
-      }
+      const child = literalIfAny(source, first);
+      if (child !== undefined) children.push(child);
     },
   });
   return children;

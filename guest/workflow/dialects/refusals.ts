@@ -21,7 +21,7 @@ export function refuseUnrepeatable(source: Source, program: Program, metaStateme
   if (first) throw SourceError.at(source, first.node, first.reason);
 }
 
-function refusalOf(node: AnyNode): { global?: string; reason: string } | undefined {
+export function refusalOf(node: AnyNode): { global?: string; reason: string } | undefined {
   switch (node.type) {
     case "ImportDeclaration":
     case "ImportExpression":

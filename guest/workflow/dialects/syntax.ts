@@ -48,3 +48,20 @@ export function propertyOf({ properties }: ObjectExpression, name: string): AnyN
 export function isFunction(node: AnyNode | undefined): boolean {
   return node !== undefined && "params" in node;
 }
+
+/** The object in `export default defineTool({…})` and its like. */
+export function definitionNode(program: Program, definer: string): ObjectExpression | undefined {
+  const call = program.body.find((node) => node.type === "ExportDefaultDeclaration")?.declaration;
+  if (call?.type !== "CallExpression" || keyOf(call.callee) !== definer) return undefined;
+  return call.arguments.find((argument) => argument.type === "ObjectExpression");
+}
+
+export function constantsOf(program: Program): Map<string, AnyNode> {
+  const constants = new Map<string, AnyNode>();
+  for (const statement of program.body) {
+    const node = statement.type === "ExportNamedDeclaration" ? statement.declaration : statement;
+    if (node?.type !== "VariableDeclaration" || node.kind !== "const") continue;
+    for (const { id, init } of node.declarations) if (id.type === "Identifier" && init) constants.set(id.name, init);
+  }
+  return constants;
+}

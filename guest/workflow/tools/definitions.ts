@@ -1,5 +1,4 @@
 import { join } from "node:path";
-import type { AnyNode, ObjectExpression, Program } from "acorn";
 import { asJavaScript, parseSource, type Source, SourceError } from "../../isolate/source.js";
 import { bundlePath } from "../../support/bundle.js";
 import { UserError } from "../../support/errors.js";
@@ -7,7 +6,7 @@ import { sha256 } from "../../support/hash.js";
 import { isObject, type Json, type JsonObject } from "../../support/json.js";
 import { readText } from "../../support/text.js";
 import { literalOf } from "../dialects/meta.js";
-import { keyOf } from "../dialects/syntax.js";
+import { constantsOf, definitionNode, keyOf } from "../dialects/syntax.js";
 import { filesBelow } from "../roots.js";
 
 export const TOOL_FOLDERS = [".agent-compose/tools", ".open-dynamic-workflow/tools"];
@@ -47,7 +46,7 @@ export async function readTools(files: string[]): Promise<Map<string, ToolDefini
 /** Returns nothing for a file that defines no tool, such as a module that tools import. */
 function readDefinition(source: Source): ToolDefinition | undefined {
   const program = parseSource(source, "module");
-  const node = definitionNode(program);
+  const node = definitionNode(program, "defineTool");
   if (!node) return undefined;
   const constants = constantsOf(program);
   const field = <T>(name: string, expected: string, fits: (value: Json | undefined) => boolean): T => {
@@ -71,20 +70,4 @@ function readDefinition(source: Source): ToolDefinition | undefined {
     ),
     cacheable: field("cacheable", "true or false", (value = true) => typeof value === "boolean"),
   };
-}
-
-function definitionNode(program: Program): ObjectExpression | undefined {
-  const call = program.body.find((node) => node.type === "ExportDefaultDeclaration")?.declaration;
-  if (call?.type !== "CallExpression" || keyOf(call.callee) !== "defineTool") return undefined;
-  return call.arguments.find((argument) => argument.type === "ObjectExpression");
-}
-
-function constantsOf(program: Program): Map<string, AnyNode> {
-  const constants = new Map<string, AnyNode>();
-  for (const statement of program.body) {
-    const node = statement.type === "ExportNamedDeclaration" ? statement.declaration : statement;
-    if (node?.type !== "VariableDeclaration" || node.kind !== "const") continue;
-    for (const { id, init } of node.declarations) if (id.type === "Identifier" && init) constants.set(id.name, init);
-  }
-  return constants;
 }

@@ -1,0 +1,231 @@
+import { existsSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { detectDialect } from "../guest/workflow/dialects/detect.js";
+import { CONFIG, odw } from "./rigs/odw.js";
+import { standIn } from "./rigs/stand-in.js";
+import { eventually, META, world } from "./rigs/world.js";
+
+test.each([
+  ["claude", `${META}export default 1`, "/p/.claude/workflows/w.js"],
+  ["spec", '{ "name": "w" }'],
+  ["cwf", "export default workflow({ name: 'w' })"],
+  ["native", "const workflow = () => {}; workflow()"],
+  ...[
+    "export default 1",
+    "agent({})",
+    "workflow({ name })",
+    "parallel({})",
+    "pipeline(a, [])",
+    "context.has('a'); return 1",
+  ].map((body) => ["odw", META + body]),
+  ...["await loop({})", "tool({})", "runId", "signal", "artifactsDir", "function f() { return 1 } tool()"].map(
+    (body) => ["odw", META + body],
+  ),
+  ...['phases: ["a"]', 'version: "1"', "tags: []", "inputSchema: {}"].map((more) => ["odw", odw("", "w", more)]),
+  ...[
+    "",
+    "return await loop({})",
+    "tool({}); agent('p')",
+    "signal; budget",
+    "runId; workflow({ script })",
+    "runId; pipeline(a, () => {})",
+  ].map((body) => ["native", META + body]),
+  ["native", `${META}const { context } = args; log(context, "export default agent({})"); args.runId`],
+  ["native", odw("runId", "w", "phases: [{ title: 'a' }]")],
+])("%s is told from %s", (name, text, file = "/p/w.ts") => {
+  expect(detectDialect({ file, text }).name).toBe(name);
+});
+
+test("a file that mixes two dialects gets an error that names both lines", () => {
+  expect(() => detectDialect({ file: "w.js", text: `${META}await agent("p");\n\nexport default 1;` })).toThrow(
+    /w\.js:4:1: .*line 2 is native .*line 4 is Open Dynamic Workflow/,
+  );
+});
+
+const REFUSED = {
+  'import "x"': "cannot load modules",
+  "fetch()": "fetch is not available",
+  "globalThis.x": "globalThis is not available",
+  "args.constructor": ".constructor is not allowed",
+  'args["__proto__"]': ".__proto__ is not allowed",
+  "export const x = 1": "exports only meta",
+  "tool(args)": "must be given an object that is written out",
+  "parallel([], {})": "takes one argument",
+  "const t = tool": "may only be called",
+  'parallel([() => tool({ definition: "t", args: {} })])': "only at the top level",
+  'function f() { loop({ label: "a" }) }': "only at the top level",
+  'loop({ label: "a", run() {} })': "needs initialState",
+  "loop({ label: args.a, initialState: 0, options: {}, run() {} })": "label must be written out",
+  "agent({ definition: args.a })": "definition must be written out",
+};
+
+test("validation refuses what the format forbids, each at its line", async () => {
+  const files = Object.keys(REFUSED).map((body, index) => [
+    `workflows/${index}.ts`,
+    odw(`${body};\nexport default 1`, `w${index}`),
+  ]);
+  const w = world({ ...Object.fromEntries(files), "workflows/meta.js": odw("export default 1", "m", "author: 'a'") });
+  const { workflows } = await w.json(["workflow", "list"]);
+  const problemOf = (stem) => workflows.find(({ file }) => file.includes(`/workflows/${stem}.`)).problem;
+  Object.values(REFUSED).forEach((message, index) => {
+    expect(problemOf(index)).toMatch(new RegExp(`\\.ts:2:\\d+: .*${message}`));
+  });
+  expect(problemOf("meta")).toContain('no key "author"');
+});
+
+test("each kind of failure has its exit code, and one document on stdout", async () => {
+  const w = world({
+    [CONFIG]: "providers: { mock: { responses: { forever: { delayMs: 200000 } } } }",
+    "bad.yaml": "\nconcurrency: many",
+    "out.yaml": "tools: { include: ['../**'] }",
+    "workflows/throws.js": odw('export default () => { throw new Error("no") }', "throws"),
+    "workflows/twice.js": odw('export default [await agent({ prompt: "p" }), await agent({ prompt: "p" })]', "twice"),
+    "workflows/syntax.js": odw("export default {", "syntax"),
+    "workflows/parent.js": odw(
+      'await agent({ prompt: "p" }); export default await workflow({ name: "child" })',
+      "parent",
+    ),
+    "workflows/child.js": odw('export default await agent({ prompt: "p", provider: "codx" })', "child"),
+    "workflows/waits.js": odw(
+      'export default await parallel([1, 2].map(() => () => agent({ id: "forever", prompt: "p" })))',
+      "waits",
+    ),
+  });
+  const cases = [
+    [1, ["throws"], '"message": "no'],
+    [1, ["twice", "--max-agent-calls", "1"], "RUN_LIMIT_EXCEEDED"],
+    [2, ["waits", "-c", "bad.yaml"], "bad.yaml:2:14: concurrency"],
+    [3, ["workflows/syntax.js"], "syntax.js:2:"],
+    [3, ["parent"], "child.js:2:53: unknown provider"],
+    [4, ["missing"], "error.v1"],
+    [4, ["waits", "--profile", "none"], "PROFILE_NOT_FOUND"],
+    [7, ["waits", "--timeout-ms", "50"], "WORKFLOW_TIMEOUT"],
+    [9, ["workflows/waits.js", "-c", "out.yaml"], "leads out of the project"],
+  ];
+  for (const [exitCode, args, said] of cases) {
+    const done = await w.cli(["workflow", "run", ...args, "-r", "json"]);
+    expect(done, args.join(" ")).toMatchObject({ exitCode, stdout: expect.stringContaining(said) });
+    expect(JSON.parse(done.stdout).status).toBe("failed");
+  }
+
+  const running = w.cli(["workflow", "run", "waits", "--report", "jsonl"]);
+  let printed = "";
+  running.stdout.on("data", (chunk) => {
+    printed += chunk;
+  });
+  await eventually(() => expect(printed).toContain("agent.started"));
+  running.kill("SIGINT");
+  const { exitCode, stdout } = await running;
+  const events = stdout.split("\n").map(JSON.parse);
+  expect([exitCode, events.at(-1).type]).toEqual([6, "workflow.cancelled"]);
+  expect(events.map(({ sequence }) => sequence)).toEqual(events.map((_event, index) => index + 1));
+});
+
+test("the call beats its alias, the command line, the profile and the configuration, in that order", async () => {
+  const w = world(
+    {
+      [CONFIG]: `\ufeffdefaultProvider: base
+defaultModel: top
+security: { passEnv: [STAND_IN_DIR, "MY_*"], allowShell: false }
+sharedAgents: { allowDynamicIds: false }
+providers:
+  codex: { args: [exec, --json, --ephemeral], defaultModel: of-provider }
+  gemini: { command: no-such-program }
+providerAliases:
+  base: { provider: codex, thinkingEffort: low }
+  deep: { extends: base, model: of-alias }
+profiles:
+  common: { args: { a: profile, b: profile }, context: { seeded: 1 }, outDir: out }
+  ci: { extends: [common], run: { model: of-profile, concurrency: 1 } }
+`.replaceAll("\n", "\r\n"),
+      "sub/x": "",
+      "w.ts":
+        odw(`const calls = [{ model: "own", provider: "deep" }, { provider: "deep" }, {}, { model: null, provider: "codex", cwd: "sub" }, { provider: "gemini" }];
+        const done = await parallel(calls.map((call) => () => agent({ ...call, prompt: "p" })));
+        export default { models: done.slice(0, 4).map((one) => one.model ?? null), first: done[0], last: done[4], args, context: context.snapshot() };`),
+    },
+    { MY_TOKEN: "hunter2", OTHER: "kept out" },
+  );
+  const codex = standIn(w, () => `${process.env.MY_TOKEN} ${process.env.OTHER}`);
+  const run = async (...flags) => (await w.json(["workflow", "run", "w.ts", ...flags])).result;
+  const plain = await run();
+  expect(plain).toMatchObject({
+    models: ["own", "of-alias", "of-provider", null],
+    first: { provider: "codex", text: "[REDACTED] undefined" },
+    last: { ok: false, error: { code: "PROVIDER_PROCESS_FAILED" } },
+  });
+  const launches = codex.launches();
+  expect(launches.filter(({ cwd }) => cwd.endsWith("/sub"))).toHaveLength(1);
+  expect(launches.filter(({ argv }) => /effort="?low/.test(argv.join()))).toHaveLength(3);
+  expect(launches[0].argv.filter((arg) => ["exec", "--json", "read-only"].includes(arg))).toHaveLength(3);
+
+  expect(await run("--profile", "ci", "--arg", "b=flag")).toMatchObject({
+    models: ["own", "of-alias", "of-profile", null],
+    args: { a: "profile", b: "flag" },
+    context: { seeded: 1, $profile: { name: "ci" } },
+  });
+  expect(existsSync(join(w.dir, "out"))).toBe(true);
+  const flagged = await run("--profile", "ci", "-m", "of-flag", "-p", "mock");
+  expect(flagged).toMatchObject({ models: ["own", "of-alias", "of-flag", null], first: { provider: "codex" } });
+
+  w.write({ "p.yaml": "profiles: { ci: { run: { concurrency: 9 } } }" });
+  const dry = await w.json([
+    "workflow",
+    "run",
+    "w.ts",
+    "--dry-run",
+    "--profile",
+    "ci",
+    "--profiles",
+    "p.yaml",
+    "-o",
+    "never",
+    "-p",
+    "deep",
+  ]);
+  expect(dry.settings).toMatchObject({
+    provider: "deep",
+    concurrency: 9,
+    model: "top",
+    outDir: "never",
+    timeoutMs: 900_000,
+  });
+  expect(existsSync(join(w.dir, "never"))).toBe(false);
+});
+
+test("init writes a project that passes its smoke test, and list and doctor go by its configuration", async () => {
+  const w = world({ "../outside.js": odw("export default 1", "outside") });
+  const smoke = await w.ok([
+    "workflow",
+    "init",
+    "--yes",
+    "--run-smoke-test",
+    "--workflows-dir",
+    "flows",
+    "--report",
+    "json",
+  ]);
+  expect(JSON.parse(smoke.stdout).result).toEqual({ slogan: "mock response", words: 2 });
+  expect((await w.cli(["workflow", "init", "--strict"])).exitCode).toBe(2);
+
+  w.write({
+    [CONFIG]:
+      "defaultProvider: pi\nworkflow: { discovery: { include: ['flows/**/*.ts', 'flows/link.js'], exclude: ['**/draft*'] } }\ntools: { dir: none }",
+    "flows/draft.ts": "broken (",
+  });
+  symlinkSync(join(w.base, "outside.js"), join(w.dir, "flows/link.js"));
+  const listed = await w.cli(["workflow", "list", "--strict", "--report", "json"]);
+  expect([listed.exitCode, JSON.parse(listed.stdout)]).toMatchObject([
+    3,
+    {
+      resources: [{ type: "workflow", name: "example", path: "flows/example.workflow.ts" }],
+      errors: [{ path: "flows/link.js" }],
+    },
+  ]);
+  expect(await w.cli(["workflow", "validate", "example"])).toMatchObject({
+    exitCode: 3,
+    stderr: expect.stringContaining('no tool "count-words"'),
+  });
+  expect((await w.cli(["workflow", "doctor"], { env: { PATH: join(w.base, "no-programs") } })).exitCode).toBe(4);
+});
