@@ -1,13 +1,11 @@
 import { Command } from "commander";
 import { version } from "../guest/support/bundle.js";
 import { addAgentCommands } from "./commands/agents.js";
+import { addCompletionCommands } from "./commands/completion.js";
 import { addDaemonCommands } from "./commands/daemon.js";
 import { addDoctorCommand } from "./commands/doctor.js";
-
 import { addImageCommands } from "./commands/images.js";
-
 import { addInitCommand } from "./commands/init.js";
-
 import { addProjectCommands } from "./commands/project.js";
 import { addSandboxCommands } from "./commands/sandboxes.js";
 import { addSchedulerCommands } from "./commands/scheduler.js";
@@ -35,6 +33,7 @@ export function makeProgram(): Command {
   addWorkerCommand(program);
   addDaemonCommands(program);
   addDoctorCommand(program);
+  addCompletionCommands(program);
   addUnsupportedCommands(program);
   addGlobalOptions(program);
   return program;

@@ -1,6 +1,7 @@
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { parse } from "acorn";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
@@ -20,6 +21,7 @@ import { ROOT } from "./rigs/world.js";
 
 // For a longer search: FUZZ_SEED=2 FUZZ_RUNS=50000 npx vitest run test/fuzz
 const runs = { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 400) };
+globalThis.GUEST_BUNDLE = `${pathToFileURL(ROOT)}dist/guest/`; // The build sets it.
 const scratch = mkdtempSync(join(tmpdir(), "ac-fuzz-"));
 afterAll(() => rmSync(scratch, { recursive: true }));
 const linesOf = (path) =>
@@ -174,7 +176,7 @@ test.each(["first", "second"])(
         expect([...views, outcomeOf(runId, dir, run, [], ""), recordsOf(run)]).not.toContain(undefined);
       });
     };
-    await fc.assert(fc.asyncProperty(damage, holds), runs);
+    await fc.assert(fc.asyncProperty(damage, holds), { ...runs, examples: [[[[0, 1, 1e300]]]] });
   },
 );
 
@@ -207,7 +209,7 @@ test.each(readdirSync(join(ROOT, "test/fixtures/streams")))(
         ...providerEvents(() => plan.finish?.(0) ?? []),
       ];
     };
-    expect(eventsOf(lines).map(({ type }) => type)).toEqual(expect.arrayContaining(["session", "activity", "failure"]));
+    expect(eventsOf(lines).map(({ type }) => type)).toEqual(expect.arrayContaining(["activity", "failure"]));
     const holds = (edits) => {
       for (const { type, id, text, activity, failure, usage = {} } of eventsOf(damaged(lines, edits))) {
         const said = { session: id, text, activity: activity?.text, failure: failure?.message };

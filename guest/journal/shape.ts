@@ -3,7 +3,7 @@ import type { JournalEvent } from "./events.js";
 
 // A table rather than zod: every resume reads a journal, and loading zod would take longer than the rest of it.
 // A key that ends in "?" may be absent. Fields that are not listed pass, so that a later release can add some.
-type Shape = "string" | "number" | "boolean" | [Shape] | { [key: string]: Shape };
+type Shape = "string" | "number" | "time" | "boolean" | [Shape] | { [key: string]: Shape };
 
 const STORED: Shape = { "blob?": "string", "bytes?": "number" };
 const USAGE: Shape = { inputTokens: "number", cachedInputTokens: "number", outputTokens: "number" };
@@ -77,7 +77,7 @@ const SHAPES: Record<JournalEvent["type"], Record<string, Shape>> = {
   call_ended: { index: "number", result: RESULT },
   call_skipped: { index: "number" },
   run_paused: { paused: "boolean" },
-  run_parked: { provider: "string", until: "number", reason: "string" },
+  run_parked: { provider: "string", until: "time", reason: "string" },
   run_woke: { provider: "string" },
   run_ended: { status: "string", "result?": STORED, "error?": FAILURE },
 };
@@ -85,10 +85,15 @@ const SHAPES: Record<JournalEvent["type"], Record<string, Shape>> = {
 // A stored value may be as deep as any other, and sits this far inside its line.
 const ENVELOPE_DEPTH = 5;
 
+/** A `Date` holds no more. */
+const LAST_TIME = 8.64e15;
+
 /** Gives the path to what is wrong and the reason, or nothing. */
 type Check = (value: unknown) => string | undefined;
 
 function checkOf(shape: Shape): Check {
+  if (shape === "time")
+    return (value) => (typeof value === "number" && Math.abs(value) <= LAST_TIME ? undefined : " is not a time");
   if (typeof shape === "string") return (value) => (typeof value === shape ? undefined : ` is not a ${shape}`);
   if (Array.isArray(shape)) {
     const checkItem = checkOf(shape[0]);
@@ -110,7 +115,7 @@ function checkOf(shape: Shape): Check {
 }
 
 const CHECKS = new Map(
-  Object.entries(SHAPES).map(([type, shape]) => [type, checkOf({ n: "number", at: "number", ...shape })]),
+  Object.entries(SHAPES).map(([type, shape]) => [type, checkOf({ n: "number", at: "time", ...shape })]),
 );
 
 /** `value` is what `line` parses to. */
