@@ -5,6 +5,7 @@ import { messageOf, UserError } from "../guest/support/errors.js";
 interface Entries {
   dashboard: typeof import("./dashboard/open.js");
   web: typeof import("./web/server.js");
+  mcp: typeof import("./mcp/server.js");
 }
 
 export async function withEntry<Name extends keyof Entries, Result>(

@@ -128,7 +128,7 @@ await Promise.all([
     external: peers,
   }),
   bundle("./guest/", {
-    entryPoints: { dashboard: "cli/dashboard/open.tsx", web: "cli/web/server.ts" },
+    entryPoints: { dashboard: "cli/dashboard/open.tsx", web: "cli/web/server.ts", mcp: "cli/mcp/server.ts" },
     outdir: "dist",
     outExtension: { ".js": ".mjs" },
     chunkNames: "view-[hash]",

@@ -16,4 +16,9 @@ export function addViewCommands(program: Command): void {
     "ui --port 7411 --no-open",
     async (options: UiOptions, runId?: string) => (await import("../actions/ui.js")).ui(runId, options),
   );
+  onRun(
+    program.command("mcp").description("serve workflows to a coding agent: an MCP server on standard input and output"),
+    "mcp    # for a client to start, as in: codex mcp add agent-compose -- agent-compose mcp",
+    async () => (await import("../entries.js")).withEntry("mcp", ({ serveMcp }) => serveMcp()),
+  );
 }

@@ -4,14 +4,12 @@ import { UserError } from "../../guest/support/errors.js";
 
 export const FILE_NAMES = ["agent-compose.yml", "agent-compose.yaml"];
 
-export function findComposeFile(given: string | undefined): string {
-  if (given !== undefined) return resolve(given);
-  const [file, another] = FILE_NAMES.filter((name) => existsSync(name));
-  if (another)
-    throw new UserError(`both ${file} and ${another} are in ${process.cwd()}: remove one, or choose with -f`);
-  if (!file)
-    throw new UserError(`there is no agent-compose.yml in ${process.cwd()}: go to its folder, or name it with -f`);
-  return resolve(file);
+export function findComposeFile(given: string | undefined, dir: string = process.cwd()): string {
+  if (given !== undefined) return resolve(dir, given);
+  const [file, another] = FILE_NAMES.filter((name) => existsSync(resolve(dir, name)));
+  if (another) throw new UserError(`both ${file} and ${another} are in ${dir}: remove one, or choose with -f`);
+  if (!file) throw new UserError(`there is no agent-compose.yml in ${dir}: go to its folder, or name it with -f`);
+  return resolve(dir, file);
 }
 
 /** The name of a project whose file gives none. */

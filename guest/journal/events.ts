@@ -83,6 +83,8 @@ export interface RunOptions extends RoutingOptions {
   executor?: "local" | "temporal";
   temporal?: TemporalOptions;
   allowShell?: boolean;
+  /** Ends the run before any call that could write. It is the word of whoever starts it, so no resume takes it over. */
+  refuseWrites?: boolean;
   failFast?: boolean;
   maxAgentCalls?: number;
   maxValueBytes?: number;

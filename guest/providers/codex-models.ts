@@ -14,6 +14,7 @@ const catalogues = new Map<string, Promise<string[] | undefined>>();
 export interface UnknownModel {
   model: string;
   suggestion?: string;
+  known: string[];
   message: string;
 }
 
@@ -42,7 +43,12 @@ export async function unknownCodexModels(
         known.find((name) => name.endsWith(typed)) ??
         /"(.*)"/.exec(didYouMean(model, known))?.[1];
       const hint = suggestion ? ` Did you mean "${suggestion}"?` : "";
-      return { model, suggestion, message: `Codex has no model "${model}".${hint} It knows: ${known.join(", ")}` };
+      return {
+        model,
+        suggestion,
+        known,
+        message: `Codex has no model "${model}".${hint} It knows: ${known.join(", ")}`,
+      };
     });
 }
 

@@ -12,6 +12,7 @@ import type { CallContext, PreparedCall, RunSetting } from "./calls/call.js";
 import { CallFailure, failureOf } from "./faults.js";
 import type { Recorder } from "./recorder.js";
 import type { Slots } from "./slots.js";
+import { guardWrites } from "./write-guard.js";
 
 const ACTIVITY_LENGTH = 500;
 /** The rest is in the call's raw output. */
@@ -59,6 +60,7 @@ export class LiveCall {
         if (Buffer.byteLength(this.prepared.prompt) > maxValueBytes) {
           throw new CallFailure("too-large", `the prompt is larger than ${maxValueBytes / MB} MB`);
         }
+        guardWrites(this.state.description, this.setting);
         const value = await this.prepared.run(this.context(signal));
         return onResult(this.record({ value: this.recorder.store(value) }));
       } catch (error) {

@@ -48,6 +48,6 @@ export function withInherited(request: RunRequest, { dir, run: { header } }: Res
     args,
     file,
     source: request.source ?? stored,
-    options: { ...header.options, ...Object.fromEntries(given) },
+    options: { ...header.options, refuseWrites: undefined, ...Object.fromEntries(given) },
   };
 }

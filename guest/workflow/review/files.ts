@@ -10,7 +10,7 @@ import { reviewOf } from "./read.js";
 import { reviewSarif } from "./sarif.js";
 
 /** The folder in which Codex Workflows keeps a project's runs. */
-export function storeRootOf({ workspace, options }: RunHeader): string {
+export function storeRootOf({ workspace, options }: Pick<RunHeader, "workspace" | "options">): string {
   if (options.storeRoot) return resolve(workspace, options.storeRoot);
   if (options.storageScope === "project") return join(workspace, ".codex-workflows");
   const codexHome = setting("CODEX_HOME") ?? join(homedir(), ".codex");

@@ -1,0 +1,67 @@
+import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import * as z from "zod";
+import { messageOf } from "../../guest/support/errors.js";
+import { sha256 } from "../../guest/support/hash.js";
+import { readText } from "../../guest/support/text.js";
+import type { Definition } from "../../guest/workflow/dialects/cwf/definition.js";
+import { saveWorkflow } from "../workflows/save.js";
+import { type Validation, validateWorkflow } from "../workflows/validate.js";
+import { isApproved, riskOf } from "./approvals.js";
+import { LIST_PAGE, note, pageOf } from "./pages.js";
+import { workflowPath } from "./start-tools.js";
+import { addTool, cursor, ofRun, projectDir } from "./tool.js";
+
+const hashOf = ({ file }: Validation): string => sha256(readText(file, "the workflow file"));
+
+/** Only a Codex Workflows file names its agents before it runs. They come a page at a time. */
+function agentsOf({ phases, maxConcurrency, maxAgents }: Definition, from: number): object {
+  const all = phases.flatMap(({ agents }) => agents);
+  const { items, nextCursor } = pageOf(all, from);
+  const shown = phases.flatMap(({ id, title, agents }) => {
+    const onPage = agents.filter((agent) => items.includes(agent));
+    const lines = onPage.map(({ id, title, model, reasoningEffort, sandbox, contextFrom }) => ({
+      ...{ id, title, model, reasoningEffort, sandbox, contextFrom },
+    }));
+    return lines.length > 0 ? { id, title, agents: lines } : [];
+  });
+  return { maxConcurrency, maxAgents, totalAgents: all.length, phases: shown, nextCursor };
+}
+
+export function addFileTools(server: McpServer): void {
+  addTool(server, "workflow_validate", {
+    description: "Check a workflow file without running it. An error names its line and column.",
+    readOnly: true,
+    input: { workflowPath },
+    async run(given) {
+      const dir = projectDir(given.cwd);
+      const checked = await validateWorkflow(given.workflowPath, { dir }).catch(messageOf);
+      if (typeof checked === "string") return { ok: false, errors: [checked], warnings: [] };
+      const { meta, dialect, summary, warnings } = checked;
+      const said = { errors: [], warnings: warnings.slice(0, LIST_PAGE) };
+      return { ok: true, name: meta.name, dialect, summary, hash: hashOf(checked), ...said };
+    },
+  });
+  addTool(server, "workflow_preview", {
+    description: "What a workflow declares: its phases, its agents where it names them, and whether it can write.",
+    readOnly: true,
+    input: { workflowPath, cursor },
+    async run(given) {
+      const dir = projectDir(given.cwd);
+      const checked: Validation & { definition?: Definition } = await validateWorkflow(given.workflowPath, { dir });
+      const { file, meta, summary, definition } = checked;
+      const risk = await riskOf({ file, workspace: dir, options: {} });
+      const { items, nextCursor } = pageOf(meta.phases ?? [], given.cursor);
+      const phases = items.map(({ title, detail }) => ({ id: title, title, detail: note(detail) }));
+      return {
+        ...{ name: meta.name, description: note(meta.description), summary, hash: hashOf(checked) },
+        ...{ writes: risk.writes, needsApproval: risk.writes.length > 0 && !isApproved(risk) },
+        ...(definition ? agentsOf(definition, given.cursor) : { phases, nextCursor }),
+      };
+    },
+  });
+  addTool(server, "workflow_save", {
+    description: "Keep the script that a run ran in the project, with a skill for it, over any saved one of that name.",
+    input: { ...ofRun, name: z.string() },
+    run: ({ runId, name, cwd }) => saveWorkflow(runId, projectDir(cwd), name),
+  });
+}

@@ -1,0 +1,48 @@
+import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import * as z from "zod";
+import type { JobView } from "../../daemon/api/replies.js";
+import { findComposeFile } from "../../daemon/compose/find.js";
+import { daemon } from "../connection.js";
+import { projectName } from "../project-name.js";
+import { LIST_PAGE, note, textPage } from "./pages.js";
+import { addTool, projectDir } from "./tool.js";
+
+const project = z.string().optional().describe("A deployed project (default: the one in cwd)");
+
+async function projectOf(given: { project?: string; cwd?: string }): Promise<string> {
+  return given.project ?? projectName({ file: findComposeFile(undefined, projectDir(given.cwd)) });
+}
+
+function jobReply({ short_id, project_name, status, error, runs, result_json }: JobView, offset: number): object {
+  return {
+    ...{ jobId: short_id, project: project_name, status, error: note(error) },
+    runs: runs.slice(-LIST_PAGE).map(({ run_id, status }) => ({ runId: run_id, status })),
+    result: result_json && textPage(result_json, offset),
+  };
+}
+
+export function addSchedulerTools(server: McpServer): void {
+  addTool(server, "scheduler_invoke", {
+    description:
+      "Start a scheduler of a project that was deployed with agent-compose up, in its sandbox, and return at once. scheduler_status then gives its runs' ids.",
+    input: {
+      scheduler: z.string().describe("The agent that has it"),
+      payload: z.unknown().optional().describe("Any JSON value"),
+      mock: z.boolean().optional().describe("A dry run: no model is called"),
+      project,
+    },
+    async run(given) {
+      const request = { payload: JSON.stringify(given.payload), mock: given.mock };
+      return jobReply(await daemon().invoke(await projectOf(given), given.scheduler, request), 0);
+    },
+  });
+  addTool(server, "scheduler_status", {
+    description: "How a job from scheduler_invoke stands: its runs, and a page of its result.",
+    readOnly: true,
+    input: { jobId: z.string(), project, offset: z.number().int().min(0).default(0) },
+    async run(given) {
+      const job = await daemon().inspect<JobView>(await projectOf(given), { kind: "run", reference: given.jobId });
+      return jobReply(job, given.offset);
+    },
+  });
+}

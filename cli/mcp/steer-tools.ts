@@ -1,0 +1,82 @@
+import { existsSync } from "node:fs";
+import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import * as z from "zod";
+import { hasEnded } from "../../guest/journal/fold.js";
+import { loadValue } from "../../guest/journal/values.js";
+import { UserError } from "../../guest/support/errors.js";
+import { findCall, RunHandle } from "../runs/run-handle.js";
+import { type Start, startDetached } from "../runs/start.js";
+import { type Steering, steer } from "../runs/steer.js";
+import { type Approval, approval, decide, type Verdict } from "./approvals.js";
+import { addTool, agentId, ofRun } from "./tool.js";
+
+/** A resume reads the file as it is now, so it needs an approval as a first run does. One in a sandbox needs none. */
+async function decideOnResume(handle: RunHandle, given: Approval): Promise<Verdict> {
+  const { header } = await handle.read();
+  if (!header || handle.place.owner) return { options: {} };
+  const { file, script, workspace, options, firstRunId } = header;
+  const isGone = !file || !existsSync(file);
+  const storedScript = isGone && script ? String(loadValue(handle.place.dir, script)) : undefined;
+  return decide({ file, storedScript, workspace, options }, firstRunId, given);
+}
+
+async function send(
+  given: { runId: string; agentId?: string; approval?: Approval },
+  steering: Steering,
+): Promise<object> {
+  const earlier = RunHandle.find(given.runId);
+  const run = await earlier.read();
+  const startsRun =
+    steering.type === "restart-call"
+      ? hasEnded(run) || findCall(run, steering.call).result
+      : steering.type === "resume" && hasEnded(run);
+  // Asked first, since a redo stops the live run before it starts the new one.
+  const known = startsRun ? await decideOnResume(earlier, given.approval) : undefined;
+  if (known && "refusal" in known) return known.refusal;
+  const start = async ({ request, owner }: Start): Promise<RunHandle> => {
+    const verdict = await decideOnResume(earlier, given.approval);
+    if ("refusal" in verdict) throw new UserError(JSON.stringify(verdict.refusal));
+    return startDetached({ request: { ...request, options: verdict.options }, owner });
+  };
+  const { handle, message } = await steer(earlier, steering, start);
+  const resumedFrom = handle === earlier ? undefined : earlier.runId;
+  const { status } = await handle.read();
+  const command = steering.type.replace("-call", "-agent");
+  return { runId: handle.runId, resumedFrom, agentId: given.agentId, command, status, message };
+}
+
+export function addSteerTools(server: McpServer): void {
+  addTool(server, "workflow_pause", {
+    description: "Let a run's running calls finish, and start no other until it is resumed.",
+    input: ofRun,
+    run: (given) => send(given, { type: "pause" }),
+  });
+  addTool(server, "workflow_resume", {
+    description:
+      "Lift a pause. A run that has ended goes on as a new run, with a new runId, which reuses every finished call that is unchanged.",
+    input: { ...ofRun, approval },
+    run: (given) => send(given, { type: "resume" }),
+  });
+  addTool(server, "workflow_stop", {
+    description: "End a run and its agents. It can be resumed.",
+    input: ofRun,
+    run: (given) => send(given, { type: "stop" }),
+  });
+  addTool(server, "workflow_stop_agent", {
+    description: "Fail one call that is under way. The run goes on.",
+    input: { ...ofRun, agentId },
+    run: (given) => send(given, { type: "stop-call", call: given.agentId }),
+  });
+  addTool(server, "workflow_restart_agent", {
+    description:
+      "Start a call again. A finished one is redone with all that came after it, under a new runId, once running calls have finished.",
+    input: { ...ofRun, agentId, approval },
+    run: (given) => send(given, { type: "restart-call", call: given.agentId }),
+  });
+  addTool(server, "workflow_approve", {
+    description:
+      "Pass on the user's answer to a question that a run is waiting on. Ask the user; do not answer for them.",
+    input: { ...ofRun, agentId: agentId.optional(), answer: z.string().describe("One of the question's choices") },
+    run: (given) => send(given, { type: "approve", call: given.agentId, answer: given.answer }),
+  });
+}

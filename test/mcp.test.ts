@@ -1,0 +1,208 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { hasChromium, openPage, serveUi } from "./rigs/browser.js";
+import { held, killEngineOf } from "./rigs/held-run.js";
+import { connect } from "./rigs/mcp-client.js";
+import { deployed } from "./rigs/scheduled.js";
+import { standIn } from "./rigs/stand-in.js";
+import { hasTmux, terminal } from "./rigs/terminal.js";
+import { eventually, META, world } from "./rigs/world.js";
+
+const each = (...words) => `await pipeline(${JSON.stringify(words)}, (word) => agent(word, { label: word }))`;
+
+test("a run outlives its client, and the next one pauses it, restarts a call, resumes it and reads the report", async () => {
+  const w = world({ "flow.js": `${META}return [${each("a", "b")}, await approve("Ship?")];` });
+  const agents = standIn(w, held);
+  const first = await connect(w, { cwd: w.base });
+  const { runId, dashboard } = await first.run({ cwd: w.dir, concurrency: 2, openTui: true });
+  expect(dashboard).toMatchObject({ opened: false, command: `agent-compose workflow watch ${runId}` });
+  await first.client.close();
+
+  const { call, until } = await connect(w);
+  await eventually(() => expect(agents.launches()).toHaveLength(2));
+  expect((await call("workflow_list")).runs).toMatchObject([{ runId, status: "running", where: w.dir }]);
+  expect(await call("workflow_pause", { runId })).toMatchObject({ runId, command: "pause", status: "paused" });
+  await call("workflow_restart_agent", { runId, agentId: "a" });
+  await until(runId, { status: "paused", calls: "2 (1 queued, 1 running)" });
+  const { cursor } = await call("workflow_events", { runId });
+  await call("workflow_resume", { runId });
+  for (const word of ["a", "b"]) agents.release(word);
+  const waiting = await call("workflow_status", { runId, waitSeconds: 50 });
+  expect(waiting.agents[0]).toMatchObject({ agentId: "a3", question: { text: "Ship?" } });
+  await expect(call("workflow_approve", { runId, answer: "maybe" })).rejects.toThrow("not one of: yes, no");
+  await call("workflow_approve", { runId, answer: "yes" });
+  const { report } = await until(runId, { status: "completed" });
+  expect(JSON.parse(report.text)).toEqual([["re: a", "re: b"], true]);
+  expect(agents.take().sort()).toEqual(["a", "a", "b"]);
+  expect((await call("workflow_events", { runId, cursor })).events[0].text).toBe("Going on");
+
+  const redo = await call("workflow_restart_agent", { runId, agentId: "a2" });
+  expect(redo.resumedFrom).toBe(runId);
+  await until(redo.runId, { status: "parked" });
+  expect(await call("workflow_agent_detail", { runId: redo.runId, agentId: "a" })).toMatchObject({
+    ...{ status: "reused", prompt: "a", result: { text: "re: a" } },
+  });
+  expect((await call("workflow_stop", { runId: redo.runId })).status).toBe("aborted");
+  expect(agents.take()).toEqual(["b"]);
+  await expect(call("workflow_agent_detail", { runId, agentId: "a9" })).rejects.toThrow("no call");
+  expect(existsSync((await call("workflow_save", { runId, name: "Kept" })).workflowPath)).toBe(true);
+  const { workflows } = await call("workflow_list", { what: "workflows" });
+  expect(workflows.map(({ name }) => name)).toEqual(expect.arrayContaining(["kept", "bug-sweep"]));
+});
+
+test("controls that are sent at the same moment all take effect", async () => {
+  const w = world({ "flow.js": `${META}return ${each("a", "b", "c")};` });
+  const agents = standIn(w, held);
+  const [one, other] = await Promise.all([connect(w), connect(w)]);
+  const { runId } = await one.run({ concurrency: 3 });
+  await eventually(() => expect(agents.launches()).toHaveLength(3));
+  await Promise.all([
+    one.call("workflow_pause", { runId }),
+    other.call("workflow_stop_agent", { runId, agentId: "a" }),
+    one.call("workflow_stop_agent", { runId, agentId: "b" }),
+  ]);
+  await one.until(runId, { status: "paused", calls: "3 (2 failed, 1 running)" });
+  // Each undoes the other, and neither may wait for a state that has passed.
+  await Promise.all([one.call("workflow_resume", { runId }), other.call("workflow_pause", { runId })]);
+  await one.call("workflow_stop", { runId });
+});
+
+test("a workflow that can write needs an approval, which holds until its files change", async () => {
+  const writer = (word) => `${META}return agent("${word}", { permissions: "workspace-write" });`;
+  const w = world({
+    "flow.js": writer("a"),
+    "computed.js": `${META}return agent("computed", { permissions: args });`,
+    "shell.js": `${META}return (await shell("echo hi")).stdout;`,
+  });
+  const agents = standIn(w);
+  const { run, call, until } = await connect(w);
+  const completes = async (started) => until((await started).runId, { status: "completed" });
+  const refused = { cancelled: true, needsApproval: true };
+  expect(await call("workflow_preview", { workflowPath: "flow.js" })).toMatchObject({ needsApproval: true });
+  expect(await run()).toMatchObject(refused);
+  expect(await run({ approval: "deny" })).toMatchObject({ cancelled: true });
+  await completes(run({ adapter: "simulate" }));
+  const once = await completes(run({ approval: "once" }));
+  expect(await run()).toMatchObject(refused);
+  await completes(call("workflow_resume", { runId: once.runId }));
+  await completes(run({ approval: "always" }));
+  await completes(run());
+  expect(await run({ permissions: "full" })).toMatchObject(refused);
+  w.write({ "flow.js": writer("b") });
+  expect(await run()).toMatchObject(refused);
+  expect(await call("workflow_resume", { runId: once.runId })).toMatchObject(refused);
+  expect(await call("workflow_restart_agent", { runId: once.runId, agentId: "a1" })).toMatchObject(refused);
+  expect(agents.take()).toEqual(["a", "a", "a"]);
+
+  const { runId } = await run({ workflowPath: "computed.js", args: "full" });
+  await until(runId, { status: "failed", error: { code: "needs-approval" } });
+  expect(agents.take()).toEqual([]);
+  await completes(call("workflow_resume", { runId, approval: "once" }));
+  expect(await run({ workflowPath: "shell.js", adapter: "simulate" })).toMatchObject(refused);
+  expect((await completes(run({ workflowPath: "shell.js", approval: "once" }))).report.text).toBe("hi\n");
+});
+
+test("replies are short, and their pages add up to the whole", async () => {
+  const w = world({
+    "flow.js": `${META}await pipeline(Array.from({ length: 70 }, (_, n) => n), (n) => agent("x" + "🚀".repeat(4000) + n)); return "x" + "🚀".repeat(9000);`,
+  });
+  const { run, call, until } = await connect(w);
+  const { runId } = await run({ adapter: "simulate" });
+  await until(runId, { status: "completed" });
+  const pages = async (tool, name, next) => {
+    const all = [];
+    for (let at = 0; at !== undefined; at = next(all.at(-1))) all.push(await call(tool, { runId, [name]: at }));
+    for (const page of all) expect(JSON.stringify(page).length).toBeLessThan(12_000);
+    return all;
+  };
+  const calls = (await pages("workflow_status", "cursor", (page) => page.nextCursor)).flatMap((page) => page.agents);
+  expect(new Set(calls.map(({ agentId }) => agentId)).size).toBe(70);
+  const texts = (await pages("workflow_status", "offset", (page) => page.report.nextOffset)).map(
+    (page) => page.report.text,
+  );
+  expect([texts.join(""), texts.every((text) => text.isWellFormed())]).toEqual([`x${"🚀".repeat(9000)}`, true]);
+  const events = (await pages("workflow_events", "cursor", (page) => (page.more ? page.cursor : undefined))).flatMap(
+    (page) => page.events,
+  );
+  expect(events.filter(({ type }) => type === "call_ended")).toHaveLength(70);
+});
+
+test("it has the tools that Codex Workflows has, and tells what is wrong with a file or a model", async () => {
+  const phases = [
+    { id: "look", title: "Look", agents: [{ id: "a", title: "A", prompt: "p", sandbox: "workspace-write" }] },
+  ];
+  const w = world(
+    {
+      "flow.js": `${META}return agent("a");`,
+      "bad.js": `${META}const = 1`,
+      "old.js": `export default workflow(${JSON.stringify({ name: "old", description: "Old", phases })});`,
+    },
+    { CODEX_WORKFLOWS_MODEL_CATALOG: '{"models": [{"slug": "gpt-6-luna"}]}' },
+  );
+  standIn(w);
+  const { client, call, run } = await connect(w);
+  const names = "run validate preview status events agent_detail pause resume stop stop_agent restart_agent save list";
+  expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(
+    expect.arrayContaining(names.split(" ").map((name) => `workflow_${name}`)),
+  );
+  expect(await call("workflow_validate")).toMatchObject({ ok: true, name: "release-diff-review" });
+  expect((await call("workflow_validate", { workflowPath: "bad.js" })).errors[0]).toContain("bad.js:2:7");
+  expect(await call("workflow_preview", { workflowPath: "old.js" })).toMatchObject({
+    ...{
+      totalAgents: 1,
+      needsApproval: true,
+      phases: [{ id: "look", agents: [{ id: "a", sandbox: "workspace-write" }] }],
+    },
+  });
+  expect(await run({ model: "luna" })).toMatchObject({
+    ...{ ok: false, issues: [{ model: "luna", suggestion: "gpt-6-luna" }], validModels: ["gpt-6-luna"] },
+  });
+  await expect(run({ cwd: join(w.dir, "absent") })).rejects.toThrow("is not a folder");
+});
+
+test("a scheduler is invoked, and its run in the sandbox is steered", async () => {
+  const w = await deployed(
+    { a: { scheduler: { workflow: { file: "flow.js" } } } },
+    { "flow.js": `${META}return approve(args.ask);` },
+  );
+  const { call, until } = await connect(w, { cwd: w.base });
+  const { jobId } = await call("scheduler_invoke", { cwd: w.dir, scheduler: "a", payload: { ask: "Ship?" } });
+  const job = () => call("scheduler_status", { project: "p", jobId });
+  const runId = await eventually(async () => (await job()).runs[0].runId);
+  await until(runId, { agents: [{ question: { text: "Ship?" } }] });
+  await call("workflow_approve", { runId, answer: "no" });
+  await eventually(async () => expect(await job()).toMatchObject({ status: "succeeded" }));
+});
+
+test("openTui starts the desktop's terminal", async () => {
+  const w = world({ "flow.js": `${META}return 1;`, "../term": '#!/bin/sh\nshift; "$@" > ../shown\n' });
+  await w.exec("chmod", ["+x", "../term"]);
+  const { run } = await connect(w, { env: { DISPLAY: "none", TERMINAL: join(w.base, "term") } });
+  expect((await run({ openTui: true })).dashboard.opened).toBe(true);
+  await eventually(async () => expect((await w.exec("cat", ["../shown"])).stdout).toContain("Status: completed"));
+});
+
+test.skipIf(!hasTmux || !hasChromium)(
+  "openTui opens a tmux pane, and a killed run reads as interrupted there, on the page and here",
+  async () => {
+    const w = world({ "flow.js": `${META}return ${each("a")};` });
+    const agents = standIn(w, held);
+    const t = terminal(w, ["--version"], { rows: 40 });
+    const { run, until, call } = await connect(w, { env: { TMUX: `${t.socket},0,0` } });
+    const { runId, dashboard } = await run({ openTui: true });
+    expect(dashboard).toMatchObject({ opened: true, app: "tmux" });
+    t.tmux("select-pane", "-D");
+    const { button } = await openPage(await serveUi(w, runId));
+    await Promise.all([t.shows("look at a"), button("a, running").waitFor()]);
+
+    killEngineOf(agents.launches()[0]);
+    await Promise.all([
+      t.shows("interrupted", "›! a"),
+      button("a, interrupted").waitFor(),
+      until(runId, { status: "interrupted" }),
+    ]);
+    agents.release("a");
+    await until((await call("workflow_resume", { runId })).runId, { status: "completed" });
+  },
+);
