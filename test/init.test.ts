@@ -24,3 +24,16 @@ test("init writes a project that runs at once, with a schema for its compose fil
   expect(read(cwd, ".gitignore")).toBe("mine\n");
   expect(await w.cli(["init"], { cwd })).toMatchObject({ exitCode: 2, stderr: expect.stringContaining("--force") });
 });
+
+test("each pattern sample runs by its name on mock", async () => {
+  const w = world();
+  const cwd = join(ROOT, "samples/patterns");
+  const { workflows } = await w.json(["workflow", "list"], { cwd });
+  const names = workflows.filter(({ origin }) => origin === "project").map(({ name }) => name);
+  expect(names).toHaveLength(7);
+  for (const name of names) {
+    const { status, failedCount, result } = await w.json(["workflow", "run", name, "--mock"], { cwd });
+    expect([status, JSON.stringify(result)], name).toEqual(["completed", expect.stringContaining("[mock]")]);
+    if (name !== "loop") expect(failedCount, name).toBe(0);
+  }
+});

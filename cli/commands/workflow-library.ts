@@ -1,10 +1,12 @@
 import { resolve } from "node:path";
 import { Argument, type Command, Option } from "commander";
 import { UserError } from "../../guest/support/errors.js";
+import type { PlanOptions } from "../actions/workflow-plan.js";
 import { type GlobalOptions, onRun } from "../command.js";
 import type { InitFlags } from "../odw/init.js";
 import type { ListFlags } from "../odw/list.js";
 import { addOdwProjectOptions, reportOption } from "./odw-options.js";
+import { profileOption } from "./run-options.js";
 
 const library = (): Promise<typeof import("../actions/workflow-library.js")> =>
   import("../actions/workflow-library.js");
@@ -49,6 +51,22 @@ export function addLibraryCommands(workflow: Command): void {
     ),
     "workflow doctor --profile ci",
     async (options: GlobalOptions) => (await import("../odw/doctor.js")).doctor(options),
+  );
+  onRun(
+    workflow
+      .command("plan <request>")
+      .description("ask a model for a WorkflowSpec, check it, and save it if you approve; it is not run")
+      .addOption(profileOption())
+      .option(
+        "-p, --provider <name>",
+        "who plans (default: the endpoint in DYNAMIC_WORKFLOWS_LLM_API_BASE, _API_KEY and _MODEL)",
+      )
+      .option("-m, --model <name>", "the planner's model")
+      .option("-o, --output <file>", "where to save it")
+      .option("-y, --yes", "approve it without asking"),
+    'workflow plan "Label each ticket, then sum up" --agent-profile sorter --agent-profile writer -p codex -o tickets.json',
+    async (options: PlanOptions, request: string) =>
+      (await import("../actions/workflow-plan.js")).plan(request, options),
   );
   onRun(
     workflow

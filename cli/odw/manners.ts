@@ -5,7 +5,7 @@ import { SourceError } from "../../guest/isolate/source.js";
 import type { RunOptions } from "../../guest/journal/events.js";
 import type { RunState } from "../../guest/journal/fold.js";
 import { runsDirOf } from "../../guest/journal/location.js";
-import { messageOf, UserError } from "../../guest/support/errors.js";
+import { codeOf, messageOf, UserError } from "../../guest/support/errors.js";
 import { exitCodeOf, OdwError } from "../../guest/workflow/dialects/odw/errors.js";
 import type { Settings } from "../../guest/workflow/dialects/odw/project.js";
 import { errorOf, Story } from "../../guest/workflow/dialects/odw/story.js";
@@ -24,7 +24,8 @@ type Flags = OdwFlags & GlobalOptions;
 /** Prints an error as the report mode wants it, and gives it its exit code. */
 export function refusalOf(error: unknown, { report, json }: Flags): UserError {
   const coded = error instanceof SourceError ? new OdwError("VALIDATION_FAILED", error.message) : error;
-  const exitCode = coded instanceof UserError ? coded.exitCode : 8;
+  const code = codeOf(coded);
+  const exitCode = !(coded instanceof UserError) ? 8 : code ? exitCodeOf({ code }) : coded.exitCode;
   if (!json && report && report !== "pretty")
     print(
       safeJson({

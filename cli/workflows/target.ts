@@ -20,13 +20,16 @@ export async function findWorkflow(given: string, dir: string, options: RunOptio
   return { file, dialect: options.dialect?.toLowerCase() ?? (await dialectOfFile(file)) };
 }
 
+/** The code gives it its exit code in an Open Dynamic Workflow project. */
+const refusal = (code: string, message: string): UserError => Object.assign(new UserError(message), { code });
+
 async function fileNamed(name: string, dir: string, options: RunOptions): Promise<string> {
   const { listWorkflows, stemOf } = await import("./catalog.js");
   const all = await listWorkflows(dir, options);
   const named = all.filter((one) => one.name === name);
   const [first, second] = named.length > 0 ? named : all.filter(({ file }) => stemOf(file) === name);
   if (first && second?.origin === first.origin)
-    throw new UserError(`two workflows have the name "${name}": ${first.file} and ${second.file}`, 3);
+    throw refusal("VALIDATION_FAILED", `two workflows have the name "${name}": ${first.file} and ${second.file}`);
   if (first) return first.file;
   if (isFile(resolve(dir, name))) return resolve(dir, name);
   const hint =
@@ -34,7 +37,7 @@ async function fileNamed(name: string, dir: string, options: RunOptions): Promis
       name,
       all.map((one) => one.name),
     ) || " agent-compose workflow list shows those that there are.";
-  throw new UserError(`there is no workflow or file "${name}".${hint}`, 4);
+  throw refusal("WORKFLOW_NOT_FOUND", `there is no workflow or file "${name}".${hint}`);
 }
 
 async function dialectOfFile(file: string): Promise<string | undefined> {

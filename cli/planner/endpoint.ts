@@ -1,0 +1,48 @@
+import { join } from "node:path";
+import { parse as parseDotenv } from "dotenv";
+import { sendUpstream, textOf } from "../../guest/providers/upstream.js";
+import { UserError } from "../../guest/support/errors.js";
+import { clip, MB, oneLine, readText } from "../../guest/support/text.js";
+import { specJsonSchema } from "../../guest/workflow/dialects/spec/schema.js";
+import { isFile } from "../../guest/workflow/shipped.js";
+import type { Planner } from "./plan.js";
+
+const PREFIX = "DYNAMIC_WORKFLOWS_LLM_";
+const PLACEHOLDER_KEY = "replace-with-your-api-key";
+const TIMEOUT_MS = 300_000;
+
+/** Asks an OpenAI-compatible endpoint, named by the environment or by `.env` in `dir`. */
+export function endpointPlanner(dir: string, chosenModel?: string): Planner {
+  const dotenv = join(dir, ".env");
+  const env = { ...(isFile(dotenv) && parseDotenv(readText(dotenv, "the dotenv file"))), ...process.env };
+  const [key, base, named] = ["API_KEY", "API_BASE", "MODEL"].map((name) => env[PREFIX + name]?.trim() || undefined);
+  if (!key || key === PLACEHOLDER_KEY)
+    throw new UserError(`the planner has no model: choose a provider with --provider, or set ${PREFIX}API_KEY`);
+  const model = (chosenModel ?? named ?? "openai/gpt-4o-mini").replace(/^openai\//, "");
+  // Otherwise another service's key would be sent to OpenAI.
+  if (!base && model.includes("/"))
+    throw new UserError(`${model} is not one of OpenAI's models: set ${PREFIX}API_BASE, or use --provider`);
+  const address = `${(base ?? "https://api.openai.com/v1").replace(/\/+$/, "")}/chat/completions`;
+  if (!/^https?:/i.test(address) || !URL.canParse(address))
+    throw new UserError(`${PREFIX}API_BASE must be an http or https URL`);
+
+  const post = async (body: object): Promise<{ status?: number; text: string }> => {
+    const answer = await sendUpstream(new URL(address), {
+      method: "POST",
+      headers: { "content-type": "application/json", authorization: `Bearer ${key}` },
+      body: JSON.stringify(body),
+      signal: AbortSignal.timeout(TIMEOUT_MS),
+    });
+    return { status: answer.statusCode, text: await textOf(answer, MB, key) };
+  };
+  return async (prompt) => {
+    const body = { model, messages: [{ role: "user", content: prompt }] };
+    const format = { type: "json_schema", json_schema: { name: "WorkflowSpec", schema: specJsonSchema() } };
+    let answer = await post({ ...body, response_format: format });
+    // Not every server has structured output, and the prompt holds the schema too.
+    if (answer.status === 400 || answer.status === 422) answer = await post(body);
+    if (answer.status !== 200)
+      throw new Error(`the endpoint answered ${answer.status}: ${clip(oneLine(answer.text), 1000)}`);
+    return String(JSON.parse(answer.text).choices?.[0]?.message?.content ?? "");
+  };
+}
