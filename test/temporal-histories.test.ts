@@ -4,8 +4,7 @@ import { bundleWorkflowCode, DefaultLogger, Runtime, Worker } from "@temporalio/
 import { expect, test } from "vitest";
 import { ROOT } from "./rigs/world.js";
 
-// A worker of a later version takes over workflows that this one began. Add histories, and never replace these:
-// KEEP_HISTORIES=<folder> npm test -- temporal
+// A worker of a later version takes over workflows that this one began. docs/formats.md says how to add histories.
 const DIR = join(ROOT, "test/fixtures/histories");
 
 test("recorded histories replay, and one that the workflow could not have made does not", async () => {

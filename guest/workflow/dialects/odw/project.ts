@@ -1,12 +1,11 @@
 import { resolve } from "node:path";
-import { LineCounter, parseDocument } from "yaml";
 import * as z from "zod";
 import type { RunOptions } from "../../../journal/events.js";
 import { providerNamed } from "../../../providers/registry.js";
 import { messageOf } from "../../../support/errors.js";
 import { isObject } from "../../../support/json.js";
 import { didYouMean } from "../../../support/suggest.js";
-import { readText } from "../../../support/text.js";
+import { readYaml } from "../../../support/yaml.js";
 import { isFile } from "../../shipped.js";
 import * as schemas from "./config-schema.js";
 import { OdwError } from "./errors.js";
@@ -28,17 +27,11 @@ export interface Project {
 
 const invalid = (message: string): OdwError => new OdwError("CONFIG_INVALID", message);
 
-function readYaml<T>(file: string, schema: z.ZodType<T>): T {
-  const lineCounter = new LineCounter();
-  const document = parseDocument(readText(file, "the configuration"), {
-    lineCounter,
-    merge: true,
-    prettyErrors: false,
-  });
+function readChecked<T>(file: string, schema: z.ZodType<T>): T {
+  const { document, lines: lineCounter, mistakes } = readYaml(file, "the configuration");
   const at = (offset: number = 0): string =>
     `${file}:${lineCounter.linePos(offset).line}:${lineCounter.linePos(offset).col}`;
-  const [broken] = document.errors;
-  if (broken) throw invalid(`${at(broken.pos[0])}: ${broken.message}`);
+  if (mistakes[0]) throw invalid(`${at(mistakes[0].offset)}: ${mistakes[0].message}`);
   let value: unknown;
   try {
     value = document.toJS() ?? {};
@@ -98,8 +91,8 @@ export function loadProject({ roots, options }: { roots: string[]; options: RunO
   };
 
   const [configFile, profilesFile] = [named(flags.config) ?? found(CONFIG_FILE), named(flags.profiles)];
-  const config = configFile ? readYaml(configFile, schemas.config) : {};
-  const more = profilesFile ? readYaml(profilesFile, z.object({ profiles: schemas.profiles })).profiles : {};
+  const config = configFile ? readChecked(configFile, schemas.config) : {};
+  const more = profilesFile ? readChecked(profilesFile, z.object({ profiles: schemas.profiles })).profiles : {};
   return {
     roots,
     files: [configFile, profilesFile].flatMap((file) => file ?? []),
