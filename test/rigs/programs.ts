@@ -22,7 +22,8 @@ export async function programWorld(script, extraEnv = {}) {
   const door = createServer((connection) => model.server.emit("connection", connection)).listen(socket);
   onTestFinished(() => void door.close());
   const inside = [process.execPath, join(ROOT, "test/rigs/offline.mjs"), socket, new URL(model.url).port];
-  const cli = (args) => w.exec("unshare", [...UNSHARE, ...inside, process.execPath, CLI, ...args]);
+  const offline = (program, args) => w.exec("unshare", [...UNSHARE, ...inside, program, ...args]);
+  const cli = (args) => offline(process.execPath, [CLI, ...args]);
 
   /** Runs `body` as a workflow, and resolves to its outcome with the journal's events. */
   const run = async (body, ...flags) => {
@@ -36,5 +37,5 @@ export async function programWorld(script, extraEnv = {}) {
     const journal = lines.map((line) => JSON.parse(line));
     return { ...outcome, ofType: (type) => journal.filter((event) => event.type === type) };
   };
-  return { ...w, model, cli, run };
+  return { ...w, model, cli, run, offline };
 }
