@@ -10,7 +10,7 @@ for (const stream of [process.stdout, process.stderr]) {
   });
 }
 
-makeProgram()
+makeProgram(process.argv[2])
   .parseAsync()
   .catch((error: unknown) => {
     if (error instanceof CommanderError) {

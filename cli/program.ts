@@ -14,27 +14,37 @@ import { addViewCommands } from "./commands/views.js";
 import { addWorkerCommand } from "./commands/worker.js";
 import { addWorkflowCommands } from "./commands/workflow.js";
 
-/** Declares every command. What a command needs is imported when it runs, so that each starts quickly. */
-export function makeProgram(): Command {
+const GROUPS = [
+  addInitCommand,
+  addProjectCommands,
+  addAgentCommands,
+  addSandboxCommands,
+  addImageCommands,
+  addSchedulerCommands,
+  addWorkflowCommands,
+  addViewCommands,
+  addWorkerCommand,
+  addDaemonCommands,
+  addDoctorCommand,
+  addCompletionCommands,
+  addUnsupportedCommands,
+];
+
+/** Declaring every command takes a tenth of a short run, so the two groups that start runs can stand alone. */
+const ALONE = new Map([
+  ["workflow", [addWorkflowCommands]],
+  ["scheduler", [addSchedulerCommands]],
+]);
+
+/** Declares the commands that `firstWord` can lead to. What a command needs is imported when it runs, so that each starts quickly. */
+export function makeProgram(firstWord: string = ""): Command {
   const program = new Command("agent-compose")
     .description("Run workflows of many coding agents, unattended, without paying twice for a call.")
     .version(version())
     .enablePositionalOptions()
     .showSuggestionAfterError()
     .exitOverride();
-  addInitCommand(program);
-  addProjectCommands(program);
-  addAgentCommands(program);
-  addSandboxCommands(program);
-  addImageCommands(program);
-  addSchedulerCommands(program);
-  addWorkflowCommands(program);
-  addViewCommands(program);
-  addWorkerCommand(program);
-  addDaemonCommands(program);
-  addDoctorCommand(program);
-  addCompletionCommands(program);
-  addUnsupportedCommands(program);
+  for (const add of ALONE.get(firstWord) ?? GROUPS) add(program);
   addGlobalOptions(program);
   return program;
 }

@@ -4,72 +4,21 @@ import { createHash } from "node:crypto";
 import * as fs from "node:fs";
 import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 import { build } from "esbuild";
 import { pack } from "tar-fs";
+import { bundle, manifest, OWN_URL, program } from "./bundle.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { resolve } = createRequire(import.meta.url);
-const manifest = JSON.parse(fs.readFileSync("package.json", "utf8"));
 const peers = Object.keys(manifest.peerDependencies);
 const installed = [...Object.keys(manifest.dependencies), ...peers];
-const OWN_URL = '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;';
 const writeJson = (path, value) => fs.writeFileSync(path, `${JSON.stringify(value, null, 2)}\n`);
 const filesIn = (dir) =>
   fs.readdirSync(dir, { recursive: true }).filter((name) => fs.statSync(join(dir, name)).isFile());
-
-function bundle(guestBundle, { define, ...options }) {
-  return build({
-    bundle: true,
-    platform: "node",
-    // Some functions are sent into QuickJS as their own text, so nothing may be rewritten to use a helper.
-    target: "node20",
-    format: "esm",
-    splitting: true,
-    minifyWhitespace: true,
-    mainFields: ["module", "main"],
-    banner: {
-      js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url), IMPORT = (name) => import(name);',
-    },
-    define: { GUEST_BUNDLE: JSON.stringify(guestBundle), PACKAGE_VERSION: JSON.stringify(manifest.version), ...define },
-    logLevel: "warning",
-    ...options,
-  });
-}
-
-/** A program whose start is waited for: one script, which `starter` runs from V8's cache. */
-async function program(name, entry, starter, guestBundle, external) {
-  const file = `${name}.bundle.js`;
-  const outfile = join(dirname(starter), file);
-  await bundle(guestBundle, {
-    entryPoints: [entry],
-    outfile,
-    external,
-    format: "cjs",
-    splitting: false,
-    supported: { "dynamic-import": false },
-    legalComments: "external",
-    banner: { js: `(function (require, __filename, IMPORT) { ${OWN_URL}` },
-    footer: { js: "})" },
-    define: { "import.meta.url": "ownUrl" },
-  });
-  // In ASCII it is read with no decoding. esbuild leaves other characters only in regular expressions.
-  const escaped = (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, "0")}`;
-  const text = fs.readFileSync(outfile, "utf8").replace(/[\u0080-\uffff]/g, escaped);
-  fs.writeFileSync(outfile, text);
-  const hash = createHash("sha256").update(text).digest("hex");
-  await bundle("", {
-    entryPoints: ["guest/support/cached-start.ts"],
-    outfile: starter,
-    format: "cjs",
-    splitting: false,
-    banner: { js: "#!/usr/bin/env node" },
-    define: { PROGRAM: JSON.stringify({ name, file, hash }) },
-  });
-}
 
 /** The package that existing projects install from /opt/agent-compose/npm. It only passes on to the mounted SDK. */
 async function writeSdkTarball(path) {
