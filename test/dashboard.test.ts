@@ -104,6 +104,12 @@ test("scheduler invoke --watch steers a run in a sandbox", async () => {
   await t.shows("p/a", "Waiting for you (a): Ship?");
   t.press("a", "Enter");
   await t.shows("Status: succeeded", "exit 0");
+
+  const left = terminal(w, ["scheduler", "invoke", "a", "--watch"]);
+  await left.shows("Waiting for you");
+  left.press("q");
+  await left.shows(/^before\n/, "goes on. To see it", "exit 0");
+  await w.jobsAre(["succeeded", "running"]);
 });
 
 anyTest("with no terminal, --watch and watch say so and print lines", async () => {

@@ -161,6 +161,30 @@ test("it has the tools that Codex Workflows has, and tells what is wrong with a 
   await expect(run({ cwd: join(w.dir, "absent") })).rejects.toThrow("is not a folder");
 });
 
+test("a plan is made and run, and the default review needs no approval", async () => {
+  const w = world({ "a.txt": "a" });
+  const spec = {
+    name: "one",
+    description: "One",
+    root: { type: "agent", id: "ask", agent: "worker", prompt: "Hello" },
+  };
+  standIn(w, ({ prompt, data }) => (prompt.startsWith("Design a workflow") ? data : undefined), spec);
+  const { call, run, until } = await connect(w);
+  const plan = await call("workflow_plan", { request: "Say hello" });
+  expect(plan).toMatchObject({ spec, agentProfiles: ["worker"] });
+  w.write({ "plan.json": JSON.stringify(plan.spec) });
+  const planned = { workflowPath: "plan.json", agentProfiles: plan.agentProfiles };
+  expect(await call("workflow_preview", planned)).toMatchObject({ name: "one", needsApproval: false });
+  await until((await run(planned)).runId, { status: "completed", calls: "1 (1 done)" });
+
+  const commit = "git add -A && git -c user.name=t -c user.email=t@example.com commit -qm";
+  await w.exec("sh", ["-ec", `git init -q; ${commit} one; git tag v1; echo b > a.txt; ${commit} two`]);
+  const review = await until((await run({ workflowPath: undefined, adapter: "simulate" })).runId, {
+    status: "completed",
+  });
+  expect([review.report.text, existsSync(review.reportPath)]).toEqual([expect.stringMatching(/^# /), true]);
+});
+
 test("a scheduler is invoked, and its run in the sandbox is steered", async () => {
   const w = await deployed(
     { a: { scheduler: { workflow: { file: "flow.js" } } } },

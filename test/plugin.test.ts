@@ -61,6 +61,7 @@ programTest("codex")("codex installs the plugin from a folder, and calls a tool 
       model_provider = "local"
       model_providers.local = { name = "local", base_url = "${w.model.url}", env_key = "OPENAI_API_KEY", wire_api = "responses" }
       chatgpt_base_url = "${w.model.origin}"
+      mcp_optional_startup_grace_ms = 60000
       check_for_update_on_startup = false
       analytics.enabled = false
       features = { apps = false, remote_plugin = false, plugin_sharing = false, tool_suggest = false }`,

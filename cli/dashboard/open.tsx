@@ -1,5 +1,5 @@
 import { type Key, render, useInput } from "ink";
-import type { ReactNode } from "react";
+import { type ReactNode, useLayoutEffect } from "react";
 import type { RunPlace } from "../../daemon/runs/places.js";
 import { BoardReader } from "../board/board-reader.js";
 import { Dashboard } from "./dashboard.js";
@@ -17,7 +17,7 @@ const NAMED = [
   "end",
   "escape",
 ] as const;
-const CHARACTERS: Record<string, string> = { "\r": "return", "\x03": "ctrl-c" };
+const CHARACTERS: Record<string, string> = { "\r": "return", "\n": "return", "\x03": "ctrl-c" };
 
 /** Keys that are typed quickly arrive as one text. */
 function keysOf(input: string, key: Key): string[] {
@@ -30,6 +30,7 @@ function App({ dashboard, screen }: { dashboard: Dashboard; screen: Screen }): R
   useInput((input, key) => {
     for (const one of keysOf(input, key)) dashboard.press(one);
   });
+  useLayoutEffect(() => screen.leave, [screen]); // Ink unmounts on a signal, too.
   return <View dashboard={dashboard} columns={screen.columns} rows={screen.rows} />;
 }
 
@@ -42,11 +43,11 @@ export async function openDashboard(place: RunPlace, closesAtEnd: boolean): Prom
   // With `debug`, ink hands over each frame whole and erases nothing, also where CI is set.
   const stdout = screen as unknown as NodeJS.WriteStream;
   const ink = render(frame(), { stdout, debug: true, exitOnCtrlC: false, patchConsole: false });
+  void ink.waitUntilExit(); // A frame that throws ends the command, instead of leaving it blank.
   dashboard.onChange = () => ink.rerender(frame());
   // This comes before any other listener, which so finds the terminal as it was.
   void dashboard.closed.then(() => {
     dashboard.onChange = () => {};
-    screen.leave();
     ink.unmount();
   });
   return dashboard;

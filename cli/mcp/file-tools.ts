@@ -4,12 +4,13 @@ import { messageOf } from "../../guest/support/errors.js";
 import { sha256 } from "../../guest/support/hash.js";
 import { readText } from "../../guest/support/text.js";
 import type { Definition } from "../../guest/workflow/dialects/cwf/definition.js";
+import { withProjectProfiles } from "../workflows/profiles.js";
 import { saveWorkflow } from "../workflows/save.js";
 import { type Validation, validateWorkflow } from "../workflows/validate.js";
 import { isApproved, riskOf } from "./approvals.js";
 import { LIST_PAGE, note, pageOf } from "./pages.js";
-import { workflowPath } from "./start-tools.js";
 import { addTool, cursor, ofRun, projectDir } from "./tool.js";
+import { ofWorkflow, profileOptions } from "./workflow-input.js";
 
 const hashOf = ({ file }: Validation): string => sha256(readText(file, "the workflow file"));
 
@@ -31,10 +32,10 @@ export function addFileTools(server: McpServer): void {
   addTool(server, "workflow_validate", {
     description: "Check a workflow file without running it. An error names its line and column.",
     readOnly: true,
-    input: { workflowPath },
+    input: ofWorkflow,
     async run(given) {
-      const dir = projectDir(given.cwd);
-      const checked = await validateWorkflow(given.workflowPath, { dir }).catch(messageOf);
+      const [dir, options] = [projectDir(given.cwd), profileOptions(given)];
+      const checked = await validateWorkflow(given.workflowPath, { dir, options }).catch(messageOf);
       if (typeof checked === "string") return { ok: false, errors: [checked], warnings: [] };
       const { meta, dialect, summary, warnings } = checked;
       const said = { errors: [], warnings: warnings.slice(0, LIST_PAGE) };
@@ -44,12 +45,16 @@ export function addFileTools(server: McpServer): void {
   addTool(server, "workflow_preview", {
     description: "What a workflow declares: its phases, its agents where it names them, and whether it can write.",
     readOnly: true,
-    input: { workflowPath, cursor },
+    input: { ...ofWorkflow, cursor },
     async run(given) {
-      const dir = projectDir(given.cwd);
-      const checked: Validation & { definition?: Definition } = await validateWorkflow(given.workflowPath, { dir });
+      const [dir, options] = [projectDir(given.cwd), profileOptions(given)];
+      const checked: Validation & { definition?: Definition } = await validateWorkflow(given.workflowPath, {
+        dir,
+        options,
+      });
       const { file, meta, summary, definition } = checked;
-      const risk = await riskOf({ file, workspace: dir, options: {} });
+      const all = checked.dialect === "spec" ? await withProjectProfiles(options, dir) : options;
+      const risk = await riskOf({ file, workspace: dir, options: all });
       const { items, nextCursor } = pageOf(meta.phases ?? [], given.cursor);
       const phases = items.map(({ title, detail }) => ({ id: title, title, detail: note(detail) }));
       return {

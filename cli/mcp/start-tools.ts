@@ -14,14 +14,10 @@ import { findWorkflow } from "../workflows/target.js";
 import { approval, decide } from "./approvals.js";
 import { openTerminal, watchCommand } from "./terminal.js";
 import { addTool, projectDir, store } from "./tool.js";
-
-export const workflowPath = z
-  .string()
-  .default("workflows/release-diff-review.workflow.js")
-  .describe("A file, or a name from workflow_list");
+import { ofWorkflow, profileOptions } from "./workflow-input.js";
 
 const input = {
-  workflowPath,
+  ...ofWorkflow,
   args: z.unknown().optional().describe("Any JSON value: the script's args"),
   adapter: z.enum(["auto", "sdk", "exec", "simulate"]).default("auto").describe("simulate is a free dry run on mock"),
   provider: z.string().optional().describe("For calls that name none, such as codex (the default) or claude"),
@@ -44,6 +40,7 @@ function optionsOf(given: z.output<z.ZodObject<typeof input>>): RunOptions {
   const { provider, modelMap, promptSuffix, permissions, concurrency, tokenBudget, storageScope, storeRoot } = given;
   return {
     ...{ provider, modelMap, promptSuffix, permissions, concurrency, tokenBudget, storageScope, storeRoot },
+    ...profileOptions(given),
     mock: given.adapter === "simulate" || undefined,
     forceModel: given.model,
     forceEffort: given.reasoning,

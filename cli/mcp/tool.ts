@@ -11,16 +11,21 @@ export interface Tool<Shape extends z.ZodRawShape> {
   description: string;
   input: Shape;
   readOnly?: boolean;
-  run(input: Input<Shape>): Promise<object>;
+  /** `signal` tells that the client no longer waits. */
+  run(input: Input<Shape>, signal: AbortSignal): Promise<object>;
 }
 
 /** A tool's reply is one block of JSON. The SDK turns what it throws into an error with that message. */
 export function addTool<Shape extends z.ZodRawShape>(server: McpServer, name: string, tool: Tool<Shape>): void {
   const { description, input, readOnly = false, run } = tool;
   const inputSchema: z.ZodRawShape = { ...input, cwd: z.string().optional().describe("The project's absolute path") };
-  server.registerTool(name, { description, inputSchema, annotations: { readOnlyHint: readOnly } }, async (given) => ({
-    content: [{ type: "text", text: safeJson(await run(given as Input<Shape>), 1) }],
-  }));
+  server.registerTool(
+    name,
+    { description, inputSchema, annotations: { readOnlyHint: readOnly } },
+    async (given, { signal }) => ({
+      content: [{ type: "text", text: safeJson(await run(given as Input<Shape>, signal), 1) }],
+    }),
+  );
 }
 
 /** A run is found by its id wherever it is, so only a new run uses these. */
