@@ -222,7 +222,7 @@ test.skipIf(!hasTmux || !hasChromium)(
 
     killEngineOf(agents.launches()[0]);
     await Promise.all([
-      t.shows("interrupted", "›! a"),
+      t.shows("interrupted", "›! 1 Calls", "›! a"),
       button("a, interrupted").waitFor(),
       until(runId, { status: "interrupted" }),
     ]);

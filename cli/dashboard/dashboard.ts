@@ -58,7 +58,8 @@ export class Dashboard {
   get selection(): { phase: number; calls: BoardCall[]; row: number; call?: BoardCall } {
     const all = this.board.calls;
     const having = (status: string): BoardCall | undefined => all.find((call) => call.status === status);
-    const followed = having("waiting") ?? having("running") ?? all.find(isUnderWay) ?? all.at(-1);
+    const followed =
+      having("waiting") ?? having("running") ?? all.find(isUnderWay) ?? having("interrupted") ?? all.at(-1);
     const phase = this.picked?.phase ?? followed?.phase ?? 0;
     const calls = all.filter((call) => call.phase === phase);
     const row = clamp(this.picked?.row ?? calls.indexOf(followed as BoardCall), calls.length);

@@ -107,7 +107,8 @@ function Header({ board }: { board: Board }): ReactNode {
 
 function PhaseRow({ phase, place, selected }: { phase: BoardPhase; place: number; selected: boolean }): ReactNode {
   const { total, finished, failed, active } = phase;
-  const status = active ? "running" : failed ? "failed" : total > 0 && finished === total ? "done" : "queued";
+  const atRest = failed ? "failed" : finished < total ? "interrupted" : total > 0 ? "done" : "queued";
+  const status = active ? "running" : atRest;
   return (
     <Box gap={1}>
       <Cell color={COLOURS[status]}>{`${selected ? "›" : " "}${MARKS[status]}`}</Cell>
