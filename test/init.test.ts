@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { Ajv } from "ajv";
 import { expect, test } from "vitest";
@@ -36,4 +36,20 @@ test("each pattern sample runs by its name on mock", async () => {
     expect([status, JSON.stringify(result)], name).toEqual(["completed", expect.stringContaining("[mock]")]);
     if (name !== "loop") expect(failedCount, name).toBe(0);
   }
+});
+
+test("a native script's run loads no other dialect", async () => {
+  const w = world();
+  const coverage = join(w.base, "coverage");
+  w.env.NODE_V8_COVERAGE = coverage;
+  await w.run('return agent("hi")', "--mock");
+  const [{ result: scripts }] = readdirSync(coverage).map((name) =>
+    JSON.parse(readFileSync(join(coverage, name), "utf8")),
+  );
+  // In the bundle, each module is a function that is named by its path.
+  const ran = scripts.flatMap(({ functions }) => functions.filter(({ ranges }) => ranges[0].count > 0));
+  const loaded = ran
+    .map(({ functionName }) => functionName)
+    .filter((name) => /dialects\/(native\.ts|\w+\/)|\/(zod|yaml)\//.test(name));
+  expect(loaded).toEqual(["guest/workflow/dialects/native.ts"]);
 });

@@ -80,7 +80,12 @@ test("each kind of failure has its exit code, and one document on stdout", async
     "bad.yaml": "\nconcurrency: many",
     "out.yaml": "tools: { include: ['../**'] }",
     "workflows/throws.js": odw('export default () => { throw new Error("no") }', "throws"),
-    "workflows/twice.js": odw('export default [await agent({ prompt: "p" }), await agent({ prompt: "p" })]', "twice"),
+    "workflows/twice.js": odw(
+      'export default [await agent({ prompt: "p" }), await agent({ prompt: "p" })]',
+      "twice",
+      'inputSchema: { required: ["n"] }',
+    ),
+    "workflows/misfit.js": odw('export default await workflow({ name: "twice", args: {} })', "misfit"),
     "workflows/syntax.js": odw("export default {", "syntax"),
     "workflows/parent.js": odw(
       'await agent({ prompt: "p" }); export default await workflow({ name: "child" })',
@@ -98,6 +103,7 @@ test("each kind of failure has its exit code, and one document on stdout", async
     [2, ["waits", "-c", "bad.yaml"], "bad.yaml:2:14: concurrency"],
     [3, ["workflows/syntax.js"], "syntax.js:2:"],
     [3, ["parent"], "child.js:2:53: unknown provider"],
+    [3, ["misfit"], 'the input does not fit \\"twice'],
     [4, ["missing"], "error.v1"],
     [4, ["waits", "--profile", "none"], "PROFILE_NOT_FOUND"],
     [7, ["waits", "--timeout-ms", "50"], "WORKFLOW_TIMEOUT"],

@@ -8,7 +8,7 @@ import { loadValue } from "../../journal/values.js";
 import { UserError } from "../../support/errors.js";
 import { isObject, type Json } from "../../support/json.js";
 import { isReview } from "../review/review.js";
-import { builtInPart, isFile, orBuiltIn } from "../shipped.js";
+import { builtInPart, isBuiltIn, isFile, orBuiltIn } from "../shipped.js";
 import { TOOL_FOLDERS } from "../tools/definitions.js";
 import { type Dialect, type EndedRun, type Found, HOOKS, type ParsedScript, type Surroundings } from "./dialect.js";
 import { makeLoop } from "./loop-prelude.js";
@@ -20,13 +20,19 @@ import { makeTool } from "./tool-prelude.js";
 const GLOBALS =
   "agent parallel pipeline loop tool shell approve phase log args budget workflow cwd process console".split(" ");
 
-function parse(source: Source, _from: Surroundings, program: Program = parseSource(source, "module")): ParsedScript {
+/** Reviewers wait for a model rather than for a core. */
+const REVIEW_CONCURRENCY = 16;
+
+function parse(source: Source, from: Surroundings, program: Program = parseSource(source, "module")): ParsedScript {
   const { meta, statement } = readMeta(source, program);
   refuseUnrepeatable(source, program, statement);
   const body = editable(source);
   blank(body, statement.start, statement.end);
   keepScopes(body, program, HOOKS);
-  return { meta, globals: GLOBALS, body, children: childrenOf(source, program), leave };
+  const options = isBuiltIn(source.file)
+    ? { ...from.options, concurrency: from.options.concurrency ?? REVIEW_CONCURRENCY }
+    : undefined;
+  return { meta, globals: GLOBALS, body, children: childrenOf(source, program), options, leave };
 }
 
 /** A review is the one result that leaves files. */

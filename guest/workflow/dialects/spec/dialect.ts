@@ -17,6 +17,8 @@ import { type SpecProblem, validateSpec } from "./validate.js";
 
 type Profiles = Record<string, AgentProfile>;
 const MAX_SHOWN_ERRORS = 20;
+/** A spec says how wide it runs, so the default for a run, which follows the cores, must not narrow it. */
+const CONCURRENCY = 100;
 
 /** The caller's list, if there is one, with what a sandbox's project says of the same names. */
 function profilesOf({ options, stateRoot }: Pick<Surroundings, "options" | "stateRoot">): Profiles | undefined {
@@ -63,6 +65,7 @@ export const spec: Dialect = {
     return {
       ...runningData(source, checked.spec),
       meta: { name, description },
+      options: { ...from.options, concurrency: from.options.concurrency ?? CONCURRENCY },
       warnings: checked.warnings.map((warning) => locate(source, warning).message),
       summary: boundText(bound) + unchecked,
       facts: { agentCalls: bound, profilesChecked: profiles !== undefined },
