@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { programTest, programWorld } from "./rigs/programs.js";
 import { standIn } from "./rigs/stand-in.js";
 import { eventually, world } from "./rigs/world.js";
 
@@ -223,4 +224,16 @@ test("save keeps the script that ran, with a skill, and it then runs by name", a
     /^---\nname: my-hunt\ndescription: "Hunts"\n---.*workflow run /s,
   );
   expect((await w.json(["workflow", "run", "my-hunt", "--mock"])).status).toBe("completed");
+});
+
+programTest("codex")("the real codex takes the findings' schema, and its nulls for absent fields pass", async () => {
+  const finding = { verdict: "confirmed", severity: "low", summary: "s", confidence: 1 };
+  const w = await programWorld(() => ({
+    json: { findings: [{ ...finding, evidence: null, repro: null, details: null }] },
+  }));
+  w.write({ "f.js": file(ONE) });
+  expect(JSON.parse((await w.cli(["workflow", "run", "f.js", "--json"])).stdout).result.findings).toMatchObject([
+    finding,
+  ]);
+  expect(w.model.requests.map(({ body }) => body.text.format.strict)).toEqual([true]);
 });

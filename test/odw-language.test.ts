@@ -52,6 +52,7 @@ test("agent() resolves to an envelope, also on failure, and throws only for a mi
         () => caught(() => agent({ prompt: "p", permissions: { mode: "write" } })),
         () => caught(() => parallel([() => { throw new Error("one throws all"); }])),
         () => caught(() => log(1)),
+        () => caught(() => agent({ prompt: "p", cwd: "nowhere" })),
       ]),
       rest: [runId, meta.name, args, Object.isFrozen(args), signal.aborted, console.table(1), await new Promise((go) => setTimeout(go, 1, "timer"))],
     };
@@ -89,6 +90,7 @@ test("agent() resolves to an envelope, also on failure, and throws only for a mi
       "INVALID_ARGUMENT",
       "INVALID_ARGUMENT",
       "one throws all",
+      "INVALID_ARGUMENT",
       "INVALID_ARGUMENT",
     ],
     rest: ["shadowed", "test", { n: "1", e: "a=b" }, true, false, null, "timer"],

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { detectDialect } from "../guest/workflow/dialects/detect.js";
 import { CONFIG, odw } from "./rigs/odw.js";
+import { programTest, programWorld } from "./rigs/programs.js";
 import { standIn } from "./rigs/stand-in.js";
 import { eventually, META, world } from "./rigs/world.js";
 
@@ -234,4 +235,18 @@ test("init writes a project that passes its smoke test, and list and doctor go b
     stderr: expect.stringContaining('no tool "count-words"'),
   });
   expect((await w.cli(["workflow", "doctor"], { env: { PATH: join(w.base, "no-programs") } })).exitCode).toBe(4);
+});
+
+programTest("codex")("the real codex runs with ODW's usual arguments and its narrow environment", async () => {
+  const w = await programWorld(() => ({ json: { n: 1 } }));
+  w.write({
+    [CONFIG]: "defaultProvider: codex\nproviders: { codex: { command: codex, args: [exec, --json, --ephemeral] } }",
+    "w.ts": odw(
+      'export default await agent({ prompt: "p", thinkingEffort: "low", schema: { type: "object", properties: { n: { type: "number" } } } })',
+    ),
+  });
+  expect(JSON.parse((await w.cli(["workflow", "run", "w.ts", "--json"])).stdout).result).toMatchObject({
+    ok: true,
+    json: { n: 1 },
+  });
 });

@@ -37,7 +37,7 @@ export function addRoutingOptions(command: Command): void {
   const options = [
     new Option(
       "-m, --model <name>",
-      "for every call, whatever the workflow says; with --provider, for that one's calls",
+      "for every call, whatever the workflow says (in an ODW file, a default); with --provider, for that one's calls",
     ),
     effort.argParser((text, earlier) => checkEffort(text.trim().toLowerCase(), earlier)),
     new Option("--model-map <key=model>", "by phase, agent or phase:agent; repeatable, or JSON").argParser(

@@ -14,20 +14,23 @@ const report = z.enum(["pretty", "json", "jsonl"]);
 const values = z.record(z.string(), z.json());
 const some = <Shape extends z.ZodRawShape>(shape: Shape) => z.looseObject(shape).partial();
 
-export const retry = z.union([
-  z.literal(false),
-  z
-    .strictObject({
-      enabled: z.boolean(),
-      maxAttempts: positive.max(101),
-      delayMs: ms,
-      backoff: z.enum(["exponential", "fixed"]),
-      maxDelayMs: ms,
-      jitter: z.boolean(),
-      disableDelay: z.boolean(),
-    })
-    .partial(),
-]);
+export const retry = z.union(
+  [
+    z.literal(false),
+    z
+      .strictObject({
+        enabled: z.boolean(),
+        maxAttempts: positive.max(101),
+        delayMs: ms,
+        backoff: z.enum(["exponential", "fixed"]),
+        maxDelayMs: ms,
+        jitter: z.boolean(),
+        disableDelay: z.boolean(),
+      })
+      .partial(),
+  ],
+  "must be false, or have only maxAttempts, delayMs, backoff, maxDelayMs, jitter and disableDelay",
+);
 
 const mockResponse = some({
   text: z.string(),

@@ -1,3 +1,5 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import * as z from "zod";
 import type { MockReply } from "../../../providers/provider.js";
 import { MOCK, providerNamed, unknownProviderMessage } from "../../../providers/registry.js";
@@ -83,7 +85,13 @@ function mockReplyOf({ text, json, stdout, stderr, exitCode, delayMs, timeout, f
 /** Applies the precedence: the call, its alias, the command line, the profile, its provider's settings, the rest. */
 export function routeCall(project: Project, given: unknown): Routed {
   const { data: call, error } = agentCall.safeParse(given);
-  if (error) throw new OdwError("INVALID_ARGUMENT", `agent(): ${z.prettifyError(error)}`);
+  if (error) {
+    const problems = error.issues.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`);
+    throw new OdwError("INVALID_ARGUMENT", `agent(): ${problems.join("; ")}`);
+  }
+  // A program that cannot start there would be taken for a missing one.
+  if (call.cwd && !existsSync(resolve(project.roots.at(-1) ?? "", call.cwd)))
+    throw new OdwError("INVALID_ARGUMENT", `agent(): cwd: there is no folder ${call.cwd}`);
   const { config, flags, profile, options } = project;
   const requestedProvider = call.provider ?? settingsOf(project).provider;
   const { provider, alias } = providerOf(project, requestedProvider);
