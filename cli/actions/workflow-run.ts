@@ -79,8 +79,8 @@ export function resume(earlierId: string, given: ResumeOptions): Promise<void> {
     Object.assign(subject, { dialect: earlier.dialect, earlier });
     const options = runOptionsOf(given);
     if (hasEnded(earlier) || given.dryRun) {
-      const { request, owner } = (await starts()).resumeOf(handle, earlier, await howToResume(earlier, given), options);
-      return { request: { ...request, runId, args: argsOf(given) }, owner };
+      const start = (await starts()).resumeOf(handle, earlier, await howToResume(earlier, given), options);
+      return { ...start, request: { ...start.request, runId, args: argsOf(given) } };
     }
     if (
       [...Object.values(options), given.args, given.arg, given.rerun, given.reuseAll].some(

@@ -51,13 +51,13 @@ export class AttachedRun {
     private readonly json: boolean,
   ) {}
 
-  async run({ request, owner }: Start, manners?: Manners): Promise<void> {
+  async run({ request, owner, resumed }: Start, manners?: Manners): Promise<void> {
     if (!this.json) this.output = manners?.output;
     if (!this.json && !this.output) this.progress = new Progress();
     const { signal } = abortOnSignals();
     const running = owner
       ? this.inSandbox(request, owner, signal)
-      : runWorkflow(request, { signal, onEvent: (event, run) => this.take(event, run) });
+      : runWorkflow(request, { signal, resumed, onEvent: (event, run) => this.take(event, run) });
     const { run, runDir } = await running.finally(() => this.progress?.close()).catch((error) => this.refuse(error));
     if (!this.json && !this.output) return showEnding({ runId: this.runId, dir: runDir }, run, manners);
     if (this.output) this.output.end();

@@ -12,6 +12,7 @@ import { bundlePath } from "../../guest/support/bundle.js";
 import { UserError } from "../../guest/support/errors.js";
 import { currentPaths } from "../../guest/support/paths.js";
 import { newRunId, type ResumeRequest, type RunRequest } from "../../guest/workflow/request.js";
+import type { ResumedRun } from "../../guest/workflow/resumed-run.js";
 import { daemon } from "../connection.js";
 import { RunHandle } from "./run-handle.js";
 
@@ -19,6 +20,7 @@ import { RunHandle } from "./run-handle.js";
 export interface Start {
   request: RunRequest;
   owner?: RunPlace["owner"];
+  resumed?: ResumedRun;
 }
 
 const POLL_MS = 20;
@@ -39,7 +41,7 @@ export function resumeOf(
     options,
     resume: { ...how, runId, inherit: true },
   };
-  return { request, owner };
+  return { request, owner, resumed: { dir, run } };
 }
 
 export function orderRun(

@@ -12,11 +12,13 @@ export interface ResumedRun {
   run: RunState;
 }
 
-export async function readResumed(resume: ResumeRequest, stateRoot: string): Promise<ResumedRun> {
+export async function readResumed(resume: ResumeRequest, stateRoot: string, known?: ResumedRun): Promise<ResumedRun> {
   const runsDir = runsDirOf(stateRoot);
   const dir = findRunDir(resume.runId, runsDir);
   if (!dir) throw new UserError(`cannot resume ${resume.runId}: there is no such run in ${runsDir}`);
-  const run = await readCurrentRun(dir);
+  // Only a journal that has its last line cannot have changed since.
+  const isFinal = known?.dir === dir && hasEnded(known.run) && known.run.status !== "interrupted";
+  const run = isFinal ? known.run : await readCurrentRun(dir);
   if (!hasEnded(run) && !resume.dryRun) {
     throw new UserError(`cannot resume ${resume.runId}: it is still ${run.status}. Stop it first, or let it finish`);
   }

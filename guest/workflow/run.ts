@@ -17,7 +17,7 @@ import { openRun } from "./open-run.js";
 import { readingsOf } from "./readings.js";
 import type { EventListener, Recorder } from "./recorder.js";
 import type { RunRequest } from "./request.js";
-import { readResumed, withInherited } from "./resumed-run.js";
+import { type ResumedRun, readResumed, withInherited } from "./resumed-run.js";
 import { Reuse } from "./reuse.js";
 import { surroundingsOf } from "./roots.js";
 import { checkCallersModels, warnOfUnusedMapKeys, withProviders } from "./routing-checks.js";
@@ -31,6 +31,8 @@ export interface RunHooks {
   signal?: AbortSignal;
   onEvent?: EventListener;
   executor?: Executor;
+  /** The run to resume, if the caller has read it already. */
+  resumed?: ResumedRun;
 }
 
 /**
@@ -38,7 +40,7 @@ export interface RunHooks {
  * before a run exists, as for an unknown run to resume.
  */
 export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Promise<{ run: RunState; runDir: string }> {
-  const earlier = asked.resume && (await readResumed(asked.resume, asked.stateRoot));
+  const earlier = asked.resume && (await readResumed(asked.resume, asked.stateRoot, hooks.resumed));
   const whole = earlier ? withInherited(asked, earlier) : asked;
   const request = { ...whole, file: whole.file && !whole.source ? orBuiltIn(whole.file) : whole.file };
   const given = variable(SANDBOX_ENV.mock) ? { ...request.options, mock: true } : request.options;
