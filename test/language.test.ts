@@ -134,7 +134,7 @@ test("loop carries its state, and ends by done, by its rounds or by its time", a
     "WORKFLOW_FAILED",
   ]);
   expect(agents.take().slice(0, 2)).toEqual(["count-up:round-1:step", "count-up:round-2:step"]);
-  expect((await w.json(["workflow", "resume", first.runId])).cachedCount).toBe(8);
+  expect((await w.json(["workflow", "resume", first.runId])).cachedCount).toBe(4);
 
   const timed = await w.run(
     `return loop({ label: "t", initialState: 0, options: { maxRounds: 9, timeoutMs: 300, failureMode: "settled" }, run: () => agent("slow") });`,

@@ -138,7 +138,7 @@ security: { passEnv: [STAND_IN_DIR, "MY_*"], allowShell: false }
 sharedAgents: { allowDynamicIds: false }
 providers:
   codex: { args: [exec, --json, --ephemeral], defaultModel: of-provider }
-  gemini: { command: no-such-program }
+  gemini: { command: "false" }
 providerAliases:
   base: { provider: codex, thinkingEffort: low }
   deep: { extends: base, model: of-alias }
@@ -248,5 +248,18 @@ programTest("codex")("the real codex runs with ODW's usual arguments and its nar
   expect(JSON.parse((await w.cli(["workflow", "run", "w.ts", "--json"])).stdout).result).toMatchObject({
     ok: true,
     json: { n: 1 },
+  });
+});
+
+test("a key that has no effect is named, and a missing program ends the run with exit code 4", async () => {
+  const w = world({
+    ".open-dynamic-workflow/config.yaml": "providers:\n  gemini: { command: no-such-program, approvalMode: plan }\n",
+    "flow.js": `${META}export default await agent({ id: "a", prompt: "x", provider: "gemini" });`,
+  });
+  const { exitCode, stdout } = await w.cli(["workflow", "run", "flow.js", "--json"]);
+  expect(exitCode).toBe(4);
+  expect(JSON.parse(stdout)).toMatchObject({
+    error: { code: "missing-program" },
+    logs: expect.arrayContaining([expect.stringContaining("no effect here: providers.gemini.approvalMode")]),
   });
 });

@@ -22,7 +22,11 @@ dockerTest("a run in an agent's sandbox is found by its id, steered, resumed, an
   const resumed = w.json(["workflow", "resume", "first", "--run-id", "second"]);
   await until("second", { status: "parked" });
   await w.ok(["workflow", "approve", "second"]);
-  expect(await resumed).toMatchObject({ result: ["/workspace\n", 0, true], cachedCount: 3 });
+  expect(await resumed).toMatchObject({
+    result: ["/workspace\n", 0, true],
+    cachedCount: 1,
+    steps: [{ status: "cached" }, { status: "cached" }, { status: "done" }],
+  });
 
   await w.ok(["workflow", "resume", "first", "--run-id", "third", "--detach"]);
   await until("third", { status: "parked" });

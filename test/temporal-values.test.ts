@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { cluster, temporalServer, temporalTest } from "./rigs/cluster.js";
+import { ODW_COMPANIONS, TWO_CALLS } from "./rigs/dialect-files.js";
 import { startBucket } from "./rigs/servers.mjs";
 import { eventually, META } from "./rigs/world.js";
 
@@ -100,3 +101,13 @@ temporalTest(
     expect(existsSync(join(w.home, "store"))).toBe(true);
   },
 );
+
+temporalTest("the calls of every dialect go to the workers", async () => {
+  const w = cluster(server, () => ({ findings: [] }), { files: { ...TWO_CALLS, ...ODW_COMPANIONS } });
+  await w.workers(1);
+  for (const file of Object.keys(TWO_CALLS)) {
+    const run = await w.json(["workflow", "run", file, ...REMOTE, "-p", "codex", "--agent-profile", "helper"]);
+    expect(run, file).toMatchObject({ status: "completed", failedCount: 0, agentCount: 2 });
+    expect(w.agents.take().map((prompt) => /<\w+>/.exec(prompt)[0])).toEqual(["<one>", "<two>"]);
+  }
+});

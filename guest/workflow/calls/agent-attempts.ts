@@ -50,7 +50,7 @@ export async function runAgent(call: AgentCall, context: CallContext, setting: R
     if (attempt.failure) {
       context.signal.throwIfAborted();
       const { code, message } = attempt.failure;
-      if (FAULTS.includes(code) && !(call.retryPolicy && code === "missing-program")) throw new RunFault(code, message);
+      if (FAULTS.includes(code)) throw new RunFault(code, message);
       failure = new CallFailure(code, message);
     } else {
       const reply = read(attempt.text);

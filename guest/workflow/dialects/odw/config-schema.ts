@@ -92,6 +92,14 @@ export const config = some({
   profiles,
 });
 
+/** Keys that change something under ODW itself, and nothing here. */
+export function idleKeys({ providers = {}, tools }: Config): string[] {
+  const overrides = Object.entries(providers).flatMap(([owner, given]) =>
+    Object.keys(given ?? {}).flatMap((key) => (Object.hasOwn(provider.shape, key) ? [] : `providers.${owner}.${key}`)),
+  );
+  return tools?.concurrency === undefined ? overrides : [...overrides, "tools.concurrency"];
+}
+
 /** A run's `dialectOptions`: the flags that only this dialect has. */
 export const flags = z
   .object({ config: name, profile: name, profiles: name, outDir: name, strict: z.boolean(), ...choices })

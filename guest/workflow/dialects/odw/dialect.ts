@@ -16,6 +16,7 @@ import { readMetaLiteral } from "../meta.js";
 import { definitionNode, firstStatement, metaNode } from "../syntax.js";
 import { answersFor } from "./answers.js";
 import { type Checked, checkCalls, refuseEscapes } from "./checks.js";
+import { idleKeys } from "./config-schema.js";
 import { discover, discoverAll, type Library, resourceNamed } from "./discovery.js";
 import { OdwError } from "./errors.js";
 import type { OdwConfig } from "./prelude/base.js";
@@ -129,6 +130,7 @@ async function parse(
   await checkChildren(children, known, new Set([name]));
   const problems = Object.values(library).flatMap((found) => found.problems.map(({ message }) => message));
   if (known.project.flags.strict && problems.length > 0) throw new OdwError("VALIDATION_FAILED", problems.join("\n"));
+  const idle = idleKeys(known.project.config).join(", ");
   const namesWorkflows = /\bworkflow\s*\(/.test(source.text);
   // Tools import the files beside them.
   const besideTools = library.tool.files.flatMap((file) => filesBelow(resolve(file, ".."), /\.([mc]?[jt]s|json)$/));
@@ -141,7 +143,11 @@ async function parse(
       ...(namesWorkflows ? library.workflow.files : []),
     ],
     options: optionsOf(known.project),
-    warnings: [...warnings, ...problems],
+    warnings: [
+      ...warnings,
+      ...problems,
+      ...(idle ? [`these keys of the configuration have no effect here: ${idle}`] : []),
+    ],
     facts: { settings: settingsOf(known.project) as JsonObject },
     leave: async (ended) => (await import("./artifacts.js")).leaveArtifacts(ended),
   };
