@@ -59,4 +59,5 @@ function load(name: string): unknown {
   return module.exports;
 }
 
+process.once("beforeExit", () => process.exit()); // It saves taking the heap apart.
 load(PROGRAM);

@@ -1,4 +1,5 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
+import { setFlagsFromString } from "node:v8";
 import type { CallResult, EndStatus, Failure } from "../journal/events.js";
 import type { CallState } from "../journal/fold.js";
 import { UserError } from "../support/errors.js";
@@ -36,6 +37,7 @@ interface Pending {
 type Prepared = Asked & { message: CallMessage; call: PreparedCall };
 
 const DELIVERIES_PER_TURN = 500;
+const WIDE_RUN = 5000;
 
 /**
  * Drives one script to its end. The script gets one result at a time, and only when it has nothing else to do:
@@ -49,7 +51,7 @@ export class Engine {
   private readonly backlog: Backlog;
   private readonly occurrences = new Map<string, number>();
   private readonly reusable = new Queue<Pending>();
-  private readonly toStart = new Queue<Pending & { call: PreparedCall; site: string }>();
+  private readonly toStart = new Queue<Pending & { call: PreparedCall; site: number }>();
   private readonly live = new Map<number, { call: LiveCall; done: Promise<void> }>();
   private readonly finished = new Queue<Pending & { synced: Promise<void> }>();
   private readonly timers = new Timers(() => this.wake());
@@ -159,6 +161,8 @@ export class Engine {
       try {
         if (message.op === "call") {
           asked.push(await this.prepare(message));
+          // Only a resume has to see a fan-out whole.
+          if (!this.reuse) this.record(asked.splice(0));
           continue;
         }
         if (message.op === "return" || message.op === "throw") {
@@ -187,6 +191,8 @@ export class Engine {
           this.fail({ ...error, message: `${message.scope} failed: ${error.message}` });
         return;
       }
+      case "site":
+        return this.host.addSite(message.stack);
       case "timer":
         return this.timers.set(message.id, message.ms);
       case "cancel":
@@ -235,6 +241,9 @@ export class Engine {
     const { calls } = this.recorder.run;
     if (calls.length + asked.length > MAX_CALLS)
       throw new RunFault("call-cap", `a run can have at most ${MAX_CALLS} calls`);
+    // V8 would let the heap grow to four times what so many calls hold.
+    if (calls.length < WIDE_RUN && calls.length + asked.length >= WIDE_RUN)
+      setFlagsFromString("--heap-growing-percent=20");
     const matches = this.reuse?.match(asked);
     asked.forEach(({ message, call, identity, key }, position) => {
       const description = {
@@ -258,7 +267,7 @@ export class Engine {
     });
   }
 
-  private start({ id, state }: Pending, prepared: PreparedCall, site: string): void {
+  private start({ id, state }: Pending, prepared: PreparedCall, site: number): void {
     const onResult = ({ error }: CallResult): void => {
       if (error && this.setting.options.failFast) {
         this.fail({ ...error, message: `${state.description.label} failed: ${error.message}` });

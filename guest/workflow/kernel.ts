@@ -100,15 +100,16 @@ export interface CallMessage {
   label: string;
   phase: string;
   after: number;
-  /** QuickJS's stack at the call. */
-  site: string;
+  /** Which of the stacks that were sent is the call's. */
+  site: number;
 }
 
 export type Message =
   | CallMessage
-  | { op: "load"; id: number; reference: Json; from: number; depth: number; site: string }
+  | { op: "load"; id: number; reference: Json; from: number; depth: number; site: number }
   | { op: "timer"; id: number; ms?: number }
   | { op: "cancel"; scope: string }
+  | { op: "site"; stack: string }
   | { op: "phase"; title: string }
   | { op: "note"; kind: string; value: Json }
   | { op: "log"; message: string; level?: "warn" }
@@ -165,11 +166,23 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
     }
   };
 
-  /** Sends a message that the host will answer. The error is made now, while the script's line is on the stack. */
-  const request = (make: (id: number, site: string) => Message, terms?: CallTerms): Promise<unknown> => {
+  /** A fan-out makes all its calls from one stack, which is long, so each is sent and kept only once. */
+  const sites = new Map<string, { site: number; stack: string }>();
+  const siteOf = (stack: string): { site: number; stack: string } => {
+    const known = sites.get(stack);
+    if (known) return known;
+    const fresh = { site: sites.size, stack };
+    sites.set(stack, fresh);
+    send({ op: "site", stack });
+    return fresh;
+  };
+
+  /** Sends a message that the host will answer. The stack of its error is taken now, while the script's line is on it. */
+  const request = (make: (id: number, site: number) => Message, terms?: CallTerms): Promise<unknown> => {
     const { scope } = current;
-    const error = new Error();
-    const message = make(++lastId, `${error.stack}`);
+    const { site, stack } = siteOf(`${new Error().stack}`);
+    const message = make(++lastId, site);
+    const isCall = message.op === "call"; // Holding the message itself would hold its prompt.
     send(message);
     return new Promise((resolve, reject) => {
       pending.set(lastId, (delivery) => {
@@ -177,8 +190,8 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
         spent = Math.max(spent, delivery.spent ?? 0);
         if (delivery.facts) terms?.onFacts?.(delivery.facts);
         if (!delivery.error) return resolve(delivery.value);
-        scope.failedCall ||= message.op === "call";
-        reject(Object.assign(error, delivery.error));
+        scope.failedCall ||= isCall;
+        reject(Object.assign(new Error(), { stack }, delivery.error));
       });
     });
   };

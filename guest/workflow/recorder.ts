@@ -6,6 +6,8 @@ import { JournalWriter } from "../journal/writer.js";
 import type { Json } from "../support/json.js";
 import type { Secrets } from "../support/secrets.js";
 
+const MOST_UNWRITTEN_LINES = 256;
+
 export type EventListener = (event: JournalEvent, run: RunState) => void;
 
 /** Turns what happens in a run into its journal, its state and its listener's events, in one order. */
@@ -34,7 +36,7 @@ export class Recorder {
     const event = this.stamp(body);
     this.writer?.append(event);
     // Nobody may hear of a result that killing this process would lose.
-    if (body.type === "call_ended") this.flush();
+    if (body.type === "call_ended" || event.n % MOST_UNWRITTEN_LINES === 0) this.flush();
     else if (!this.flushScheduled) {
       this.flushScheduled = true;
       setImmediate(() => this.flush());

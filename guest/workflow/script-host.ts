@@ -24,6 +24,7 @@ export class ScriptHost {
   private readonly loaded = new Map<string, LoadedScript>();
   private readonly preludes = new Map<string, Prelude>();
   private messages: Message[] = [];
+  private readonly sites: string[] = [];
   private queuedLength = 0;
 
   private constructor(
@@ -103,9 +104,16 @@ export class ScriptHost {
     return { ...failure, message: located, stack: [`${failure.name ?? "Error"}: ${said}`, ...lines].join("\n") };
   }
 
+  addSite(stack: string): void {
+    this.sites.push(stack);
+  }
+
   /** The failure for an error of the host's, which arose from what the script did at `site`. */
-  failureAt(error: unknown, site?: string): Failure {
-    return this.locate({ ...failureOf(error), stack: error instanceof ScriptError ? error.frames : site });
+  failureAt(error: unknown, site?: number): Failure {
+    return this.locate({
+      ...failureOf(error),
+      stack: error instanceof ScriptError ? error.frames : this.sites[site ?? -1],
+    });
   }
 
   private answer(text: string): string {

@@ -21,8 +21,9 @@ export function nativePrelude(kernel: Kernel, config: NativeConfig, runLoop: Loo
   const start = (kind: string, input: Record<string, unknown>, options: unknown): Promise<unknown> => {
     if (options != null && (typeof options !== "object" || Array.isArray(options)))
       misuse(`${kind}(): the options must be an object`);
-    const copied = kernel.copy({ ...input, options }, `what was passed to ${kind}()`) as JsonObject;
-    return kernel.call(kind, copied, (options ?? {}) as CallNaming);
+    // The rest of the input is text, and has been checked.
+    const given = options == null ? input : { ...input, options: kernel.copy(options, `what was passed to ${kind}()`) };
+    return kernel.call(kind, given as JsonObject, (options ?? {}) as CallNaming);
   };
 
   const agent = async (prompt: unknown, options?: unknown): Promise<unknown> => {
