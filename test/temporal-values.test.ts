@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { cluster, temporalServer, temporalTest } from "./rigs/cluster.js";
 import { ODW_COMPANIONS, TWO_CALLS } from "./rigs/dialect-files.js";
-import { startBucket } from "./rigs/servers.mjs";
+import { freePort, startBucket } from "./rigs/servers.mjs";
 import { eventually, META } from "./rigs/world.js";
 
 const server = temporalServer({ fullAt: 40 });
@@ -110,4 +110,14 @@ temporalTest("the calls of every dialect go to the workers", async () => {
     expect(run, file).toMatchObject({ status: "completed", failedCount: 0, agentCount: 2 });
     expect(w.agents.take().map((prompt) => /<\w+>/.exec(prompt)[0])).toEqual(["<one>", "<two>"]);
   }
+});
+
+temporalTest("with no server, a worker says so, and a run fails and gives its script no null", async () => {
+  const address = `127.0.0.1:${await freePort()}`;
+  const w = cluster({ address }, () => {});
+  expect((await w.cli(["worker"])).stderr).toBe(
+    `error: cannot reach Temporal at ${address}: Connection refused. Check TEMPORAL_ADDRESS`,
+  );
+  const run = await w.run('return parallel([() => agent("x")]);', ...REMOTE);
+  expect(run).toMatchObject({ status: "failed", error: { message: expect.stringContaining("cannot reach Temporal") } });
 });

@@ -13,8 +13,8 @@ import {
 import type { SharedStore } from "../../guest/temporal/shared-store.js";
 import type { WorkerSandboxes } from "./worker-sandboxes.js";
 
-/** A cancellation reaches a worker only in the answer to a heartbeat. */
-export const HEARTBEAT_MS = 1000;
+/** A cancellation reaches a worker only in the answer to a heartbeat, and each one costs the server a write. */
+const MOST_HEARTBEAT_MS = 5000;
 
 export interface WorkerParts {
   name: string;
@@ -26,7 +26,7 @@ export interface WorkerParts {
 export async function runCall(call: CallInput, parts: WorkerParts): Promise<Parcel<CallOutput>> {
   const context = Context.current();
   const { store } = parts;
-  const beat = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+  const beat = setInterval(() => context.heartbeat(), Math.min(call.heartbeatMs / 8, MOST_HEARTBEAT_MS));
   try {
     // An answer is stored before Temporal hears of it, so that one which was paid for is found if that word is lost.
     const name = sha256(`output of ${call.id}`);

@@ -13,7 +13,7 @@ import { connectWith, settingsOf } from "../../guest/temporal/settings.js";
 import { SharedStore } from "../../guest/temporal/shared-store.js";
 import type { UpRequest } from "../api/requests.js";
 import { temporalOptionsOf } from "../compose/executor.js";
-import { HEARTBEAT_MS, runCall } from "./call-activity.js";
+import { runCall } from "./call-activity.js";
 import { WorkerSandboxes } from "./worker-sandboxes.js";
 
 export interface WorkerOptions {
@@ -43,7 +43,7 @@ export async function runWorker(request: UpRequest, { concurrency, profiles }: W
       workflowBundle: { codePath: await workflowBundle() },
       activities: { runCall: (call: CallInput) => runCall(call, { name, store, sandboxes, profiles }) },
       maxConcurrentActivityTaskExecutions: concurrency,
-      maxHeartbeatThrottleInterval: HEARTBEAT_MS,
+      maxHeartbeatThrottleInterval: "100ms", // The activity spaces them itself.
       // How long a workflow waits for the worker that last had it, which may be dead.
       stickyQueueScheduleToStartTimeout: "2s",
       shutdownGraceTime: "20 days",

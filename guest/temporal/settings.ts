@@ -50,6 +50,8 @@ export async function connectWith<T>(
     const tls = secure && { serverNameOverride, serverRootCACertificate, clientCertPair: crt && key && { crt, key } };
     return await connect({ address, apiKey, tls });
   } catch (error) {
-    throw new UserError(`cannot reach Temporal at ${address}: ${messageOf(error)}. Check TEMPORAL_ADDRESS`, 1);
+    // A worker's connection gives a dump of nested Rust errors.
+    const why = /message: "([^"]+)"/.exec(messageOf(error))?.[1] ?? messageOf(error);
+    throw new UserError(`cannot reach Temporal at ${address}: ${why}. Check TEMPORAL_ADDRESS`, 1);
   }
 }

@@ -15,7 +15,7 @@ export const toolPath = (name) => join(TOOLS, "bin", name);
 export const hasServers = ["temporal", "weed"].every((name) => existsSync(toolPath(name)));
 
 /** Below the ports that the system hands out, so that nothing takes it while its server restarts. */
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(randomInt(20_000, 32_000), "127.0.0.1");
   try {
     await once(server, "listening");
