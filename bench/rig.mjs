@@ -82,7 +82,7 @@ export function row(work, value, unit, { goal, least = false, detail = "" } = {}
   const holds = least ? value >= goal : value <= goal;
   const verdict = goal === undefined ? "" : `goal ${goal}${unit}: ${holds ? "holds" : "MISSED"}`;
   const figure = `${unit === "x" || unit === "%" ? value.toFixed(2) : Math.round(value)}${unit}`;
-  console.log(`${work.padEnd(52)}${figure.padStart(10)}  ${verdict.padEnd(22)}${detail}`.trimEnd());
+  console.log(`${work.padEnd(52)}${figure.padStart(12)}  ${verdict.padEnd(26)}${detail}`.trimEnd());
 }
 
 export const ratioRow = (work, { ratio, detail }, goal) => row(work, ratio, "x", { goal, detail });

@@ -116,7 +116,7 @@ async function soakOn(p) {
   const seed = Number(process.env.SOAK_SEED ?? 1);
   const blow = fc.tuple(fc.integer({ min: 500, max: 6000 }), fc.constantFrom(...Object.keys(KILLS)), fc.nat(100));
   const killed = { daemon: 0, sandbox: 0, engine: 0 };
-  let settled;
+  const [early, late] = [[], []];
 
   await deploy(true);
   const began = Date.now();
@@ -125,10 +125,9 @@ async function soakOn(p) {
     const share = (Date.now() - began) / DURATION_MS;
     if (share > 1) break;
     // One daemon lives through the second half, so that a leak would show.
-    if (share > 0.65) settled ??= await size();
+    if (share > 0.55) (share < 0.78 ? early : late).push(await size());
     if ((victim !== "daemon" || share < 0.5) && (await KILLS[victim](p, turn))) killed[victim]++;
   }
-  const last = await size();
   await deploy(false);
 
   const all = [];
@@ -145,7 +144,7 @@ async function soakOn(p) {
   assert.deepEqual(await engines(p, 0), [], "an engine is left");
   for (const name of PROJECTS) await p.cli("down", "-p", name);
   assert.deepEqual(await p.containers(), [], "a container is left");
-  assert.equal(last.pid, settled.pid, "the daemon died by itself");
+  assert.equal(late.at(-1).pid, early[0].pid, "the daemon died by itself");
 
   const kills = Object.entries(killed).map(([victim, count]) => `${victim} ${count}`);
   const succeeded = all.filter(({ status }) => status === "succeeded").length;
@@ -157,8 +156,10 @@ async function soakOn(p) {
   row("kills", killed.daemon + killed.sandbox + killed.engine, "", { detail: kills.join(", ") });
   row("launches, none after its call had finished", launches, "", { detail: `for ${calls} calls` });
   for (const name of ["memory", "descriptors"]) {
-    const detail = `${Math.round(last[name])} against ${Math.round(settled[name])}`;
-    row(`daemon's ${name}, end / two thirds through`, last[name] / settled[name], "x", { goal: 1.15, detail });
+    // The least of each stretch, since jobs under way hold both.
+    const [before, after] = [early, late].map((sizes) => Math.min(...sizes.map((one) => one[name])));
+    const detail = `${Math.round(after)} against ${Math.round(before)}`;
+    row(`daemon's ${name}, last quarter / the one before`, after / before, "x", { goal: 1.1, detail });
   }
 }
 
