@@ -93,12 +93,14 @@ function checkLaunches(p, jobs) {
       }
     }
   }
-  const launches = readFileSync(join(p.mounted, "launches"), "utf8").trim().split("\n");
+  const starts = readFileSync(join(p.mounted, "launches"), "utf8").split("\n").slice(0, -1);
+  // A program whose engine was killed while starting it gets no prompt, and so belongs to no call.
+  const launches = starts.filter((line) => !line.endsWith(" "));
   for (const line of launches) {
     const [at, ...call] = line.split(" ");
     assert(Number(at) <= endedAt.get(call.join(" ")), `${line} came after its result, or never got one`);
   }
-  return { launches: launches.length, calls: endedAt.size };
+  return { launches: launches.length, unprompted: starts.length - launches.length, calls: endedAt.size };
 }
 
 async function soakOn(p) {
@@ -140,7 +142,8 @@ async function soakOn(p) {
     checkAccounts(jobs);
     all.push(...jobs);
   }
-  const { launches, calls } = checkLaunches(p, all);
+  const { launches, unprompted, calls } = checkLaunches(p, all);
+  assert(unprompted <= killed.engine + killed.sandbox, "a program got no prompt, though its engine lived");
   assert.deepEqual(await engines(p, 0), [], "an engine is left");
   for (const name of PROJECTS) await p.cli("down", "-p", name);
   assert.deepEqual(await p.containers(), [], "a container is left");
@@ -155,6 +158,7 @@ async function soakOn(p) {
   });
   row("kills", killed.daemon + killed.sandbox + killed.engine, "", { detail: kills.join(", ") });
   row("launches, none after its call had finished", launches, "", { detail: `for ${calls} calls` });
+  row("programs whose engine died before their prompt", unprompted, "");
   for (const name of ["memory", "descriptors"]) {
     // The least of each stretch, since jobs under way hold both.
     const [before, after] = [early, late].map((sizes) => Math.min(...sizes.map((one) => one[name])));

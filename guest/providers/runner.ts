@@ -39,6 +39,7 @@ export async function runProcessHere(launch: Launch, options: ProcessOptions): P
   if (typeof child === "string") return { startError: child };
   const pid = child.pid as number;
   const unwatch = watchGroup(pid);
+  // In this order, so that an agent which the watcher never heard of has no prompt either.
   child.stdin.on("error", () => child.stdin.destroy()).end(launch.stdin); // It need not read all of it.
 
   const closed = new Promise((resolve) => child.once("close", resolve));
