@@ -53,7 +53,7 @@ async function engines({ containers, docker }, turn) {
   for (let step = 0; step < all.length; step++) {
     const container = docker.getContainer(all[(turn + step) % all.length].Id);
     const { Processes } = await container.top().catch(() => ({}));
-    const found = Processes?.find((fields) => fields.at(-1).includes("engine.cjs"));
+    const found = Processes?.find((fields) => fields.at(-1).includes("engine.js"));
     if (found) return [{ container, pid: Number(found[1]) }];
   }
   return [];

@@ -1,50 +1,43 @@
-import { Command } from "commander";
-import { version } from "../guest/support/bundle.js";
-import { addAgentCommands } from "./commands/agents.js";
-import { addCompletionCommands } from "./commands/completion.js";
-import { addDaemonCommands } from "./commands/daemon.js";
-import { addDoctorCommand } from "./commands/doctor.js";
-import { addImageCommands } from "./commands/images.js";
-import { addInitCommand } from "./commands/init.js";
-import { addProjectCommands } from "./commands/project.js";
-import { addSandboxCommands } from "./commands/sandboxes.js";
-import { addSchedulerCommands } from "./commands/scheduler.js";
-import { addUnsupportedCommands, refuseOption } from "./commands/unsupported.js";
-import { addViewCommands } from "./commands/views.js";
-import { addWorkerCommand } from "./commands/worker.js";
-import { addWorkflowCommands } from "./commands/workflow.js";
+import { Command, CommanderError } from "commander";
+import { codeOf, messageOf, plain, UserError, version } from "../guest/support/index.js";
+import { refuseOption } from "./support/unsupported.js";
 
-const GROUPS = [
-  addInitCommand,
-  addProjectCommands,
-  addAgentCommands,
-  addSandboxCommands,
-  addImageCommands,
-  addSchedulerCommands,
-  addWorkflowCommands,
-  addViewCommands,
-  addWorkerCommand,
-  addDaemonCommands,
-  addDoctorCommand,
-  addCompletionCommands,
-  addUnsupportedCommands,
+type AddCommands = (program: Command) => void;
+
+const workflowCommands = async (): Promise<AddCommands[]> => [
+  (await import("./commands/workflow/workflow.js")).addWorkflowCommands,
 ];
+const allCommands = async (): Promise<AddCommands[]> => (await import("./commands/all.js")).GROUPS;
 
-/** Declaring every command takes a tenth of a short run, so the two groups that start runs can stand alone. */
-const ALONE = new Map([
-  ["workflow", [addWorkflowCommands]],
-  ["scheduler", [addSchedulerCommands]],
-]);
+export async function runProgram(): Promise<void> {
+  // A reader that has gone, as `head` does, is no reason to abandon a run that is being paid for.
+  for (const stream of [process.stdout, process.stderr]) {
+    stream.on("error", (error) => {
+      if (codeOf(error) !== "EPIPE" && codeOf(error) !== "EIO") throw error;
+    });
+  }
+  try {
+    await (await makeProgram(process.argv[2])).parseAsync();
+  } catch (error) {
+    if (error instanceof CommanderError) {
+      process.exitCode = error.exitCode === 0 || error.code === "commander.help" ? 0 : 2;
+      return;
+    }
+    const stack = process.env.AGENT_COMPOSE_DEBUG && error instanceof Error ? error.stack : undefined;
+    process.stderr.write(`${plain(stack ?? messageOf(error)).replace(/^(?=\S)/, "error: ")}\n`);
+    process.exitCode = error instanceof UserError ? error.exitCode : 1;
+  }
+}
 
-/** Declares the commands that `firstWord` can lead to. What a command needs is imported when it runs, so that each starts quickly. */
-export function makeProgram(firstWord: string = ""): Command {
+/** A `workflow` command needs no compose file, so it is spared the libraries that read one. */
+export async function makeProgram(firstWord?: string): Promise<Command> {
   const program = new Command("agent-compose")
     .description("Run workflows of many coding agents, unattended, without paying twice for a call.")
     .version(version())
     .enablePositionalOptions()
     .showSuggestionAfterError()
     .exitOverride();
-  for (const add of ALONE.get(firstWord) ?? GROUPS) add(program);
+  for (const add of await (firstWord === "workflow" ? workflowCommands() : allCommands())) add(program);
   addGlobalOptions(program);
   return program;
 }

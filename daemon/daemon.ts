@@ -4,16 +4,13 @@ import { createServer } from "node:http";
 import { getRequestListener } from "@hono/node-server";
 import { parse as parseDotenv } from "dotenv";
 import { pino } from "pino";
-import { version } from "../guest/support/bundle.js";
-import { messageOf, UserError } from "../guest/support/errors.js";
-import { listenAt } from "../guest/support/socket.js";
-import { readText } from "../guest/support/text.js";
-import { abortOnSignals } from "../guest/workflow/signals.js";
+import { abortOnSignals } from "../guest/process/index.js";
+import { listenAt, messageOf, readText, UserError, version } from "../guest/support/index.js";
 import { makeApi } from "./api/api.js";
 import { listenOnTcp } from "./api/tcp.js";
-import { Home } from "./home.js";
-import { makeServices } from "./services.js";
+import { makeServices } from "./projects/services.js";
 import { takeLock } from "./store/database.js";
+import { Home } from "./support/home.js";
 
 // Time for the last replies to reach their clients.
 const CLOSE_WAIT_MS = 500;

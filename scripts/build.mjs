@@ -8,14 +8,17 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
-import { build } from "esbuild";
+
 import { pack } from "tar-fs";
-import { bundle, manifest, OWN_URL, program } from "./bundle.mjs";
+import { bundle, manifest, notices, recorded } from "./bundle.mjs";
+import { sourceHash } from "./setup.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { resolve } = createRequire(import.meta.url);
 const peers = Object.keys(manifest.peerDependencies);
-const installed = [...Object.keys(manifest.dependencies), ...peers];
+/** These have native code or files of their own, so they are loaded from where npm put them. */
+const installed = ["better-sqlite3", "dockerode", "node-cron", "pino", ...peers];
+const builtFrom = sourceHash();
 const writeJson = (path, value) => fs.writeFileSync(path, `${JSON.stringify(value, null, 2)}\n`);
 const filesIn = (dir) =>
   fs.readdirSync(dir, { recursive: true }).filter((name) => fs.statSync(join(dir, name)).isFile());
@@ -53,48 +56,35 @@ const sdkOfAdk = ({ resolveDir }) =>
 
 fs.rmSync("dist", { recursive: true, force: true });
 await Promise.all([
-  program("cli", "cli/main.ts", "dist/cli.js", "./guest/", installed),
-  program("engine", "guest/workflow/engine-process.ts", "dist/guest/engine.cjs", "./", peers),
   bundle("./guest/", {
-    entryPoints: { "script-worker": "daemon/scheduler/script/script-worker.ts" },
+    entryPoints: { cli: "cli/main.ts", "script-worker": "daemon/scheduler/script/script-worker.ts" },
     outdir: "dist",
-    outExtension: { ".js": ".mjs" },
-    external: installed,
+    external: [...installed, "react-devtools-core"],
+    define: { "process.env.NODE_ENV": '"production"' },
   }),
   bundle("./", {
     entryPoints: {
-      turn: "guest/turn/turn-process.ts",
+      engine: "guest/start/main.ts",
       supervisor: "guest/supervisor/supervisor.ts",
-      llm: "guest/providers/llm.ts",
+      llm: "guest/providers/llm/direct.ts",
       bridge: "guest/supervisor/bridge.ts",
-      "tool-process": "guest/workflow/tools/tool-process.ts",
-      "tool-hooks": "guest/workflow/tools/tool-hooks.ts",
-      attempt: "guest/temporal/attempt-process.ts",
-      launcher: "guest/providers/launcher-process.ts",
-      reaper: "guest/support/reaper.ts",
+      "tool-process": "guest/dialects/tools/tool-process.ts",
+      "tool-hooks": "guest/dialects/tools/tool-hooks.ts",
+      attempt: "guest/executors/temporal/attempt-process.ts",
+      reaper: "guest/process/reaper.ts",
     },
     outdir: "dist/guest",
     external: peers,
   }),
-  bundle("./guest/", {
-    entryPoints: { dashboard: "cli/dashboard/open.tsx", web: "cli/web/server.ts", mcp: "cli/mcp/server.ts" },
-    outdir: "dist",
-    outExtension: { ".js": ".mjs" },
-    chunkNames: "view-[hash]",
-    external: [...installed, "react-devtools-core"],
-    define: { "process.env.NODE_ENV": '"production"' },
-  }),
-  build({
-    entryPoints: ["cli/web/page/page.tsx", "cli/web/page/page.css"],
+  recorded({
+    entryPoints: ["cli/views/web/page/page.tsx", "cli/views/web/page/page.css"],
     outdir: "dist/web",
-    bundle: true,
     minify: true,
     target: ["chrome123", "firefox120", "safari17.5"],
-    logLevel: "warning",
   }),
   // Temporal bundles this once more, for its own sandbox.
   bundle("./", {
-    entryPoints: ["guest/temporal/workflows.ts"],
+    entryPoints: ["guest/executors/temporal/workflows.ts"],
     outfile: "dist/temporal-workflows.mjs",
     splitting: false,
     external: peers,
@@ -114,16 +104,16 @@ await Promise.all([
     outfile: "dist/guest/sdk.cjs",
     format: "cjs",
     splitting: false,
-    banner: { js: OWN_URL },
+    banner: { js: '"use strict"; const ownUrl = require("node:url").pathToFileURL(__filename).href;' },
     define: { "import.meta.url": "ownUrl" },
   }),
 ]);
 fs.chmodSync("dist/cli.js", 0o755);
-writeJson("dist/package.json", { type: "commonjs" }); // Node starts that sooner than an ES module.
+fs.writeFileSync("dist/guest/THIRD-PARTY-NOTICES.md", notices());
 
 for (const dir of ["npm", "image"]) fs.mkdirSync(`dist/guest/${dir}`);
 fs.copyFileSync(resolve("@jitl/quickjs-ng-wasmfile-release-sync/wasm"), "dist/guest/quickjs.wasm");
-fs.cpSync("samples/built-in/workflows", "dist/guest/workflows", { recursive: true });
+fs.cpSync("guest/reviews/workflows", "dist/guest/workflows", { recursive: true });
 fs.cpSync("samples/starter", "dist/starter", { recursive: true });
 fs.copyFileSync("Dockerfile", "dist/guest/image/Dockerfile");
 await writeSdkTarball("dist/guest/npm/agent-compose-runtime-sdk.tgz");
@@ -142,4 +132,5 @@ fs.writeFileSync("dist/guest/bundle-id", `${hash.digest("hex").slice(0, 16)}\n`)
 // The SDK's types, once for each kind of module: TypeScript goes by the nearest package.json.
 execFileSync("node_modules/.bin/tsc", ["--project", "sdk/tsconfig.json"], { stdio: "inherit" });
 fs.cpSync("dist/types/esm", "dist/types/cjs", { recursive: true });
-writeJson("dist/types/esm/package.json", { type: "module" });
+writeJson("dist/types/cjs/package.json", { type: "commonjs" });
+fs.writeFileSync("dist/source-hash", builtFrom);

@@ -1,7 +1,6 @@
 import { resolve } from "node:path";
-import { SANDBOX_ENV, setting } from "../guest/support/environment.js";
-import { currentPaths } from "../guest/support/paths.js";
-import { Conversation, replyText, TURN_SOURCE } from "../guest/turn/turn.js";
+import { Conversation, replyText, TURN_SOURCE } from "../guest/start/index.js";
+import { currentPaths, SANDBOX_ENV, setting } from "../guest/support/index.js";
 import { type OutputSchema, readSchema } from "./output-schema.js";
 import { type RuntimeWorkflowOptions, workflow } from "./workflow.js";
 

@@ -1,4 +1,4 @@
-import type { Unfinished, Update } from "../guest/journal/outcome.js";
+import type { Unfinished, Update } from "../guest/journal/index.js";
 
 /** The run failed or was aborted. Pass `outcome.runId` as `resumeRunId` to go on from where it stopped. */
 export class RuntimeWorkflowError extends Error {

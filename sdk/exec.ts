@@ -1,11 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { resolve } from "node:path";
-import { OutputCollector } from "../guest/support/output.js";
-import { currentPaths } from "../guest/support/paths.js";
-import { endTree } from "../guest/support/process-tree.js";
-import { MB } from "../guest/support/text.js";
-import { MAX_DELAY_MS } from "../guest/workflow/limits.js";
+import { endTree } from "../guest/process/index.js";
+import { currentPaths, MAX_DELAY_MS, MB, OutputCollector } from "../guest/support/index.js";
 
 export interface RuntimeCommandOptions {
   /** From the workspace. */

@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { basename, resolve } from "node:path";
-import { currentPaths } from "../guest/support/paths.js";
+import { currentPaths } from "../guest/support/index.js";
 
 /** Writes one line of JSON to standard output. */
 export function log(message: string, payload: unknown = {}): void {

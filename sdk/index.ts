@@ -1,20 +1,22 @@
-import { currentPaths, type Paths } from "../guest/support/paths.js";
+import type { Unfinished } from "../guest/journal/index.js";
+import type { Paths } from "../guest/support/index.js";
+import { currentPaths } from "../guest/support/index.js";
 import { agent } from "./agent.js";
 import { exec, shell } from "./exec.js";
 import { env, log, report, ssh } from "./helpers.js";
 import { llm } from "./llm.js";
 import { workflow, workflowFile } from "./workflow.js";
 
-export type { Meta as RuntimeWorkflowMeta } from "../guest/journal/events.js";
 export type {
   AgentRecord as RuntimeWorkflowAgent,
   Completed as RuntimeWorkflowResult,
   Completed as RuntimeWorkflowCompleted,
+  Meta as RuntimeWorkflowMeta,
   Outcome as RuntimeWorkflowOutcome,
   Update as RuntimeWorkflowEvent,
-} from "../guest/journal/outcome.js";
-export type RuntimeWorkflowFailed = import("../guest/journal/outcome.js").Unfinished<"failed">;
-export type RuntimeWorkflowAborted = import("../guest/journal/outcome.js").Unfinished<"aborted">;
+} from "../guest/journal/index.js";
+export type RuntimeWorkflowFailed = Unfinished<"failed">;
+export type RuntimeWorkflowAborted = Unfinished<"aborted">;
 export type { RuntimeAgentOptions, RuntimeAgentResult } from "./agent.js";
 export { RuntimeWorkflowError, RuntimeWorkflowProtocolError, RuntimeWorkflowTimeoutError } from "./errors.js";
 export { CommandError, type RuntimeCommandOptions, type RuntimeCommandResult } from "./exec.js";

@@ -2,9 +2,8 @@ import { once } from "node:events";
 import { request as httpRequest, type IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
-import type { Completion, CompletionRequest } from "../guest/providers/completion.js";
-import { bundlePath } from "../guest/support/bundle.js";
-import { SANDBOX_ENV, setting } from "../guest/support/environment.js";
+import type { Completion, CompletionRequest, complete } from "../guest/providers/llm/index.js";
+import { bundlePath, SANDBOX_ENV, setting } from "../guest/support/index.js";
 import { type OutputSchema, readSchema } from "./output-schema.js";
 
 export type RuntimeLLMOutputSchema = OutputSchema;
@@ -40,6 +39,6 @@ async function askDaemon(gateway: string, request: CompletionRequest): Promise<C
 }
 
 async function askDirectly(request: CompletionRequest): Promise<Completion> {
-  const direct: typeof import("../guest/providers/llm.js") = await import(pathToFileURL(bundlePath("llm.js")).href);
+  const direct: { complete: typeof complete } = await import(pathToFileURL(bundlePath("llm.js")).href);
   return direct.complete(request);
 }

@@ -1,4 +1,4 @@
-import type { JsonObject } from "../guest/support/json.js";
+import type { JsonObject } from "../guest/support/index.js";
 
 /** A JSON Schema, or a zod 4 schema. */
 export type OutputSchema = JsonObject | { toJSONSchema(): unknown; parse(value: unknown): unknown };

@@ -1,16 +1,13 @@
-import { spawn } from "node:child_process";
 import { join, resolve } from "node:path";
 import type { Readable } from "node:stream";
-import type { JournalEvent, RunOptions } from "../guest/journal/events.js";
-import { emptyRun, fold, hasEnded } from "../guest/journal/fold.js";
-import { runsDirOf } from "../guest/journal/location.js";
-import { type Completed, outcomeOf, type Update, updateOf } from "../guest/journal/outcome.js";
-import { bundlePath } from "../guest/support/bundle.js";
-import type { Json } from "../guest/support/json.js";
-import { jsonLines } from "../guest/support/lines.js";
-import { currentPaths } from "../guest/support/paths.js";
-import { MAX_CONCURRENCY, MAX_DELAY_MS } from "../guest/workflow/limits.js";
-import { newRunId, type RunRequest } from "../guest/workflow/request.js";
+import * as z from "zod";
+import type { Completed, JournalEvent, Update } from "../guest/journal/index.js";
+import { emptyRun, fold, hasEnded, outcomeOf, refusedOutcome, runsDirOf, updateOf } from "../guest/journal/index.js";
+import { spawnEngine } from "../guest/start/index.js";
+import type { Json } from "../guest/support/index.js";
+import { checkOptions, currentPaths, jsonLines, MAX_DELAY_MS } from "../guest/support/index.js";
+import type { RunOptions, RunRequest } from "../guest/workflow/index.js";
+import { MAX_CONCURRENCY, newRunId, runOptions } from "../guest/workflow/index.js";
 import { RuntimeWorkflowError, RuntimeWorkflowProtocolError, RuntimeWorkflowTimeoutError } from "./errors.js";
 
 export interface RuntimeWorkflowOptions extends RunOptions {
@@ -40,7 +37,7 @@ export async function workflowFile<Result = Json>(
   path: string,
   options: RuntimeWorkflowOptions = {},
 ): Promise<Completed<Result>> {
-  return runEngine({ file: resolve(options.workspace ?? currentPaths().workspace, path) }, options);
+  return runInChild({ file: resolve(options.workspace ?? currentPaths().workspace, path) }, options);
 }
 
 /** Runs a workflow that is given as text. */
@@ -48,37 +45,59 @@ export async function workflow<Result = Json>(
   source: string,
   options: RuntimeWorkflowOptions = {},
 ): Promise<Completed<Result>> {
-  return runEngine({ source }, options);
+  return runInChild({ source }, options);
+}
+
+const own = z.strictObject({
+  ...runOptions.shape,
+  args: z.unknown().optional(),
+  resumeRunId: z.string().optional(),
+  runId: z.string().optional(),
+  timeoutMs: z.custom<number>((value) => typeof value === "number", "must be a number").optional(),
+  signal: z.instanceof(AbortSignal, { error: "must be an AbortSignal" }).optional(),
+  onUpdate: z.custom((value) => typeof value === "function", "must be a function").optional(),
+  stateRoot: z.string().optional(),
+  workspace: z.string().optional(),
+  home: z.string().optional(),
+});
+
+/** Programs for other runners count on a `concurrency` being cut to size. */
+function clamped(concurrency: number | undefined): number | undefined {
+  if (typeof concurrency !== "number") return concurrency;
+  return Math.min(Math.max(Math.trunc(concurrency), 1), MAX_CONCURRENCY) || undefined;
 }
 
 function requestOf(script: Pick<RunRequest, "file" | "source">, given: RuntimeWorkflowOptions): RunRequest {
-  const { args, resumeRunId, runId, stateRoot, workspace, concurrency, ...rest } = given;
+  let checked: z.output<typeof own>;
+  try {
+    checked = checkOptions(own, { ...given, concurrency: clamped(given.concurrency) });
+  } catch (refusal) {
+    throw new RuntimeWorkflowError(refusedOutcome(given.runId ?? newRunId(), refusal));
+  }
+  const { args: _args, resumeRunId, runId, stateRoot, workspace, ...rest } = checked;
   const { timeoutMs: _timeoutMs, signal: _signal, onUpdate: _onUpdate, home: _home, ...options } = rest;
   const paths = currentPaths();
-  const clamped = Math.min(Math.max(Math.trunc(Number(concurrency ?? Number.NaN)), 1), MAX_CONCURRENCY);
+
   return {
     ...script,
     runId: runId ?? newRunId(),
-    args: args as Json | undefined,
+    args: given.args as Json | undefined,
     workspace: resolve(workspace ?? paths.workspace),
     stateRoot: resolve(stateRoot ?? paths.stateRoot),
-    options: { ...options, concurrency: Number.isNaN(clamped) ? undefined : clamped },
+    options,
     resume: resumeRunId ? { runId: resumeRunId } : undefined,
   };
 }
 
 /** The engine is a child process, so that a caller that blocks cannot stall it and one that dies aborts it. */
-async function runEngine<Result>(
+async function runInChild<Result>(
   script: Pick<RunRequest, "file" | "source">,
   options: RuntimeWorkflowOptions,
 ): Promise<Completed<Result>> {
   const request = requestOf(script, options);
   const { runId } = request;
-  const input = JSON.stringify(request);
-  const child = spawn(process.execPath, [bundlePath("engine.cjs"), "--events"], {
-    stdio: ["pipe", "ignore", "pipe", "pipe"],
-    env: options.home ? { ...process.env, HOME: options.home } : process.env,
-  });
+  const env = options.home ? { ...process.env, HOME: options.home } : process.env;
+  const child = spawnEngine({ ...request, sendsEvents: true }, { env });
   let stderr = "";
   const note = (text: unknown): void => {
     stderr = `${stderr}${text}`.slice(-KEPT_STDERR_LENGTH);
@@ -88,7 +107,6 @@ async function runEngine<Result>(
     child.once("close", (code, signal) => done(signal ?? `exit code ${code}`));
   });
   child.stderr?.setEncoding("utf8").on("data", note);
-  child.stdin?.on("error", note).end(input);
 
   const timers: NodeJS.Timeout[] = [];
   const stop = (): void => {

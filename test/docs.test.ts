@@ -2,10 +2,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "n
 import { dirname, join } from "node:path";
 import { execaSync } from "execa";
 import { expect, test } from "vitest";
+import { makeProgram } from "../cli/program.js";
 import { CLI, META, ROOT, world } from "./rigs/world.js";
-
-Object.assign(globalThis, { PACKAGE_VERSION: "0" }); // The build sets it.
-const { makeProgram } = await import("../cli/program.js");
 
 const PAGES = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)].filter((name) =>
   name.endsWith(".md"),
@@ -90,7 +88,7 @@ const commandsOf = (command) => [
 async function understands(line) {
   const script = `set -f; printf '%s\\0' ${line.replace(/ (#|\||>|<|&&).*/, "").replace(/\$\(.*?\)/g, "x")}`;
   const words = execaSync("bash", ["-c", script]).stdout.split("\0").slice(1, -1);
-  const program = makeProgram();
+  const program = await makeProgram();
   let reached = false;
   for (const command of commandsOf(program).slice(1)) {
     command.configureOutput({ writeErr() {} }).action(() => {
@@ -108,7 +106,7 @@ test("each command that the docs show is one that the command line takes", async
 });
 
 test("each command's help has an example that the command line takes", async () => {
-  for (const command of commandsOf(makeProgram()).filter(({ commands }) => commands.length === 0)) {
+  for (const command of commandsOf(await makeProgram()).filter(({ commands }) => commands.length === 0)) {
     let help = "";
     command.configureOutput({ writeOut: (text) => (help += text) }).outputHelp();
     const [, example] = /^Examples?:\n +(agent-compose .*)/m.exec(help) ?? [];

@@ -1,13 +1,13 @@
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { parse } from "acorn";
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
-import { markdownReport } from "../cli/output/report.js";
-import { eventLine, summaryLines } from "../cli/output/run-text.js";
-import { runDetail } from "../cli/runs/views.js";
+import { runDetail } from "../cli/runs/json.js";
+import { markdownReport } from "../cli/views/text/report.js";
+import { eventLine, summaryLines } from "../cli/views/text/run-text.js";
+import { readScript } from "../guest/dialects/read-script.js";
 import { parseSource } from "../guest/isolate/source.js";
 import { editable, keepScopes } from "../guest/isolate/transform.js";
 import { outcomeOf } from "../guest/journal/outcome.js";
@@ -15,13 +15,11 @@ import { JournalReader } from "../guest/journal/reader.js";
 import { providerEvents } from "../guest/providers/events.js";
 import { ADAPTERS } from "../guest/providers/registry.js";
 import { UserError } from "../guest/support/errors.js";
-import { recordsOf } from "../guest/workflow/records.js";
-import { readScript } from "../guest/workflow/script.js";
+import { recordsOf } from "../guest/workflow/resume/records.js";
 import { ROOT } from "./rigs/world.js";
 
 // For a longer search: FUZZ_SEED=2 FUZZ_RUNS=50000 npx vitest run test/fuzz
 const runs = { seed: Number(process.env.FUZZ_SEED ?? 1), numRuns: Number(process.env.FUZZ_RUNS ?? 400) };
-globalThis.GUEST_BUNDLE = `${pathToFileURL(ROOT)}dist/guest/`; // The build sets it.
 const scratch = mkdtempSync(join(tmpdir(), "ac-fuzz-"));
 afterAll(() => rmSync(scratch, { recursive: true }));
 const linesOf = (path) =>

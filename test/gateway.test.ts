@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream";
 import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
-import { isListed, parseTarget } from "../daemon/gateway/allow-list.js";
+import { isListed, parseTarget } from "../daemon/compose/allow-list.js";
 import { modelServer, refusal, serve } from "./rigs/model-server.js";
 import { world } from "./rigs/world.js";
 

@@ -2,10 +2,9 @@ import { expect, test } from "vitest";
 import { standIn } from "./rigs/stand-in.js";
 import { eventually, META, processesMentioning, world } from "./rigs/world.js";
 
-// After these, a launcher process starts the calls.
 const WARM_UP = 'await pipeline(Array.from({ length: 30 }), (_, __, n) => shell("echo " + n));';
 
-test("calls that the launcher starts keep their input, output, environment, limits and start errors", async () => {
+test("calls after many others keep their input, output, environment, limits and start errors", async () => {
   const w = world({}, { FROM_ENGINE: "inherited" });
   const body = `${WARM_UP}
     const text = "结x".repeat(100000);
@@ -24,17 +23,14 @@ test("calls that the launcher starts keep their input, output, environment, limi
   ]);
 });
 
-test.each(["SIGKILL", "SIGTERM"])(
-  "%s to the engine leaves neither the launcher nor what it started",
-  async (signal) => {
-    const w = world({ "flow.js": `${META}${WARM_UP} return shell("sleep 601 & sleep 602");` });
-    const running = w.cli(["workflow", "run", "flow.js", "--allow-shell", "--concurrency", "8"]);
-    await eventually(() => expect(processesMentioning(w.home).join()).toMatch(/launcher\.js.*sleep 602 /s));
-    running.kill(signal);
-    await running;
-    await eventually(() => expect(processesMentioning(w.home)).toEqual([]));
-  },
-);
+test.each(["SIGKILL", "SIGTERM"])("%s to the engine leaves nothing that it started", async (signal) => {
+  const w = world({ "flow.js": `${META}${WARM_UP} return shell("sleep 601 & sleep 602");` });
+  const running = w.cli(["workflow", "run", "flow.js", "--allow-shell", "--concurrency", "8"]);
+  await eventually(() => expect(processesMentioning(w.home).join()).toMatch(/(^|,)sleep 602 /));
+  running.kill(signal);
+  await running;
+  await eventually(() => expect(processesMentioning(w.home)).toEqual([]));
+});
 
 test("a call far back in the line can be stopped, and the rest start in order", async () => {
   const w = world({

@@ -1,7 +1,7 @@
 import { existsSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { detectDialect } from "../guest/workflow/dialects/detect.js";
+import { detectDialect } from "../guest/dialects/detect.js";
 import { CONFIG, odw } from "./rigs/odw.js";
 import { programTest, programWorld } from "./rigs/programs.js";
 import { standIn } from "./rigs/stand-in.js";

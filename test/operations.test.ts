@@ -42,9 +42,7 @@ function olderInstall({ base, exec }) {
   for (const name of readdirSync(dist).filter((one) => one.endsWith(".js")))
     writeFileSync(join(dist, name), readFileSync(join(dist, name), "utf8").replaceAll(`"${version}"`, '"0.0.9"'));
   writeFileSync(join(dist, "guest/bundle-id"), "0000000000000009\n");
-  // Another build has other hashes. Under the same ones it would run cached code, which has the real number.
   const cli = join(dist, "cli.js");
-  writeFileSync(cli, readFileSync(cli, "utf8").replaceAll('hash:"', 'hash:"older-'));
   return (...args) => exec(process.execPath, [cli, ...args]);
 }
 

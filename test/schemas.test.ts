@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { schemaCheck } from "../guest/providers/schema-check.js";
-import { strictSchema } from "../guest/providers/strict-schema.js";
+import { schemaCheck } from "../guest/providers/schema/check.js";
+import { strictSchema } from "../guest/providers/schema/strict.js";
 import { strictModeObjection } from "./rigs/model-wires.js";
 import { programTest, programWorld } from "./rigs/programs.js";
 

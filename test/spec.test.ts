@@ -3,11 +3,11 @@ import { join } from "node:path";
 import { Ajv } from "ajv";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { inLanes } from "../guest/workflow/dialects/lanes.js";
-import { boundOf } from "../guest/workflow/dialects/spec/bound.js";
-import { interpretSpec } from "../guest/workflow/dialects/spec/interpret.js";
-import { specJsonSchema } from "../guest/workflow/dialects/spec/schema.js";
-import { validateSpec } from "../guest/workflow/dialects/spec/validate.js";
+import { inLanes } from "../guest/dialects/lanes.js";
+import { boundOf } from "../guest/dialects/spec/bound.js";
+import { interpretSpec } from "../guest/dialects/spec/interpret.js";
+import { specJsonSchema } from "../guest/dialects/spec/schema.js";
+import { validateSpec } from "../guest/dialects/spec/validate.js";
 import { standIn } from "./rigs/stand-in.js";
 import { ROOT, world } from "./rigs/world.js";
 

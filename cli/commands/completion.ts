@@ -1,6 +1,6 @@
 import { Argument, type Command } from "commander";
-import { type GlobalOptions, onRun } from "../command.js";
-import { print } from "../output/print.js";
+import { type GlobalOptions, onRun } from "../support/command.js";
+import { print } from "../support/print.js";
 
 // Each asks the program for the words that may come next, so none goes stale. With no answer, the shell offers files.
 const SCRIPTS: Record<string, string> = {
@@ -24,7 +24,7 @@ export function addCompletionCommands(program: Command): void {
       .description("print the script that completes commands and options in a shell")
       .addArgument(new Argument("<shell>").choices(Object.keys(SCRIPTS))),
     "completion bash >> ~/.bashrc",
-    async (_options: GlobalOptions, shell: string) => print(SCRIPTS[shell] ?? ""),
+    (_options: GlobalOptions, shell: string) => print(SCRIPTS[shell] ?? ""),
   );
   program.command("complete [words...]", { hidden: true }).action((words: string[]) => {
     const typed = words.at(-1) ?? "";

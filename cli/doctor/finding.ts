@@ -1,4 +1,4 @@
-import { oneLine } from "../../guest/support/text.js";
+import { oneLine } from "../../guest/support/index.js";
 
 /** `problem` keeps something that is in use from working. `absent` is missing, but nothing here needs it. */
 export interface Finding {

@@ -1,10 +1,8 @@
 import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs";
 import { dirname } from "node:path";
-import { GUEST_REPOSITORY, providersArgument } from "../../daemon/sandbox/agent-image.js";
+import { GUEST_REPOSITORY, providersArgument } from "../../daemon/compose/agent-image.js";
 import { DockerEngine, dockerMessage } from "../../daemon/sandbox/docker/engine.js";
-import { messageOf } from "../../guest/support/errors.js";
-import { homePath } from "../../guest/support/home.js";
-import { MB, shellQuote } from "../../guest/support/text.js";
+import { homePath, MB, messageOf, shellQuote } from "../../guest/support/index.js";
 import { type Finding, lacking } from "./finding.js";
 
 const LEAST_FREE_BYTES = 500 * MB;

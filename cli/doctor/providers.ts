@@ -2,9 +2,11 @@ import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
-import { accessOf, type Environment, PROTOCOLS } from "../../guest/providers/access.js";
-import { adapterOf, commandOf, type ResolvedProvider } from "../../guest/providers/registry.js";
-import { clip, oneLine } from "../../guest/support/text.js";
+import type { Environment } from "../../guest/meter/index.js";
+import { accessOf, PROTOCOLS } from "../../guest/meter/index.js";
+import type { ResolvedProvider } from "../../guest/providers/index.js";
+import { adapterOf, commandOf } from "../../guest/providers/index.js";
+import { clip, oneLine } from "../../guest/support/index.js";
 import { type Finding, lacking } from "./finding.js";
 
 const VERSION_WAIT_MS = 60_000;

@@ -1,12 +1,9 @@
 import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
-import type { RunOptions } from "../../guest/journal/events.js";
-import { sha256 } from "../../guest/support/hash.js";
-import { homePath } from "../../guest/support/home.js";
-import { readText } from "../../guest/support/text.js";
-import { readWithCompanions } from "../../guest/workflow/companions.js";
-import { isBuiltIn } from "../../guest/workflow/shipped.js";
+import { readWithCompanions } from "../../guest/dialects/index.js";
+import { homePath, isBuiltIn, readText, sha256 } from "../../guest/support/index.js";
+import type { RunOptions } from "../../guest/workflow/index.js";
 
 export const approval = z
   .enum(["once", "always", "deny"])

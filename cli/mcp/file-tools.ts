@@ -1,9 +1,7 @@
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
-import { messageOf } from "../../guest/support/errors.js";
-import { sha256 } from "../../guest/support/hash.js";
-import { readText } from "../../guest/support/text.js";
-import type { Definition } from "../../guest/workflow/dialects/cwf/definition.js";
+import { messageOf, readText, sha256 } from "../../guest/support/index.js";
+import { declaredAgents } from "../compat/cwf.js";
 import { withProjectProfiles } from "../workflows/profiles.js";
 import { saveWorkflow } from "../workflows/save.js";
 import { type Validation, validateWorkflow } from "../workflows/validate.js";
@@ -13,20 +11,6 @@ import { addTool, cursor, ofRun, projectDir } from "./tool.js";
 import { ofWorkflow, profileOptions } from "./workflow-input.js";
 
 const hashOf = ({ file }: Validation): string => sha256(readText(file, "the workflow file"));
-
-/** Only a Codex Workflows file names its agents before it runs. They come a page at a time. */
-function agentsOf({ phases, maxConcurrency, maxAgents }: Definition, from: number): object {
-  const all = phases.flatMap(({ agents }) => agents);
-  const { items, nextCursor } = pageOf(all, from);
-  const shown = phases.flatMap(({ id, title, agents }) => {
-    const onPage = agents.filter((agent) => items.includes(agent));
-    const lines = onPage.map(({ id, title, model, reasoningEffort, sandbox, contextFrom }) => ({
-      ...{ id, title, model, reasoningEffort, sandbox, contextFrom },
-    }));
-    return lines.length > 0 ? { id, title, agents: lines } : [];
-  });
-  return { maxConcurrency, maxAgents, totalAgents: all.length, phases: shown, nextCursor };
-}
 
 export function addFileTools(server: McpServer): void {
   addTool(server, "workflow_validate", {
@@ -48,11 +32,11 @@ export function addFileTools(server: McpServer): void {
     input: { ...ofWorkflow, cursor },
     async run(given) {
       const [dir, options] = [projectDir(given.cwd), profileOptions(given)];
-      const checked: Validation & { definition?: Definition } = await validateWorkflow(given.workflowPath, {
+      const checked = await validateWorkflow(given.workflowPath, {
         dir,
         options,
       });
-      const { file, meta, summary, definition } = checked;
+      const { file, meta, summary } = checked;
       const all = checked.dialect === "spec" ? await withProjectProfiles(options, dir) : options;
       const risk = await riskOf({ file, workspace: dir, options: all });
       const { items, nextCursor } = pageOf(meta.phases ?? [], given.cursor);
@@ -60,7 +44,7 @@ export function addFileTools(server: McpServer): void {
       return {
         ...{ name: meta.name, description: note(meta.description), summary, hash: hashOf(checked) },
         ...{ writes: risk.writes, needsApproval: risk.writes.length > 0 && !isApproved(risk) },
-        ...(definition ? agentsOf(definition, given.cursor) : { phases, nextCursor }),
+        ...(declaredAgents(checked, (agents) => pageOf(agents, given.cursor)) ?? { phases, nextCursor }),
       };
     },
   });

@@ -1,4 +1,4 @@
-import { clip } from "../../guest/support/text.js";
+import { clip } from "../../guest/support/index.js";
 
 // Replies land in a model's context, so every list and every long text comes a page at a time.
 

@@ -1,8 +1,7 @@
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
-import { DEFAULT_PROVIDER } from "../../guest/providers/registry.js";
-import { boundText } from "../../guest/workflow/dialects/spec/bound.js";
-import { SLUG } from "../../guest/workflow/dialects/spec/schema.js";
+import { boundText, SLUG } from "../../guest/dialects/spec/index.js";
+import { DEFAULT_PROVIDER } from "../../guest/providers/index.js";
 import { planWorkflow } from "../planner/plan.js";
 import { providerPlanner } from "../planner/provider.js";
 import { withProjectProfiles } from "../workflows/profiles.js";

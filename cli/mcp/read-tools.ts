@@ -1,16 +1,15 @@
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
-import { allRunPlaces, findRunPlace, whereOf } from "../../daemon/runs/places.js";
-import { hasEnded, tokensOf } from "../../guest/journal/fold.js";
-import { MAX_STORED_BYTES } from "../../guest/journal/values.js";
-import { messageOf } from "../../guest/support/errors.js";
-import { type BoardCall, MARKS, type Standing } from "../board/board.js";
-import { BoardReader } from "../board/board-reader.js";
-import { valueText } from "../board/call-detail.js";
-import { reviewText } from "../output/review.js";
-import { countsText, eventLine, statusText } from "../output/run-text.js";
+import { listWorkflows } from "../../guest/dialects/index.js";
+import { hasEnded, MAX_STORED_BYTES, tokensOf } from "../../guest/journal/index.js";
+import { messageOf } from "../../guest/support/index.js";
+import { allRunLocations, findRunLocation, whereOf } from "../runs/locations.js";
 import { findCall, RunHandle } from "../runs/run-handle.js";
-import { listWorkflows } from "../workflows/catalog.js";
+import { type BoardCall, MARKS, type Standing } from "../views/board/board.js";
+import { BoardReader } from "../views/board/board-reader.js";
+import { valueText } from "../views/board/call-detail.js";
+import { reviewText } from "../views/text/review.js";
+import { countsText, eventLine, statusText } from "../views/text/run-text.js";
 import { LIST_PAGE, note, pageOf, TEXT_PAGE, textPage } from "./pages.js";
 import { addTool, agentId, cursor, ofRun, projectDir, store } from "./tool.js";
 
@@ -36,7 +35,7 @@ function agentLine({ index, label, status, model, tokens, question }: BoardCall,
 
 async function waitFor(reader: BoardReader, seconds: number): Promise<void> {
   const until = Date.now() + seconds * 1000;
-  await new RunHandle(reader.place).follow(undefined, ({ status }) => status !== "running" || Date.now() >= until);
+  await new RunHandle(reader.location).follow(undefined, ({ status }) => status !== "running" || Date.now() >= until);
 }
 
 export function addReadTools(server: McpServer): void {
@@ -56,10 +55,10 @@ export function addReadTools(server: McpServer): void {
       offset,
     },
     async run(given) {
-      const reader = new BoardReader(findRunPlace(given.runId));
+      const reader = new BoardReader(findRunLocation(given.runId));
       if (given.waitSeconds) await waitFor(reader, given.waitSeconds);
       const board = await reader.read();
-      const { run, place } = reader;
+      const { run, location } = reader;
       const { runId, name, status, failedCount, resumedFrom, tokens, reportPath } = board;
       const rank = (call: BoardCall): number =>
         FIRST.includes(call.status) ? FIRST.indexOf(call.status) : FIRST.length;
@@ -70,7 +69,8 @@ export function addReadTools(server: McpServer): void {
       );
       const agents = items.map((call) => agentLine(call, reader));
       if (given.cursor > 0) return { runId, status, agents, nextCursor };
-      const text = hasEnded(run) && (reviewText(place.dir, run) ?? valueText(place.dir, run.result, MAX_STORED_BYTES));
+      const text =
+        hasEnded(run) && (reviewText(location.dir, run) ?? valueText(location.dir, run.result, MAX_STORED_BYTES));
       const report = text ? textPage(text, given.offset) : undefined;
       if (given.offset > 0) return { runId, status, report };
       const phases = board.phases.map(({ title, finished, total }) => `${note(title)}: ${finished}/${total}`);
@@ -120,7 +120,7 @@ export function addReadTools(server: McpServer): void {
       offset,
     },
     async run(given) {
-      const reader = new BoardReader(findRunPlace(given.runId));
+      const reader = new BoardReader(findRunLocation(given.runId));
       const { calls, phases } = await reader.read();
       const call = calls[findCall(reader.run, given.agentId).index - 1] as BoardCall;
       const { activity, prompt, result, error, ...facts } = reader.detail(call.index, given.offset + 2 * TEXT_PAGE);
@@ -150,18 +150,18 @@ export function addReadTools(server: McpServer): void {
         }));
         return { workflows, nextCursor };
       }
-      const { items, nextCursor } = pageOf(allRunPlaces(), given.cursor);
+      const { items, nextCursor } = pageOf(allRunLocations(), given.cursor);
       const runs: object[] = [];
-      for (const place of items) {
-        const facts = await new RunHandle(place).read().then(
+      for (const location of items) {
+        const facts = await new RunHandle(location).read().then(
           (run) => ({
             ...{ name: run.meta?.name, status: run.status, calls: countsText(run), tokens: tokensOf(run.usage) },
             startedAt: new Date(run.startedAt).toISOString(),
-            where: place.owner ? whereOf(place) : run.header?.workspace,
+            where: location.owner ? whereOf(location) : run.header?.workspace,
           }),
           (error) => ({ error: messageOf(error) }),
         );
-        runs.push({ runId: place.runId, ...facts });
+        runs.push({ runId: location.runId, ...facts });
       }
       return { runs, nextCursor };
     },

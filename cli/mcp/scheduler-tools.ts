@@ -1,9 +1,10 @@
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
-import type { JobView } from "../../daemon/api/replies.js";
+import type { JobView } from "../../daemon/api/views.js";
 import { findComposeFile } from "../../daemon/compose/find.js";
-import { daemon } from "../connection.js";
-import { projectName } from "../project-name.js";
+import { inProject } from "../link/client.js";
+import { daemon } from "../link/connection.js";
+import { projectName } from "../link/project-name.js";
 import { LIST_PAGE, note, textPage } from "./pages.js";
 import { addTool, projectDir } from "./tool.js";
 
@@ -33,7 +34,13 @@ export function addSchedulerTools(server: McpServer): void {
     },
     async run(given) {
       const request = { payload: JSON.stringify(given.payload), mock: given.mock };
-      return jobReply(await daemon().invoke(await projectOf(given), given.scheduler, request), 0);
+      return jobReply(
+        await daemon().ask(inProject.schedulers[":scheduler"].jobs.$post, {
+          param: { project: await projectOf(given), scheduler: given.scheduler },
+          json: request,
+        }),
+        0,
+      );
     },
   });
   addTool(server, "scheduler_status", {
@@ -41,7 +48,9 @@ export function addSchedulerTools(server: McpServer): void {
     readOnly: true,
     input: { jobId: z.string(), project, offset: z.number().int().min(0).default(0) },
     async run(given) {
-      const job = await daemon().inspect<JobView>(await projectOf(given), { kind: "run", reference: given.jobId });
+      const job = await daemon().ask(inProject.jobs[":job"].$get, {
+        param: { project: await projectOf(given), job: given.jobId },
+      });
       return jobReply(job, given.offset);
     },
   });

@@ -1,6 +1,6 @@
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
-import { version } from "../../guest/support/bundle.js";
+import { version } from "../../guest/support/index.js";
 import { addFileTools } from "./file-tools.js";
 import { addPlanTool } from "./plan-tool.js";
 import { addReadTools } from "./read-tools.js";

@@ -1,35 +1,31 @@
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
-import type { RunOptions } from "../../guest/journal/events.js";
-import { unknownCodexModels } from "../../guest/providers/codex-models.js";
-import { EFFORTS } from "../../guest/providers/settings.js";
-import { messageOf } from "../../guest/support/errors.js";
-import type { Json } from "../../guest/support/json.js";
-import { currentPaths } from "../../guest/support/paths.js";
-import { newRunId } from "../../guest/workflow/request.js";
-import { storeRootOf } from "../../guest/workflow/review/files.js";
+import { DEFAULT_PROVIDER, providerNamed, unknownModelsOf } from "../../guest/providers/index.js";
+import { storeRootOf } from "../../guest/reviews/index.js";
+import type { Json } from "../../guest/support/index.js";
+import { currentPaths, messageOf } from "../../guest/support/index.js";
+import type { RunOptions } from "../../guest/workflow/index.js";
+import { newRunId, optionsIn } from "../../guest/workflow/index.js";
+import { ADAPTER_WORDS, TOOL_NAMES } from "../compat/cwf.js";
 import { startDetached } from "../runs/start.js";
 import { withProjectProfiles } from "../workflows/profiles.js";
 import { findWorkflow } from "../workflows/target.js";
 import { approval, decide } from "./approvals.js";
 import { openTerminal, watchCommand } from "./terminal.js";
-import { addTool, projectDir, store } from "./tool.js";
+import { addTool, projectDir } from "./tool.js";
 import { ofWorkflow, profileOptions } from "./workflow-input.js";
+
+const OPTIONS = optionsIn("mcp").map((option) => ({ ...option, key: TOOL_NAMES[option.name] ?? option.name }));
+const optionInputs: object = Object.fromEntries(
+  OPTIONS.map(({ key, schema, help }) => [key, schema.optional().describe(help)]),
+);
 
 const input = {
   ...ofWorkflow,
   args: z.unknown().optional().describe("Any JSON value: the script's args"),
-  adapter: z.enum(["auto", "sdk", "exec", "simulate"]).default("auto").describe("simulate is a free dry run on mock"),
-  provider: z.string().optional().describe("For calls that name none, such as codex (the default) or claude"),
-  model: z.string().optional(),
-  reasoning: z.enum(EFFORTS).optional(),
-  modelMap: z.record(z.string(), z.string()).optional().describe("Models by phase, agent or phase:agent"),
-  promptSuffix: z.string().optional(),
-  permissions: z.enum(["read-only", "workspace-write", "full"]).optional().describe("For calls that name none"),
-  concurrency: z.number().int().min(1).optional(),
-  tokenBudget: z.number().int().min(1).optional(),
+  adapter: z.enum(ADAPTER_WORDS).default("auto").describe("simulate is a free dry run on mock"),
+  ...optionInputs,
   approval,
-  ...store,
   openTui: z.boolean().default(true).describe("Open the dashboard for the user"),
   terminalApp: z.enum(["default", "auto", "harness", "terminal"]).default("default"),
   terminalColumns: z.number().int().min(100).max(500).default(190),
@@ -37,20 +33,17 @@ const input = {
 };
 
 function optionsOf(given: z.output<z.ZodObject<typeof input>>): RunOptions {
-  const { provider, modelMap, promptSuffix, permissions, concurrency, tokenBudget, storageScope, storeRoot } = given;
-  return {
-    ...{ provider, modelMap, promptSuffix, permissions, concurrency, tokenBudget, storageScope, storeRoot },
-    ...profileOptions(given),
-    mock: given.adapter === "simulate" || undefined,
-    forceModel: given.model,
-    forceEffort: given.reasoning,
-  };
+  const own = OPTIONS.map(({ name, key }) => [name, Reflect.get(given, key)]);
+  return { ...Object.fromEntries(own), ...profileOptions(given), mock: given.adapter === "simulate" || undefined };
 }
 
 /** The caller's models that `error` refuses. */
-async function modelIssues({ forceModel, modelMap = {} }: RunOptions, error: string): Promise<object | undefined> {
+async function modelIssues(
+  { provider = DEFAULT_PROVIDER, forceModel, modelMap = {} }: RunOptions,
+  error: string,
+): Promise<object | undefined> {
   const named = [forceModel ?? [], Object.values(modelMap)].flat().filter((model) => error.includes(`"${model}"`));
-  const unknown = await unknownCodexModels(named, undefined, () => {});
+  const unknown = await unknownModelsOf(providerNamed(provider) ?? provider, undefined, named, () => {});
   const issues = unknown.map(({ model, suggestion }) => ({ model, suggestion }));
   return unknown[0] && { issues, validModels: unknown[0].known };
 }
@@ -81,9 +74,9 @@ export function addStartTools(server: McpServer): void {
         return { ok: false, error: handle, ...(await modelIssues(options, handle)), workflowPath: file };
       const size = { columns: given.terminalColumns, rows: given.terminalRows };
       const dashboard = given.openTui
-        ? await openTerminal(handle.place, cwd, { app: given.terminalApp, ...size })
+        ? await openTerminal(handle.location, cwd, { app: given.terminalApp, ...size })
         : { opened: false, command: watchCommand(runId) };
-      const { storageScope = "codex-home" } = given;
+      const { storageScope = "codex-home" } = options;
       const storeRoot = storeRootOf(request);
       const { platform } = process;
       return {

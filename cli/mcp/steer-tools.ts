@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
-import { hasEnded } from "../../guest/journal/fold.js";
-import { loadValue } from "../../guest/journal/values.js";
-import { UserError } from "../../guest/support/errors.js";
+import { hasEnded, loadValue } from "../../guest/journal/index.js";
+import { UserError } from "../../guest/support/index.js";
+import { optionsOf } from "../../guest/workflow/index.js";
 import { findCall, RunHandle } from "../runs/run-handle.js";
 import { type Start, startDetached } from "../runs/start.js";
 import { type Steering, steer } from "../runs/steer.js";
@@ -13,11 +13,11 @@ import { addTool, agentId, ofRun } from "./tool.js";
 /** A resume reads the file as it is now, so it needs an approval as a first run does. One in a sandbox needs none. */
 async function decideOnResume(handle: RunHandle, given: Approval): Promise<Verdict> {
   const { header } = await handle.read();
-  if (!header || handle.place.owner) return { options: {} };
-  const { file, script, workspace, options, firstRunId } = header;
+  if (!header || handle.location.owner) return { options: {} };
+  const { file, script, workspace, firstRunId } = header;
   const isGone = !file || !existsSync(file);
-  const storedScript = isGone && script ? String(loadValue(handle.place.dir, script)) : undefined;
-  return decide({ file, storedScript, workspace, options }, firstRunId, given);
+  const storedScript = isGone && script ? String(loadValue(handle.location.dir, script)) : undefined;
+  return decide({ file, storedScript, workspace, options: optionsOf(header) }, firstRunId, given);
 }
 
 async function send(

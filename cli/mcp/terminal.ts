@@ -5,10 +5,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import type { RunPlace } from "../../daemon/runs/places.js";
-import { messageOf } from "../../guest/support/errors.js";
-import { homePath } from "../../guest/support/home.js";
-import { shellQuote } from "../../guest/support/text.js";
+import { homePath, messageOf, shellQuote } from "../../guest/support/index.js";
+import type { RunLocation } from "../runs/locations.js";
 
 /** A terminal that cannot reach the display says so at once. One that opens may not exit until it is closed. */
 const FAILS_WITHIN_MS = 1000;
@@ -37,7 +35,7 @@ export interface Opened {
 export const watchCommand = (runId: string): string => `agent-compose workflow watch ${runId}`;
 
 /** A new terminal has neither this process's folder nor its variables, so a script brings them. */
-function writeScript({ runId, dir }: RunPlace, cwd: string, first: string): string {
+function writeScript({ runId, dir }: RunLocation, cwd: string, first: string): string {
   const cli = fileURLToPath(new URL("./cli.js", import.meta.url));
   const words = ["env", `AGENT_COMPOSE_HOME=${homePath()}`, process.execPath, cli, "workflow", "watch", runId];
   const path = join(dir, "dashboard.command");
@@ -54,14 +52,18 @@ async function launch([program = "", ...args]: string[]): Promise<void> {
 }
 
 /** Opens a run's dashboard in a tmux pane, or in a terminal of the desktop. */
-export async function openTerminal(place: RunPlace, cwd: string, { app, columns, rows }: Window): Promise<Opened> {
+export async function openTerminal(
+  location: RunLocation,
+  cwd: string,
+  { app, columns, rows }: Window,
+): Promise<Opened> {
   const { TMUX, TMUX_PANE, TERMINAL, DISPLAY, WAYLAND_DISPLAY } = process.env;
-  const command = watchCommand(place.runId);
+  const command = watchCommand(location.runId);
   const errors: string[] = [];
   if (TMUX && app !== "terminal") {
     try {
       const beside = TMUX_PANE ? ["-t", TMUX_PANE] : [];
-      await promisify(execFile)("tmux", ["split-window", "-d", ...beside, "sh", writeScript(place, cwd, "")]);
+      await promisify(execFile)("tmux", ["split-window", "-d", ...beside, "sh", writeScript(location, cwd, "")]);
       return { opened: true, command, app: "tmux" };
     } catch (error) {
       errors.push(messageOf(error).trim());
@@ -70,7 +72,7 @@ export async function openTerminal(place: RunPlace, cwd: string, { app, columns,
   const onLinux = DISPLAY || WAYLAND_DISPLAY ? [...(TERMINAL ? [[TERMINAL, "-e"]] : []), ...LINUX_TERMINALS] : [];
   for (const terminal of process.platform === "darwin" ? [["open", "-a", "Terminal"]] : onLinux) {
     try {
-      await launch([...terminal, writeScript(place, cwd, `printf '\\033[8;${rows};${columns}t'`)]);
+      await launch([...terminal, writeScript(location, cwd, `printf '\\033[8;${rows};${columns}t'`)]);
       return { opened: true, command, app: terminal[0] === "open" ? "Terminal" : terminal[0] };
     } catch (error) {
       errors.push(messageOf(error));

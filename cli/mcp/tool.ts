@@ -2,8 +2,9 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
-import { UserError } from "../../guest/support/errors.js";
-import { safeJson } from "../output/print.js";
+import { didYouMean, UserError } from "../../guest/support/index.js";
+import { runOptions } from "../../guest/workflow/index.js";
+import { safeJson } from "../support/print.js";
 
 type Input<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>> & { cwd?: string };
 
@@ -18,7 +19,13 @@ export interface Tool<Shape extends z.ZodRawShape> {
 /** A tool's reply is one block of JSON. The SDK turns what it throws into an error with that message. */
 export function addTool<Shape extends z.ZodRawShape>(server: McpServer, name: string, tool: Tool<Shape>): void {
   const { description, input, readOnly = false, run } = tool;
-  const inputSchema: z.ZodRawShape = { ...input, cwd: z.string().optional().describe("The project's absolute path") };
+  const shape: z.ZodRawShape = { ...input, cwd: z.string().optional().describe("The project's absolute path") };
+  const inputSchema = z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === "unrecognized_keys"
+        ? issue.keys.map((key) => `there is no argument "${key}".${didYouMean(key, Object.keys(shape))}`).join(" ")
+        : undefined,
+  });
   server.registerTool(
     name,
     { description, inputSchema, annotations: { readOnlyHint: readOnly } },
@@ -30,8 +37,8 @@ export function addTool<Shape extends z.ZodRawShape>(server: McpServer, name: st
 
 /** A run is found by its id wherever it is, so only a new run uses these. */
 export const store = {
-  storageScope: z.enum(["codex-home", "project"]).optional(),
-  storeRoot: z.string().optional(),
+  storageScope: runOptions.shape.storageScope,
+  storeRoot: runOptions.shape.storeRoot,
 };
 export const ofRun = { runId: z.string(), ...store };
 export const agentId = z.string().describe("A call's id (a3), key or label");

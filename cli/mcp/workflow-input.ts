@@ -1,6 +1,6 @@
 import * as z from "zod";
-import type { RunOptions } from "../../guest/journal/events.js";
-import { SLUG } from "../../guest/workflow/dialects/spec/schema.js";
+import { SLUG } from "../../guest/dialects/spec/index.js";
+import type { RunOptions } from "../../guest/workflow/index.js";
 
 export const agentProfiles = z
   .array(z.string().regex(SLUG))

@@ -1,10 +1,8 @@
 import { join } from "node:path";
 import { parse as parseDotenv } from "dotenv";
-import { sendUpstream, textOf } from "../../guest/providers/upstream.js";
-import { UserError } from "../../guest/support/errors.js";
-import { clip, MB, oneLine, readText } from "../../guest/support/text.js";
-import { specJsonSchema } from "../../guest/workflow/dialects/spec/schema.js";
-import { isFile } from "../../guest/workflow/shipped.js";
+import { specJsonSchema } from "../../guest/dialects/spec/index.js";
+import { sendUpstream, textOf } from "../../guest/meter/index.js";
+import { clip, isFile, MB, oneLine, readText, UserError } from "../../guest/support/index.js";
 import type { Planner } from "./plan.js";
 
 const PREFIX = "DYNAMIC_WORKFLOWS_LLM_";

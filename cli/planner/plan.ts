@@ -1,9 +1,6 @@
-import { messageOf, UserError } from "../../guest/support/errors.js";
-import { isObject } from "../../guest/support/json.js";
-import { boundOf, type CallBound } from "../../guest/workflow/dialects/spec/bound.js";
-import { specJsonSchema } from "../../guest/workflow/dialects/spec/schema.js";
-import type { WorkflowSpec } from "../../guest/workflow/dialects/spec/types.js";
-import { type SpecCheck, validateSpec } from "../../guest/workflow/dialects/spec/validate.js";
+import type { CallBound, SpecCheck, WorkflowSpec } from "../../guest/dialects/spec/index.js";
+import { boundOf, specJsonSchema, validateSpec } from "../../guest/dialects/spec/index.js";
+import { isObject, messageOf, UserError } from "../../guest/support/index.js";
 
 /** One request to a model, with no history. */
 export type Planner = (prompt: string) => Promise<string>;

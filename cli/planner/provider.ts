@@ -1,11 +1,10 @@
-import type { RunOptions } from "../../guest/journal/events.js";
-import { loadValue } from "../../guest/journal/values.js";
-import { MOCK, providerNamed } from "../../guest/providers/registry.js";
-import { UserError } from "../../guest/support/errors.js";
-import type { JsonObject } from "../../guest/support/json.js";
-import { currentPaths } from "../../guest/support/paths.js";
-import { newRunId } from "../../guest/workflow/request.js";
-import { runWorkflow } from "../../guest/workflow/run.js";
+import { loadValue } from "../../guest/journal/index.js";
+import { MOCK, providerNamed } from "../../guest/providers/index.js";
+import { runEngine } from "../../guest/start/index.js";
+import type { JsonObject } from "../../guest/support/index.js";
+import { currentPaths, UserError } from "../../guest/support/index.js";
+import type { RunOptions } from "../../guest/workflow/index.js";
+import { newRunId } from "../../guest/workflow/index.js";
 import type { Planner } from "./plan.js";
 
 const SCRIPT = `export const meta = { name: "plan", description: "Ask for a WorkflowSpec" };
@@ -29,7 +28,7 @@ export function providerPlanner(dir: string, options: RunOptions, profiles: stri
   const schema = providerNamed(options.provider ?? "") === MOCK ? oneStepSchema(profiles) : null;
   return async (prompt) => {
     const request = { runId: newRunId(), source: SCRIPT, args: { prompt, schema }, workspace: dir, options };
-    const { run, runDir } = await runWorkflow({ ...request, stateRoot: currentPaths().stateRoot }, { signal });
+    const { run, runDir } = await runEngine({ ...request, stateRoot: currentPaths().stateRoot }, { signal });
     if (!run.result) {
       const { message = run.status, name } = run.calls[0]?.result?.error ?? run.error ?? {};
       throw name === "CallError" ? new Error(message) : new UserError(message, 1);

@@ -1,10 +1,6 @@
-import { clip, oneLine } from "../../guest/support/text.js";
-import {
-  childrenOf,
-  type Step,
-  type ValueSource,
-  type WorkflowSpec,
-} from "../../guest/workflow/dialects/spec/types.js";
+import type { Step, ValueSource, WorkflowSpec } from "../../guest/dialects/spec/index.js";
+import { childrenOf } from "../../guest/dialects/spec/index.js";
+import { clip, oneLine } from "../../guest/support/index.js";
 
 const shown = (value: unknown): string => clip(JSON.stringify(value), 60);
 

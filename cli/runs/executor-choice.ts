@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { FILE_NAMES, findComposeFile } from "../../daemon/compose/find.js";
-import type { RunOptions } from "../../guest/journal/events.js";
-import type { GlobalOptions } from "../command.js";
+import type { RunOptions } from "../../guest/workflow/index.js";
+import type { GlobalOptions } from "../support/command.js";
 
 /**
  * The options for a run on Temporal, if `--executor` asks for that, or `--agent` names an agent of a compose file that
@@ -16,9 +16,9 @@ export async function onTemporal(
   const hasFile = file !== undefined || (!projectName && FILE_NAMES.some((name) => existsSync(name)));
   if (!hasFile) return executor && { ...options, temporal: { agent } };
 
-  const { loadProject } = await import("../../daemon/compose/load.js");
+  const { loadProject } = await import("../../daemon/projects/load.js");
   const { executorVariablesIn, temporalOptionsOf } = await import("../../daemon/compose/executor.js");
-  const { withAgentDefaults } = await import("../../daemon/deployment.js");
+  const { withAgentDefaults } = await import("../../daemon/compose/deployment.js");
   const { project, env } = await loadProject(findComposeFile(file));
   const { agents, providers, redact_env: patterns = [] } = project.spec;
   if (!executor && !project.spec.executor) return undefined;

@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { findRunPlace, type RunPlace } from "../../daemon/runs/places.js";
-import type { JournalEvent } from "../../guest/journal/events.js";
-import { type CallState, hasEnded, type RunState } from "../../guest/journal/fold.js";
-import { JournalReader } from "../../guest/journal/reader.js";
-import { UserError } from "../../guest/support/errors.js";
-import { didYouMean } from "../../guest/support/suggest.js";
-import { type Control, catchUp, isLive, sendControl } from "../../guest/workflow/control.js";
-import { daemon } from "../connection.js";
+import type { CallState, Control, JournalEvent, RunState } from "../../guest/journal/index.js";
+import { catchUp, hasEnded, isLive, JournalReader, sendControl } from "../../guest/journal/index.js";
+import { didYouMean, UserError } from "../../guest/support/index.js";
+import { inProject } from "../link/client.js";
+import { daemon } from "../link/connection.js";
+import { findRunLocation, type RunLocation } from "./locations.js";
 
 const POLL_MS = 100;
 
@@ -17,19 +15,19 @@ export class RunHandle {
   readonly runId: string;
   private reader: JournalReader;
 
-  constructor(readonly place: RunPlace) {
-    this.runId = place.runId;
-    this.reader = new JournalReader(place.dir);
+  constructor(readonly location: RunLocation) {
+    this.runId = location.runId;
+    this.reader = new JournalReader(location.dir);
   }
 
   static find(runId: string): RunHandle {
-    return new RunHandle(findRunPlace(runId));
+    return new RunHandle(findRunLocation(runId));
   }
 
   async read(onEvent?: OnEvent): Promise<RunState> {
     // "Interrupted" is a reader's guess and no event, so it must not outlast a sandbox that was out of reach.
     if (this.reader.run.status === "interrupted" && (this.reader.hasGrown() || (await this.reach())))
-      this.reader = new JournalReader(this.place.dir);
+      this.reader = new JournalReader(this.location.dir);
     const { reader } = this;
     return catchUp(reader, () => this.reach(), onEvent && ((event) => onEvent(event, reader.run)));
   }
@@ -49,9 +47,12 @@ export class RunHandle {
 
   /** Resolves to whether its engine lives. */
   private async reach(control?: Control): Promise<boolean> {
-    const { dir, owner } = this.place;
+    const { dir, owner } = this.location;
     if (owner) {
-      const { live, error } = await daemon().controlRun(owner.project, owner.agent, this.runId, control);
+      const { live, error } = await daemon().ask(inProject.agents[":agent"].runs[":run"].control.$post, {
+        param: { ...owner, run: this.runId },
+        json: { control },
+      });
       if (error) throw new UserError(error);
       return live;
     }

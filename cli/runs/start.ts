@@ -1,38 +1,36 @@
-import { spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { JobView } from "../../daemon/api/replies.js";
-import { Home } from "../../daemon/home.js";
-import type { RunPlace } from "../../daemon/runs/places.js";
-import type { RunOptions } from "../../guest/journal/events.js";
-import type { RunState } from "../../guest/journal/fold.js";
-import { JOURNAL_FILE, runsDirOf } from "../../guest/journal/location.js";
-import { bundlePath } from "../../guest/support/bundle.js";
-import { UserError } from "../../guest/support/errors.js";
-import { currentPaths } from "../../guest/support/paths.js";
-import { newRunId, type ResumeRequest, type RunRequest } from "../../guest/workflow/request.js";
-import type { ResumedRun } from "../../guest/workflow/resumed-run.js";
-import { daemon } from "../connection.js";
+import type { JobView } from "../../daemon/api/views.js";
+import { Home } from "../../daemon/support/home.js";
+import type { RunState } from "../../guest/journal/index.js";
+import { JOURNAL_FILE, runsDirOf } from "../../guest/journal/index.js";
+import { spawnEngine } from "../../guest/start/index.js";
+import { currentPaths, UserError } from "../../guest/support/index.js";
+import type { ResumedRun, ResumeRequest, RunOptions, RunRequest } from "../../guest/workflow/index.js";
+import { newRunId } from "../../guest/workflow/index.js";
+import { inProject } from "../link/client.js";
+import { daemon } from "../link/connection.js";
+import type { RunLocation } from "./locations.js";
 import { RunHandle } from "./run-handle.js";
 
 /** A run to be started: on the host, or in a sandbox of `owner`. There `workspace` only says whose files to send. */
 export interface Start {
   request: RunRequest;
-  owner?: RunPlace["owner"];
+  owner?: RunLocation["owner"];
   resumed?: ResumedRun;
 }
 
 const POLL_MS = 20;
 
-/** A resume that needs nothing but the run: it takes over its script, args, options and place. */
+/** A resume that needs nothing but the run: it takes over its script, args, options and location. */
 export function resumeOf(
-  { place }: RunHandle,
+  { location }: RunHandle,
   run: RunState,
   how: Partial<ResumeRequest> = {},
   options: RunOptions = {},
 ): Start {
-  const { owner, runId, dir } = place;
+  const { owner, runId, dir } = location;
   const request: RunRequest = {
     runId: newRunId(),
     workspace: owner || !run.header ? process.cwd() : run.header.workspace,
@@ -49,7 +47,10 @@ export function orderRun(
   owner: NonNullable<Start["owner"]>,
 ): Promise<JobView> {
   const from = file === undefined ? undefined : { file, dir: workspace };
-  return daemon().orderRun(owner.project, owner.agent, { runId, from, args, options, resume });
+  return daemon().ask(inProject.agents[":agent"].runs.$post, {
+    param: { project: owner.project, agent: owner.agent },
+    json: { runId, from, args, options, resume },
+  });
 }
 
 /** Starts a run that outlives this process. It resolves once the script is loaded, and throws if that fails. */
@@ -57,7 +58,7 @@ export async function startDetached({ request, owner }: Start): Promise<RunHandl
   const { runId } = request;
   const dir = join(owner ? new Home().runsDir(owner.project, owner.agent) : runsDirOf(request.stateRoot), runId);
   if (existsSync(dir)) throw new UserError(`the run id ${runId} is taken: choose another`);
-  const refusal = owner ? await watchJob(await orderRun(request, owner), owner.project) : spawnEngine(request);
+  const refusal = owner ? await watchJob(await orderRun(request, owner), owner.project) : watchEngine(request);
   for (; ; await sleep(POLL_MS)) {
     const why = await refusal();
     if (existsSync(join(dir, JOURNAL_FILE))) break;
@@ -74,20 +75,19 @@ type Refusal = () => Promise<string | undefined>;
 
 async function watchJob({ run_id }: JobView, project: string): Promise<Refusal> {
   return async () => {
-    const { run: job } = await daemon().logs(project, { run: run_id, limit: 1 });
+    const { run: job } = await daemon().ask(inProject.logs.$get, {
+      param: { project },
+      query: { run: run_id, limit: 1 },
+    });
     return job?.status === "running" ? undefined : (job?.error ?? "the job has ended");
   };
 }
 
-function spawnEngine(request: RunRequest): Refusal {
-  const child = spawn(process.execPath, [bundlePath("engine.cjs")], {
-    detached: true,
-    stdio: ["pipe", "ignore", "pipe"],
-  });
+function watchEngine(request: RunRequest): Refusal {
+  const child = spawnEngine(request, { detached: true });
   let said = "";
   let closed = false;
-  child.stdin.on("error", () => child.stdin.destroy()).end(JSON.stringify(request));
-  child.stderr.setEncoding("utf8").on("data", (text) => {
+  child.stderr?.setEncoding("utf8").on("data", (text) => {
     said += text;
   });
   child.once("close", () => {

@@ -1,5 +1,6 @@
-import { type CallState, hasEnded, type RunState } from "../../guest/journal/fold.js";
-import { UserError } from "../../guest/support/errors.js";
+import type { CallState, RunState } from "../../guest/journal/index.js";
+import { hasEnded } from "../../guest/journal/index.js";
+import { UserError } from "../../guest/support/index.js";
 import { findCall, type RunHandle } from "./run-handle.js";
 import { resumeOf, type Start, startDetached } from "./start.js";
 

@@ -1,11 +1,10 @@
 import { rmSync } from "node:fs";
 import { extname, join } from "node:path";
-import { loadValue } from "../../guest/journal/values.js";
-import { UserError } from "../../guest/support/errors.js";
-import { oneLine } from "../../guest/support/text.js";
-import { scaffold } from "../init/scaffold.js";
+import { SAVED_FOLDER } from "../../guest/dialects/index.js";
+import { loadValue } from "../../guest/journal/index.js";
+import { oneLine, UserError } from "../../guest/support/index.js";
 import { RunHandle } from "../runs/run-handle.js";
-import { SAVED_FOLDER } from "./catalog.js";
+import { scaffold } from "../support/scaffold.js";
 
 export interface Saved {
   name: string;
@@ -39,7 +38,7 @@ export async function saveWorkflow(runId: string, dir: string, given?: string): 
     "Run this workflow from the project's folder. Add `--args JSON` to pass it arguments.",
     `\`\`\`sh\nagent-compose workflow run ${workflow}\n\`\`\`\n`,
   ];
-  const script = String(loadValue(handle.place.dir, header.script));
+  const script = String(loadValue(handle.location.dir, header.script));
   scaffold(dir, { [workflow]: script, [skill]: instructions.join("\n\n") }, true);
   for (const other of ENDINGS) if (other !== ending) rmSync(join(dir, stem + other), { force: true });
   return { name, workflowPath: join(dir, workflow), skillPath: join(dir, skill) };

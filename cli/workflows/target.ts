@@ -1,11 +1,8 @@
 import { resolve } from "node:path";
-import { asJavaScript } from "../../guest/isolate/source.js";
-import type { RunOptions } from "../../guest/journal/events.js";
-import { UserError } from "../../guest/support/errors.js";
-import { didYouMean } from "../../guest/support/suggest.js";
-import { readText } from "../../guest/support/text.js";
-import { detectDialect } from "../../guest/workflow/dialects/detect.js";
-import { isFile, orBuiltIn } from "../../guest/workflow/shipped.js";
+import { dialectOfFile, listWorkflows, stemOf } from "../../guest/dialects/index.js";
+import { orBuiltIn } from "../../guest/reviews/index.js";
+import { didYouMean, isFile, UserError } from "../../guest/support/index.js";
+import type { RunOptions } from "../../guest/workflow/index.js";
 
 export interface Target {
   file: string;
@@ -20,11 +17,10 @@ export async function findWorkflow(given: string, dir: string, options: RunOptio
   return { file, dialect: options.dialect?.toLowerCase() ?? (await dialectOfFile(file)) };
 }
 
-/** The code gives it its exit code in an Open Dynamic Workflow project. */
+/** A dialect may choose its exit code by `code`. */
 const refusal = (code: string, message: string): UserError => Object.assign(new UserError(message), { code });
 
 async function fileNamed(name: string, dir: string, options: RunOptions): Promise<string> {
-  const { listWorkflows, stemOf } = await import("./catalog.js");
   const all = await listWorkflows(dir, options);
   const named = all.filter((one) => one.name === name);
   const [first, second] = named.length > 0 ? named : all.filter(({ file }) => stemOf(file) === name);
@@ -38,15 +34,4 @@ async function fileNamed(name: string, dir: string, options: RunOptions): Promis
       all.map((one) => one.name),
     ) || " agent-compose workflow list shows those that there are.";
   throw refusal("WORKFLOW_NOT_FOUND", `there is no workflow or file "${name}".${hint}`);
-}
-
-async function dialectOfFile(file: string): Promise<string | undefined> {
-  let text = "";
-  try {
-    text = readText(file, "the workflow file");
-    return detectDialect(await asJavaScript({ file, text })).name;
-  } catch {
-    // Only so that its mistake gets that format's exit code.
-    return /^export const meta\b.*^export default\b/ms.test(text) ? "odw" : undefined;
-  }
 }

@@ -1,8 +1,8 @@
-import type { Meta, RunOptions } from "../../guest/journal/events.js";
-import type { Json } from "../../guest/support/json.js";
-import { readText } from "../../guest/support/text.js";
-import { readWithCompanions } from "../../guest/workflow/companions.js";
-import { readScript } from "../../guest/workflow/script.js";
+import { readScript, readWithCompanions } from "../../guest/dialects/index.js";
+import type { Meta } from "../../guest/journal/index.js";
+import type { Json } from "../../guest/support/index.js";
+import { readText } from "../../guest/support/index.js";
+import type { RunOptions } from "../../guest/workflow/index.js";
 import { withProjectProfiles } from "./profiles.js";
 import { findWorkflow } from "./target.js";
 

@@ -1,7 +1,6 @@
-import { version } from "../../guest/support/bundle.js";
-import type { VersionReply } from "./replies.js";
+import { version } from "../../guest/support/index.js";
 
-export function about(): Pick<VersionReply, "version" | "os" | "arch" | "compiled_drivers"> {
+export function about(): { version: string; os: string; arch: string; compiled_drivers: string[] } {
   const arch = process.arch === "x64" ? "amd64" : process.arch;
   return { version: version(), os: process.platform, arch, compiled_drivers: ["docker", "local"] };
 }

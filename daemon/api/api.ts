@@ -1,13 +1,11 @@
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { UserError } from "../../guest/support/errors.js";
-import { MB } from "../../guest/support/text.js";
+import { MB, UserError } from "../../guest/support/index.js";
 import { UNSUPPORTED } from "../compose/fields.js";
-import type { Services } from "../services.js";
+import type { Services } from "../projects/services.js";
 import { about, isNewer, OUTDATED, VERSION_HEADER } from "./about.js";
-import type { VersionReply } from "./replies.js";
 import { shutdownRequest } from "./requests.js";
-import { bodyOf, errorReply } from "./respond.js";
+import { body, errorReply } from "./respond.js";
 import { imageRoutes } from "./routes/images.js";
 import { jobRoutes } from "./routes/jobs.js";
 import { operationRoutes } from "./routes/operations.js";
@@ -19,12 +17,15 @@ import { schedulerRoutes } from "./routes/schedulers.js";
 
 const MAX_REQUEST_BYTES = 64 * MB;
 
-export function makeApi(services: Services, stop: (keepJobs: boolean) => void): Hono {
+/** The client's types all follow from this. */
+export type Api = ReturnType<typeof makeApi>;
+
+export function makeApi(services: Services, stop: (keepJobs: boolean) => void) {
   const startedAt = new Date();
   const onError = (): never => {
     throw new UserError(`the request is larger than ${MAX_REQUEST_BYTES / MB} MB`);
   };
-  const status = (): VersionReply => ({
+  const status = () => ({
     ...about(),
     pid: process.pid,
     started_at: startedAt.toISOString(),
@@ -34,8 +35,8 @@ export function makeApi(services: Services, stop: (keepJobs: boolean) => void): 
   return new Hono()
     .use(bodyLimit({ maxSize: MAX_REQUEST_BYTES, onError }))
     .get("/api/version", (context) => context.json(status()))
-    .post("/api/shutdown", async (context) => {
-      stop((await bodyOf(context, shutdownRequest)).keepJobs === true);
+    .post("/api/shutdown", body(shutdownRequest), (context) => {
+      stop(context.req.valid("json").keepJobs === true);
       return context.json(status());
     })
     .use((context, next) => {

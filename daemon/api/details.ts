@@ -1,14 +1,13 @@
 import { dirname } from "node:path";
-import { DEFAULT_PROVIDER } from "../../guest/providers/registry.js";
-import { OutputCollector } from "../../guest/support/output.js";
-import { MB } from "../../guest/support/text.js";
-import { agentOf, declaredEnvOf, isArmed, schedulersOf } from "../deployment.js";
-import { idOf, shortId } from "../ids.js";
-import { driverOf, imageOf } from "../sandbox/agent-image.js";
+import { DEFAULT_PROVIDER } from "../../guest/providers/index.js";
+import { MB, OutputCollector } from "../../guest/support/index.js";
+import { driverOf, imageOf } from "../compose/agent-image.js";
+import type { Deployment } from "../compose/deployment.js";
+import { agentOf, declaredEnvOf, isArmed, schedulersOf } from "../compose/deployment.js";
+import { assignmentOf } from "../jobs/kinds/kinds.js";
 import type { JobKind, JobRow } from "../store/jobs.js";
-import type { Deployment } from "../store/projects.js";
 import type { Store } from "../store/store.js";
-import type { AgentView, JobDetails, ProjectDetails, ProjectListing, SchedulerView } from "./replies.js";
+import { idOf, shortId } from "../support/ids.js";
 import { jobView, projectView, time } from "./views.js";
 
 // The fuller views, for `ls` and `inspect`.
@@ -18,7 +17,9 @@ const MAX_OUTPUT_BYTES = 16 * MB;
 /** An `exec` is a job only so that it survives a crash, and is in no listing. */
 export const LISTED_KINDS: JobKind[] = ["scheduler", "workflow", "run"];
 
-export function agentView(deployment: Deployment, name: string): AgentView {
+export type AgentView = ReturnType<typeof agentView>;
+
+export function agentView(deployment: Deployment, name: string) {
   const agent = agentOf(deployment, name);
   const { settings } = deployment;
   const id = idOf("agent", deployment.name, name);
@@ -49,7 +50,9 @@ export function agentView(deployment: Deployment, name: string): AgentView {
   };
 }
 
-export function schedulerView(deployment: Deployment, agent: string): SchedulerView {
+export type SchedulerView = ReturnType<typeof schedulerView>;
+
+export function schedulerView(deployment: Deployment, agent: string) {
   return {
     agent_name: agent,
     scheduler_id: idOf("scheduler", deployment.name, agent),
@@ -58,7 +61,9 @@ export function schedulerView(deployment: Deployment, agent: string): SchedulerV
   };
 }
 
-export function projectDetails(deployment: Deployment): ProjectDetails {
+export type ProjectDetails = ReturnType<typeof projectDetails>;
+
+export function projectDetails(deployment: Deployment) {
   return {
     project: projectView(deployment),
     agents: Object.keys(deployment.spec.agents)
@@ -68,7 +73,9 @@ export function projectDetails(deployment: Deployment): ProjectDetails {
   };
 }
 
-export function projectListing(store: Store, deployment: Deployment): ProjectListing {
+export type ProjectListing = ReturnType<typeof projectListing>;
+
+export function projectListing(store: Store, deployment: Deployment) {
   const { source_path, current_revision, ...project } = projectView(deployment);
   const times = store.projects.times(deployment.name);
   const filter = { project: deployment.name, kinds: LISTED_KINDS };
@@ -86,7 +93,9 @@ export function projectListing(store: Store, deployment: Deployment): ProjectLis
   };
 }
 
-export function jobDetails(store: Store, row: JobRow): JobDetails {
+export type JobDetails = ReturnType<typeof jobDetails>;
+
+export function jobDetails(store: Store, row: JobRow) {
   const view = jobView(store, row);
   const collector = new OutputCollector(MAX_OUTPUT_BYTES);
   let prompt: string | undefined;
@@ -97,7 +106,8 @@ export function jobDetails(store: Store, row: JobRow): JobDetails {
   const sandbox = store.sandboxes.get(view.sandbox_id ?? "");
   const { output, stdout } = collector.result();
   // An agent's answer is on standard output, and what it did on the way is on standard error.
-  const isTurn = row.work !== null && "prompt" in JSON.parse(row.work).task;
+  const assignment = assignmentOf(row);
+  const isTurn = "task" in assignment && "prompt" in assignment.task;
   return {
     ...view,
     prompt,

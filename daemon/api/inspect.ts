@@ -1,8 +1,8 @@
-import { agentOf } from "../deployment.js";
-import { idOf } from "../ids.js";
-import type { Services } from "../services.js";
-import type { Deployment } from "../store/projects.js";
+import type { Deployment } from "../compose/deployment.js";
+import { agentOf } from "../compose/deployment.js";
+import type { Services } from "../projects/services.js";
 import type { Store } from "../store/store.js";
+import { idOf } from "../support/ids.js";
 import { agentView, jobDetails, LISTED_KINDS, projectDetails, schedulerView } from "./details.js";
 import { firstOf, resolveAgent, resolveJob, resolveSandbox, resolveScheduler, resolveTrigger } from "./references.js";
 import type { InspectQuery } from "./requests.js";

@@ -1,13 +1,11 @@
-import { UserError } from "../../guest/support/errors.js";
-import { didYouMean } from "../../guest/support/suggest.js";
-import { clip } from "../../guest/support/text.js";
+import { clip, didYouMean, UserError } from "../../guest/support/index.js";
+import type { Deployment } from "../compose/deployment.js";
+import { schedulersOf } from "../compose/deployment.js";
 import { nameOf, type Trigger } from "../compose/triggers.js";
-import { schedulersOf } from "../deployment.js";
-import { idOf, shortId } from "../ids.js";
 import { JOB_STATUSES, type JobFilter, type JobRow } from "../store/jobs.js";
-import type { Deployment } from "../store/projects.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
+import { idOf, shortId } from "../support/ids.js";
 import type { JobQuery } from "./requests.js";
 
 const MIN_PREFIX = 6;

@@ -1,22 +1,10 @@
 import * as z from "zod";
-import { projectSchema } from "../compose/schema.js";
-import { taskSchema } from "../scheduler/work.js";
+import { taskSchema } from "../jobs/kinds/task.js";
+import { upRequest } from "../projects/up.js";
 
 const texts = z.record(z.string(), z.string());
 
-export const upRequest = z.object({
-  project: projectSchema,
-  settings: z.object({
-    driver: z.enum(["docker", "local"]).optional(),
-    dockerHost: z.string().optional(),
-    defaultImage: z.string().optional(),
-    defaultModel: z.string().optional(),
-  }),
-  credentials: texts,
-  /** Build arguments for the default guest image. */
-  guestArgs: texts,
-});
-export type UpRequest = z.output<typeof upRequest>;
+export const progressQuery = z.object({ outputAfter: z.coerce.number().optional() });
 
 export const invokeRequest = z.object({
   /** JSON text. */
@@ -25,7 +13,6 @@ export const invokeRequest = z.object({
   /** Fired in place of the scheduler's main() or workflow. */
   trigger: z.string().optional(),
 });
-export type InvokeRequest = z.output<typeof invokeRequest>;
 
 export const shutdownRequest = z.object({ keepJobs: z.boolean().optional() });
 
@@ -40,17 +27,16 @@ export const jobQuery = z.object({
 });
 export type JobQuery = z.output<typeof jobQuery>;
 
-export const agentRunRequest = z.object({
+export const agentJobRequest = z.object({
   task: taskSchema,
   /** One to work in again, instead of a new one. */
   sandbox: z.string().optional(),
   after: z.enum(["stop", "keep", "remove"]).default("stop"),
   mock: z.boolean().optional(),
 });
-export type AgentRunRequest = z.input<typeof agentRunRequest>;
+export type AgentJobRequest = z.input<typeof agentJobRequest>;
 
 export const execRequest = z.object({ task: taskSchema, mock: z.boolean().optional() });
-export type ExecRequest = z.output<typeof execRequest>;
 
 /** No data ends the command's input. */
 export const inputRequest = z.object({ base64: z.base64() });
@@ -72,7 +58,6 @@ export const pruneRequest = z.object({
   includeOrphans: z.boolean().optional(),
   force: z.boolean().optional(),
 });
-export type PruneRequest = z.input<typeof pruneRequest>;
 
 export const transcriptQuery = z.object({
   /** An agent, a job or a sandbox. */
@@ -81,7 +66,6 @@ export const transcriptQuery = z.object({
   run: z.string().optional(),
   sandbox: z.string().optional(),
 });
-export type TranscriptQuery = z.output<typeof transcriptQuery>;
 
 export const inspectQuery = z.object({
   kind: z.enum(["any", "agent", "run", "sandbox", "scheduler"]),
@@ -92,7 +76,6 @@ export const inspectQuery = z.object({
 export type InspectQuery = z.output<typeof inspectQuery>;
 
 export const buildRequest = upRequest.omit({ credentials: true }).extend({ agents: z.array(z.string()) });
-export type BuildRequest = z.output<typeof buildRequest>;
 
 export const imageRequest = z.object({
   dockerHost: z.string().optional(),
@@ -103,7 +86,7 @@ export const imageRequest = z.object({
   force: z.boolean().optional(),
   pruneChildren: z.boolean().optional(),
 });
-export type ImageRequest = z.input<typeof imageRequest>;
+export type ImageRequest = z.output<typeof imageRequest>;
 
 export const eventQuery = z.object({
   project: z.string().optional(),

@@ -1,13 +1,45 @@
-import type { Context } from "hono";
+import type { Context, Env, MiddlewareHandler, TypedResponse } from "hono";
 import { stream } from "hono/streaming";
 import type { Logger } from "pino";
-import { prettifyError, ZodError, type ZodType } from "zod";
-import { messageOf, UserError } from "../../guest/support/errors.js";
-import { parseJson } from "../../guest/support/json.js";
-import { jsonLine } from "../../guest/support/lines.js";
-import type { Deployment } from "../store/projects.js";
+import { type input, type output, prettifyError, ZodError, type ZodType } from "zod";
+import { jsonLine, messageOf, parseJson, UserError } from "../../guest/support/index.js";
+import type { Deployment } from "../compose/deployment.js";
 import type { Store } from "../store/store.js";
-import type { ErrorReply } from "./replies.js";
+
+export interface ErrorReply {
+  error: string;
+  exit_code: number;
+}
+
+/** A line of a streamed reply. The last one has the result or the error. */
+export type StreamLine<Progress, Result> = { progress: Progress } | { result: Result } | ErrorReply;
+
+/** Tells the client what a route's lines hold. */
+export interface Streamed<Progress, Result> {
+  progress: Progress;
+  result: Result;
+}
+
+type Checks<Part extends string, Schema> = MiddlewareHandler<
+  Env,
+  string,
+  { in: Record<Part, input<Schema>>; out: Record<Part, output<Schema>> }
+>;
+
+/** Checks a route's JSON body, whatever content type it came with. */
+export function body<Schema extends ZodType<object>>(schema: Schema): Checks<"json", Schema> {
+  return async (context, next) => {
+    context.req.addValidatedData("json", await bodyOf(context, schema));
+    await next();
+  };
+}
+
+export function query<Schema extends ZodType<object>>(schema: Schema): Checks<"query", Schema> {
+  return async (context, next) => {
+    context.req.addValidatedData("query", schema.parse(context.req.query()));
+    await next();
+  };
+}
 
 export async function bodyOf<T>(context: Context, schema: ZodType<T>): Promise<T> {
   return schema.parse(parseJson(await context.req.text(), "the request"));
@@ -26,20 +58,20 @@ export function errorReply(error: unknown, logger: Logger): ErrorReply {
   return { error: messageOf(error), exit_code: 1 };
 }
 
+type Lines<Progress, Result> = Response & TypedResponse<Streamed<Progress, Result>, 200, "lines">;
+
 /** A reply of `StreamLine`s: progress while `work` goes on, then its result or its error. */
-export function streamed<Progress, Result>(
-  context: Context,
-  logger: Logger,
-  work: (report: (progress: Progress) => Promise<unknown>, signal: AbortSignal) => Promise<Result>,
-): Response {
-  context.header("content-type", "application/x-ndjson");
-  return stream(context, async (out) => {
-    const gone = new AbortController();
-    out.onAbort(() => gone.abort());
-    try {
-      await out.write(jsonLine({ result: await work((progress) => out.write(jsonLine({ progress })), gone.signal) }));
-    } catch (error) {
-      await out.write(jsonLine(errorReply(error, logger)));
-    }
-  });
+export function streamed<Progress>(context: Context, logger: Logger) {
+  return <Result>(work: (report: (progress: Progress) => Promise<unknown>, signal: AbortSignal) => Promise<Result>) => {
+    context.header("content-type", "application/x-ndjson");
+    return stream(context, async (out) => {
+      const gone = new AbortController();
+      out.onAbort(() => gone.abort());
+      try {
+        await out.write(jsonLine({ result: await work((progress) => out.write(jsonLine({ progress })), gone.signal) }));
+      } catch (error) {
+        await out.write(jsonLine(errorReply(error, logger)));
+      }
+    }) as Lines<Progress, Result>;
+  };
 }

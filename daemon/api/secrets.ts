@@ -1,6 +1,6 @@
 import { timingSafeEqual } from "node:crypto";
 import type { Context } from "hono";
-import { sha256 } from "../../guest/support/hash.js";
+import { sha256 } from "../../guest/support/index.js";
 
 /** In constant time. Hashes are compared, so that not even the secret's length shows. */
 export function isSameSecret(given: string | undefined, secret: string): boolean {

@@ -3,9 +3,9 @@ import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
-import { setting } from "../../guest/support/environment.js";
-import { messageOf, UserError } from "../../guest/support/errors.js";
-import type { Services } from "../services.js";
+import { messageOf, setting, UserError } from "../../guest/support/index.js";
+import type { Services } from "../projects/services.js";
+import type { Api } from "./api.js";
 import { webhookRoutes } from "./routes/webhooks.js";
 import { bearerOf, isSameSecret } from "./secrets.js";
 
@@ -13,7 +13,7 @@ const MAX_CONNECTIONS = 1024;
 const REQUEST_WAIT_MS = 60_000;
 
 /** Listens where `HTTP_LISTEN` says, if anywhere. A webhook brings its own secret; all else but `/healthz` needs the token. */
-export async function listenOnTcp(services: Services, api: Hono): Promise<Server | undefined> {
+export async function listenOnTcp(services: Services, api: Api): Promise<Server | undefined> {
   const address = setting("HTTP_LISTEN");
   if (!address) return undefined;
   const token = setting("AGENT_COMPOSE_AUTH_TOKEN");

@@ -1,21 +1,27 @@
-import { canonicalJson } from "../../guest/support/json.js";
+import type { JSONParsed } from "hono/utils/types";
+import { canonicalJson } from "../../guest/support/index.js";
+import type { Deployment } from "../compose/deployment.js";
+import { isArmed, schedulersOf } from "../compose/deployment.js";
 import type { Schedule } from "../compose/triggers.js";
-import { isArmed, schedulersOf } from "../deployment.js";
-import type { Downed } from "../down.js";
 import { secretsOf } from "../gateway/command-env.js";
-import type { Home } from "../home.js";
-import { idOf, shortId } from "../ids.js";
+import { assignmentOf } from "../jobs/kinds/kinds.js";
+import type { Downed } from "../projects/down.js";
+import type { Upped } from "../projects/up.js";
 import type { JobRow, LogRow } from "../store/jobs.js";
-import type { Deployment } from "../store/projects.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
-import type { Upped } from "../up.js";
-import type { Change, DownReply, JobView, LogView, ProjectView, SandboxView, TriggerView, UpReply } from "./replies.js";
+import type { Home } from "../support/home.js";
+import { idOf, shortId } from "../support/ids.js";
+
+// What the API answers, and `--json` prints. Programs read these shapes: add to them, and never change them.
+// In them a job is called a run, as it is on the command line; the runs of workflows are under `runs` of each job.
 
 export const time = (ms: number | null | undefined): string | undefined =>
   ms == null ? undefined : new Date(ms).toISOString();
 
-export function projectView(deployment: Deployment): ProjectView {
+export type ProjectView = ReturnType<typeof projectView>;
+
+export function projectView(deployment: Deployment) {
   const id = idOf("project", deployment.name);
   return {
     id,
@@ -29,10 +35,20 @@ export function projectView(deployment: Deployment): ProjectView {
   };
 }
 
+/** One line of what `up` or `down` did. */
+export interface ResourceChange {
+  action: "created" | "updated" | "unchanged" | "removed";
+  resource_type: "project" | "project_agent" | "scheduler" | "sandbox";
+  id: string;
+  short_id: string;
+  name: string;
+  message?: string;
+}
+
 /** A project's parts by id, each with a text that changes when it does. */
 function partsOf(
   deployment: Deployment | undefined,
-): Map<string, Pick<Change, "resource_type" | "name"> & { text: string }> {
+): Map<string, Pick<ResourceChange, "resource_type" | "name"> & { text: string }> {
   const parts: ReturnType<typeof partsOf> = new Map();
   if (!deployment || deployment.removed) return parts;
   const { name: project, spec, files, skills, hash } = deployment;
@@ -56,7 +72,7 @@ function partsOf(
   return parts;
 }
 
-function changesBetween(before: Deployment | undefined, after: Deployment | undefined): Change[] {
+function changesBetween(before: Deployment | undefined, after: Deployment | undefined): ResourceChange[] {
   const [old, now] = [partsOf(before), partsOf(after)];
   return [...new Map([...now, ...old])].map(([id, { resource_type, name }]) => {
     const [was, is] = [old.get(id)?.text, now.get(id)?.text];
@@ -65,7 +81,7 @@ function changesBetween(before: Deployment | undefined, after: Deployment | unde
   });
 }
 
-export function upView({ before, after, imagesChanged, warnings }: Upped): UpReply {
+export function upView({ before, after, imagesChanged, warnings }: Upped) {
   const changes = changesBetween(before, after);
   const unchanged = !imagesChanged && changes.every(({ action }) => action === "unchanged");
   return {
@@ -78,10 +94,10 @@ export function upView({ before, after, imagesChanged, warnings }: Upped): UpRep
   };
 }
 
-export function downView(store: Store, { before, stops }: Downed): DownReply {
+export function downView(store: Store, { before, stops }: Downed) {
   const failures = stops.filter(({ error }) => error).length;
   const sandboxes = stops.map(
-    ({ id, error }): Change => ({
+    ({ id, error }): ResourceChange => ({
       action: error ? "unchanged" : "updated",
       resource_type: "sandbox",
       id,
@@ -91,7 +107,7 @@ export function downView(store: Store, { before, stops }: Downed): DownReply {
     }),
   );
   const project = projectView(before);
-  const stillDown: Change = {
+  const stillDown: ResourceChange = {
     action: "unchanged",
     resource_type: "project",
     id: project.id,
@@ -106,7 +122,9 @@ export function downView(store: Store, { before, stops }: Downed): DownReply {
   };
 }
 
-export function sandboxView(home: Home, row: SandboxRow): SandboxView {
+export type SandboxView = ReturnType<typeof sandboxView>;
+
+export function sandboxView(home: Home, row: SandboxRow) {
   return {
     sandbox_id: row.id,
     sandbox_short_id: shortId(row.id),
@@ -135,10 +153,12 @@ function scheduleText(schedule: Schedule): string {
   return schedule.kind === "event" ? schedule.topic : `${schedule.ms}ms`;
 }
 
-export function triggerViews(store: Store, deployment: Deployment): TriggerView[] {
+export type TriggerView = JSONParsed<ReturnType<typeof triggerViews>[number]>;
+
+export function triggerViews(store: Store, deployment: Deployment) {
   const rows = new Map(store.triggers.of(deployment.name).map((row) => [`${row.agent} ${row.id}`, row]));
   return Object.entries(deployment.triggers).flatMap(([agent, triggers]) =>
-    triggers.map((trigger): TriggerView => {
+    triggers.map((trigger) => {
       const { id, schedule, declared } = trigger;
       const schedulerId = idOf("scheduler", deployment.name, agent);
       const row = rows.get(`${agent} ${id}`);
@@ -174,8 +194,11 @@ function shownPayload(store: Store, { project, revision, agent, payload }: JobRo
   return Object.hasOwn(deployment.spec.agents, agent) ? secretsOf(deployment, agent).mask(payload) : payload;
 }
 
-export function jobView(store: Store, row: JobRow): JobView {
-  const sandboxIds: string[] = row.work ? [JSON.parse(row.work).sandboxId] : store.jobs.sandboxIds(row.id);
+export type JobView = JSONParsed<ReturnType<typeof jobView>>;
+
+export function jobView(store: Store, row: JobRow) {
+  const assignment = assignmentOf(row);
+  const sandboxIds = "task" in assignment ? [assignment.sandboxId] : store.jobs.sandboxIds(row.id);
   return {
     id: row.id,
     short_id: shortId(row.id),
@@ -209,7 +232,9 @@ export function jobView(store: Store, row: JobRow): JobView {
   };
 }
 
-export function logView(project: string, row: LogRow): LogView {
+export type LogView = ReturnType<typeof logView>;
+
+export function logView(project: string, row: LogRow) {
   return {
     id: String(row.id),
     run_id: row.job_id,

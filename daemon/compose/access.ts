@@ -1,9 +1,9 @@
 import * as z from "zod";
-import { ADAPTERS, providerNamed, resolveProvider } from "../../guest/providers/registry.js";
-import { EFFORTS, type ProviderSettings } from "../../guest/providers/settings.js";
-import { messageOf } from "../../guest/support/errors.js";
-import { isObject, type Json } from "../../guest/support/json.js";
-import { parseTarget } from "../gateway/allow-list.js";
+import type { ProviderSettings } from "../../guest/providers/index.js";
+import { ADAPTERS, EFFORTS, providerNamed, resolveProvider } from "../../guest/providers/index.js";
+import type { Json } from "../../guest/support/index.js";
+import { isObject, messageOf } from "../../guest/support/index.js";
+import { parseTarget } from "./allow-list.js";
 import type { ComposeDocument, Path } from "./document.js";
 import { checked, filled, list, mapOf, section, text, word } from "./fields.js";
 

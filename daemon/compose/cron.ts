@@ -1,6 +1,5 @@
 import { CronExpressionParser } from "cron-parser";
-import { messageOf, UserError } from "../../guest/support/errors.js";
-import { didYouMean } from "../../guest/support/suggest.js";
+import { didYouMean, messageOf, UserError } from "../../guest/support/index.js";
 import { DURATION_RULE, parseDuration } from "./duration.js";
 
 const NAMED: Record<string, string> = {

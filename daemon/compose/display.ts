@@ -1,5 +1,5 @@
-import { nameMatches } from "../../guest/support/secrets.js";
-import { isModelKey } from "../gateway/credentials.js";
+import { nameMatches } from "../../guest/support/index.js";
+import { isModelKey } from "./credentials.js";
 import type { McpServerSpec } from "./equipment.js";
 import type { AgentSpec, ComposeSpec, EnvSpec } from "./schema.js";
 import { kindOf } from "./triggers.js";

@@ -1,7 +1,14 @@
 import { type Document, isAlias, isMap, isScalar, isSeq, type LineCounter, type Node } from "yaml";
-import { messageOf, UserError } from "../../guest/support/errors.js";
-import { isObject, isTooDeep, type Json, type JsonObject, MAX_JSON_DEPTH } from "../../guest/support/json.js";
-import { MAX_ALIAS_COUNT, readYaml } from "../../guest/support/yaml.js";
+import type { Json, JsonObject } from "../../guest/support/index.js";
+import {
+  isObject,
+  isTooDeep,
+  MAX_ALIAS_COUNT,
+  MAX_JSON_DEPTH,
+  messageOf,
+  readYaml,
+  UserError,
+} from "../../guest/support/index.js";
 
 export type Path = readonly PropertyKey[];
 

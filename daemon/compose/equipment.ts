@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import * as z from "zod";
-import { isObject } from "../../guest/support/json.js";
+import { isObject } from "../../guest/support/index.js";
 import { env, filled, flag, keysByKind, list, mapOf, NAME, NAME_RULE, section, text, word } from "./fields.js";
 
 // What an agent's sandbox is fitted with: a workspace, volumes, MCP servers and skills.

@@ -1,6 +1,6 @@
 import { dirname, resolve } from "node:path";
 import type * as z from "zod";
-import type { TemporalOptions } from "../../guest/journal/events.js";
+import type { TemporalOptions } from "../../guest/executors/temporal/index.js";
 import { parseDuration } from "./duration.js";
 import { duration, filled, section } from "./fields.js";
 

@@ -1,7 +1,6 @@
 import * as z from "zod";
-import { messageOf } from "../../guest/support/errors.js";
-import { isObject, type Json, type JsonObject } from "../../guest/support/json.js";
-import { didYouMean } from "../../guest/support/suggest.js";
+import type { Json, JsonObject } from "../../guest/support/index.js";
+import { didYouMean, isObject, messageOf } from "../../guest/support/index.js";
 import { DURATION_RULE, parseDuration } from "./duration.js";
 
 // The pieces that the compose file's schema is made of. Each takes its own output again unchanged, so that the daemon

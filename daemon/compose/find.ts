@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
-import { UserError } from "../../guest/support/errors.js";
+import { UserError } from "../../guest/support/index.js";
 
 export const FILE_NAMES = ["agent-compose.yml", "agent-compose.yaml"];
 

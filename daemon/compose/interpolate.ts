@@ -1,10 +1,8 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { parse as parseDotenv } from "dotenv";
-import { messageOf } from "../../guest/support/errors.js";
-import type { Json } from "../../guest/support/json.js";
-import { didYouMean } from "../../guest/support/suggest.js";
-import { readText } from "../../guest/support/text.js";
+import type { Json } from "../../guest/support/index.js";
+import { didYouMean, messageOf, readText } from "../../guest/support/index.js";
 import type { ComposeDocument, Path } from "./document.js";
 
 export type Environment = Record<string, string | undefined>;

@@ -1,5 +1,6 @@
 import * as z from "zod";
-import { isObject, type Json, type JsonObject } from "../../guest/support/json.js";
+import type { Json, JsonObject } from "../../guest/support/index.js";
+import { isObject } from "../../guest/support/index.js";
 import { composeSchema } from "./schema.js";
 
 const ANY_SCALAR = ["string", "number", "boolean", "null"];

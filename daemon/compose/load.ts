@@ -3,12 +3,16 @@ import { ComposeDocument } from "./document.js";
 import { nameFromFolder } from "./find.js";
 import { type Environment, envFilesOf, environmentFor, interpolate } from "./interpolate.js";
 import { reportIssues } from "./issues.js";
+import type { ScriptCheck } from "./references.js";
 import { resolveReferences } from "./references.js";
 import { type ComposeSpec, composeSchema, type Project } from "./schema.js";
 import { resolveSelections } from "./selections.js";
 
 /** Reads a compose file and all that it refers to. It throws once, with every problem and its place. */
-export async function loadProject(file: string): Promise<{ project: Project; env: Environment }> {
+export async function readProject(
+  file: string,
+  checkScript: ScriptCheck,
+): Promise<{ project: Project; env: Environment }> {
   const document = new ComposeDocument(file);
   const env = environmentFor(document);
   interpolate(document, env);
@@ -16,7 +20,7 @@ export async function loadProject(file: string): Promise<{ project: Project; env
   if (document.value.name === "")
     document.add(["name"], "is needed, since the folder's name has no Latin letter or digit to make one from");
   checkProviders(document);
-  const files = await resolveReferences(document);
+  const files = await resolveReferences(document, checkScript);
   resolveSelections(document);
   const parsed = composeSchema.safeParse(document.value);
   if (parsed.error) reportIssues(document, parsed.error);

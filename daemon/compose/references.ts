@@ -2,16 +2,18 @@ import { existsSync } from "node:fs";
 import { dirname, isAbsolute, relative, resolve } from "node:path";
 import { simple } from "acorn-walk";
 import { parse as parseYaml } from "yaml";
-import { parseSource, type Source, SourceError } from "../../guest/isolate/source.js";
-import { schemaCheck } from "../../guest/providers/schema-check.js";
-import { messageOf } from "../../guest/support/errors.js";
-import { isObject, type Json, type JsonObject } from "../../guest/support/json.js";
-import { readText } from "../../guest/support/text.js";
-import { readWithCompanions } from "../../guest/workflow/companions.js";
-import { registrationsOf } from "../scheduler/script/evaluate.js";
+import { readWithCompanions } from "../../guest/dialects/index.js";
+import type { Source } from "../../guest/isolate/index.js";
+import { parseSource, SourceError } from "../../guest/isolate/index.js";
+import { schemaCheck } from "../../guest/providers/schema/index.js";
+import type { Json, JsonObject } from "../../guest/support/index.js";
+import { isObject, messageOf, readText } from "../../guest/support/index.js";
 import type { ComposeDocument, Path } from "./document.js";
 import { filled, section, wordBut } from "./fields.js";
 import { reportIssues } from "./issues.js";
+
+/** Throws for a scheduler script that must not run. */
+export type ScriptCheck = (source: Source) => Promise<unknown>;
 
 const fileSource = section(
   { provider: wordBut(["http", "git"], "file"), path: filled },
@@ -22,8 +24,11 @@ const fileSource = section(
  * Reads and checks what a compose file refers to. Scripts and schemas are put in place; workflow files are returned.
  * It works on the file as written, so that these problems are reported along with the schema's.
  */
-export async function resolveReferences(document: ComposeDocument): Promise<Record<string, string>> {
-  const references = new References(document);
+export async function resolveReferences(
+  document: ComposeDocument,
+  checkScript: ScriptCheck,
+): Promise<Record<string, string>> {
+  const references = new References(document, checkScript);
   const { agents } = document.value;
   for (const [name, agent] of Object.entries(isObject(agents) ? agents : {})) {
     if (!isObject(agent)) continue;
@@ -44,7 +49,10 @@ class References {
   readonly files: Record<string, string> = {};
   private readonly folder: string;
 
-  constructor(private readonly document: ComposeDocument) {
+  constructor(
+    private readonly document: ComposeDocument,
+    private readonly checkScript: ScriptCheck,
+  ) {
     this.folder = dirname(document.file);
   }
 
@@ -73,7 +81,7 @@ class References {
       }
       if (typeof scheduler.script !== "string") return;
       const source = { file: file ?? INLINE, text: scheduler.script };
-      await registrationsOf(source);
+      await this.checkScript(source);
       // One that is not here may be in the image or the workspace.
       for (const named of workflowsNamedIn(source).map((name) => resolve(this.folder, name)))
         if (existsSync(named)) await this.readWorkflow(named);

@@ -1,6 +1,5 @@
 import * as z from "zod";
-import { isObject } from "../../guest/support/json.js";
-import { LIMITS } from "../../guest/workflow/limits.js";
+import { isObject } from "../../guest/support/index.js";
 import { credentials, network, providerName, providers, redactEnv } from "./access.js";
 import { parseCron, zoneNamed } from "./cron.js";
 import { agentEquipment, projectEquipment } from "./equipment.js";
@@ -26,6 +25,7 @@ import {
   word,
   wordBut,
 } from "./fields.js";
+import { optionKeys } from "./run-options.js";
 import { topic, topicPattern, webhook } from "./topics.js";
 
 export const PROJECT_NAME = /^[a-z0-9][a-z0-9_-]{0,127}$/;
@@ -61,19 +61,11 @@ const resources = section({
   memory: text.regex(/^\d+(\.\d+)? ?[kmg]i?b?$/i, "must be a size such as 512m or 4g").optional(),
 });
 
-const limit = (name: keyof typeof LIMITS) => number(LIMITS[name][0], LIMITS[name][1]).optional();
-
 export const workflow = section(
   {
     file: filled,
     args: json.optional(),
-    provider: providerName.optional(),
-    model: filled.optional(),
-    dialect: filled.optional(),
-    concurrency: limit("concurrency"),
-    token_budget: limit("tokenBudget"),
-    max_agent_calls: limit("maxAgentCalls"),
-    fail_fast: flag.optional(),
+    ...optionKeys,
   },
   { short: "file" },
 );
@@ -212,7 +204,7 @@ export type ComposeSpec = Project["spec"];
 export type AgentSpec = z.output<typeof agent>;
 export type SchedulerSpec = z.output<typeof scheduler>;
 export type TriggerSpec = z.output<typeof trigger>;
-export type WorkflowSpec = z.output<typeof workflow>;
+export type WorkflowEntry = z.output<typeof workflow>;
 export type BuildSpec = z.output<typeof build>;
 export type EnvSpec = z.output<typeof env>;
 export type SandboxPolicy = z.output<typeof sandboxPolicy>;

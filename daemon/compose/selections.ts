@@ -1,5 +1,5 @@
-import { isObject, type Json, type JsonObject } from "../../guest/support/json.js";
-import { didYouMean } from "../../guest/support/suggest.js";
+import type { Json, JsonObject } from "../../guest/support/index.js";
+import { didYouMean, isObject } from "../../guest/support/index.js";
 import type { ComposeDocument, Path } from "./document.js";
 import { projectEquipment } from "./equipment.js";
 

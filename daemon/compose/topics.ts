@@ -1,5 +1,5 @@
 import type * as z from "zod";
-import { MB } from "../../guest/support/text.js";
+import { MB } from "../../guest/support/index.js";
 import { exactlyOne, filled, flag, number, section, text, word } from "./fields.js";
 
 export const TOPIC = /^[A-Za-z0-9._-]{1,128}$/;

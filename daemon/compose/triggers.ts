@@ -1,4 +1,4 @@
-import { idOf } from "../ids.js";
+import { idOf } from "../support/ids.js";
 import { parseDuration } from "./duration.js";
 import type { SchedulerSpec, TriggerSpec } from "./schema.js";
 

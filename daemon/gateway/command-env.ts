@@ -1,13 +1,12 @@
-import { type Environment, PROTOCOLS } from "../../guest/providers/access.js";
-import { adapterOf, credentialVariablesOf } from "../../guest/providers/registry.js";
-import { SANDBOX_ENV } from "../../guest/support/environment.js";
-import { isObject } from "../../guest/support/json.js";
-import { nameMatches, Secrets } from "../../guest/support/secrets.js";
-import { agentOf, declaredEnvOf } from "../deployment.js";
-import type { Deployment } from "../store/projects.js";
+import type { Environment } from "../../guest/meter/index.js";
+import { PROTOCOLS } from "../../guest/meter/index.js";
+import { adapterOf, credentialVariablesOf } from "../../guest/providers/index.js";
+import { isObject, nameMatches, SANDBOX_ENV, Secrets } from "../../guest/support/index.js";
+import { isModelKey, withoutCredentials } from "../compose/credentials.js";
+import type { Deployment } from "../compose/deployment.js";
+import { agentOf, declaredEnvOf } from "../compose/deployment.js";
+import { passedThrough } from "../compose/exposure.js";
 import type { Store } from "../store/store.js";
-import { isModelKey, withoutCredentials } from "./credentials.js";
-import { passedThrough } from "./exposure.js";
 import { modelSettingOf } from "./models.js";
 
 /** The values below a part of the compose file that are marked `secret`, less model keys. */

@@ -1,8 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { pipeline } from "node:stream/promises";
-import { keyHeaders, PROTOCOL_NAMES, PROTOCOLS, type Protocol } from "../../guest/providers/access.js";
-import { sendUpstream, textOf } from "../../guest/providers/upstream.js";
-import { endToEndHeaders } from "../../guest/support/http.js";
+import type { Protocol } from "../../guest/meter/index.js";
+import { keyHeaders, PROTOCOL_NAMES, PROTOCOLS, sendUpstream, textOf } from "../../guest/meter/index.js";
+import { endToEndHeaders } from "../../guest/support/index.js";
 import { type Exchange, refuse } from "./exchange.js";
 import { modelSettingOf } from "./models.js";
 

@@ -1,5 +1,5 @@
 import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
-import { messageOf } from "../../guest/support/errors.js";
+import { messageOf } from "../../guest/support/index.js";
 import { type Caller, type Exchange, refuse } from "./exchange.js";
 import { forward } from "./forward.js";
 import { answerLlm } from "./llm-route.js";

@@ -1,8 +1,6 @@
 import * as z from "zod";
-import { UserError } from "../../guest/support/errors.js";
-import { isObject, type JsonObject, parseJson } from "../../guest/support/json.js";
-import { MB } from "../../guest/support/text.js";
-import { MAX_DELAY_MS } from "../../guest/workflow/limits.js";
+import type { JsonObject } from "../../guest/support/index.js";
+import { isObject, MAX_DELAY_MS, MB, parseJson, UserError } from "../../guest/support/index.js";
 import { type Exchange, refuse } from "./exchange.js";
 import { complete } from "./models.js";
 

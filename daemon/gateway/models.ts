@@ -1,6 +1,7 @@
-import { upstreamIn } from "../../guest/providers/access.js";
-import type { Completion, CompletionRequest, CompletionSetting } from "../../guest/providers/completion.js";
-import { declaredEnvOf } from "../deployment.js";
+import { upstreamIn } from "../../guest/meter/index.js";
+import type { Completion, CompletionRequest, CompletionSetting } from "../../guest/providers/llm/index.js";
+import { completeWith } from "../../guest/providers/llm/index.js";
+import { declaredEnvOf } from "../compose/deployment.js";
 import type { Store } from "../store/store.js";
 
 /** An agent's model services. Looked up for each request, so that `up` with a new key reaches running sandboxes. */
@@ -21,6 +22,5 @@ export async function complete(
   request: CompletionRequest,
   signal?: AbortSignal,
 ): Promise<Completion> {
-  const { completeWith } = await import("../../guest/providers/completion.js");
   return completeWith(request, { ...modelSettingOf(store, project, agent), signal });
 }

@@ -1,10 +1,10 @@
-import { PROTOCOLS } from "../../guest/providers/access.js";
-import { adapterOf } from "../../guest/providers/registry.js";
-import { UserError } from "../../guest/support/errors.js";
-import { driverOf } from "../sandbox/agent-image.js";
-import type { Definition, Deployment } from "../store/projects.js";
+import { PROTOCOLS } from "../../guest/meter/index.js";
+import { adapterOf } from "../../guest/providers/index.js";
+import { UserError } from "../../guest/support/index.js";
+import { driverOf } from "../compose/agent-image.js";
+import type { Definition, Deployment } from "../compose/deployment.js";
+import { exposureWarnings, passedThrough, providerOf } from "../compose/exposure.js";
 import type { Store } from "../store/store.js";
-import { exposureWarnings, passedThrough, providerOf } from "./exposure.js";
 import { modelSettingOf } from "./models.js";
 
 /** A limit on the network that cannot be kept is refused rather than ignored. */

@@ -5,9 +5,9 @@ import { request as httpsRequest } from "node:https";
 import { connect, isIPv6, type Socket } from "node:net";
 import { pipeline } from "node:stream/promises";
 import { getProxyForUrl } from "proxy-from-env";
-import { clip, oneLine } from "../../guest/support/text.js";
-import { agentOf } from "../deployment.js";
-import { isListed, isOwnAddress, parseTarget, type Target } from "./allow-list.js";
+import { clip, oneLine } from "../../guest/support/index.js";
+import { isListed, isOwnAddress, parseTarget, type Target } from "../compose/allow-list.js";
+import { agentOf } from "../compose/deployment.js";
 import { type Exchange, refuse } from "./exchange.js";
 
 const MAX_LOGGED_REFUSALS = 1000;

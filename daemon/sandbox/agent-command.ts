@@ -1,11 +1,11 @@
 import { posix } from "node:path";
-import { MCP_FILE } from "../../guest/providers/mcp.js";
-import type { Command } from "../../guest/supervisor/protocol.js";
-import { PROFILES_FILE, SYSTEM_PROMPT_FILE } from "../../guest/support/environment.js";
-import { agentOf, declaredEnvOf, mcpConfigOf, profilesOf } from "../deployment.js";
+import { MCP_FILE } from "../../guest/providers/index.js";
+import type { Command } from "../../guest/supervisor/index.js";
+import { PROFILES_FILE, SYSTEM_PROMPT_FILE } from "../../guest/support/index.js";
+import { withoutCredentials } from "../compose/credentials.js";
+import type { Deployment } from "../compose/deployment.js";
+import { agentOf, declaredEnvOf, mcpConfigOf, profilesOf } from "../compose/deployment.js";
 import { accessEnvOf } from "../gateway/command-env.js";
-import { withoutCredentials } from "../gateway/credentials.js";
-import type { Deployment } from "../store/projects.js";
 import type { Store } from "../store/store.js";
 import type { GuestPaths } from "./driver.js";
 

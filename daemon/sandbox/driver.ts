@@ -1,7 +1,7 @@
 import type { Duplex } from "node:stream";
-import { UserError } from "../../guest/support/errors.js";
+import { UserError } from "../../guest/support/index.js";
+import type { SandboxAccess } from "../compose/exposure.js";
 import type { AgentSpec } from "../compose/schema.js";
-import type { SandboxAccess } from "../gateway/exposure.js";
 
 /** A sandbox's folders on the host. They outlive its container. */
 export interface SandboxDirs {

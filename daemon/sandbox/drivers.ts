@@ -1,4 +1,4 @@
-import type { Home } from "../home.js";
+import type { Home } from "../support/home.js";
 import type { DockerEngine } from "./docker/engine.js";
 import type { Driver } from "./driver.js";
 import { LocalDriver } from "./local/local-driver.js";

@@ -1,27 +1,13 @@
 import { existsSync, realpathSync } from "node:fs";
 import { cp, lstat, mkdir, rename } from "node:fs/promises";
-import { basename, dirname, join, relative, resolve } from "node:path";
-import { execa } from "execa";
-import { UserError } from "../../guest/support/errors.js";
+import { basename, dirname, join, resolve } from "node:path";
+import { isInside, UserError } from "../../guest/support/index.js";
+import type { Definition } from "../compose/deployment.js";
 import type { WorkspaceSpec } from "../compose/equipment.js";
-import type { Home } from "../home.js";
-import type { Definition } from "../store/projects.js";
+import { removeFolder } from "../support/folders.js";
+import type { Home } from "../support/home.js";
+import { clone } from "../workspaces/fetch-source.js";
 import type { SandboxSpec } from "./driver.js";
-import { clone } from "./fetch-source.js";
-
-export function isInside(folder: string, path: string): boolean {
-  return relative(folder, path).split("/")[0] !== "..";
-}
-
-/** `rm` walks by descriptor, so a guest that swaps a folder for a link cannot lead it outside. Node's own goes by path. */
-export async function removeFolder(path: string): Promise<void> {
-  if (!existsSync(dirname(path))) return;
-  const remove = () => execa("rm", ["-rf", "--", path], { reject: false });
-  if (!(await remove()).failed) return;
-  await execa("chmod", ["-R", "u+rwX", "--", path], { reject: false }); // Some caches are made read-only.
-  const { failed, stderr } = await remove();
-  if (failed) throw new UserError(`cannot delete ${path}: ${stderr.split("\n")[0]}`, 1);
-}
 
 /** The folder that a `file` workspace is copied from. */
 export function workspaceSource({ file }: Definition, { path = "." }: WorkspaceSpec): string {

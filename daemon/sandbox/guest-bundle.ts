@@ -1,7 +1,7 @@
 import { chmodSync, cpSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { bundlePath } from "../../guest/support/bundle.js";
-import type { Home } from "../home.js";
+import { bundlePath } from "../../guest/support/index.js";
+import type { Home } from "../support/home.js";
 
 /** Copies the guest bundle into the home under its hash, so that an upgrade never changes a running container. */
 export function installGuestBundle(home: Home): string {

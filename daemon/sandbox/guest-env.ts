@@ -1,7 +1,6 @@
-import { SUPERVISOR_ENV } from "../../guest/supervisor/protocol.js";
-import { version } from "../../guest/support/bundle.js";
-import { SANDBOX_ENV } from "../../guest/support/environment.js";
-import type { SandboxAccess } from "../gateway/exposure.js";
+import { SUPERVISOR_ENV } from "../../guest/supervisor/index.js";
+import { SANDBOX_ENV, version } from "../../guest/support/index.js";
+import type { SandboxAccess } from "../compose/exposure.js";
 import type { GuestPaths } from "./driver.js";
 
 /** What every supervisor is started with, on any driver, and passes on to its commands. */

@@ -3,13 +3,12 @@ import { existsSync, realpathSync, statSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, utimes, writeFile } from "node:fs/promises";
 import { dirname, join, posix, resolve } from "node:path";
 import { unzipSync } from "fflate";
-import { messageOf, UserError } from "../../guest/support/errors.js";
-import { MB } from "../../guest/support/text.js";
+import { isInside, MB, messageOf, UserError } from "../../guest/support/index.js";
 import type { SkillSpec } from "../compose/equipment.js";
-import type { Home } from "../home.js";
-import { newId } from "../ids.js";
-import { accessTo, clone } from "./fetch-source.js";
-import { isInside, removeFolder } from "./folders.js";
+import { removeFolder } from "../support/folders.js";
+import type { Home } from "../support/home.js";
+import { newId } from "../support/ids.js";
+import { accessTo, clone } from "../workspaces/fetch-source.js";
 
 const MAX_BYTES = 100 * MB;
 const MAX_FILES = 20_000;

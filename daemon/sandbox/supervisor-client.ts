@@ -7,11 +7,10 @@ import {
 } from "node:http2";
 import type { Duplex } from "node:stream";
 import * as z from "zod";
-import { SESSION_OPTIONS, splitChannel } from "../../guest/supervisor/channel.js";
-import type { Command, ControlReply, Frame } from "../../guest/supervisor/protocol.js";
-import { jsonLines } from "../../guest/support/lines.js";
-import { clip, MB } from "../../guest/support/text.js";
-import type { Control } from "../../guest/workflow/control.js";
+import type { Control } from "../../guest/journal/index.js";
+import type { Command, ControlReply, Frame } from "../../guest/supervisor/index.js";
+import { SESSION_OPTIONS, splitChannel } from "../../guest/supervisor/index.js";
+import { clip, jsonLines, MB } from "../../guest/support/index.js";
 import type { GatewayHandler } from "../gateway/gateway.js";
 
 const ANSWER_WAIT_MS = 60_000;

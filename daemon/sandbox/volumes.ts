@@ -1,14 +1,12 @@
 import { existsSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
-import { UserError } from "../../guest/support/errors.js";
-import { didYouMean } from "../../guest/support/suggest.js";
+import { didYouMean, isInside, UserError } from "../../guest/support/index.js";
+import type { Definition } from "../compose/deployment.js";
 import type { AgentSpec, ComposeSpec } from "../compose/schema.js";
-import type { Home } from "../home.js";
-import type { Definition } from "../store/projects.js";
+import type { Home } from "../support/home.js";
 import type { DockerEngine } from "./docker/engine.js";
 import type { Mount } from "./driver.js";
-import { isInside } from "./folders.js";
 
 /** Docker's name for a volume. One that the project does not declare is taken as it is. */
 function dockerName({ name: project, volumes = {} }: ComposeSpec, key: string): string {

@@ -1,9 +1,9 @@
 import type { Logger } from "pino";
-import { canonicalJson } from "../../guest/support/json.js";
+import { canonicalJson } from "../../guest/support/index.js";
 import { parseCron } from "../compose/cron.js";
+import type { Definition } from "../compose/deployment.js";
+import { agentOf, isArmed } from "../compose/deployment.js";
 import type { Schedule } from "../compose/triggers.js";
-import { agentOf, isArmed } from "../deployment.js";
-import type { Definition } from "../store/projects.js";
 import type { Store } from "../store/store.js";
 import type { TriggerRow } from "../store/triggers.js";
 import type { JobQueue } from "./queue.js";

@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { UserError } from "../../guest/support/errors.js";
-import type { JsonObject } from "../../guest/support/json.js";
+import type { JsonObject } from "../../guest/support/index.js";
+import { UserError } from "../../guest/support/index.js";
+import { isArmed } from "../compose/deployment.js";
 import { matchesTopic } from "../compose/topics.js";
-import { isArmed } from "../deployment.js";
 import type { EventRow } from "../store/events.js";
 import type { Store } from "../store/store.js";
 import type { JobQueue } from "./queue.js";

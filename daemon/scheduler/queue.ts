@@ -1,14 +1,12 @@
-import { UserError } from "../../guest/support/errors.js";
+import { UserError } from "../../guest/support/index.js";
 import { parseCron } from "../compose/cron.js";
+import type { Deployment } from "../compose/deployment.js";
+import { agentOf } from "../compose/deployment.js";
 import type { Schedule, Trigger } from "../compose/triggers.js";
-import { agentOf } from "../deployment.js";
-import { newId, shortId } from "../ids.js";
-import type { RunOrder } from "../runs/run-order.js";
 import type { EventRow } from "../store/events.js";
 import type { JobKind, JobRow } from "../store/jobs.js";
-import type { Deployment } from "../store/projects.js";
 import type { Store } from "../store/store.js";
-import type { Work } from "./work.js";
+import { newId, shortId } from "../support/ids.js";
 
 const MAX_OPEN_JOBS = 10_000;
 
@@ -17,11 +15,7 @@ export class QueueFull extends UserError {}
 export interface JobRequest {
   deployment: Deployment;
   agent: string;
-  /** By default `scheduler`. Only those jobs keep to its concurrency policy, timeout and retries. */
-  kind?: JobKind;
-  work?: Work;
-  /** Run in place of the scheduler's own script or workflow. */
-  order?: RunOrder;
+
   trigger?: Trigger;
   /** JSON text. */
   payload?: string;
@@ -40,12 +34,12 @@ export class JobQueue {
   ) {}
 
   /** A job that somebody asks for. It throws where a trigger's slot would be skipped. */
-  ask(request: JobRequest): JobRow {
+  ask(request: JobRequest, columns: Pick<JobRow, "kind"> & Partial<JobRow>): JobRow {
     if (!agentOf(request.deployment, request.agent).enabled)
       throw new UserError(`the agent ${request.agent} is disabled`);
-    const obstacle = this.obstacleTo(request, false);
+    const obstacle = this.obstacleTo(request, false, columns.kind);
     if (obstacle) throw new UserError(obstacle);
-    const row = rowOf(request, request.order ? "workflow command" : "manual");
+    const row = { ...rowOf(request, "manual"), ...columns };
     this.add(row);
     return row;
   }
@@ -77,7 +71,11 @@ export class JobQueue {
     return true;
   }
 
-  private obstacleTo({ deployment, agent, kind = "scheduler" }: JobRequest, mayWait: boolean): string | undefined {
+  private obstacleTo(
+    { deployment, agent }: JobRequest,
+    mayWait: boolean,
+    kind: JobKind = "scheduler",
+  ): string | undefined {
     if (this.closing.has(deployment.name)) return `${deployment.name} is going down`;
     if (kind !== "scheduler") return undefined;
     const open = this.store.jobs.openOf(deployment.name, agent);
@@ -95,17 +93,14 @@ function sourceOf(schedule: Schedule): string {
   return schedule.kind === "event" ? schedule.topic : `${schedule.kind}:${schedule.ms}`;
 }
 
-function rowOf(
-  { deployment, agent, kind = "scheduler", work, order, trigger, payload, mock }: JobRequest,
-  source: string,
-): JobRow {
+function rowOf({ deployment, agent, trigger, payload, mock }: JobRequest, source: string): JobRow {
   return {
     id: newId(),
     project: deployment.name,
     agent,
     revision: deployment.revision,
-    kind,
-    work: work ? JSON.stringify(work) : null,
+    kind: "scheduler",
+    work: null,
     trigger_id: trigger?.id ?? null,
     trigger_kind: trigger?.schedule.kind ?? null,
     source,
@@ -117,7 +112,7 @@ function rowOf(
     due_at: null,
     stopping: null,
     payload: payload ?? null,
-    run_order: order ? JSON.stringify(order) : null,
+    run_order: null,
     result: null,
     error: null,
     exit_code: null,

@@ -1,5 +1,5 @@
 import Sqlite from "better-sqlite3";
-import { codeOf, messageOf, UserError } from "../../guest/support/errors.js";
+import { codeOf, messageOf, UserError } from "../../guest/support/index.js";
 import { MIGRATIONS } from "./migrations.js";
 
 type Parameters = unknown[];

@@ -1,39 +1,10 @@
-import { UserError } from "../../guest/support/errors.js";
-import { sha256 } from "../../guest/support/hash.js";
-import { canonicalJson } from "../../guest/support/json.js";
-import { didYouMean } from "../../guest/support/suggest.js";
-import type { Project } from "../compose/schema.js";
-import type { Trigger } from "../compose/triggers.js";
-import type { Credentials } from "../gateway/credentials.js";
-import { idOf } from "../ids.js";
+import { canonicalJson, didYouMean, sha256, UserError } from "../../guest/support/index.js";
+import type { Credentials } from "../compose/credentials.js";
+import type { Definition, Deployment } from "../compose/deployment.js";
+import { idOf } from "../support/ids.js";
 import type { Database } from "./database.js";
 
 const MIN_ID_PREFIX = 12;
-
-/** What `up` found out beside the file. */
-export interface Settings {
-  /** Replaces every agent's own. */
-  driver?: "docker" | "local";
-  dockerHost?: string;
-  defaultImage?: string;
-  defaultModel?: string;
-}
-
-/** One revision of a project. */
-export interface Definition extends Project {
-  settings: Settings;
-  /** By agent. */
-  triggers: Record<string, Trigger[]>;
-  /** By agent: the folder that holds its skills, named by their content. */
-  skills: Record<string, string>;
-}
-
-export interface Deployment extends Definition {
-  name: string;
-  revision: number;
-  hash: string;
-  removed: boolean;
-}
 
 export function hashOf(definition: Definition): string {
   return sha256(canonicalJson(definition));

@@ -1,4 +1,3 @@
-import { CallStore } from "./calls.js";
 import { Database } from "./database.js";
 import { EventStore } from "./events.js";
 import { HistoryStore } from "./history.js";
@@ -7,6 +6,7 @@ import { OutputStore } from "./output.js";
 import { ProjectStore } from "./projects.js";
 import { SandboxStore } from "./sandboxes.js";
 import { StateStore } from "./state.js";
+import { StepStore } from "./steps.js";
 import { TriggerStore } from "./triggers.js";
 
 export class Store {
@@ -14,7 +14,7 @@ export class Store {
   readonly projects: ProjectStore;
   readonly triggers: TriggerStore;
   readonly jobs: JobStore;
-  readonly calls: CallStore;
+  readonly steps: StepStore;
   readonly output: OutputStore;
   readonly events: EventStore;
   readonly state: StateStore;
@@ -26,7 +26,7 @@ export class Store {
     this.projects = new ProjectStore(this.db);
     this.triggers = new TriggerStore(this.db);
     this.jobs = new JobStore(this.db);
-    this.calls = new CallStore(this.db);
+    this.steps = new StepStore(this.db);
     this.output = new OutputStore(this.db);
     this.events = new EventStore(this.db);
     this.state = new StateStore(this.db);

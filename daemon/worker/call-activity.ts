@@ -1,16 +1,15 @@
 import { ApplicationFailure, Context } from "@temporalio/activity";
-import { messageOf, UserError } from "../../guest/support/errors.js";
-import { sha256 } from "../../guest/support/hash.js";
-import type { Profiles } from "../../guest/temporal/profile.js";
-import {
-  type CallInput,
-  type CallOrder,
-  type CallOutput,
-  type Parcel,
-  type PinnedWorkspace,
-  REFUSAL,
-} from "../../guest/temporal/protocol.js";
-import type { SharedStore } from "../../guest/temporal/shared-store.js";
+import type {
+  CallInput,
+  CallOrder,
+  CallOutput,
+  Parcel,
+  PinnedWorkspace,
+  Profiles,
+  SharedStore,
+} from "../../guest/executors/temporal/index.js";
+import { REFUSAL } from "../../guest/executors/temporal/index.js";
+import { messageOf, sha256, UserError } from "../../guest/support/index.js";
 import type { WorkerSandboxes } from "./worker-sandboxes.js";
 
 /** A cancellation reaches a worker only in the answer to a heartbeat, and each one costs the server a write. */

@@ -1,22 +1,24 @@
 import { join, posix } from "node:path";
 import type { Logger } from "pino";
-import { UserError } from "../../guest/support/errors.js";
-import { homePath } from "../../guest/support/home.js";
-import { clip } from "../../guest/support/text.js";
-import type { AttemptInput } from "../../guest/temporal/attempt-process.js";
-import type { CallOrder, CallOutput, PinnedWorkspace } from "../../guest/temporal/protocol.js";
-import type { SharedStore } from "../../guest/temporal/shared-store.js";
-import type { UpRequest } from "../api/requests.js";
-import { agentOf } from "../deployment.js";
-import { down } from "../down.js";
-import { Home } from "../home.js";
-import { idOf, newId } from "../ids.js";
+import type {
+  AttemptInput,
+  CallOrder,
+  CallOutput,
+  PinnedWorkspace,
+  SharedStore,
+} from "../../guest/executors/temporal/index.js";
+import { clip, homePath, UserError } from "../../guest/support/index.js";
+import type { Deployment } from "../compose/deployment.js";
+import { agentOf } from "../compose/deployment.js";
+import { down } from "../projects/down.js";
+import { makeServices, type Services } from "../projects/services.js";
+import type { UpRequest } from "../projects/up.js";
+import { up } from "../projects/up.js";
 import { agentCommand } from "../sandbox/agent-command.js";
 import type { Lease } from "../sandbox/sandboxes.js";
-import { makeServices, type Services } from "../services.js";
 import { takeLock } from "../store/database.js";
-import type { Deployment } from "../store/projects.js";
-import { up } from "../up.js";
+import { Home } from "../support/home.js";
+import { idOf, newId } from "../support/ids.js";
 
 const MAX_OUTPUT_LENGTH = 400_000_000;
 

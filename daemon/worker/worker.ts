@@ -5,14 +5,11 @@ import { dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
 import { type Logger, pino } from "pino";
-import { sha256 } from "../../guest/support/hash.js";
-import { homePath } from "../../guest/support/home.js";
-import type { Profiles } from "../../guest/temporal/profile.js";
-import type { CallInput } from "../../guest/temporal/protocol.js";
-import { connectWith, settingsOf } from "../../guest/temporal/settings.js";
-import { SharedStore } from "../../guest/temporal/shared-store.js";
-import type { UpRequest } from "../api/requests.js";
+import type { CallInput, Profiles } from "../../guest/executors/temporal/index.js";
+import { connectWith, SharedStore, settingsOf } from "../../guest/executors/temporal/index.js";
+import { homePath, sha256 } from "../../guest/support/index.js";
 import { temporalOptionsOf } from "../compose/executor.js";
+import type { UpRequest } from "../projects/up.js";
 import { runCall } from "./call-activity.js";
 import { WorkerSandboxes } from "./worker-sandboxes.js";
 

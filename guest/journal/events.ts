@@ -1,164 +1,117 @@
-import type { RoutingOptions } from "../providers/settings.js";
-import type { Json, JsonObject } from "../support/json.js";
+import * as z from "zod";
+import type { Json } from "../support/json.js";
 
 /** Raise this when an older reader would misread a journal, and teach the reader the older form. */
 export const JOURNAL_VERSION = 1;
 
+const text = z.string();
+const count = z.number();
+/** In epoch milliseconds. A `Date` holds no more. */
+const time = z.number().min(-8.64e15, "is not a time").max(8.64e15, "is not a time");
+
+const stored = z.union([z.object({ blob: text, bytes: count }), z.object({ json: z.custom<Json>() })]);
 /** A value in the journal: in place when it is small, else in `values/<blob>.json` beside it. */
-export type Stored = { json: Json } | { blob: string; bytes: number };
+export type Stored = z.output<typeof stored>;
 
-export interface Usage {
+const usage = z.object({
   /** Cached input included. */
-  inputTokens: number;
-  cachedInputTokens: number;
+  inputTokens: count,
+  cachedInputTokens: count,
   /** Reasoning included. */
-  outputTokens: number;
-}
+  outputTokens: count,
+});
+export type Usage = z.output<typeof usage>;
 
-export interface Failure {
-  message: string;
-  name?: string;
+const failure = z.object({
+  message: text,
+  name: text.optional(),
   /** The class of failure, such as `auth`, `timeout` or `schema`. */
-  code?: string;
+  code: text.optional(),
   /** Frames of the user's own script. */
-  stack?: string;
-}
+  stack: text.optional(),
+});
+export type Failure = z.output<typeof failure>;
 
-export interface Meta {
-  name: string;
-  description: string;
-  whenToUse?: string;
-  phases?: { title: string; detail?: string; model?: string }[];
-}
+const meta = z.object({
+  name: text,
+  description: text,
+  whenToUse: text.optional(),
+  phases: z.array(z.object({ title: text, detail: text.optional(), model: text.optional() })).optional(),
+});
+export type Meta = z.output<typeof meta>;
 
-export type Permissions = "read-only" | "workspace-write" | "full";
+export const PERMISSIONS = ["read-only", "workspace-write", "full"] as const;
+export type Permissions = (typeof PERMISSIONS)[number];
 
-export interface TemporalOptions {
-  address?: string;
-  namespace?: string;
-  taskQueue?: string;
-  /** A folder that the caller and all workers share, or `s3://bucket/prefix`. */
-  store?: string;
-  /** How long a worker may be silent before its calls go to another. */
-  heartbeatMs?: number;
-  /** The workers' agent that takes the calls. */
-  agent?: string;
-}
-
+const ticket = z.object({ id: text, generation: count });
 /** Names an attempt that runs on another machine, so that a resume can find it again. */
-export interface Ticket {
-  id: string;
-  generation: number;
-}
+export type Ticket = z.output<typeof ticket>;
 
-/** An agent that a WorkflowSpec may name. What it leaves out is the run's own. */
-export type AgentProfile = {
-  description?: string;
-  provider?: string;
-  model?: string;
-  systemPrompt?: string;
-  /** A JSON Schema for its replies. */
-  schema?: JsonObject;
-  permissions?: Permissions;
-};
-
-/** What the caller chose for a run. A resume takes them over, except where it is told otherwise. */
-export interface RunOptions extends RoutingOptions {
-  concurrency?: number;
-  tokenBudget?: number;
-  permissions?: Permissions;
-  /** Sends every agent call to `mock`, whatever the script says. */
-  mock?: boolean;
-  dialect?: string;
-  /** Settings that only one dialect reads, such as the profile of an Open Dynamic Workflow project. */
-  dialectOptions?: JsonObject;
-  /** The profiles that a WorkflowSpec may use. In a sandbox the default is the project's agents. */
-  agentProfiles?: Record<string, AgentProfile>;
-  /** For Codex Workflows files and built-in reviews: where a run's reports are put. `storeRoot` beats the scope. */
-  storageScope?: "codex-home" | "project";
-  storeRoot?: string;
-  /** Searched before the workspace for child workflows, tools and roles. */
-  projectDir?: string;
-  /** Where agent calls run. Default: `local`. */
-  executor?: "local" | "temporal";
-  temporal?: TemporalOptions;
-  allowShell?: boolean;
-  /** Ends the run before any call that could write. It is the word of whoever starts it, so no resume takes it over. */
-  refuseWrites?: boolean;
-  failFast?: boolean;
-  maxAgentCalls?: number;
-  maxValueBytes?: number;
-  scriptMemoryBytes?: number;
-  scriptSliceMs?: number;
-  callTimeoutMs?: number;
-  idleTimeoutMs?: number;
-  /** The first wait after a rate limit. It doubles from there. */
-  backoffMs?: number;
-  /** The longest that a parked run sleeps before it tries again. */
-  parkMs?: number;
-}
-
-/** What a resume matches a call by. */
-export interface CallIdentity {
+const identity = z.object({
   /** The call's key less its last segment. */
-  scope: string;
+  scope: text,
   /** The `key` that the script gave it. */
-  name?: string;
+  name: text.optional(),
   /** A hash of everything that shapes the answer. */
-  content: string;
+  content: text,
   /** Which call of this name and content it is in its scope, from 0. */
-  occurrence: number;
+  occurrence: count,
   /** A hash of the prompt alone, by which a retry is recognised. */
-  prompt: string;
-}
+  prompt: text,
+});
+/** What a resume matches a call by. */
+export type CallIdentity = z.output<typeof identity>;
 
+const description = z.object({
+  kind: text,
+  key: text,
+  label: text,
+  phase: text,
+  promptPreview: text,
+  provider: text.optional(),
+  model: text.optional(),
+  effort: text.optional(),
+  agentType: text.optional(),
+  isolation: text.optional(),
+  permissions: text.optional(),
+});
 /** What people are shown of a call. */
-export interface CallDescription {
-  kind: string;
-  key: string;
-  label: string;
-  phase: string;
-  promptPreview: string;
-  provider?: string;
-  model?: string;
-  effort?: string;
-  agentType?: string;
-  isolation?: string;
-  permissions?: Permissions;
-}
+export type CallDescription = z.output<typeof description>;
 
-/** How a call came out: with a `value` or an `error`. */
-export interface CallResult {
-  value?: Stored;
-  error?: Failure;
-  usage?: Usage;
-  sessionId?: string;
+const result = z.object({
+  value: stored.optional(),
+  error: failure.optional(),
+  usage: usage.optional(),
+  sessionId: text.optional(),
   /** From the start of its first attempt. */
-  durationMs?: number;
+  durationMs: count.optional(),
   /** The failures of the attempts before its last. */
-  retried?: Failure[];
+  retried: z.array(failure).optional(),
   /** It was allowed to write and used a tool. */
-  wrote: boolean;
+  wrote: z.boolean(),
   /** How many resumes preceded the run that it ran in. */
-  generation: number;
+  generation: count,
   /** The tokens spent when it ended, as the script's `budget` saw them. */
-  spent: number;
+  spent: count,
   /** The run and call whose folder has its prompt and raw output. */
-  origin: { runId: string; index: number };
+  origin: z.object({ runId: text, index: count }),
   /** Where an isolated call's changes went. */
-  changes?: { branch: string; head: string; status: string };
-}
+  changes: z.object({ branch: text, head: text, status: text }).optional(),
+});
+/** How a call came out: with a `value` or an `error`. */
+export type CallResult = z.output<typeof result>;
 
-/** A call of an earlier run, as a resume knows it. One with no result never finished. */
-export interface CallRecord {
-  identity: CallIdentity;
-  key: string;
-  result?: CallResult;
+const record = z.object({
+  identity,
+  key: text,
+  result: result.optional(),
   /** It failed, and the script then sent the same prompt again with success. */
-  overcome?: boolean;
+  overcome: z.boolean().optional(),
   /** Its attempt that was under way when the engine died. */
-  ticket?: Ticket;
-}
+  ticket: ticket.optional(),
+});
+/** A call of an earlier run, as a resume knows it. One with no result never finished. */
+export type CallRecord = z.output<typeof record>;
 
 /** Why a call of a resumed run was not reused. */
 export type Reason =
@@ -170,79 +123,88 @@ export type Reason =
   | "follows a call that wrote"
   | "forced";
 
-export interface Activity {
-  kind: "message" | "tool" | "notice";
-  text: string;
-}
+const activity = z.object({ kind: z.enum(["message", "tool", "notice"]), text });
+export type Activity = z.output<typeof activity>;
 
-export interface Question {
-  text: string;
-  choices: string[];
-  default?: string;
-}
+const question = z.object({ text, choices: z.array(text), default: text.optional() });
+export type Question = z.output<typeof question>;
 
-export interface RunHeader {
-  version: number;
-  runId: string;
-  generation: number;
-  resumedFrom?: string;
+const header = z.object({
+  version: count,
+  runId: text,
+  generation: count,
+  resumedFrom: text.optional(),
   /** The run that began this chain of resumes. */
-  firstRunId: string;
-  jobId?: string;
-  sandboxId?: string;
-  workspace: string;
+  firstRunId: text,
+  jobId: text.optional(),
+  sandboxId: text.optional(),
+  workspace: text,
   /** Absent when the script was given as text. */
-  file?: string;
-  script?: Stored;
-  args?: Stored;
+  file: text.optional(),
+  script: stored.optional(),
+  args: stored.optional(),
   /** Those of the two from which a secret was taken out. */
-  masked?: ("script" | "args")[];
-  options: RunOptions;
+  masked: z.array(z.enum(["script", "args"])).optional(),
+  /** As its caller gave them. `optionsOf` reads them. */
+  options: z.record(text, z.unknown()),
   /** Tokens that earlier runs of the chain spent. */
-  spentBefore: number;
-}
+  spentBefore: count,
+});
+export type RunHeader = z.output<typeof header>;
 
-export type EndStatus = "completed" | "failed" | "aborted";
+const endStatus = z.enum(["completed", "failed", "aborted"]);
+export type EndStatus = z.output<typeof endStatus>;
 
-export type EventBody =
-  | ({ type: "run_started" } & RunHeader)
-  | { type: "call_carried"; record: CallRecord }
-  | { type: "script_loaded"; meta: Meta; dialect: string }
-  | { type: "phase"; title: string }
-  /** Something that a dialect keeps for its own reports. */
-  | { type: "note"; kind: string; value: Stored }
-  /** A reading of the clock, or the seed of random numbers. A resume carries them over, and gives them again. */
-  | { type: "read"; key: string; value: number }
-  | { type: "log"; message: string; level?: "warn" }
-  /** `counted` is false when a failed call in the branch already stands for it. */
-  | { type: "branch_failed"; scope: string; error: Failure; counted: boolean }
-  | {
-      type: "call_asked";
-      index: number;
-      identity: CallIdentity;
-      description: CallDescription;
+/** `n` counts lines from 1, so that a lost one shows. */
+const event = <const Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
+  z.object({ type: z.literal(type), n: count, at: time, ...shape });
+const index = count;
+
+export const journalEvent = z.discriminatedUnion(
+  "type",
+  [
+    event("run_started", header.shape),
+    event("call_carried", { record }),
+    event("script_loaded", { meta, dialect: text }),
+    event("phase", { title: text }),
+    /** Something that a dialect keeps for its own reports. */
+    event("note", { kind: text, value: stored }),
+    /** A reading of the clock, or the seed of random numbers. A resume carries them over, and gives them again. */
+    event("read", { key: text, value: count }),
+    event("log", { message: text, level: z.literal("warn").optional() }),
+    /** `counted` is false when a failed call in the branch already stands for it. */
+    event("branch_failed", { scope: text, error: failure, counted: z.boolean() }),
+    event("call_asked", {
+      index,
+      identity,
+      description,
       /** The carried record that it matched, by position. */
-      claims?: number;
+      claims: count.optional(),
       /** Its claimed record's result is used, and it does not run. */
-      reused?: boolean;
-      reason?: Reason;
+      reused: z.boolean().optional(),
+      reason: z.custom<Reason>((value) => typeof value === "string").optional(),
       /** The carried record that stood at its key, when it matched none. */
-      displaces?: number;
+      displaces: count.optional(),
       /** The attempt that it picks up. */
-      ticket?: Ticket;
-    }
-  | { type: "call_started"; index: number; ticket?: Ticket }
-  | { type: "call_activity"; index: number; activity: Activity }
-  | { type: "call_usage"; index: number; usage: Usage }
-  | { type: "call_retrying"; index: number; error: Failure }
-  | { type: "call_waiting"; index: number; question: Question }
-  | { type: "call_reused"; index: number }
-  | { type: "call_ended"; index: number; result: CallResult }
-  | { type: "call_skipped"; index: number }
-  | { type: "run_paused"; paused: boolean }
-  | { type: "run_parked"; provider: string; until: number; reason: string }
-  | { type: "run_woke"; provider: string }
-  | { type: "run_ended"; status: EndStatus; result?: Stored; error?: Failure };
+      ticket: ticket.optional(),
+    }),
+    event("call_started", { index, ticket: ticket.optional() }),
+    event("call_activity", { index, activity }),
+    event("call_usage", { index, usage }),
+    event("call_retrying", { index, error: failure }),
+    event("call_waiting", { index, question }),
+    event("call_reused", { index }),
+    event("call_ended", { index, result }),
+    event("call_skipped", { index }),
+    event("run_paused", { paused: z.boolean() }),
+    event("run_parked", { provider: text, until: time, reason: text }),
+    event("run_woke", { provider: text }),
+    event("run_ended", { status: endStatus, result: stored.optional(), error: failure.optional() }),
+  ],
+  "is not that of a journal event",
+);
 
-/** One line. `n` counts lines from 1, so that a lost one shows; `at` is in epoch milliseconds. */
-export type JournalEvent = EventBody & { n: number; at: number };
+/** One line. */
+export type JournalEvent = z.output<typeof journalEvent>;
+type Unstamped<Event> = Event extends unknown ? Omit<Event, "n" | "at"> : never;
+export type EventBody = Unstamped<JournalEvent>;

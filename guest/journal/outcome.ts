@@ -1,6 +1,7 @@
 import type { Json } from "../support/json.js";
 import type { Failure, JournalEvent, Meta, Reason, Usage } from "./events.js";
-import { branchFailureText, type CallState, type CallStatus, type RunState } from "./fold.js";
+import { refusalEvent } from "./faults.js";
+import { branchFailureText, type CallState, type CallStatus, emptyRun, fold, type RunState } from "./fold.js";
 import { loadValue } from "./values.js";
 
 // A run as the SDK and `--json` present it. Programs read these shapes: add to them, and never change them.
@@ -40,7 +41,7 @@ export interface AgentRecord extends AgentSummary {
 }
 
 /** A `shell()`, `tool()` or `approve()` call. */
-export interface StepRecord extends AgentRecord {
+export interface OtherCallRecord extends AgentRecord {
   kind: string;
 }
 
@@ -58,9 +59,9 @@ interface OutcomeBase {
   phases: string[];
   logs: string[];
   agents: AgentRecord[];
-  steps: StepRecord[];
+  steps: OtherCallRecord[];
   agentCount: number;
-  /** Calls that were reused from the resumed run. */
+
   /** Of the agent calls, those that were reused. */
   cachedCount: number;
   /** Failed calls, and branches that failed for a reason of their own. */
@@ -114,6 +115,13 @@ export function outcomeOf(runId: string, runDir: string, run: RunState, events: 
   }
   const error = run.error ?? { message: "the engine ended before the run did" };
   return { status: run.status === "aborted" ? "aborted" : "failed", meta: run.meta, error, ...base };
+}
+
+/** For a request that was refused before a run existed. */
+export function refusedOutcome(runId: string, refusal: unknown): Unfinished {
+  const [run, event] = [emptyRun(), refusalEvent(refusal)];
+  fold(run, event);
+  return outcomeOf(runId, "", run, [updateOf(runId, run, event) as Update], "") as Unfinished;
 }
 
 function summaryOf({ index, description, status }: CallState): AgentSummary {

@@ -1,17 +1,18 @@
 import { closeSync, fstatSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, UserError } from "../support/errors.js";
-import { isObject, type Json } from "../support/json.js";
+import { isObject, isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
 import { LineSplitter } from "../support/lines.js";
 import { MB } from "../support/text.js";
-import { JOURNAL_VERSION, type JournalEvent } from "./events.js";
+import { JOURNAL_VERSION, type JournalEvent, journalEvent } from "./events.js";
 import { emptyRun, fold, type RunState } from "./fold.js";
 import { JOURNAL_FILE } from "./location.js";
 import { openRunFile } from "./run-file.js";
-import { checkShape } from "./shape.js";
 
 export const MAX_JOURNAL_BYTES = 1024 * MB;
 const MAX_LINE_BYTES = 4 * MB;
+/** A stored value may be as deep as any other, and sits this far inside its line. */
+const ENVELOPE_DEPTH = 5;
 
 /** Follows a journal as it grows. A last line with no end is left unread: it is torn, or still being written. */
 export class JournalReader {
@@ -59,7 +60,7 @@ export class JournalReader {
       const path = join(this.runDir, JOURNAL_FILE);
       throw new UserError(`${path} has format version ${Number(value.version)}, which needs a newer agent-compose`, 1);
     }
-    const event = checkShape(value, line);
+    const event = checked(value, line);
     if (event.n !== this.lineCount + 1) throw new Error(`it is numbered ${event.n}, so lines are missing or repeated`);
     if ((event.type === "run_started") !== (event.n === 1)) throw new Error("a run starts once, on the first line");
     fold(this.run, event);
@@ -78,6 +79,19 @@ export class JournalReader {
   private damaged(why: string): UserError {
     return new UserError(`${join(this.runDir, JOURNAL_FILE)} is damaged at line ${this.lineCount + 1}: ${why}`, 1);
   }
+}
+
+/** `value` is what `line` parses to. Fields that the schema lacks pass, so that a later release can add some. */
+function checked(value: Json, line: string): JournalEvent {
+  // A level takes two characters, so most lines are too short to be too deep.
+  if (line.length > 2 * MAX_JSON_DEPTH && isTooDeep(value, -ENVELOPE_DEPTH))
+    throw new Error(`it is nested more than ${MAX_JSON_DEPTH} levels deep`);
+  const [issue] = journalEvent.safeParse(value).error?.issues ?? [];
+  if (!issue) return value as JournalEvent;
+  if (!isObject(value) || issue.path[0] === "type") throw new Error("it is not a journal event");
+  throw new Error(
+    `${[value.type, ...issue.path].join(".")} ${issue.code === "invalid_type" ? `is not a ${issue.expected}` : issue.message}`,
+  );
 }
 
 export function readRun(runDir: string): RunState {

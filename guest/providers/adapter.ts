@@ -1,7 +1,8 @@
 import type { Activity, Usage } from "../journal/events.js";
-import type { Environment, Protocol } from "./access.js";
+import type { Environment, Protocol } from "../meter/protocols.js";
+import type { Launch } from "../process/runner.js";
 import type { McpServers } from "./mcp.js";
-import type { AgentRequest, Launch, ProviderFailure } from "./provider.js";
+import type { AgentRequest, ProviderFailure } from "./provider.js";
 
 export type ProviderEvent =
   | { type: "session"; id: string }
@@ -20,7 +21,7 @@ export type ProviderEvent =
   | { type: "joined"; line: string };
 
 /** What an adapter has to work with in one attempt. */
-export interface Surroundings {
+export interface AttemptSetting {
   env: Environment;
   mcpServers: McpServers;
   /** Something other than the program's own settings holds it to the call's permissions. */
@@ -60,8 +61,23 @@ export interface Adapter {
   continuesSessions?: boolean;
   /** It takes `LLM_MODEL` for calls that name no model. */
   takesDefaultModel?: boolean;
+  /** Those of `models` that the program is sure not to know. */
+  unknownModels?(models: string[], program: Program, warn: (message: string) => void): Promise<UnknownModel[]>;
   /** Throws a `Refusal` if the call cannot be made. */
-  plan(request: AgentRequest, surroundings: Surroundings): Plan;
+  plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan;
+}
+
+export interface Program {
+  command: string;
+  /** Those that the user configured. */
+  args?: string[];
+}
+
+export interface UnknownModel {
+  model: string;
+  suggestion?: string;
+  known: string[];
+  message: string;
 }
 
 export class Refusal extends Error {

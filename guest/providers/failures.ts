@@ -1,4 +1,4 @@
-import { MAX_DELAY_MS } from "../workflow/limits.js";
+import { MAX_DELAY_MS } from "../support/time.js";
 import type { FailureCode, ProviderFailure } from "./provider.js";
 
 /** An HTTP status as programs print it: after a word for it, or at the start of the message. */

@@ -1,13 +1,14 @@
 import { chownSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
+import type { Environment } from "../meter/protocols.js";
+import type { Launch } from "../process/runner.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { sha256 } from "../support/hash.js";
 import { nameMatches } from "../support/secrets.js";
-import type { Environment } from "./access.js";
-import type { Adapter, Plan, Surroundings } from "./adapter.js";
+import type { Adapter, AttemptSetting, Plan } from "./adapter.js";
 import { readMcpServers } from "./mcp.js";
-import type { AgentRequest, Launch } from "./provider.js";
+import type { AgentRequest } from "./provider.js";
 import { type Reader, readerOf } from "./reader-user.js";
 import { commandOf, credentialVariablesOf, isPassedThrough, protocolVariablesOf } from "./registry.js";
 
@@ -47,7 +48,7 @@ export class Launching {
 
   plan(): { plan: Plan; launch: Launch } {
     const { adapter, request, reader, adapterEnv } = this;
-    const plan = adapter.plan(request, this.surroundings());
+    const plan = adapter.plan(request, this.attemptSetting());
     const configured = request.program?.args ?? [];
     const { subcommand } = adapter;
     const launch: Launch = {
@@ -66,7 +67,7 @@ export class Launching {
     for (const dir of made) rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
   }
 
-  private surroundings(): Surroundings {
+  private attemptSetting(): AttemptSetting {
     return {
       env: this.adapterEnv,
       mcpServers: readMcpServers(this.request.mcpFile),

@@ -1,4 +1,6 @@
 import { join } from "node:path";
+import type { Launch, ProcessEnd } from "../process/runner.js";
+import { runProcess } from "../process/runner.js";
 import { messageOf } from "../support/errors.js";
 import { LineSplitter } from "../support/lines.js";
 import { Secrets } from "../support/secrets.js";
@@ -6,12 +8,10 @@ import { clip, MB, plain } from "../support/text.js";
 import { type Adapter, type Plan, type ProviderEvent, Refusal } from "./adapter.js";
 import { providerEvents } from "./events.js";
 import { classifyFailure } from "./failures.js";
-import { runProcess } from "./launcher.js";
 import { Launching } from "./launching.js";
-import type { AgentRequest, Attempt, AttemptHooks, FailureCode, Launch, ProviderFailure } from "./provider.js";
+import type { AgentRequest, Attempt, AttemptHooks, FailureCode, ProviderFailure } from "./provider.js";
 import { RawLog } from "./raw-log.js";
 import { adapterOf } from "./registry.js";
-import type { ProcessEnd } from "./runner.js";
 
 const KEPT_STDERR_LENGTH = 2000;
 /** Failures that are the service's, after which the same session can go on. */

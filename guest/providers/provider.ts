@@ -75,22 +75,3 @@ export interface AttemptHooks {
   onActivity(activity: Activity): void;
   onUsage(usage: Usage): void;
 }
-
-/** Where calls run. A failed attempt resolves; the promise rejects only when the run itself cannot go on. */
-export interface Executor {
-  /** Its attempts run on other machines: they outlive the engine, and share no workspace with it. */
-  readonly remote?: boolean;
-  run(request: AgentRequest, hooks: AttemptHooks): Promise<Attempt>;
-  /** Called when the run has ended. */
-  close?(status: string): Promise<void>;
-}
-
-export interface Launch {
-  command: string;
-  args: string[];
-  /** Laid over the engine's own environment. A variable that is `undefined` here is left out. */
-  env?: Record<string, string | undefined>;
-  stdin: string;
-  /** The user and group to run as. */
-  uid?: number;
-}

@@ -12,8 +12,8 @@ import {
 } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import type { Environment } from "../meter/protocols.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
-import type { Environment } from "./access.js";
 
 /** `nobody`. */
 const READER = 65_534;

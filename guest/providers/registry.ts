@@ -1,8 +1,8 @@
+import { type Environment, PROTOCOLS } from "../meter/protocols.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { UserError } from "../support/errors.js";
 import { didYouMean } from "../support/suggest.js";
-import { type Environment, PROTOCOLS } from "./access.js";
-import type { Adapter } from "./adapter.js";
+import type { Adapter, UnknownModel } from "./adapter.js";
 import { antigravity } from "./adapters/antigravity.js";
 import { claude } from "./adapters/claude.js";
 import { codex } from "./adapters/codex.js";
@@ -86,4 +86,16 @@ export function credentialVariablesOf(adapter: Adapter): string[] {
 /** Whether this sandbox's agent has `credentials: passthrough` for the provider. */
 export function isPassedThrough(provider: string): boolean {
   return setting(SANDBOX_ENV.passthrough)?.split(",").includes(provider) ?? false;
+}
+
+/** Those of `models` that a provider is sure not to know. Most cannot tell. */
+export async function unknownModelsOf(
+  provider: string,
+  program: ProgramSettings | undefined,
+  models: string[],
+  warn: (message: string) => void,
+): Promise<UnknownModel[]> {
+  const adapter = adapterOf(provider);
+  const command = commandOf(adapter, program, process.env);
+  return (await adapter.unknownModels?.(models, { command, args: program?.args }, warn)) ?? [];
 }

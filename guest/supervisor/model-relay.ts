@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { PROTOCOLS } from "../providers/access.js";
+import { PROTOCOLS } from "../meter/protocols.js";
 import { SANDBOX_ENV } from "../support/environment.js";
 import { endToEndHeaders } from "../support/http.js";
 import type { Uplink } from "./uplink.js";

@@ -69,6 +69,4 @@ export const SUPERVISOR_ENV = {
   durableHome: "AGENT_COMPOSE_DURABLE_HOME",
   /** Where to link the SDK, so that it resolves from every folder below that one's parent. */
   modulesDir: "AGENT_COMPOSE_MODULES_DIR",
-  /** The agent's skills, a folder each, to be copied into `HOME`. */
-  skillsDir: "AGENT_COMPOSE_SKILLS_DIR",
 } as const;

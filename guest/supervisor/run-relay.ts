@@ -1,7 +1,7 @@
 import { join } from "node:path";
+import { type Control, isLive, sendControl } from "../journal/control.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
-import { type Control, isLive, sendControl } from "../workflow/control.js";
 import type { ControlReply } from "./protocol.js";
 
 /** Passes a control on to a run's engine. With none, it only tells whether that lives. */

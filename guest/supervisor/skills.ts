@@ -1,8 +1,7 @@
 import { cpSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { setting } from "../support/environment.js";
-import { SUPERVISOR_ENV } from "./protocol.js";
+import { SANDBOX_ENV, setting } from "../support/environment.js";
 
 /** Tells the skills that the compose file gave from those that an agent added itself. */
 const MARK = ".agent-compose";
@@ -11,7 +10,7 @@ const MARK = ".agent-compose";
 export function installSkills(): void {
   const target = join(homedir(), ".agents", "skills");
   const namesIn = (dir: string | undefined): string[] => (dir && existsSync(dir) ? readdirSync(dir) : []);
-  const source = setting(SUPERVISOR_ENV.skillsDir);
+  const source = setting(SANDBOX_ENV.skillsDir);
   const installed = namesIn(target).filter((name) => existsSync(join(target, name, MARK)));
   for (const name of [...installed, ...namesIn(source)]) rmSync(join(target, name), { recursive: true, force: true });
   if (!source) return;

@@ -27,6 +27,8 @@ export const SANDBOX_ENV = {
   providers: "AGENT_COMPOSE_PROVIDER_SETTINGS",
   /** Set when the gateway's OpenAI upstream is somebody else's server, which has model names of its own. */
   customEndpoint: "AGENT_COMPOSE_CUSTOM_ENDPOINT",
+  /** The agent's skills, a folder each, to be copied into `HOME`. */
+  skillsDir: "AGENT_COMPOSE_SKILLS_DIR",
 } as const;
 
 /** Below the state root. */

@@ -1,5 +1,5 @@
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, mkdirSync, readdirSync, statSync, writeFileSync } from "node:fs";
+import { dirname, join, relative } from "node:path";
 import { sha256 } from "./hash.js";
 
 /** By relative path. Text is written as it is, `undefined` not at all, and anything else as JSON. */
@@ -18,4 +18,26 @@ export function writeFiles(dir: string, files: Files): void {
 export function folderName(id: string): string {
   const safe = id.replace(/[^\w.:~-]|^\./g, "_").slice(0, 160);
   return safe === id && id ? id : `${safe}-${sha256(id).slice(0, 8)}`;
+}
+
+export function isFile(path: string): boolean {
+  try {
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+export function isInside(folder: string, path: string): boolean {
+  return relative(folder, path).split("/")[0] !== "..";
+}
+
+/** The files below a folder whose names match, sorted. A folder that is absent has none. */
+export function filesBelow(dir: string, name: RegExp): string[] {
+  if (!existsSync(dir)) return [];
+  return readdirSync(dir, { recursive: true, encoding: "utf8" })
+    .filter((path) => name.test(path) && !/(^|\/)node_modules\//.test(path))
+    .map((path) => join(dir, path))
+    .filter(isFile)
+    .sort();
 }

@@ -1,7 +1,7 @@
 import { StringDecoder } from "node:string_decoder";
-import { MODEL_KEYS } from "../providers/access.js";
 import { SANDBOX_ENV } from "./environment.js";
 import { isObject } from "./json.js";
+import { MODEL_KEYS } from "./model-keys.js";
 
 export const REDACTED = "[REDACTED]";
 /** A shorter value would be found in ordinary words. */

@@ -1,4 +1,4 @@
-import { Queue } from "./queue.js";
+import { Queue } from "../support/queue.js";
 
 /**
  * Holds back the calls that are far from a slot. One that has set out takes several times the memory of one that

@@ -1,26 +1,26 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { setFlagsFromString } from "node:v8";
+import type { Control } from "../journal/control.js";
 import type { CallResult, EndStatus, Failure } from "../journal/events.js";
+import { failureOf, RunFault } from "../journal/faults.js";
 import type { CallState } from "../journal/fold.js";
 import { UserError } from "../support/errors.js";
 import { sha256 } from "../support/hash.js";
 import { canonicalJson, isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
+import { Queue } from "../support/queue.js";
 import { clip } from "../support/text.js";
 import { Backlog } from "./backlog.js";
-import type { PreparedCall, RunSetting } from "./calls/call.js";
+import type { PreparedCall } from "./calls/call.js";
 import { CALL_KINDS } from "./calls/kinds.js";
-import type { Control } from "./control.js";
-import { failureOf, RunFault } from "./faults.js";
-import type { CallMessage, Message } from "./kernel.js";
+import type { RunContext } from "./context.js";
 import { MAX_CALLS, MAX_LABEL_LENGTH } from "./limits.js";
 import { LiveCall } from "./live-call.js";
-import { Queue } from "./queue.js";
 import type { Recorder } from "./recorder.js";
-import type { Asked, Reuse } from "./reuse.js";
+import type { Asked, Match } from "./resume/reuse.js";
 import type { RunLog } from "./run-log.js";
-import type { ScriptHost } from "./script-host.js";
+import type { ScriptHost } from "./script/host.js";
+import type { CallMessage, Message } from "./script/kernel.js";
+import { Timers } from "./script/timers.js";
 import { Slots } from "./slots.js";
-import { Timers } from "./timers.js";
 
 export interface Ending {
   status: EndStatus;
@@ -37,7 +37,6 @@ interface Pending {
 type Prepared = Asked & { message: CallMessage; call: PreparedCall };
 
 const DELIVERIES_PER_TURN = 500;
-const WIDE_RUN = 5000;
 
 /**
  * Drives one script to its end. The script gets one result at a time, and only when it has nothing else to do:
@@ -58,14 +57,15 @@ export class Engine {
 
   constructor(
     private readonly host: ScriptHost,
-    private readonly setting: RunSetting,
+    private readonly context: RunContext,
     private readonly recorder: Recorder,
     private readonly log: RunLog,
-    private readonly reuse?: Reuse,
+    /** Only a resume has one. */
+    private readonly matcher?: (calls: Asked[]) => Match[],
   ) {
-    this.slots = new Slots(setting.options, recorder, (fault) => this.fail(failureOf(fault)));
+    this.slots = new Slots(context.options, recorder, (fault) => this.fail(failureOf(fault)));
     // More than the slots, since a call that prepares or backs off holds none.
-    this.backlog = new Backlog(4 * setting.options.concurrency + 16);
+    this.backlog = new Backlog(4 * context.options.concurrency + 16);
     recorder.onWriteFailure = (error) => this.fail(failureOf(error));
   }
 
@@ -162,7 +162,7 @@ export class Engine {
         if (message.op === "call") {
           asked.push(await this.prepare(message));
           // Only a resume has to see a fan-out whole.
-          if (!this.reuse) this.record(asked.splice(0));
+          if (!this.matcher) this.record(asked.splice(0));
           continue;
         }
         if (message.op === "return" || message.op === "throw") {
@@ -187,7 +187,7 @@ export class Engine {
       case "branch_failed": {
         const error = this.host.locate(message.error);
         this.log.take({ ...message, error });
-        if (this.setting.options.failFast)
+        if (this.context.options.failFast)
           this.fail({ ...error, message: `${message.scope} failed: ${error.message}` });
         return;
       }
@@ -225,10 +225,10 @@ export class Engine {
     if (!prepareKind) throw new RunFault("usage", `there is no kind of call named "${kind}"`);
     if (isTooDeep(input))
       throw new RunFault("too-deep", `${kind}() was given a value nested more than ${MAX_JSON_DEPTH} levels deep`);
-    const call = await prepareKind(input, this.setting, message);
+    const call = await prepareKind(input, this.context, message);
     const prompt = sha256(call.prompt);
     // What a person approved, or a command gave, in a rehearsal does not stand for a real run.
-    const mock = this.setting.options.mock || undefined;
+    const mock = this.context.options.mock || undefined;
     const content = sha256(canonicalJson({ kind, prompt, mock, ...call.content }));
     // A key occurs once in its scope, so only calls without one need counting.
     const counter = `${content} ${scope}`;
@@ -241,10 +241,7 @@ export class Engine {
     const { calls } = this.recorder.run;
     if (calls.length + asked.length > MAX_CALLS)
       throw new RunFault("call-cap", `a run can have at most ${MAX_CALLS} calls`);
-    // V8 would let the heap grow to four times what so many calls hold.
-    if (calls.length < WIDE_RUN && calls.length + asked.length >= WIDE_RUN)
-      setFlagsFromString("--heap-growing-percent=20");
-    const matches = this.reuse?.match(asked);
+    const matches = this.matcher?.(asked);
     asked.forEach(({ message, call, identity, key }, position) => {
       const description = {
         kind: message.kind,
@@ -269,13 +266,13 @@ export class Engine {
 
   private start({ id, state }: Pending, prepared: PreparedCall, site: number): void {
     const onResult = ({ error }: CallResult): void => {
-      if (error && this.setting.options.failFast) {
+      if (error && this.context.options.failFast) {
         this.fail({ ...error, message: `${state.description.label} failed: ${error.message}` });
       }
       const synced = this.recorder.sync().catch((cause) => this.fail(failureOf(cause)));
       this.finished.push({ id, state, synced });
     };
-    const call = new LiveCall(state, prepared, this.setting, this.recorder, this.slots);
+    const call = new LiveCall(state, prepared, this.context, this.recorder, this.slots);
     const follow = async (): Promise<void> => {
       try {
         await call.run(this.backlog, onResult);

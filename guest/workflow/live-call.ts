@@ -2,17 +2,17 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { CallResult, Question, Ticket } from "../journal/events.js";
+import { CallFailure, failureOf, RunFault } from "../journal/faults.js";
 import { type CallState, spentBy } from "../journal/fold.js";
 import { callDirOf } from "../journal/location.js";
 import { UserError } from "../support/errors.js";
 import { didYouMean } from "../support/suggest.js";
 import { clip, MB } from "../support/text.js";
 import type { Backlog } from "./backlog.js";
-import type { CallContext, PreparedCall, RunSetting } from "./calls/call.js";
-import { CallFailure, failureOf } from "./faults.js";
+import type { CallContext, PreparedCall } from "./calls/call.js";
+import type { RunContext } from "./context.js";
 import type { Recorder } from "./recorder.js";
 import type { Slots } from "./slots.js";
-import { guardWrites } from "./write-guard.js";
 
 const ACTIVITY_LENGTH = 500;
 /** The rest is in the call's raw output. */
@@ -35,7 +35,7 @@ export class LiveCall {
   constructor(
     readonly state: CallState,
     private readonly prepared: PreparedCall,
-    private readonly setting: RunSetting,
+    private readonly context: RunContext,
     private readonly recorder: Recorder,
     private readonly slots: Slots,
   ) {}
@@ -56,12 +56,12 @@ export class LiveCall {
       this.controller ??= new AbortController();
       const { signal } = this.controller;
       try {
-        const { maxValueBytes } = this.setting.options;
+        const { maxValueBytes } = this.context.options;
         if (Buffer.byteLength(this.prepared.prompt) > maxValueBytes) {
           throw new CallFailure("too-large", `the prompt is larger than ${maxValueBytes / MB} MB`);
         }
-        guardWrites(this.state.description, this.setting);
-        const value = await this.prepared.run(this.context(signal));
+        this.guardWrites();
+        const value = await this.prepared.run(this.callContext(signal));
         return onResult(this.record({ value: this.recorder.store(value) }));
       } catch (error) {
         const interruption: Interruption | undefined = signal.reason;
@@ -105,7 +105,7 @@ export class LiveCall {
 
   private record(outcome: Pick<CallResult, "value" | "error">): CallResult {
     const { index, usage, reason, startedAt } = this.state;
-    const { generation, runId } = this.setting.header;
+    const { generation, runId } = this.context.header;
     const result = {
       ...outcome,
       ...this.facts,
@@ -116,12 +116,22 @@ export class LiveCall {
       origin: { runId, index },
     };
     // What follows a call that is redone must be redone too, which is just how a call that wrote is treated.
-    if (reason === "forced" && this.setting.redoes) result.wrote = true;
+    if (reason === "forced" && this.context.redoes) result.wrote = true;
     this.recorder.emit({ type: "call_ended", index, result });
     return result;
   }
 
-  private context(signal: AbortSignal): CallContext {
+  /** No reading of a script can tell all that it will ask for, so a run that must not write is checked call by call. */
+  private guardWrites(): void {
+    const how = this.context.options.refuseWrites && this.prepared.writes;
+    if (how)
+      throw new RunFault(
+        "needs-approval",
+        `"${this.state.description.label}" ${how}, and this run has no approval to write`,
+      );
+  }
+
+  private callContext(signal: AbortSignal): CallContext {
     const { recorder, state } = this;
     const { index } = state;
     return {
@@ -132,7 +142,7 @@ export class LiveCall {
       dir: () => this.folder(),
       begin: async (provider) => {
         const release = await this.slots.take(index, provider, signal);
-        const ticket = provider && this.setting.executor.remote ? (state.ticket ?? this.newTicket()) : undefined;
+        const ticket = provider && this.context.executor.remote ? (state.ticket ?? this.newTicket()) : undefined;
         recorder.emit({ type: "call_started", index, ticket });
         if (ticket) await recorder.sync(); // An attempt that the journal does not name could never be picked up.
         return { attempt: state.attempts, ticket: ticket?.id, release };
@@ -151,7 +161,7 @@ export class LiveCall {
   private newTicket(): Ticket {
     const { identity, attempts } = this.state;
     const id = `${identity.content.slice(0, 12)}-${randomUUID().slice(0, 13)}-attempt-${attempts + 1}`;
-    return { id, generation: this.setting.header.generation };
+    return { id, generation: this.context.header.generation };
   }
 
   private folder(): string {

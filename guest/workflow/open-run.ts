@@ -1,6 +1,8 @@
 import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { ControlServer } from "../journal/control.js";
 import { type EventBody, JOURNAL_VERSION, type RunHeader, type Stored } from "../journal/events.js";
+import { failureOf } from "../journal/faults.js";
 import { type RunState, spentBy } from "../journal/fold.js";
 import { checkRunId, findRunDir, linkFromHome, runsDirOf } from "../journal/location.js";
 import { maskedInputs } from "../journal/masking.js";
@@ -10,12 +12,10 @@ import { UserError } from "../support/errors.js";
 import { isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
 import { Secrets } from "../support/secrets.js";
 import { readText } from "../support/text.js";
-import { ControlServer } from "./control.js";
-import { failureOf } from "./faults.js";
 import { type EventListener, Recorder } from "./recorder.js";
-import { recordsOf } from "./records.js";
 import type { RunRequest } from "./request.js";
-import type { ResumedRun } from "./resumed-run.js";
+import { recordsOf } from "./resume/records.js";
+import type { ResumedRun } from "./resume/resumed-run.js";
 
 export interface OpenRun {
   recorder: Recorder;

@@ -1,6 +1,8 @@
 import { randomUUID } from "node:crypto";
-import type { RunOptions } from "../journal/events.js";
+import * as z from "zod";
+import { ID } from "../journal/location.js";
 import type { Json } from "../support/json.js";
+import type { RunOptions } from "./options.js";
 
 /** Everything that starts a run. It is plain data, since it is often sent to the engine's own process. */
 export interface RunRequest {
@@ -16,21 +18,22 @@ export interface RunRequest {
   resume?: ResumeRequest;
 }
 
-export interface ResumeRequest {
-  runId: string;
+export const resumeRequest = z.strictObject({
+  runId: z.string().regex(ID),
   /** Take over that run's options where none is given, and its script: the file as it is now, else the stored copy. */
-  inherit?: boolean;
+  inherit: z.boolean().optional(),
   /** Keys of calls to run again although they finished. */
-  rerun?: string[];
+  rerun: z.array(z.string()).optional(),
   /** Like `rerun`, but what comes after these calls runs again as well. */
-  redo?: string[];
+  redo: z.array(z.string()).optional(),
   /** Reuse results even after a newer call wrote. */
-  reuseAll?: boolean;
+  reuseAll: z.boolean().optional(),
   /** Reuse nothing: only the script, its args and its options are taken over. */
-  afresh?: boolean;
+  afresh: z.boolean().optional(),
   /** Replay up to the first call that would run, and record nothing. */
-  dryRun?: boolean;
-}
+  dryRun: z.boolean().optional(),
+});
+export type ResumeRequest = z.output<typeof resumeRequest>;
 
 export function newRunId(): string {
   return `run_${randomUUID()}`;

@@ -1,9 +1,9 @@
+import { RunFault } from "../journal/faults.js";
 import { isTooDeep, MAX_JSON_DEPTH } from "../support/json.js";
 import { clip, MB } from "../support/text.js";
-import { RunFault } from "./faults.js";
-import type { Message } from "./kernel.js";
 import { MAX_LABEL_LENGTH, MAX_LOG_BYTES, MAX_LOG_LENGTH, MAX_LOG_LINES, MAX_NOTES } from "./limits.js";
 import type { Recorder } from "./recorder.js";
+import type { Message } from "./script/kernel.js";
 
 /** Records what a script says, within bounds, so that a loop cannot fill the disk. */
 export class RunLog {

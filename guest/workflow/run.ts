@@ -1,30 +1,31 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import type { Executor } from "../executors/executor.js";
+import { localExecutor } from "../executors/local.js";
+import { optional } from "../executors/temporal/settings.js";
 import type { EventBody } from "../journal/events.js";
+import { failureOf } from "../journal/faults.js";
 import type { RunState } from "../journal/fold.js";
-import { localExecutor } from "../providers/local-executor.js";
-import type { Executor } from "../providers/provider.js";
-import { SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting as variable } from "../support/environment.js";
+import { checkOptions } from "../support/check-options.js";
+import { SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
 import { Secrets } from "../support/secrets.js";
 import { readText } from "../support/text.js";
-import { optional } from "../temporal/settings.js";
-import type { RunSetting } from "./calls/call.js";
+import { warnOfLostBranches } from "./calls/isolation.js";
+import type { Formats, RunContext } from "./context.js";
 import { type Ending, Engine } from "./engine.js";
-import { failureOf } from "./faults.js";
-import { resolveOptions } from "./limits.js";
 import { openRun } from "./open-run.js";
-import { readingsOf } from "./readings.js";
+import { resolveOptions, runOptions } from "./options.js";
 import type { EventListener, Recorder } from "./recorder.js";
 import type { RunRequest } from "./request.js";
-import { type ResumedRun, readResumed, withInherited } from "./resumed-run.js";
-import { Reuse } from "./reuse.js";
-import { surroundingsOf } from "./roots.js";
+import { type ResumedRun, readResumed, withInherited } from "./resume/resumed-run.js";
+import { matcherOf, pastOf } from "./resume/reuse.js";
 import { checkCallersModels, warnOfUnusedMapKeys, withProviders } from "./routing-checks.js";
 import { RunLog } from "./run-log.js";
-import { readScript, type Script } from "./script.js";
-import { ScriptHost } from "./script-host.js";
-import { orBuiltIn } from "./shipped.js";
+import type { Script } from "./script/dialect.js";
+import { surroundingsOf } from "./script/dialect.js";
+import { ScriptHost } from "./script/host.js";
+import { readingsOf } from "./script/readings.js";
 
 export interface RunHooks {
   /** Aborts the run. Its reason becomes the run's error. */
@@ -35,15 +36,20 @@ export interface RunHooks {
   resumed?: ResumedRun;
 }
 
+export interface FinishedRun {
+  run: RunState;
+  runDir: string;
+}
+
 /**
  * Runs a workflow in this process, to its end, however that comes out. It rejects only when the request is refused
  * before a run exists, as for an unknown run to resume.
  */
-export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Promise<{ run: RunState; runDir: string }> {
+export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: RunHooks): Promise<FinishedRun> {
   const earlier = asked.resume && (await readResumed(asked.resume, asked.stateRoot, hooks.resumed));
   const whole = earlier ? withInherited(asked, earlier) : asked;
-  const request = { ...whole, file: whole.file && !whole.source ? orBuiltIn(whole.file) : whole.file };
-  const given = variable(SANDBOX_ENV.mock) ? { ...request.options, mock: true } : request.options;
+  const request = { ...whole, file: whole.file && !whole.source ? formats.locate(whole.file) : whole.file };
+  const given = { ...checkOptions(runOptions, request.options), ...(setting(SANDBOX_ENV.mock) && { mock: true }) };
   // A dialect may have names of its own for providers. The caller's is then checked once the script is read.
   const options = resolveOptions(withProviders(given.dialectOptions ? { ...given, provider: undefined } : given));
   const promptFile = join(request.stateRoot, SYSTEM_PROMPT_FILE);
@@ -55,8 +61,10 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
     hooks.onEvent ?? (() => {}),
   );
   const log = new RunLog(recorder);
-  const setting: RunSetting = {
+  const context: RunContext = {
     header,
+    formats,
+    asked: given,
     options,
     systemPrompt,
     stateRoot: request.stateRoot,
@@ -70,28 +78,27 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
   let ending: Ending;
   let script: Script | undefined;
   try {
-    const from = { ...surroundingsOf(setting, request.file), args };
-    script = await readScript({ file: request.file ?? "<workflow>", text: source }, from, options.dialect);
+    const from = { ...surroundingsOf(context, request.file), args };
+    script = await formats.readScript({ file: request.file ?? "<workflow>", text: source }, from, options.dialect);
     if (script.options || given.dialectOptions) {
-      setting.options = resolveOptions(withProviders(script.options ?? given));
-      recorder.secrets = Secrets.in(process.env, setting.options.redactEnv);
+      context.options = resolveOptions(withProviders(script.options ?? given));
+      recorder.secrets = Secrets.in(process.env, context.options.redactEnv);
     }
     const root = script;
     if (options.executor === "temporal" && !recorder.dryRun) {
-      const { TemporalExecutor } = await optional(import("../temporal/executor.js"));
-      setting.executor = new TemporalExecutor(setting, recorder.run);
+      const { TemporalExecutor } = await optional(import("../executors/temporal/executor.js"));
+      context.executor = new TemporalExecutor(context, recorder.run);
     }
     const { carried } = recorder.run;
-    if (carried.some(({ result }) => result?.changes))
-      await (await import("./calls/isolation.js")).warnOfLostBranches(carried, setting);
-    if (!recorder.dryRun && !setting.executor.remote) await checkCallersModels(source, setting, script.models);
-    const host = await ScriptHost.create(setting);
+    if (carried.some(({ result }) => result?.changes)) await warnOfLostBranches(carried, context);
+    if (!recorder.dryRun && !context.executor.remote) await checkCallersModels(source, context, script.models);
+    const host = await ScriptHost.create(context);
     const engine = new Engine(
       host,
-      setting,
+      context,
       recorder,
       log,
-      request.resume && new Reuse(recorder.run.carried, request.resume),
+      request.resume && matcherOf(pastOf(carried, request.resume)),
     );
     const abort = (): void => engine.abort(messageOf(hooks.signal?.reason));
     if (hooks.signal?.aborted) abort();
@@ -100,15 +107,15 @@ export async function runWorkflow(asked: RunRequest, hooks: RunHooks = {}): Prom
     ending = await engine.run(async () => {
       const loaded = await host.load(root, request.file);
       recorder.emit({ type: "script_loaded", meta: root.meta, dialect: root.dialect.name });
-      root.warnings?.forEach(setting.warn);
+      root.warnings?.forEach(context.warn);
       host.start(loaded, args);
     });
     hooks.signal?.removeEventListener("abort", abort);
-    if (ending.status === "completed" && !log.isFull) warnOfUnusedMapKeys(recorder.run, setting);
+    if (ending.status === "completed" && !log.isFull) warnOfUnusedMapKeys(recorder.run, context);
   } catch (error) {
     ending = { status: "failed", error: failureOf(error) };
   }
-  await setting.executor.close?.(ending.status);
+  await context.executor.close?.(ending.status);
   const last = lastEvent(recorder, ending);
   if (script?.leave && !recorder.dryRun) await leaveFiles(script, recorder, last);
   await recorder.end(last, failedEvent);

@@ -1,8 +1,8 @@
+import { RunFault } from "../journal/faults.js";
 import { spentBy } from "../journal/fold.js";
 import type { ProviderFailure } from "../providers/provider.js";
-import { RunFault } from "./faults.js";
-import type { ResolvedOptions } from "./limits.js";
-import { Queue } from "./queue.js";
+import { Queue } from "../support/queue.js";
+import type { ResolvedOptions } from "./options.js";
 import type { Recorder } from "./recorder.js";
 import { Throttle } from "./throttle.js";
 

@@ -1,5 +1,5 @@
 import type { ProviderFailure } from "../providers/provider.js";
-import type { ResolvedOptions } from "./limits.js";
+import type { ResolvedOptions } from "./options.js";
 import type { Recorder } from "./recorder.js";
 
 /** Waits in a row, each twice the last, before a rate limit is treated as a used-up quota. */

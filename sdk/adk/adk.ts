@@ -1,6 +1,6 @@
 import type { Event, NodeContext } from "@google/adk";
-import { codeOf } from "../../guest/support/errors.js";
-import type { Json } from "../../guest/support/json.js";
+import type { Json } from "../../guest/support/index.js";
+import { codeOf } from "../../guest/support/index.js";
 
 /** It is optional, since it weighs 150 MB. */
 export const adk: typeof import("@google/adk") = await import("@google/adk").catch((error) => {

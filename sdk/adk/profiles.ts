@@ -1,7 +1,7 @@
 import type { NodeContext } from "@google/adk";
-import { addUsage, NO_USAGE } from "../../guest/journal/fold.js";
-import { withSchemaInstructions } from "../../guest/providers/schema-prompt.js";
-import type { Profile, Profiles } from "../../guest/temporal/profile.js";
+import type { Profile, Profiles } from "../../guest/executors/temporal/index.js";
+import { addUsage, NO_USAGE } from "../../guest/journal/index.js";
+import { withSchemaInstructions } from "../../guest/providers/schema/index.js";
 import { type AdkNode, adk, textOf } from "./adk.js";
 
 const USER = "agent-compose";

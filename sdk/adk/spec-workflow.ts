@@ -1,9 +1,9 @@
 import type { NodeContext, Workflow } from "@google/adk";
-import { sha256 } from "../../guest/support/hash.js";
-import type { Json } from "../../guest/support/json.js";
-import { inLanes } from "../../guest/workflow/dialects/lanes.js";
-import { interpretSpec, type SpecOperations } from "../../guest/workflow/dialects/spec/interpret.js";
-import { validateSpec } from "../../guest/workflow/dialects/spec/validate.js";
+import { inLanes } from "../../guest/dialects/index.js";
+import type { SpecOperations } from "../../guest/dialects/spec/index.js";
+import { interpretSpec, validateSpec } from "../../guest/dialects/spec/index.js";
+import type { Json } from "../../guest/support/index.js";
+import { sha256 } from "../../guest/support/index.js";
 import { type AdkNode, adk, inputOf, outputEvent } from "./adk.js";
 
 /**

@@ -1,8 +1,7 @@
 import { basename, resolve } from "node:path";
 import type { BaseNode, NodeContext, NodeOptions } from "@google/adk";
-import { findRunDir, runsDirOf } from "../../guest/journal/location.js";
-import { sha256 } from "../../guest/support/hash.js";
-import { currentPaths } from "../../guest/support/paths.js";
+import { findRunDir, runsDirOf } from "../../guest/journal/index.js";
+import { currentPaths, sha256 } from "../../guest/support/index.js";
 import { type RuntimeWorkflowEvent, type RuntimeWorkflowOptions, workflowFile } from "../index.js";
 import { adk, eventOf, inputOf, outputEvent } from "./adk.js";
 

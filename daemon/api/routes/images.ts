@@ -1,22 +1,21 @@
-import { type Context, Hono } from "hono";
-import { UserError } from "../../../guest/support/errors.js";
-import { providerOf } from "../../gateway/exposure.js";
-import { tagsOf } from "../../sandbox/agent-image.js";
+import { Hono } from "hono";
+import { UserError } from "../../../guest/support/index.js";
+import { tagsOf } from "../../compose/agent-image.js";
+import { providerOf } from "../../compose/exposure.js";
+import type { Services } from "../../projects/services.js";
 import type { DockerEngine } from "../../sandbox/docker/engine.js";
-import type { Services } from "../../services.js";
-import type { ImageView } from "../replies.js";
+import type { ImageRequest } from "../requests.js";
 import { buildRequest, imageRequest } from "../requests.js";
-import { bodyOf, streamed } from "../respond.js";
+import { body, streamed } from "../respond.js";
 import { time } from "../views.js";
 
-export function imageRoutes({ drivers, logger }: Services): Hono {
+export function imageRoutes({ drivers, logger }: Services) {
   const engineAt = async (host: string | undefined): Promise<DockerEngine> =>
     (await drivers.docker(host ?? null)).engine;
   const imagesModule = (): Promise<typeof import("../../sandbox/docker/images.js")> =>
     import("../../sandbox/docker/images.js");
   /** For a request about images that must be there. */
-  const existing = async (context: Context) => {
-    const request = await bodyOf(context, imageRequest);
+  const existing = async (request: ImageRequest) => {
     const engine = await engineAt(request.dockerHost);
     const [name = ""] = request.names;
     const image = /^\w[\w./:@-]*$/.test(name) && (await engine.image(name));
@@ -25,9 +24,12 @@ export function imageRoutes({ drivers, logger }: Services): Hono {
   };
 
   return new Hono()
-    .post("/build", async (context) => {
-      const { project, settings, guestArgs, agents: names } = await bodyOf(context, buildRequest);
-      return streamed(context, logger, async (report) => {
+    .post("/build", body(buildRequest), async (context) => {
+      const { project, settings, guestArgs, agents: names } = context.req.valid("json");
+      return streamed<string>(
+        context,
+        logger,
+      )(async (report) => {
         const agents = names.flatMap((name) => project.spec.agents[name] ?? []);
         const providers = agents.map((agent) => providerOf(project.spec, agent));
         const { Images } = await imagesModule();
@@ -36,31 +38,34 @@ export function imageRoutes({ drivers, logger }: Services): Hono {
         return { changed: images.changed };
       });
     })
-    .post("/pull", async (context) => {
-      const { dockerHost, names, guestArgs, platform } = await bodyOf(context, imageRequest);
-      return streamed(context, logger, async (report) => {
+    .post("/pull", body(imageRequest), async (context) => {
+      const { dockerHost, names, guestArgs, platform } = context.req.valid("json");
+      return streamed<string>(
+        context,
+        logger,
+      )(async (report) => {
         const images = new (await imagesModule()).Images(await engineAt(dockerHost), guestArgs, report);
         for (const name of names) await images.refresh(name, platform);
         return { changed: images.changed };
       });
     })
-    .post("/list", async (context) => {
-      const { dockerHost, all } = await bodyOf(context, imageRequest);
+    .post("/list", body(imageRequest), async (context) => {
+      const { dockerHost, all } = context.req.valid("json");
       const found = await (await engineAt(dockerHost)).ask((docker) => docker.listImages({ all }));
-      const images = found.map(
-        ({ Id, RepoTags, Size, Created }): ImageView => ({
-          id: Id,
-          short_id: Id.replace("sha256:", "").slice(0, 12),
-          tags: RepoTags?.filter((tag) => tag !== "<none>:<none>") ?? [],
-          size_bytes: Size,
-          created_at: time(Created * 1000),
-        }),
-      );
+      const images = found.map(({ Id, RepoTags, Size, Created }) => ({
+        id: Id,
+        short_id: Id.replace("sha256:", "").slice(0, 12),
+        tags: RepoTags?.filter((tag) => tag !== "<none>:<none>") ?? [],
+        size_bytes: Size,
+        created_at: time(Created * 1000),
+      }));
       return context.json({ images });
     })
-    .post("/inspect", async (context) => context.json((await existing(context)).image))
-    .post("/remove", async (context) => {
-      const { engine, name, force, pruneChildren } = await existing(context);
+    .post("/inspect", body(imageRequest), async (context) =>
+      context.json<object>((await existing(context.req.valid("json"))).image),
+    )
+    .post("/remove", body(imageRequest), async (context) => {
+      const { engine, name, force, pruneChildren } = await existing(context.req.valid("json"));
       const { dockerMessage } = await import("../../sandbox/docker/engine.js");
       await engine
         .ask((docker) => docker.getImage(name).remove({ force, noprune: !pruneChildren }))

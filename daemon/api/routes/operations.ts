@@ -1,13 +1,13 @@
 import { Hono } from "hono";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Services } from "../../services.js";
+import type { Services } from "../../projects/services.js";
 import type { JobRow } from "../../store/jobs.js";
 
 const STALLED_MS = 30_000;
 const DURATION_BUCKETS_S = [1, 10, 60, 300, 900, 3600, 4 * 3600, 24 * 3600];
 
 /** For whatever watches the daemon. */
-export function operationRoutes(services: Services): Hono {
+export function operationRoutes(services: Services) {
   const registry = metricsOf(services);
   return new Hono()
     .get("/healthz", (context) => {

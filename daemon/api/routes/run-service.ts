@@ -1,11 +1,11 @@
 import { Hono } from "hono";
 import * as z from "zod";
-import { followJob } from "../../scheduler/progress.js";
-import type { Services } from "../../services.js";
+import { followJob } from "../../jobs/progress.js";
+import type { Services } from "../../projects/services.js";
 import type { JobRow } from "../../store/jobs.js";
 import { jobDetails } from "../details.js";
 import { bodyOf } from "../respond.js";
-import { startAgentRun } from "./jobs.js";
+import { startAgentJob } from "./jobs.js";
 
 const runAgent = z.object({
   projectId: z.string(),
@@ -19,7 +19,7 @@ const runAgent = z.object({
 export function runServiceRoutes(services: Services): Hono {
   const { store } = services;
   const start = ({ projectId, agentName, prompt, sandboxId: sandbox }: z.output<typeof runAgent>): JobRow =>
-    startAgentRun(services, store.projects.active(projectId), agentName, { task: { prompt }, sandbox });
+    startAgentJob(services, store.projects.active(projectId), agentName, { task: { prompt }, sandbox });
   const reply = (row: JobRow): object => {
     const job = jobDetails(store, store.jobs.get(row.id) ?? row);
     const summary = {

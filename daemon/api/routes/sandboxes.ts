@@ -1,20 +1,27 @@
 import { Hono } from "hono";
-import { UserError } from "../../../guest/support/errors.js";
-import { shortId } from "../../ids.js";
-import { checkUsable, prune, removeSandbox, resumeSandbox, stopSandbox } from "../../sandbox-control.js";
-import type { Services } from "../../services.js";
+import { UserError } from "../../../guest/support/index.js";
+import { checkUsable, prune, removeSandbox, resumeSandbox, stopSandbox } from "../../projects/sandbox-control.js";
+import type { Services } from "../../projects/services.js";
 import type { JobRow } from "../../store/jobs.js";
 import type { SandboxRow } from "../../store/sandboxes.js";
+import { shortId } from "../../support/ids.js";
 import { firstOf, resolveAgent, resolveJob, resolveSandbox } from "../references.js";
-import type { WorkspaceView } from "../replies.js";
 import { execRequest, pruneRequest, sandboxRequest } from "../requests.js";
-import { bodyOf, deploymentOf } from "../respond.js";
+import { body, deploymentOf } from "../respond.js";
 import { jobView, projectView, sandboxView } from "../views.js";
 
 const DONE = { stop: "stopped", resume: "resumed", remove: "removed" } as const;
 const PRUNABLE = ["stopped", "failed"];
 
-export function sandboxRoutes(services: Services): Hono {
+/** A folder on the daemon's machine. What a job wrote there was changed between the two times. */
+export interface WorkspaceView {
+  sandbox_id: string;
+  path: string;
+  from_ms?: number;
+  until_ms?: number;
+}
+
+export function sandboxRoutes(services: Services) {
   const { home, store, jobs, sandboxes } = services;
   /** With the status that its driver reports now. */
   const current = async (project: string, reference: string): Promise<SandboxRow> => {
@@ -34,8 +41,8 @@ export function sandboxRoutes(services: Services): Hono {
       const rows = await sandboxes.list(deployment.name);
       return context.json({ project: projectView(deployment), sandboxes: rows.map((row) => sandboxView(home, row)) });
     })
-    .post("/projects/:project/sandboxes/:sandbox", async (context) => {
-      const { action, force, graceMs } = await bodyOf(context, sandboxRequest);
+    .post("/projects/:project/sandboxes/:sandbox", body(sandboxRequest), async (context) => {
+      const { action, force, graceMs } = context.req.valid("json");
       const deployment = deploymentOf(store, context);
       const row = await current(deployment.name, context.req.param("sandbox"));
       if (action === "stop") await stopSandbox(services, row.id, graceMs);
@@ -43,8 +50,8 @@ export function sandboxRoutes(services: Services): Hono {
       else await removeSandbox(services, row, force);
       return context.json({ sandbox_id: row.id, status: DONE[action] });
     })
-    .post("/projects/:project/sandboxes/:sandbox/jobs", async (context) => {
-      const { task, mock } = await bodyOf(context, execRequest);
+    .post("/projects/:project/sandboxes/:sandbox/jobs", body(execRequest), async (context) => {
+      const { task, mock } = context.req.valid("json");
       const deployment = deploymentOf(store, context);
       const row = await current(deployment.name, context.req.param("sandbox"));
       const { id: sandboxId, agent, status } = row;
@@ -52,11 +59,11 @@ export function sandboxRoutes(services: Services): Hono {
       if (status !== "running")
         throw new UserError(`the sandbox is ${status}: "agent-compose resume ${shortId(sandboxId)}" starts it`);
       const kind = "prompt" in task ? "run" : "exec";
-      const work = { task, sandboxId, after: "leave" as const };
-      return context.json(jobView(store, jobs.invoke({ kind, deployment, agent, work, mock })));
+      const job = jobs.invoke({ deployment, agent, mock }, { kind, task, sandboxId, after: "leave" });
+      return context.json(jobView(store, job));
     })
-    .post("/projects/:project/sandbox-prunes", async (context) => {
-      const { statuses = PRUNABLE, driver, olderThanMs, ...asked } = await bodyOf(context, pruneRequest);
+    .post("/projects/:project/sandbox-prunes", body(pruneRequest), async (context) => {
+      const { statuses = PRUNABLE, driver, olderThanMs, ...asked } = context.req.valid("json");
       const deployment = deploymentOf(store, context);
       if (statuses.some((status) => !PRUNABLE.includes(status)))
         throw new UserError("only stopped and failed sandboxes can be pruned");

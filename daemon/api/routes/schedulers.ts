@@ -1,50 +1,50 @@
 import { Hono } from "hono";
-import { UserError } from "../../../guest/support/errors.js";
-import { parseJson } from "../../../guest/support/json.js";
-import { MB } from "../../../guest/support/text.js";
-import { prune } from "../../sandbox-control.js";
+import { MB, parseJson, UserError } from "../../../guest/support/index.js";
+import { prune } from "../../projects/sandbox-control.js";
+import type { Services } from "../../projects/services.js";
 import { envelopeOf } from "../../scheduler/events.js";
-import type { Services } from "../../services.js";
 import { resolveJobFilter, resolveScheduler, resolveTrigger } from "../references.js";
 import { eventQuery, invokeRequest, jobQuery, pruneRequest } from "../requests.js";
-import { bodyOf, deploymentOf } from "../respond.js";
+import { body, deploymentOf, query } from "../respond.js";
 import { jobView, logView, projectView, time, triggerViews } from "../views.js";
 
 const MAX_PAYLOAD_BYTES = 4 * MB;
 
-export function schedulerRoutes({ store, jobs, keeper }: Services): Hono {
+export function schedulerRoutes({ store, jobs, keeper }: Services) {
   return new Hono()
-    .get("/projects/:project/triggers", (context) => {
+    .get("/projects/:project/triggers", query(jobQuery), (context) => {
       const deployment = deploymentOf(store, context);
-      const { scheduler } = jobQuery.parse(context.req.query());
+      const { scheduler } = context.req.valid("query");
       const agent = scheduler && resolveScheduler(deployment, scheduler);
       const triggers = triggerViews(store, deployment).filter((trigger) => !agent || trigger.agent_name === agent);
       return context.json({ project: projectView(deployment), triggers });
     })
-    .get("/projects/:project/jobs", (context) => {
+    .get("/projects/:project/jobs", query(jobQuery), (context) => {
       const deployment = deploymentOf(store, context);
-      const rows = store.jobs.list(resolveJobFilter(store, deployment, jobQuery.parse(context.req.query())));
+      const rows = store.jobs.list(resolveJobFilter(store, deployment, context.req.valid("query")));
       return context.json({ project: projectView(deployment), runs: rows.map((row) => jobView(store, row)) });
     })
-    .get("/projects/:project/logs", (context) => {
+    .get("/projects/:project/logs", query(jobQuery), (context) => {
       const deployment = deploymentOf(store, context);
-      const filter = resolveJobFilter(store, deployment, jobQuery.parse(context.req.query()));
+      const filter = resolveJobFilter(store, deployment, context.req.valid("query"));
       const job = filter.jobId ? store.jobs.get(filter.jobId) : undefined;
       const events = store.jobs.logs(filter).map((row) => logView(deployment.name, row));
       return context.json({ project: projectView(deployment), run: job && jobView(store, job), events });
     })
-    .post("/projects/:project/schedulers/:scheduler/jobs", async (context) => {
-      const { payload, mock, trigger: named } = await bodyOf(context, invokeRequest);
+    .post("/projects/:project/schedulers/:scheduler/jobs", body(invokeRequest), (context) => {
+      const { payload, mock, trigger: named } = context.req.valid("json");
       if (Buffer.byteLength(payload ?? "") > MAX_PAYLOAD_BYTES)
         throw new UserError(`the payload is larger than ${MAX_PAYLOAD_BYTES / MB} MB`);
       if (payload !== undefined) parseJson(payload, "the payload");
       const deployment = deploymentOf(store, context);
       const agent = resolveScheduler(deployment, context.req.param("scheduler"));
       const trigger = named === undefined ? undefined : resolveTrigger(deployment, agent, named).trigger;
-      return context.json(jobView(store, jobs.invoke({ deployment, agent, trigger, payload, mock })));
+      return context.json(
+        jobView(store, jobs.invoke({ deployment, agent, trigger, payload, mock }, { kind: "scheduler" })),
+      );
     })
-    .post("/projects/:project/job-prunes", async (context) => {
-      const { agent: scheduler, trigger, statuses, olderThanMs, force } = await bodyOf(context, pruneRequest);
+    .post("/projects/:project/job-prunes", body(pruneRequest), async (context) => {
+      const { agent: scheduler, trigger, statuses, olderThanMs, force } = context.req.valid("json");
       const deployment = deploymentOf(store, context);
       const rows = [...new Set(statuses ?? [undefined])]
         .flatMap((status) => store.jobs.list(resolveJobFilter(store, deployment, { scheduler, trigger, status })))
@@ -52,8 +52,8 @@ export function schedulerRoutes({ store, jobs, keeper }: Services): Hono {
       const matches = rows.map((row) => ({ id: row.id, remove: () => keeper.deleteJob(row) }));
       return context.json({ project: projectView(deployment), ...(await prune(matches, force)) });
     })
-    .get("/events", (context) => {
-      const filter = eventQuery.parse(context.req.query());
+    .get("/events", query(eventQuery), (context) => {
+      const filter = context.req.valid("query");
       const { rows, total } = store.events.list(filter);
       const items = rows.map((row) => ({
         event_id: row.id,

@@ -1,11 +1,11 @@
 import { createHmac } from "node:crypto";
 import { type Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import { messageOf } from "../../../guest/support/errors.js";
-import { canonicalJson, isObject, type JsonObject, parseJson } from "../../../guest/support/json.js";
+import type { JsonObject } from "../../../guest/support/index.js";
+import { canonicalJson, isObject, messageOf, parseJson } from "../../../guest/support/index.js";
 import { matchesTopic, TOPIC, TOPIC_RULE, type WebhookSpec } from "../../compose/topics.js";
+import type { Services } from "../../projects/services.js";
 import { QueueFull } from "../../scheduler/queue.js";
-import type { Services } from "../../services.js";
 import type { EventRow } from "../../store/events.js";
 import { bearerOf, isSameSecret } from "../secrets.js";
 

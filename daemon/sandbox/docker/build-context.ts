@@ -5,8 +5,7 @@ import { join } from "node:path";
 import type { Readable } from "node:stream";
 import dockerignore from "@balena/dockerignore";
 import { pack } from "tar-fs";
-import { UserError } from "../../../guest/support/errors.js";
-import { readText } from "../../../guest/support/text.js";
+import { readText, UserError } from "../../../guest/support/index.js";
 
 /** BuildKit reads the Dockerfile from the tar. One that is ignored, or lies outside the context, gets this name. */
 const ADDED_DOCKERFILE = ".agent-compose.Dockerfile";

@@ -1,11 +1,8 @@
 import { Duplex, PassThrough } from "node:stream";
 import type Docker from "dockerode";
-import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/protocol.js";
-import { SANDBOX_ENV } from "../../../guest/support/environment.js";
-import { UserError } from "../../../guest/support/errors.js";
-import { sha256 } from "../../../guest/support/hash.js";
-import { clip, oneLine } from "../../../guest/support/text.js";
-import type { Home } from "../../home.js";
+import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/index.js";
+import { clip, oneLine, SANDBOX_ENV, sha256, UserError } from "../../../guest/support/index.js";
+import type { Home } from "../../support/home.js";
 import type { Driver, GuestPaths, Instance, Loss, SandboxSpec } from "../driver.js";
 import { accessEnv, guestEnv } from "../guest-env.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
@@ -149,7 +146,7 @@ export class DockerDriver implements Driver {
       [SUPERVISOR_ENV.controlDir]: CONTROL_DIR,
       [SUPERVISOR_ENV.durableHome]: DURABLE_HOME,
       [SUPERVISOR_ENV.modulesDir]: "/node_modules",
-      ...(dirs.skills && { [SUPERVISOR_ENV.skillsDir]: SKILLS_DIR }),
+      ...(dirs.skills && { [SANDBOX_ENV.skillsDir]: SKILLS_DIR }),
       // The workspace is the daemon's and the guest is root, which git would take for a trap.
       ...(owner && {
         [SUPERVISOR_ENV.owner]: owner,

@@ -1,6 +1,5 @@
 import Docker from "dockerode";
-import { codeOf, messageOf, UserError } from "../../../guest/support/errors.js";
-import { jsonLines } from "../../../guest/support/lines.js";
+import { codeOf, jsonLines, messageOf, UserError } from "../../../guest/support/index.js";
 import { DriverAway } from "../driver.js";
 
 const UNREACHABLE = [

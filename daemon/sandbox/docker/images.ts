@@ -1,11 +1,7 @@
 import { dirname, join, resolve } from "node:path";
-import { bundlePath } from "../../../guest/support/bundle.js";
-import { UserError } from "../../../guest/support/errors.js";
-import { sha256 } from "../../../guest/support/hash.js";
-import { canonicalJson } from "../../../guest/support/json.js";
-import { shellQuote } from "../../../guest/support/text.js";
+import { bundlePath, canonicalJson, sha256, shellQuote, UserError } from "../../../guest/support/index.js";
+import { GUEST_REPOSITORY, providersArgument } from "../../compose/agent-image.js";
 import type { BuildSpec } from "../../compose/schema.js";
-import { GUEST_REPOSITORY, providersArgument } from "../agent-image.js";
 import { type BuildContext, baseImagesOf, readBuildContext } from "./build-context.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
 

@@ -3,11 +3,10 @@ import { closeSync, existsSync, openSync, readdirSync, readFileSync, renameSync,
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/protocol.js";
-import { sha256 } from "../../../guest/support/hash.js";
-import { groupsUnder, signalGroups } from "../../../guest/support/process-tree.js";
-import { accepts, connectTo } from "../../../guest/support/socket.js";
-import type { Home } from "../../home.js";
+import { groupsUnder, signalGroups } from "../../../guest/process/index.js";
+import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/index.js";
+import { accepts, connectTo, SANDBOX_ENV, sha256 } from "../../../guest/support/index.js";
+import type { Home } from "../../support/home.js";
 import type { Driver, GuestPaths, Instance, Loss, SandboxDirs, SandboxSpec } from "../driver.js";
 import { accessEnv, guestEnv } from "../guest-env.js";
 
@@ -109,7 +108,7 @@ export class LocalDriver implements Driver {
       ...guestEnv(id, this.guestPaths(dirs)),
       ...accessEnv(access, ({ source }) => source),
       HOME: dirs.home,
-      [SUPERVISOR_ENV.skillsDir]: dirs.skills,
+      [SANDBOX_ENV.skillsDir]: dirs.skills,
       [SUPERVISOR_ENV.controlDir]: this.pathIn(id, "control"),
       [SUPERVISOR_ENV.modulesDir]: this.pathIn(id, "node_modules"),
     };

@@ -1,15 +1,20 @@
-import { Isolate, ScriptError } from "../../../guest/isolate/isolate.js";
-import { parseSource, type Source, SourceError } from "../../../guest/isolate/source.js";
-import { compile, editable, userFrames } from "../../../guest/isolate/transform.js";
-import type { Failure } from "../../../guest/journal/events.js";
-import { messageOf, UserError } from "../../../guest/support/errors.js";
-import { sha256 } from "../../../guest/support/hash.js";
-import type { Json } from "../../../guest/support/json.js";
-import { MB } from "../../../guest/support/text.js";
+import type { Source } from "../../../guest/isolate/index.js";
+import {
+  compile,
+  editable,
+  Isolate,
+  parseSource,
+  ScriptError,
+  SourceError,
+  userFrames,
+} from "../../../guest/isolate/index.js";
+import type { Failure } from "../../../guest/journal/index.js";
+import type { Json } from "../../../guest/support/index.js";
+import { MB, messageOf, sha256, UserError } from "../../../guest/support/index.js";
 import { parseCron } from "../../compose/cron.js";
 import { TOPIC_PATTERN, TOPIC_PATTERN_RULE } from "../../compose/topics.js";
 import type { Trigger } from "../../compose/triggers.js";
-import { newId } from "../../ids.js";
+import { newId } from "../../support/ids.js";
 import { installRepeatables, installSchemas } from "./globals.js";
 import { type Action, type Answer, type Entry, installScheduler, type ScriptMessage } from "./prelude.js";
 

@@ -1,5 +1,5 @@
-import type { Failure } from "../../../guest/journal/events.js";
-import type { Json } from "../../../guest/support/json.js";
+import type { Failure } from "../../../guest/journal/index.js";
+import type { Json } from "../../../guest/support/index.js";
 import type { Schedule } from "../../compose/triggers.js";
 import type { ClockReads } from "./script-clock.js";
 

@@ -1,7 +1,7 @@
 // A thread that runs one scheduler script. It blocks on the daemon's answers, so that the daemon never has to.
 import { parentPort, receiveMessageOnPort, workerData } from "node:worker_threads";
-import { messageOf } from "../../../guest/support/errors.js";
-import type { Json } from "../../../guest/support/json.js";
+import type { Json } from "../../../guest/support/index.js";
+import { messageOf } from "../../../guest/support/index.js";
 import { evaluateScript, registrationsOf } from "./evaluate.js";
 import type { Action } from "./prelude.js";
 import { ScriptClock } from "./script-clock.js";

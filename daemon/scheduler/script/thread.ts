@@ -1,7 +1,7 @@
 import { MessageChannel, type MessagePort, Worker } from "node:worker_threads";
-import type { Source } from "../../../guest/isolate/source.js";
-import { messageOf, UserError } from "../../../guest/support/errors.js";
-import type { Json } from "../../../guest/support/json.js";
+import type { Source } from "../../../guest/isolate/index.js";
+import type { Json } from "../../../guest/support/index.js";
+import { messageOf, UserError } from "../../../guest/support/index.js";
 import type { Evaluation } from "./evaluate.js";
 import type { Action, Answer, Entry } from "./prelude.js";
 import type { ClockReads } from "./script-clock.js";
@@ -42,7 +42,7 @@ export async function runScriptThread(agent: string, text: string, job?: ScriptJ
     answered,
     firstClock: job?.nextClock() ?? [],
   };
-  const worker = new Worker(new URL("./script-worker.mjs", import.meta.url), { workerData, transferList: [answers] });
+  const worker = new Worker(new URL("./script-worker.js", import.meta.url), { workerData, transferList: [answers] });
   let acting: Promise<void> | undefined;
 
   const answer = async (action: Action): Promise<void> => {

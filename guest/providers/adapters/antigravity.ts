@@ -1,10 +1,10 @@
-import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
+import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
 import { failed, mayHaveUsedTools, warnOfMcpServers, warnOfSkills, wholePrompt } from "./common.js";
 
-function plan(request: AgentRequest, surroundings: Surroundings): Plan {
+function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { permissions, model, effort } = request;
-  const { confined, warn } = surroundings;
+  const { confined, warn } = attemptSetting;
   const unrestricted = permissions === "full" || confined;
   // By itself it gives up after five minutes. The call's own limits apply instead.
   const args = ["--output-format", "stream-json", "--print-timeout", "24h"];
@@ -12,8 +12,8 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
   if (model) args.push("--model", model);
   if (!unrestricted) warn(`has no ${permissions} mode: its terminal is restricted, but it may still write files`);
   if (effort) warn("has no setting for effort, so it is ignored");
-  warnOfMcpServers(surroundings);
-  warnOfSkills(surroundings);
+  warnOfMcpServers(attemptSetting);
+  warnOfSkills(attemptSetting);
   return { args, stdin: wholePrompt(request), read, finish: () => [mayHaveUsedTools("agy")] };
 }
 

@@ -1,11 +1,11 @@
 import type { Permissions } from "../../journal/events.js";
+import { accessOf } from "../../meter/protocols.js";
 import { SANDBOX_ENV } from "../../support/environment.js";
 import type { Json, JsonObject } from "../../support/json.js";
-import { accessOf } from "../access.js";
-import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
+import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import { mcpConfig } from "../mcp.js";
 import type { AgentRequest } from "../provider.js";
-import { type Translated, withObjectRoot } from "../strict-schema.js";
+import { type Translated, withObjectRoot } from "../schema/strict.js";
 import { asText, failed, nearestEffort, notice, promptWithSchema, spent, usedTool } from "./common.js";
 
 const READ_TOOLS = ["Read", "Grep", "Glob", "Skill"];
@@ -14,7 +14,7 @@ const ANSWER_TOOL = "StructuredOutput";
 // The schema is one argument, and Linux allows those 128 KB.
 const MAX_SCHEMA_BYTES = 100_000;
 
-function permissionFlags(permissions: Permissions, { env, mcpServers }: Surroundings): string[] {
+function permissionFlags(permissions: Permissions, { env, mcpServers }: AttemptSetting): string[] {
   const allowing = (mode: string, tools: string[]): string[] => {
     const allowed = [...tools, ...Object.keys(mcpServers).map((name) => `mcp__${name}`)];
     return ["--permission-mode", mode, `--allowedTools=${allowed.join(",")}`];
@@ -42,18 +42,18 @@ function toolSchema({ $schema, ...schema }: JsonObject): Translated | undefined 
   return withObjectRoot({ schema, restore: (value) => value });
 }
 
-function plan(request: AgentRequest, surroundings: Surroundings): Plan {
+function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { model, effort, schema, systemPrompt, continues } = request;
-  const { env, file, mcpServers } = surroundings;
+  const { env, file, mcpServers } = attemptSetting;
   const args = [
     "-p",
     "--output-format",
     "stream-json",
     "--verbose",
-    ...permissionFlags(request.permissions, surroundings),
+    ...permissionFlags(request.permissions, attemptSetting),
   ];
   if (model) args.push(`--model=${model}`);
-  if (effort) args.push(`--effort=${nearestEffort(effort, { minimal: "low" }, surroundings)}`);
+  if (effort) args.push(`--effort=${nearestEffort(effort, { minimal: "low" }, attemptSetting)}`);
   if (systemPrompt) args.push("--append-system-prompt-file", file("system-prompt.txt", systemPrompt));
   if (continues) args.push(`--resume=${continues}`);
   const translated = schema && toolSchema(schema);
@@ -75,7 +75,7 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
       ...(env[SANDBOX_ENV.isolated] && { IS_SANDBOX: "1" }),
     },
     stdin: translated ? asText(request.prompt) : promptWithSchema(request),
-    read: reader(translated, Boolean(continues), surroundings),
+    read: reader(translated, Boolean(continues), attemptSetting),
   };
 }
 
@@ -126,7 +126,7 @@ function usageOf({ modelUsage = {}, usage = {} }: ClaudeLine, continued: boolean
 function reader(
   translated: Translated | undefined,
   continued: boolean,
-  { mcpServers, warn }: Surroundings,
+  { mcpServers, warn }: AttemptSetting,
 ): Plan["read"] {
   let usedUp: ClaudeLine["rate_limit_info"];
   const outcomeOf = (line: ClaudeLine): ProviderEvent[] => {

@@ -1,10 +1,11 @@
 import type { Permissions } from "../../journal/events.js";
+import { accessOf } from "../../meter/protocols.js";
 import { SANDBOX_ENV } from "../../support/environment.js";
-import { accessOf } from "../access.js";
-import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
+import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
-import { withSchemaInstructions } from "../schema-prompt.js";
-import { restoredText, strictSchema, type Translated } from "../strict-schema.js";
+import { withSchemaInstructions } from "../schema/prompt.js";
+import { restoredText, strictSchema, type Translated } from "../schema/strict.js";
+import { unknownCodexModels } from "./codex-models.js";
 import { failed, MAX_ARGUMENT_BYTES, notice, said, spent, withSystemPrompt } from "./common.js";
 
 type Toml = string | number | boolean | string[] | { [key: string]: Toml };
@@ -27,7 +28,7 @@ export function codexEndpointSettings(baseUrl: string, more: Record<string, Toml
   return ['model_provider="agent-compose"', `model_providers.agent-compose=${toml(provider)}`];
 }
 
-function mcpSettings({ mcpServers, warn }: Surroundings): string[] {
+function mcpSettings({ mcpServers, warn }: AttemptSetting): string[] {
   return Object.entries(mcpServers).flatMap(([name, server]) => {
     if ("url" in server && server.transport === "sse") {
       warn(`has no SSE transport, so it runs without the MCP server ${name}`);
@@ -40,7 +41,7 @@ function mcpSettings({ mcpServers, warn }: Surroundings): string[] {
 }
 
 /** Codex's own sandbox needs user namespaces, which a container does not have. */
-function sandboxFlags(permissions: Permissions, { env, confined, warn }: Surroundings): string[] {
+function sandboxFlags(permissions: Permissions, { env, confined, warn }: AttemptSetting): string[] {
   const inContainer = Boolean(env[SANDBOX_ENV.isolated]);
   if (inContainer && permissions === "workspace-write") {
     warn("cannot start its own sandbox in a container, so workspace-write can write anywhere in the container");
@@ -51,9 +52,9 @@ function sandboxFlags(permissions: Permissions, { env, confined, warn }: Surroun
   return ["--dangerously-bypass-approvals-and-sandbox"];
 }
 
-function plan(request: AgentRequest, surroundings: Surroundings): Plan {
+function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { model, effort, schema, systemPrompt, continues } = request;
-  const { key, baseUrl } = accessOf("openai", surroundings.env);
+  const { key, baseUrl } = accessOf("openai", attemptSetting.env);
   const settings = ['approval_policy="never"', "analytics.enabled=false", "check_for_update_on_startup=false"];
   const noRetries = { request_max_retries: 0, stream_max_retries: 0 };
   if (baseUrl)
@@ -61,17 +62,17 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
   if (effort) settings.push(`model_reasoning_effort=${toml(effort)}`);
   const instructions = `developer_instructions=${toml(systemPrompt)}`;
   const fitsArgument = Buffer.byteLength(instructions) <= MAX_ARGUMENT_BYTES;
-  if (!fitsArgument) surroundings.warn("takes a system prompt of up to 128 KB, so this one is put before the prompt");
+  if (!fitsArgument) attemptSetting.warn("takes a system prompt of up to 128 KB, so this one is put before the prompt");
   else if (systemPrompt) settings.push(instructions);
-  settings.push(...mcpSettings(surroundings));
+  settings.push(...mcpSettings(attemptSetting));
 
-  const args = ["--json", "--skip-git-repo-check", ...sandboxFlags(request.permissions, surroundings)];
+  const args = ["--json", "--skip-git-repo-check", ...sandboxFlags(request.permissions, attemptSetting)];
   // Left on, these clone a catalogue at every start and wait for ever for a network that is down.
   args.push("--disable", "plugins", "--disable", "unbounded_connection_retries");
   args.push(...settings.flatMap((setting) => ["-c", setting]));
   if (model) args.push(`--model=${model}`);
   const strict = schema && strictSchema(schema);
-  if (strict) args.push("--output-schema", surroundings.file("schema.json", JSON.stringify(strict.schema)));
+  if (strict) args.push("--output-schema", attemptSetting.file("schema.json", JSON.stringify(strict.schema)));
   if (continues) args.push("resume", continues);
   const prompt = schema && !strict ? withSchemaInstructions(request.prompt, schema) : request.prompt;
   return {
@@ -157,6 +158,7 @@ export const codex: Adapter = {
   command: "codex",
   commandVariables: ["CODEX_BIN", "AGENT_COMPOSE_CODEX_BIN", "CODEX_WORKFLOWS_CODEX_BIN"],
   subcommand: "exec",
+  unknownModels: unknownCodexModels,
   install: "npm install -g @openai/codex",
   testedVersion: "0.177.3",
   protocols: ["openai"],

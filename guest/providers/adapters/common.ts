@@ -1,11 +1,11 @@
 import { existsSync, readdirSync } from "node:fs";
-import { SUPERVISOR_ENV } from "../../supervisor/protocol.js";
+import { accessOf, type Environment, type ServedModel, servedModel } from "../../meter/protocols.js";
+import { SANDBOX_ENV } from "../../support/environment.js";
 import { isObject, type Json } from "../../support/json.js";
-import { accessOf, type Environment, type ServedModel, servedModel } from "../access.js";
-import { type ProviderEvent, Refusal, type Surroundings } from "../adapter.js";
+import { type AttemptSetting, type ProviderEvent, Refusal } from "../adapter.js";
 import { classifyFailure } from "../failures.js";
 import type { AgentRequest } from "../provider.js";
-import { withSchemaInstructions } from "../schema-prompt.js";
+import { withSchemaInstructions } from "../schema/prompt.js";
 
 // Linux allows an argument 128 KB.
 export const MAX_ARGUMENT_BYTES = 130_000;
@@ -30,20 +30,20 @@ export function withSystemPrompt(prompt: string, { systemPrompt, continues }: Ag
 }
 
 /** The nearest effort that a program has. `lacks` maps those that it has not. */
-export function nearestEffort(effort: string, lacks: Record<string, string>, { warn }: Surroundings): string {
+export function nearestEffort(effort: string, lacks: Record<string, string>, { warn }: AttemptSetting): string {
   const nearest = lacks[effort];
   if (nearest) warn(`has no effort "${effort}", so "${nearest}" is used`);
   return nearest ?? effort;
 }
 
-export function warnOfMcpServers({ mcpServers, warn }: Surroundings): void {
+export function warnOfMcpServers({ mcpServers, warn }: AttemptSetting): void {
   const names = Object.keys(mcpServers);
   if (names.length > 0) warn(`cannot be given MCP servers, so it runs without ${names.join(", ")}`);
 }
 
 /** For a program that is not known to look where a sandbox's skills are. */
-export function warnOfSkills({ env, warn }: Surroundings): void {
-  const dir = env[SUPERVISOR_ENV.skillsDir];
+export function warnOfSkills({ env, warn }: AttemptSetting): void {
+  const dir = env[SANDBOX_ENV.skillsDir];
   const names = dir && existsSync(dir) ? readdirSync(dir) : [];
   if (names.length > 0)
     warn(`is not told of the skills in ~/.agents/skills, so it may run without ${names.join(", ")}`);

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import type { Environment } from "../../meter/protocols.js";
 import type { Json } from "../../support/json.js";
-import type { Environment } from "../access.js";
-import { type Adapter, type Plan, type ProviderEvent, Refusal, type Surroundings } from "../adapter.js";
+import { type Adapter, type AttemptSetting, type Plan, type ProviderEvent, Refusal } from "../adapter.js";
 import { mcpConfig } from "../mcp.js";
 import type { AgentRequest } from "../provider.js";
 import { endpointFor, failed, notice, said, spent, usedTool, wholePrompt } from "./common.js";
@@ -10,7 +10,7 @@ import { endpointFor, failed, notice, said, spent, usedTool, wholePrompt } from 
 const READ_TOOLS = ["view", "grep", "rg", "glob", "skill"];
 const EDIT_TOOLS = ["create", "edit", "apply_patch"];
 
-function permissionFlags({ permissions }: AgentRequest, { mcpServers }: Surroundings): string[] {
+function permissionFlags({ permissions }: AgentRequest, { mcpServers }: AttemptSetting): string[] {
   if (permissions === "full") return ["--allow-all"];
   const edits = permissions === "workspace-write";
   const servers = Object.keys(mcpServers);
@@ -40,15 +40,15 @@ function endpointEnv(model: string | undefined, env: Environment): Environment {
   };
 }
 
-function plan(request: AgentRequest, surroundings: Surroundings): Plan {
+function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { effort, continues } = request;
-  const { file, mcpServers } = surroundings;
-  const env = endpointEnv(request.model, surroundings.env);
+  const { file, mcpServers } = attemptSetting;
+  const env = endpointEnv(request.model, attemptSetting.env);
   // Its report covers the whole session, so that of an earlier launch is kept to be taken off.
-  const usageFile = join(surroundings.sessionDir(), "usage.json");
+  const usageFile = join(attemptSetting.sessionDir(), "usage.json");
   const counted = continues ? tokensIn(usageFile) : [];
   const args = ["--output-format", "json", "--no-ask-user", "--usage-output-file", usageFile];
-  args.push(...permissionFlags(request, surroundings));
+  args.push(...permissionFlags(request, attemptSetting));
   const model = env.COPILOT_MODEL ?? request.model;
   if (model) args.push(`--model=${model}`);
   if (effort) args.push(`--reasoning-effort=${effort}`);

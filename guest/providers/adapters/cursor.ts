@@ -1,17 +1,17 @@
 import type { Json } from "../../support/json.js";
-import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
+import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
 import { failed, said, usedTool, warnOfMcpServers, warnOfSkills, wholePrompt } from "./common.js";
 
 // With neither flag it edits the workspace, and runs no command.
 const PERMISSION_FLAGS = { "read-only": ["--mode", "ask"], "workspace-write": [], full: ["--force"] };
 
-function plan(request: AgentRequest, surroundings: Surroundings): Plan {
+function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const args = ["-p", "--output-format", "stream-json", "--trust", ...PERMISSION_FLAGS[request.permissions]];
   if (request.model) args.push("--model", request.model);
-  if (request.effort) surroundings.warn("has no setting for effort, so it is ignored");
-  warnOfMcpServers(surroundings);
-  warnOfSkills(surroundings);
+  if (request.effort) attemptSetting.warn("has no setting for effort, so it is ignored");
+  warnOfMcpServers(attemptSetting);
+  warnOfSkills(attemptSetting);
   return { args, stdin: wholePrompt(request), read: reader() };
 }
 

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import stripJsonComments from "strip-json-comments";
 import { isObject, type JsonObject, parseJson } from "../../support/json.js";
 import { readText } from "../../support/text.js";
-import type { Surroundings } from "../adapter.js";
+import type { AttemptSetting } from "../adapter.js";
 
 /** Its settings, and its chats with their index. */
 const CALLS_OWN = /^(settings\.json|projects\.json|tmp$|history$)/;
@@ -13,7 +13,7 @@ const CALLS_OWN = /^(settings\.json|projects\.json|tmp$|history$)/;
  * Makes a `GEMINI_CLI_HOME` for one call: the user's own, with `settings` laid over theirs. It has no flag for
  * settings, and takes a system file only from folders that are all root's.
  */
-export function geminiHome(settings: Record<string, object>, { env, file, sessionDir }: Surroundings): string {
+export function geminiHome(settings: Record<string, object>, { env, file, sessionDir }: AttemptSetting): string {
   const [users, home] = [env.GEMINI_CLI_HOME || homedir(), sessionDir()];
   const link = (name: string, target: string): void => {
     rmSync(join(home, name), { recursive: true, force: true });

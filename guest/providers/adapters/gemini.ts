@@ -1,7 +1,7 @@
 import type { Permissions } from "../../journal/events.js";
+import { accessOf } from "../../meter/protocols.js";
 import type { Json } from "../../support/json.js";
-import { accessOf } from "../access.js";
-import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
+import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import { mcpConfig } from "../mcp.js";
 import type { AgentRequest } from "../provider.js";
 import { cutOff, failed, nearestEffort, notice, said, spent, usedTool, wholePrompt } from "./common.js";
@@ -12,7 +12,7 @@ const EDIT_TOOLS = ["write_file", "replace"];
 const THINKING_BUDGETS: Record<string, number> = { minimal: 512, low: 2048, medium: 8192, high: 24_576 };
 
 /** A policy, since its plan mode lets itself out. */
-function permissionFlags(permissions: Permissions, { file, mcpServers }: Surroundings): string[] {
+function permissionFlags(permissions: Permissions, { file, mcpServers }: AttemptSetting): string[] {
   if (permissions === "full") return ["--approval-mode", "yolo"];
   const tools = [...READ_TOOLS, ...(permissions === "workspace-write" ? EDIT_TOOLS : [])];
   const rule = (match: string, decision: string, priority: number): string =>
@@ -26,13 +26,13 @@ function permissionFlags(permissions: Permissions, { file, mcpServers }: Surroun
 }
 
 /** It has no flag for effort. Gemini 2 takes a budget of tokens, and later models a level. */
-function effortSettings({ model, effort }: AgentRequest, surroundings: Surroundings): object {
+function effortSettings({ model, effort }: AgentRequest, attemptSetting: AttemptSetting): object {
   if (!effort) return {};
   if (!model) {
-    surroundings.warn("takes an effort only with a named model, so the effort is ignored");
+    attemptSetting.warn("takes an effort only with a named model, so the effort is ignored");
     return {};
   }
-  const level = nearestEffort(effort, { xhigh: "high", max: "high" }, surroundings);
+  const level = nearestEffort(effort, { xhigh: "high", max: "high" }, attemptSetting);
   const thinkingConfig = model.startsWith("gemini-2")
     ? { thinkingBudget: THINKING_BUDGETS[level] }
     : { thinkingLevel: level.toUpperCase() };
@@ -40,15 +40,15 @@ function effortSettings({ model, effort }: AgentRequest, surroundings: Surroundi
   return { modelConfigs: { customOverrides: [override] } };
 }
 
-function plan(request: AgentRequest, surroundings: Surroundings): Plan {
+function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { model, continues } = request;
-  const { env, mcpServers } = surroundings;
+  const { env, mcpServers } = attemptSetting;
   const { key, baseUrl } = accessOf("gemini", env);
   const settings = {
     general: { maxAttempts: 1, enableAutoUpdate: false },
     privacy: { usageStatisticsEnabled: false },
     ...(baseUrl && { security: { auth: { selectedType: "gemini-api-key" } } }),
-    ...effortSettings(request, surroundings),
+    ...effortSettings(request, attemptSetting),
     mcpServers: mcpConfig(mcpServers, {
       local: (server) => ({ ...server, trust: true }),
       remote: ({ url, transport, headers }) => ({ url, type: transport, headers, trust: true }),
@@ -58,9 +58,9 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
     "--output-format",
     "stream-json",
     "--skip-trust",
-    ...permissionFlags(request.permissions, surroundings),
+    ...permissionFlags(request.permissions, attemptSetting),
   ];
-  const home = geminiHome(settings, surroundings);
+  const home = geminiHome(settings, attemptSetting);
   if (model) args.push(`--model=${model}`);
   if (continues) args.push(`--resume=${continues}`);
   return {

@@ -1,7 +1,7 @@
 import { join } from "node:path";
+import type { Wire } from "../../meter/protocols.js";
 import type { Json } from "../../support/json.js";
-import type { Wire } from "../access.js";
-import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
+import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import { mcpConfig } from "../mcp.js";
 import type { AgentRequest } from "../provider.js";
 import {
@@ -31,15 +31,15 @@ function providerConfig({ wire, baseUrl, name }: Endpoint): object {
 }
 
 /** With no rules it writes, in its plan mode too. */
-function permissionRules({ permissions }: AgentRequest, { mcpServers }: Surroundings): string {
+function permissionRules({ permissions }: AgentRequest, { mcpServers }: AttemptSetting): string {
   const tools = ["read", "grep", "glob", "list", "skill", ...Object.keys(mcpServers).map((name) => `${name}_*`)];
   if (permissions === "workspace-write") tools.push("edit");
   return JSON.stringify({ "*": "deny", ...Object.fromEntries(tools.map((tool) => [tool, "allow"])) });
 }
 
-function plan(request: AgentRequest, surroundings: Surroundings): Plan {
+function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { effort, systemPrompt, continues, permissions } = request;
-  const { env, file, mcpServers } = surroundings;
+  const { env, file, mcpServers } = attemptSetting;
   const endpoint = endpointFor(request.model, env);
   const config = {
     provider: endpoint && providerConfig(endpoint),
@@ -63,9 +63,9 @@ function plan(request: AgentRequest, surroundings: Surroundings): Plan {
     env: {
       OPENCODE_CONFIG_CONTENT: JSON.stringify(config),
       // Calls that start together race to make the tables of a shared one.
-      OPENCODE_DB: join(surroundings.sessionDir(), "opencode.db"),
+      OPENCODE_DB: join(attemptSetting.sessionDir(), "opencode.db"),
       OPENCODE_DISABLE_AUTOUPDATE: "1",
-      ...(permissions !== "full" && { OPENCODE_PERMISSION: permissionRules(request, surroundings) }),
+      ...(permissions !== "full" && { OPENCODE_PERMISSION: permissionRules(request, attemptSetting) }),
       ...(endpoint && { OPENCODE_DISABLE_MODELS_FETCH: "1", [KEY_VARIABLE]: endpoint.key }),
     },
     stdin: promptWithSchema(request),

@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
 import type { Permissions } from "../../journal/events.js";
+import type { Environment, Wire } from "../../meter/protocols.js";
 import type { Json } from "../../support/json.js";
-import type { Environment, Wire } from "../access.js";
-import type { Adapter, Plan, ProviderEvent, Surroundings } from "../adapter.js";
+import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
 import {
   cutOff,
@@ -33,7 +33,11 @@ const APIS: Record<Wire, { api: string; path: string }> = {
 };
 
 /** An endpoint can be declared only in its settings folder, so it gets one for the attempt. */
-function endpointEnv({ wire, baseUrl, name, key }: Endpoint, reasoning: boolean, { file }: Surroundings): Environment {
+function endpointEnv(
+  { wire, baseUrl, name, key }: Endpoint,
+  reasoning: boolean,
+  { file }: AttemptSetting,
+): Environment {
   const { api, path } = APIS[wire];
   const provider = { api, baseUrl: baseUrl + path, apiKey: KEY_VARIABLE, models: [{ id: name, reasoning }] };
   file("settings.json", JSON.stringify({ retry: { enabled: false, provider: { maxRetries: 0 } } }));
@@ -41,21 +45,21 @@ function endpointEnv({ wire, baseUrl, name, key }: Endpoint, reasoning: boolean,
   return { PI_CODING_AGENT_DIR: dirname(models), PI_OFFLINE: "1", [KEY_VARIABLE]: key };
 }
 
-function plan(request: AgentRequest, surroundings: Surroundings): Plan {
+function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { model, effort, systemPrompt, continues, permissions } = request;
-  const endpoint = endpointFor(model, surroundings.env);
-  const args = ["-p", "--mode", "json", "--session-dir", surroundings.sessionDir()];
+  const endpoint = endpointFor(model, attemptSetting.env);
+  const args = ["-p", "--mode", "json", "--session-dir", attemptSetting.sessionDir()];
   if (endpoint) args.push("--provider", OURS, "--model", endpoint.name);
   else if (model) args.push("--model", model);
-  if (effort) args.push("--thinking", nearestEffort(effort, { max: "xhigh" }, surroundings));
-  if (systemPrompt) args.push("--append-system-prompt", surroundings.file("system-prompt.txt", systemPrompt));
+  if (effort) args.push("--thinking", nearestEffort(effort, { max: "xhigh" }, attemptSetting));
+  if (systemPrompt) args.push("--append-system-prompt", attemptSetting.file("system-prompt.txt", systemPrompt));
   if (continues) args.push("--session", continues);
   if (TOOLS[permissions]) args.push("--tools", TOOLS[permissions]);
-  if (permissions === "workspace-write") surroundings.warn("does not keep its edits inside the workspace");
-  warnOfMcpServers(surroundings);
+  if (permissions === "workspace-write") attemptSetting.warn("does not keep its edits inside the workspace");
+  warnOfMcpServers(attemptSetting);
   return {
     args,
-    env: endpoint && endpointEnv(endpoint, effort !== undefined, surroundings),
+    env: endpoint && endpointEnv(endpoint, effort !== undefined, attemptSetting),
     stdin: promptWithSchema(request),
     read,
   };

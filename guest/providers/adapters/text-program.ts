@@ -1,16 +1,16 @@
-import { type Adapter, type Plan, Refusal, type Surroundings } from "../adapter.js";
+import { type Adapter, type AttemptSetting, type Plan, Refusal } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
 import { MAX_ARGUMENT_BYTES, mayHaveUsedTools, warnOfMcpServers, warnOfSkills, wholePrompt } from "./common.js";
 
-function plan(request: AgentRequest, surroundings: Surroundings): Plan {
+function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { model, effort, permissions, program = {} } = request;
-  const { confined, warn } = surroundings;
+  const { confined, warn } = attemptSetting;
   const args = model && program.modelFlag ? [program.modelFlag, model] : [];
   if (model && !program.modelFlag) warn("has no modelFlag, so it is not told the model");
   if (effort) warn("has no setting for effort, so it is ignored");
   if (permissions !== "full" && !confined) warn(`has no ${permissions} mode, so nothing keeps it from writing`);
-  warnOfMcpServers(surroundings);
-  warnOfSkills(surroundings);
+  warnOfMcpServers(attemptSetting);
+  warnOfSkills(attemptSetting);
 
   const prompt = wholePrompt(request);
   const asArgument = program.promptMode === "arg";

@@ -1,13 +1,14 @@
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { unknownCodexModels } from "../../providers/codex-models.js";
+import { CallFailure, failureOf, RunFault } from "../../journal/faults.js";
 import { MCP_FILE } from "../../providers/mcp.js";
 import type { AgentRequest, Attempt, FailureCode } from "../../providers/provider.js";
-import { withRepairInstructions } from "../../providers/schema-prompt.js";
+import { unknownModelsOf } from "../../providers/registry.js";
+import { withRepairInstructions } from "../../providers/schema/prompt.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import { clip } from "../../support/text.js";
-import { CallFailure, failureOf, RunFault } from "../faults.js";
-import type { CallContext, RunSetting } from "./call.js";
+import type { RunContext } from "../context.js";
+import type { CallContext } from "./call.js";
 
 export interface AgentCall extends Omit<AgentRequest, "cwd" | "dir" | "attempt" | "maxReplyBytes"> {
   agentType?: string;
@@ -34,18 +35,18 @@ const QUOTED_REPLY_LENGTH = 20_000;
 /** The next call would fail in the same way, so the run stops here. */
 const FAULTS: FailureCode[] = ["auth", "missing-program", "unknown-model"];
 
-type SchemaModule = typeof import("../../providers/schema-check.js");
+type SchemaModule = typeof import("../../providers/schema/check.js");
 let schemas: Promise<SchemaModule> | undefined;
 
 /** Makes attempts until one gives an answer, or the class of failure says to give up. */
-export async function runAgent(call: AgentCall, context: CallContext, setting: RunSetting): Promise<Json> {
+export async function runAgent(call: AgentCall, context: CallContext, run: RunContext): Promise<Json> {
   const read = await replyReader(call);
-  await checkModel(call, setting);
+  await checkModel(call, run);
   let { prompt } = call;
   let continues: string | undefined;
   let [repairs, cutOffs, retries] = [0, 0, 0];
   for (;;) {
-    const attempt = await attemptOnce({ ...call, prompt: continues ? GO_ON : prompt, continues }, context, setting);
+    const attempt = await attemptOnce({ ...call, prompt: continues ? GO_ON : prompt, continues }, context, run);
     let failure: CallFailure;
     if (attempt.failure) {
       context.signal.throwIfAborted();
@@ -77,13 +78,13 @@ export async function runAgent(call: AgentCall, context: CallContext, setting: R
       const wait = Math.min(delayMs * factor ** (retries - 1) * (jitter ? Math.random() : 1), maxDelayMs);
       await sleep(wait, undefined, { signal: context.signal });
     }
-    if (cutOff) await sleep(setting.options.backoffMs * cutOffs, undefined, { signal: context.signal });
+    if (cutOff) await sleep(run.options.backoffMs * cutOffs, undefined, { signal: context.signal });
   }
 }
 
-async function checkModel({ provider, model, program }: AgentCall, { warn, executor }: RunSetting): Promise<void> {
-  if (provider !== "codex" || !model || executor.remote) return;
-  const [unknown] = await unknownCodexModels([model], program, warn);
+async function checkModel({ provider, model, program }: AgentCall, { warn, executor }: RunContext): Promise<void> {
+  if (!model || executor.remote) return;
+  const [unknown] = await unknownModelsOf(provider, program, [model], warn);
   if (unknown) throw new RunFault("unknown-model", unknown.message);
 }
 
@@ -91,13 +92,13 @@ async function checkModel({ provider, model, program }: AgentCall, { warn, execu
 async function replyReader(call: AgentCall): Promise<(text: string) => ReturnType<SchemaModule["checkReply"]>> {
   const schema = call.replySchema ?? call.schema;
   if (!schema) return (value) => ({ value });
-  schemas ??= import("../../providers/schema-check.js");
+  schemas ??= import("../../providers/schema/check.js");
   const { checkReply, schemaCheck } = await schemas;
   const check = schemaCheck(schema);
   return (text) => checkReply(text, check);
 }
 
-async function attemptOnce(call: AgentCall, context: CallContext, setting: RunSetting): Promise<Attempt> {
+async function attemptOnce(call: AgentCall, context: CallContext, run: RunContext): Promise<Attempt> {
   const { agentType, isolation, folder = ".", retries, replySchema, repairs, retryPolicy, ...request } = call;
   const { attempt: number, ticket, release } = await context.begin(call.provider);
   const { label, phase } = context.description;
@@ -106,20 +107,20 @@ async function attemptOnce(call: AgentCall, context: CallContext, setting: RunSe
     .join("\n");
   let attempt: Attempt | undefined;
   try {
-    attempt = await setting.executor.run(
+    attempt = await run.executor.run(
       {
         ...request,
         systemPrompt: `You are one agent of a workflow.\n${about}\n\n${call.systemPrompt}`.trim(),
-        cwd: resolve(setting.header.workspace, folder),
+        cwd: resolve(run.header.workspace, folder),
         dir: context.dir(),
         attempt: number,
         label,
         role: agentType,
         ticket,
-        maxReplyBytes: setting.options.maxValueBytes,
-        mcpFile: join(setting.stateRoot, MCP_FILE),
-        passEnv: setting.options.passEnv,
-        redactEnv: setting.options.redactEnv,
+        maxReplyBytes: run.options.maxValueBytes,
+        mcpFile: join(run.stateRoot, MCP_FILE),
+        passEnv: run.options.passEnv,
+        redactEnv: run.options.redactEnv,
       },
       {
         signal: context.signal,
@@ -132,7 +133,7 @@ async function attemptOnce(call: AgentCall, context: CallContext, setting: RunSe
     );
     context.facts.sessionId = attempt.sessionId ?? context.facts.sessionId;
     context.facts.changes = attempt.changes ?? context.facts.changes;
-    attempt.warnings?.forEach(setting.warn);
+    attempt.warnings?.forEach(run.warn);
     return attempt;
   } finally {
     release(attempt?.failure);

@@ -1,13 +1,15 @@
 import type { Permissions } from "../../journal/events.js";
+import { PERMISSIONS } from "../../journal/events.js";
 import { MOCK } from "../../providers/registry.js";
 import { EFFORTS } from "../../providers/settings.js";
+import type { RunOptions } from "../options.js";
 import { type AgentCall, runAgent } from "./agent-attempts.js";
 import type { CallKind } from "./call.js";
+import { isolated } from "./isolation.js";
 import { CallOptions } from "./options.js";
 import { systemPromptFor } from "./role.js";
 import { route } from "./route.js";
 
-const PERMISSIONS = ["read-only", "workspace-write", "full", "dangerously-full-access"] as const;
 const MAX_RETRIES = 100;
 
 /** What a dialect, and never a script, can set for an agent call. */
@@ -19,19 +21,19 @@ export type AgentTraits = Pick<
   systemPrompt?: string;
 };
 
-export const prepareAgent: CallKind = (input, setting, place) => {
+export const prepareAgent: CallKind = (input, run, place) => {
   const given = new CallOptions("agent", input.options);
-  const { options } = setting;
+  const { options } = run;
   const traits = (input.traits ?? {}) as AgentTraits;
   const named = {
     provider: given.text("provider"),
     model: given.text("model"),
     effort: given.choice("effort", EFFORTS),
   };
-  const asked = given.choice("permissions", PERMISSIONS);
+  const asked = given.choice("permissions", [...PERMISSIONS, "dangerously-full-access"] as const);
   const isolates = given.choice("isolation", ["worktree"] as const);
   // Asking for a checkout of its own is the workflow's word that the call may write there.
-  const readOnlyByDefault = options.permissions === "read-only" && !setting.header.options.permissions;
+  const readOnlyByDefault = options.permissions === "read-only" && !run.asked.permissions;
   const usual = isolates && readOnlyByDefault ? "workspace-write" : options.permissions;
   const permissions: Permissions = asked === "dangerously-full-access" ? "full" : (asked ?? usual);
   const call: AgentCall = {
@@ -42,13 +44,13 @@ export const prepareAgent: CallKind = (input, setting, place) => {
     schema: given.object("schema"),
     agentType: given.text("agentType"),
     isolation: isolates,
-    systemPrompt: traits.systemPrompt ?? systemPromptFor(given.text("agentType"), input.roleFolder, setting),
+    systemPrompt: traits.systemPrompt ?? systemPromptFor(given.text("agentType"), input.roleFolder, run),
     retries: given.count("retries", MAX_RETRIES) ?? 0,
     timeoutMs: given.duration("timeoutMs") ?? (options.callTimeoutMs || undefined),
     idleTimeoutMs: given.duration("idleTimeoutMs") ?? (options.idleTimeoutMs || undefined),
   };
   if (call.provider !== MOCK) call.mockReply = undefined;
-  given.reportUnknown(setting.warn);
+  given.reportUnknown(run.warn);
 
   const {
     prompt,
@@ -68,10 +70,17 @@ export const prepareAgent: CallKind = (input, setting, place) => {
     prompt,
     details,
     content: { ...details, schema, systemPrompt, replySchema, mockReply, folder },
-    async run(context) {
-      if (!isolation) return runAgent(call, context, setting);
-      const { isolated } = await import("./isolation.js");
-      return isolated(context, setting, (inCheckout) => runAgent(call, context, inCheckout));
-    },
+    writes: howItWrites(call, options),
+    run: (context) =>
+      isolation
+        ? isolated(context, run, (inCheckout) => runAgent(call, context, inCheckout))
+        : runAgent(call, context, run),
   };
 };
+
+function howItWrites({ provider, permissions }: AgentCall, { providers = {} }: RunOptions): string | false {
+  if (provider === MOCK) return false;
+  if (permissions !== "read-only") return `has ${permissions} permissions`;
+  const hasOwnCommands = Object.values(providers).some(({ command, args }) => command || args?.length);
+  return hasOwnCommands && "may run a command that the project's settings give";
+}

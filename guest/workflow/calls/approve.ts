@@ -1,6 +1,6 @@
+import { CallFailure } from "../../journal/faults.js";
 import type { Json } from "../../support/json.js";
 import { clip } from "../../support/text.js";
-import { CallFailure } from "../faults.js";
 import type { CallKind } from "./call.js";
 import { CallOptions } from "./options.js";
 
@@ -12,14 +12,14 @@ const areChoices = (value: Json): boolean =>
   Array.isArray(value) && value.length > 0 && value.length <= MAX_CHOICES && value.every(isChoice);
 
 /** With no `choices` the answer is a boolean, since the text "no" would pass an `if`. */
-export const prepareApprove: CallKind = (input, setting) => {
+export const prepareApprove: CallKind = (input, run) => {
   const given = new CallOptions("approve", input.options);
   const own = given.read<string[]>("choices", `a list of 1 to ${MAX_CHOICES} texts`, areChoices);
   const choices = own ?? ["yes", "no"];
   const values: Json[] = own ?? [true, false];
   const fallback = given.read<Json>("default", `one of ${JSON.stringify(values)}`, (value) => values.includes(value));
   const timeoutMs = given.duration("timeoutMs");
-  given.reportUnknown(setting.warn);
+  given.reportUnknown(run.warn);
 
   const prompt = String(input.question);
   const question = {
@@ -31,6 +31,7 @@ export const prepareApprove: CallKind = (input, setting) => {
     prompt,
     content: { values },
     details: {},
+    writes: false,
     async run(context) {
       const answer = (await context.ask(question, timeoutMs)) ?? question.default;
       if (answer === undefined) throw new CallFailure("timeout", `nobody answered within ${timeoutMs} ms`);

@@ -1,26 +1,7 @@
-import type { Activity, CallDescription, CallResult, Question, RunHeader, Usage } from "../../journal/events.js";
-import type { Executor } from "../../providers/provider.js";
+import type { Activity, CallDescription, CallResult, Question, Usage } from "../../journal/events.js";
 import type { Json, JsonObject } from "../../support/json.js";
-import type { ResolvedOptions } from "../limits.js";
-import type { Read } from "../readings.js";
+import type { RunContext } from "../context.js";
 import type { Release } from "../slots.js";
-
-/** What every call of a run has in common. */
-export interface RunSetting {
-  header: RunHeader;
-  options: ResolvedOptions;
-  stateRoot: string;
-  /** The compose agent's own. */
-  systemPrompt: string;
-  executor: Executor;
-  /** The calls that this resume forces are being redone, with all that follows them. */
-  redoes: boolean;
-  read: Read;
-  /** Nothing is to be written or launched. */
-  dryRun: boolean;
-  /** Adds a warning to the run's log, once. */
-  warn(message: string): void;
-}
 
 /** What a call that is really run can use. */
 export interface CallContext {
@@ -46,12 +27,14 @@ export interface PreparedCall {
   /** All else that shapes the result. Changing what goes in here makes stored runs pay again. */
   content: Record<string, Json | undefined>;
   details: Omit<CallDescription, "kind" | "key" | "label" | "phase" | "promptPreview">;
+  /** How it could change files, in words that follow its label, or `false` if it cannot. */
+  writes: string | false;
   /** Rejects with a `CallFailure` for the script to see. Any other error ends the run. */
   run(context: CallContext): Promise<Json>;
 }
 
 /** Where a call stands in its script. `name` is the `key` that the script gave it. */
-export interface CallPlace {
+export interface CallPosition {
   name?: string;
   label: string;
   phase: string;
@@ -60,6 +43,6 @@ export interface CallPlace {
 /** Checks what a script passed to one kind of call. It throws if the script is at fault, which ends the run. */
 export type CallKind = (
   input: JsonObject,
-  setting: RunSetting,
-  place: CallPlace,
+  run: RunContext,
+  place: CallPosition,
 ) => PreparedCall | Promise<PreparedCall>;

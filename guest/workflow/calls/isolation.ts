@@ -1,36 +1,37 @@
 import { join } from "node:path";
+import { Checkout, git } from "../../code/checkout.js";
+import type { Executor } from "../../executors/executor.js";
 import type { CallRecord } from "../../journal/events.js";
-import type { Executor } from "../../providers/provider.js";
 import type { Json } from "../../support/json.js";
-import { Checkout, git } from "../checkout.js";
-import type { CallContext, RunSetting } from "./call.js";
+import type { RunContext } from "../context.js";
+import type { CallContext } from "./call.js";
 
 /** Runs a call's attempts in one private checkout, which is made only once the call has a slot. */
 export async function isolated(
   context: CallContext,
-  setting: RunSetting,
-  run: (setting: RunSetting) => Promise<Json>,
+  run: RunContext,
+  attempts: (run: RunContext) => Promise<Json>,
 ): Promise<Json> {
-  const { workspace, runId } = setting.header;
+  const { workspace, runId } = run.header;
   const branch = `agent-compose/${runId.replaceAll(".", "-")}/a${context.index}`;
-  if (setting.executor.remote) {
+  if (run.executor.remote) {
     const executor: Executor = {
       remote: true,
-      run: (request, hooks) => setting.executor.run({ ...request, branch }, hooks),
+      run: (request, hooks) => run.executor.run({ ...request, branch }, hooks),
     };
-    return run({ ...setting, executor });
+    return attempts({ ...run, executor });
   }
 
   let checkout: Checkout | undefined;
   const executor: Executor = {
     async run(request, hooks) {
-      const dir = join(setting.stateRoot, "workflows", "worktrees", `${runId}-a${context.index}`);
+      const dir = join(run.stateRoot, "workflows", "worktrees", `${runId}-a${context.index}`);
       checkout ??= await Checkout.of(workspace, dir);
-      return setting.executor.run({ ...request, cwd: checkout.cwd }, hooks);
+      return run.executor.run({ ...request, cwd: checkout.cwd }, hooks);
     },
   };
   try {
-    return await run({ ...setting, executor });
+    return await attempts({ ...run, executor });
   } finally {
     // Also after a failure: the work was paid for. If this throws, the checkout stays where the error says.
     context.facts.changes = await checkout?.handBack(workspace, branch, context.description.label);
@@ -39,7 +40,7 @@ export async function isolated(
 }
 
 /** A result is reused even when its branch has been deleted, but not in silence. */
-export async function warnOfLostBranches(records: CallRecord[], { header, warn }: RunSetting): Promise<void> {
+export async function warnOfLostBranches(records: CallRecord[], { header, warn }: RunContext): Promise<void> {
   const listed = await git(header.workspace, "for-each-ref", "--format=%(refname:lstrip=2)", "refs/heads").catch(
     () => "",
   );

@@ -3,6 +3,7 @@ import { prepareApprove } from "./approve.js";
 import type { CallKind } from "./call.js";
 import { prepareShell } from "./shell.js";
 import { prepareSleep } from "./sleep.js";
+import { prepareTool } from "./tool.js";
 
 /** The kinds of call that a prelude can start. */
 export const CALL_KINDS: Record<string, CallKind> = {
@@ -10,5 +11,5 @@ export const CALL_KINDS: Record<string, CallKind> = {
   approve: prepareApprove,
   shell: prepareShell,
   sleep: prepareSleep,
-  tool: async (input, setting) => (await import("./tool.js")).prepareTool(input, setting),
+  tool: prepareTool,
 };

@@ -1,8 +1,8 @@
+import { RunFault } from "../../journal/faults.js";
 import { isObject, type Json, type JsonObject } from "../../support/json.js";
 import { didYouMean } from "../../support/suggest.js";
 import { clip } from "../../support/text.js";
-import { RunFault } from "../faults.js";
-import { MAX_DELAY_MS } from "../limits.js";
+import { MAX_DELAY_MS } from "../../support/time.js";
 
 /** Read by the prelude, for every kind of call. */
 const COMMON = ["key", "label", "phase"];

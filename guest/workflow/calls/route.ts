@@ -1,3 +1,4 @@
+import { RunFault } from "../../journal/faults.js";
 import {
   adapterOf,
   DEFAULT_PROVIDER,
@@ -6,10 +7,10 @@ import {
   resolveProvider,
   unknownProviderMessage,
 } from "../../providers/registry.js";
-import type { ProgramSettings, RoutingOptions } from "../../providers/settings.js";
+import type { ProgramSettings } from "../../providers/settings.js";
 import { setting } from "../../support/environment.js";
-import { RunFault } from "../faults.js";
-import type { CallPlace } from "./call.js";
+import type { RunOptions } from "../options.js";
+import type { CallPosition } from "./call.js";
 
 export interface Route {
   provider: string;
@@ -19,7 +20,7 @@ export interface Route {
 }
 
 /** The keys of `modelMap` that can stand for a call, the strongest first. */
-export function mapKeysOf({ name, label, phase }: CallPlace): string[] {
+export function mapKeysOf({ name, label, phase }: CallPosition): string[] {
   const agents = name ? [name, label] : [label];
   return [...agents.map((agent) => `${phase}:${agent}`), ...agents, phase];
 }
@@ -29,12 +30,12 @@ function entryOf(map: Record<string, string> = {}, keys: (string | undefined)[])
   return key === undefined ? key : map[key];
 }
 
-export function aliased(model: string | undefined, { modelAliases }: RoutingOptions): string | undefined {
+export function aliased(model: string | undefined, { modelAliases }: RunOptions): string | undefined {
   return entryOf(modelAliases, [model]) ?? model;
 }
 
 /** Decides a call's provider, model and effort from what it asked for. The caller's choices beat the workflow's. */
-export function route(asked: Partial<Route>, place: CallPlace, options: RoutingOptions & { mock?: boolean }): Route {
+export function route(asked: Partial<Route>, place: CallPosition, options: RunOptions): Route {
   // Resolved also for a mock run, whose purpose is to find such mistakes.
   if (asked.provider && !providerNamed(asked.provider, options.providers)) {
     throw new RunFault("usage", unknownProviderMessage(asked.provider, options.providers));

@@ -1,11 +1,13 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { StringDecoder } from "node:string_decoder";
+import { CallFailure, RunFault } from "../../journal/faults.js";
+import { runProcess } from "../../process/runner.js";
 import { isObject, type Json } from "../../support/json.js";
 import { OutputCollector } from "../../support/output.js";
 import { clip, MB, shellQuote } from "../../support/text.js";
-import { CallFailure, RunFault } from "../faults.js";
-import type { CallContext, CallKind, RunSetting } from "./call.js";
+import type { RunContext } from "../context.js";
+import type { CallContext, CallKind } from "./call.js";
 import { CallOptions } from "./options.js";
 
 interface ShellCall {
@@ -19,7 +21,7 @@ interface ShellCall {
 
 const isText = (value: Json): boolean => typeof value === "string";
 
-export const prepareShell: CallKind = (input, setting) => {
+export const prepareShell: CallKind = (input, run) => {
   const { command } = input;
   const given = new CallOptions("shell", input.options);
   const call: ShellCall = {
@@ -27,17 +29,18 @@ export const prepareShell: CallKind = (input, setting) => {
     cwd: given.text("cwd"),
     env: given.read("env", "an object of texts", (value) => isObject(value) && Object.values(value).every(isText)),
     stdin: given.read("stdin", "text", isText),
-    maxOutputBytes: given.count("maxOutputBytes", setting.options.maxValueBytes),
+    maxOutputBytes: given.count("maxOutputBytes", run.options.maxValueBytes),
     rejectOnFailure: given.read("rejectOnFailure", "true or false", (value) => typeof value === "boolean"),
   };
-  const timeoutMs = given.duration("timeoutMs") ?? setting.options.callTimeoutMs;
-  const idleTimeoutMs = given.duration("idleTimeoutMs") ?? setting.options.idleTimeoutMs;
-  given.reportUnknown(setting.warn);
+  const timeoutMs = given.duration("timeoutMs") ?? run.options.callTimeoutMs;
+  const idleTimeoutMs = given.duration("idleTimeoutMs") ?? run.options.idleTimeoutMs;
+  given.reportUnknown(run.warn);
   return {
     prompt: Array.isArray(command) ? call.argv.map(shellQuote).join(" ") : String(command),
     content: { ...call },
     details: {},
-    run: (context) => runShell(call, { timeoutMs, idleTimeoutMs }, context, setting),
+    writes: "runs a command",
+    run: (context) => runShell(call, { timeoutMs, idleTimeoutMs }, context, run),
   };
 };
 
@@ -46,7 +49,7 @@ async function runShell(
   call: ShellCall,
   limits: { timeoutMs: number; idleTimeoutMs: number },
   context: CallContext,
-  { options, header }: RunSetting,
+  { options, header }: RunContext,
 ): Promise<Json> {
   if (!options.allowShell) {
     throw new RunFault("not-allowed", "shell() would run a command on this machine: allow that with --allow-shell");
@@ -56,7 +59,7 @@ async function runShell(
   if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
     throw new CallFailure("crash", `there is no folder ${cwd} to run in`);
   }
-  const { runProcess } = await import("../../providers/launcher.js");
+
   const collector = new OutputCollector(call.maxOutputBytes || MB);
   const decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
 

@@ -1,25 +1,33 @@
 import { readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { runProcess } from "../../providers/launcher.js";
-import { schemaCheck } from "../../providers/schema-check.js";
-import { bundlePath } from "../../support/bundle.js";
+import { CallFailure, RunFault } from "../../journal/faults.js";
+import { runProcess } from "../../process/runner.js";
+import { bundlePath, isBuiltIn } from "../../support/bundle.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import { didYouMean } from "../../support/suggest.js";
 import { MB } from "../../support/text.js";
-import { CallFailure, RunFault } from "../faults.js";
-import { rootsOf } from "../roots.js";
-import { findTools, readTools, type ToolDefinition } from "../tools/definitions.js";
-import type { ToolReply, ToolRequest } from "../tools/tool-process.js";
-import type { CallContext, PreparedCall, RunSetting } from "./call.js";
+import type { RunContext, ToolDefinition } from "../context.js";
+import { rootsOf } from "../script/dialect.js";
+import type { CallContext, PreparedCall } from "./call.js";
 import { CallOptions } from "./options.js";
+
+/** What a tool's process reads on standard input. */
+export interface ToolRequest {
+  file: string;
+  args: Json;
+  context: JsonObject;
+  replyFile: string;
+}
+
+export type ToolReply = { value: Json } | { error: string };
 
 const toolsByRun = new WeakMap<object, Promise<Map<string, ToolDefinition>>>();
 
-export async function prepareTool(input: JsonObject, setting: RunSetting): Promise<PreparedCall> {
-  const { header, options } = setting;
+export async function prepareTool(input: JsonObject, run: RunContext): Promise<PreparedCall> {
+  const { header, options, formats } = run;
   // A dialect that finds its tools by itself names the file.
-  if (!input.file && !toolsByRun.has(header)) toolsByRun.set(header, findTools(rootsOf(setting)));
-  const tools = (await (input.file ? readTools([String(input.file)]) : toolsByRun.get(header))) as Map<
+  if (!input.file && !toolsByRun.has(header)) toolsByRun.set(header, formats.findTools(rootsOf(run)));
+  const tools = (await (input.file ? formats.readTools([String(input.file)]) : toolsByRun.get(header))) as Map<
     string,
     ToolDefinition
   >;
@@ -36,7 +44,9 @@ export async function prepareTool(input: JsonObject, setting: RunSetting): Promi
     prompt: `${id} ${JSON.stringify(args)}`,
     content: { source: tool.hash, onlyIn: tool.cacheable === false ? header.runId : undefined },
     details: {},
-    run: (context) => runTool(tool, { args, callId: String(input.id), timeoutMs }, context, setting),
+    // The built-in workflows use only their own tools, which read.
+    writes: !isBuiltIn(header.file ?? "") && "runs a tool's code",
+    run: (context) => runTool(tool, { args, callId: String(input.id), timeoutMs }, context, run),
   };
 }
 
@@ -45,8 +55,9 @@ async function runTool(
   tool: ToolDefinition,
   { args, callId, timeoutMs }: { args: Json; callId: string; timeoutMs: number },
   context: CallContext,
-  { header, options }: RunSetting,
+  { header, options }: RunContext,
 ): Promise<Json> {
+  const { schemaCheck } = await import("../../providers/schema/check.js");
   const wrongInput = schemaCheck(tool.inputSchema)(args);
   if (wrongInput) throw new CallFailure("TOOL_INVALID_INPUT", `the args do not fit the tool ${tool.id}: ${wrongInput}`);
 

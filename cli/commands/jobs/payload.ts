@@ -1,0 +1,29 @@
+import { isUtf8 } from "node:buffer";
+import { MB, parseJson, readText, UserError } from "../../../guest/support/index.js";
+
+const MAX_BYTES = 4 * MB;
+
+/** The JSON text that `--payload` gives: itself, or `@FILE`, or `-` for standard input. */
+export async function readPayload(given: string | undefined): Promise<string | undefined> {
+  if (given === undefined) return undefined;
+  const file = given.startsWith("@") ? given.slice(1) : undefined;
+  const text =
+    file === undefined ? (given === "-" ? await readInput() : given) : readText(file, "the payload", MAX_BYTES);
+  parseJson(text, file ?? "--payload");
+  return text;
+}
+
+async function readInput(): Promise<string> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of process.stdin) {
+    size += chunk.length;
+    if (size > MAX_BYTES) throw new UserError(`the payload is larger than ${MAX_BYTES / MB} MB`);
+    chunks.push(chunk);
+  }
+  const bytes = Buffer.concat(chunks);
+  if (!isUtf8(bytes)) throw new UserError("the payload on standard input is not UTF-8 text");
+  return new TextDecoder().decode(bytes);
+}
+
+export const PAYLOAD = "any JSON value, or @FILE, or - for standard input";

@@ -1,0 +1,86 @@
+import type { Command } from "commander";
+import type { JobView } from "../../../daemon/api/views.js";
+import { UserError } from "../../../guest/support/index.js";
+import { inProject, ofJob } from "../../link/client.js";
+import { daemon } from "../../link/connection.js";
+import { projectName } from "../../link/project-name.js";
+import type { GlobalOptions } from "../../support/command.js";
+import { onRun } from "../../support/command.js";
+import { commandFor } from "../../support/hints.js";
+import { escapeControls, printFields, printJson, warn } from "../../support/print.js";
+import { Progress } from "../../views/text/progress.js";
+import { attend } from "../jobs/attend.js";
+import { PAYLOAD, readPayload } from "../jobs/payload.js";
+import { JobWatcher } from "../jobs/watcher.js";
+import { jobStatusText } from "./history.js";
+import type { InvokeOptions } from "./invoke.js";
+
+export function addTriggerCommands(scheduler: Command): void {
+  onRun(
+    scheduler
+      .command("trigger <scheduler> <trigger>")
+      .description("fire one trigger now, and wait; Ctrl-C stops it")
+      .option("--payload <json>", PAYLOAD)
+      .option("-d, --detach", "print the run's id, and do not wait")
+      .option("--mock", "send every agent call to the mock provider"),
+    "scheduler trigger reviewer nightly --mock",
+    (options: TriggerOptions, name: string, trigger: string) => fire(name, trigger, options),
+  );
+  onRun(
+    scheduler
+      .command("stop <run>")
+      .description("cancel a run that is queued or running")
+      .option("--reason <text>", "kept with the run", "stopped by hand"),
+    "scheduler stop 9b1e44c07a2d",
+    (options: StopOptions, run: string) => stop(run, options),
+  );
+}
+
+export interface TriggerOptions extends InvokeOptions {
+  detach?: boolean;
+}
+
+export async function fire(scheduler: string, trigger: string, options: TriggerOptions): Promise<void> {
+  const payload = await readPayload(options.payload);
+  const project = await projectName(options);
+  const start = (): Promise<JobView> =>
+    daemon().ask(inProject.schedulers[":scheduler"].jobs.$post, {
+      param: { project, scheduler },
+      json: { trigger, payload, mock: options.mock },
+    });
+  if (options.detach) {
+    const job = await start();
+    const [inspect_command, stop_command] = ["inspect", "stop"].map((verb) =>
+      commandFor(options, "scheduler", verb, job.short_id),
+    );
+    if (options.json) return printJson({ ...job, inspect_command, stop_command });
+    return printFields({ Run: job.id, Status: job.status, Inspect: inspect_command, Stop: stop_command });
+  }
+  const view = new JobWatcher(options.json ? undefined : new Progress());
+  const job = await attend(start, view).finally(() => view.progress?.close());
+  view.warnings.forEach(warn);
+  if (options.json) printJson(job);
+  else printFields(fieldsOf(job));
+  if (job.status !== "succeeded")
+    throw new UserError(`the run ${job.status === "failed" ? "failed" : `was ${job.status}`}`, 1);
+}
+
+export interface StopOptions extends GlobalOptions {
+  reason: string;
+}
+
+export async function stop(reference: string, options: StopOptions): Promise<void> {
+  const client = daemon();
+  const { id } = await client.ask(inProject.jobs[":job"].$get, {
+    param: { project: await projectName(options), job: reference },
+  });
+  const reply = await client.ask(ofJob.stop.$post, { param: { job: id }, json: { reason: options.reason } });
+  if (options.json) printJson(reply);
+  else printFields({ ...fieldsOf(reply.run), "Stop requested": String(reply.stop_requested) });
+}
+
+function fieldsOf(job: JobView): Record<string, string | undefined> {
+  const { id, agent_name, trigger_id, result_json, error } = job;
+  const Result = result_json && escapeControls(result_json);
+  return { Run: id, Agent: agent_name, Trigger: trigger_id, Status: jobStatusText(job), Result, Error: error };
+}

@@ -1,0 +1,33 @@
+import { runEngine } from "../../../guest/start/index.js";
+import { plural, UserError } from "../../../guest/support/index.js";
+import type { ResumePlan } from "../../../guest/workflow/index.js";
+import { planOf } from "../../../guest/workflow/index.js";
+import { daemon } from "../../link/connection.js";
+import { orderRun, type Start } from "../../runs/start.js";
+import type { GlobalOptions } from "../../support/command.js";
+import { print, printJson, table } from "../../support/print.js";
+
+async function planFor({ request, owner }: Start): Promise<ResumePlan> {
+  if (!owner) return planOf((await runEngine(request)).run);
+  // What is reused depends on the sandbox's own files and settings, so it is worked out there.
+  const job = await daemon().followJob((await orderRun(request, owner)).run_id, () => {});
+  if (!job.result_json) throw new UserError(job.error ?? `the job is ${job.status}`, 1);
+  return JSON.parse(job.result_json);
+}
+
+export async function dryRun(start: Start, options: GlobalOptions): Promise<void> {
+  const plan = await planFor(start);
+  if (options.json) return printJson(plan);
+  const { calls, completes } = plan;
+  const reused = calls.filter((call) => call.reused).length;
+  const rest = completes
+    ? "Nothing would run."
+    : `${plural(calls.length - reused, "call")} would run first; what follows depends on them.`;
+  const rows = table(calls, {
+    ACTION: (call) => (call.reused ? "reuse" : "run"),
+    LABEL: (call) => call.label,
+    KEY: (call) => call.key,
+    WHY: (call) => call.reason,
+  });
+  print(`${rows}\n\n${plural(reused, "call")} would be reused. ${rest}`);
+}

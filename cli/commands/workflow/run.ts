@@ -1,0 +1,165 @@
+import { basename } from "node:path";
+import type { Command } from "commander";
+import { Option } from "commander";
+import type { RunState } from "../../../guest/journal/index.js";
+import { hasEnded } from "../../../guest/journal/index.js";
+import { currentPaths, UserError } from "../../../guest/support/index.js";
+import type { ResumeRequest } from "../../../guest/workflow/index.js";
+import { newRunId } from "../../../guest/workflow/index.js";
+import type { CompatFlags } from "../../compat/flags.js";
+import { habitsOf } from "../../compat/habits.js";
+import { projectName } from "../../link/project-name.js";
+import { onTemporal } from "../../runs/executor-choice.js";
+import { runSummary } from "../../runs/json.js";
+import { findCall, RunHandle } from "../../runs/run-handle.js";
+import type { Start } from "../../runs/start.js";
+import { resumeOf, startDetached } from "../../runs/start.js";
+import { onRun, repeated } from "../../support/command.js";
+import { print, printJson } from "../../support/print.js";
+import { AttachedRun, type Manners } from "../../views/text/attached.js";
+import { type ArgsFlags, argsOf, keyAndValue } from "../../workflows/args.js";
+import { withComposeFile, withProjectProfiles } from "../../workflows/profiles.js";
+import { findWorkflow } from "../../workflows/target.js";
+import { canWatch, watchOption, watchToEnd } from "../jobs/watch.js";
+import { dryRun } from "./dry-run.js";
+import { addRunOptions, runOptionsOf } from "./flags.js";
+import { steerRun } from "./steer.js";
+
+function addStartOptions(command: Command): Command {
+  return addRunOptions(
+    command
+      .option("--args <json>", "the script's args; @FILE reads them from a file")
+      .option("-a, --arg <key=value>", "one of its args, as text; repeatable", keyAndValue)
+      .option("--run-id <id>", "the new run's id")
+      .option("-d, --detach", "print the run's id and leave it running")
+      .addOption(watchOption().conflicts(["detach", "dryRun"]))
+      .addOption(new Option("--no-watch").hideHelp())
+      .option("--rerun <call>", "run this call again although it finished; repeatable", repeated)
+      .option("--no-cache", "on a resume, reuse nothing")
+      .option("--reuse-all", "reuse results also after a newer call wrote")
+      .option("--dry-run", "show what a resume would reuse and run first, and launch nothing"),
+  );
+}
+
+export function addStartCommands(workflow: Command): void {
+  const running = workflow
+    .command("run <workflow>")
+    .description("run a workflow, by its path or its name, in this folder; agents are read-only unless told otherwise")
+    .option("--agent <name>", "run it in a sandbox of this agent of the deployed project")
+    .option("--resume <run-id>", "reuse the finished calls of this run");
+  onRun(
+    addStartOptions(running),
+    `workflow run review.js --args '{"base": "main"}' --mock`,
+    (options: RunCommandOptions, file: string) => run(file, options),
+  );
+  const resuming = workflow.command("resume <run-id>").description("go on with a run; finished calls are reused");
+  onRun(addStartOptions(resuming), "workflow resume run_1f0c --dry-run", (options: ResumeOptions, runId: string) =>
+    resume(runId, options),
+  );
+}
+
+export interface ResumeOptions extends ArgsFlags, CompatFlags {
+  cache?: boolean;
+  runId?: string;
+  detach?: boolean;
+  watch?: boolean;
+  rerun?: string[];
+  reuseAll?: boolean;
+  dryRun?: boolean;
+}
+
+export interface RunCommandOptions extends ResumeOptions {
+  agent?: string;
+  resume?: string;
+}
+
+export function run(file: string, given: RunCommandOptions): Promise<void> {
+  return begin(given, async (runId, subject) => {
+    let options = runOptionsOf(given);
+    const target = await findWorkflow(file, process.cwd(), options);
+    subject.dialect = target.dialect;
+    const check = given.resume === undefined && given.dryRun && (await habitsOf(target.dialect, given)).dryRun;
+    if (check) return void (await check(target.file, options));
+    if (given.resume === undefined && (given.rerun || given.reuseAll || given.dryRun)) {
+      throw new UserError("--rerun, --reuse-all and --dry-run go with a resume: add --resume RUN_ID");
+    }
+    if (target.dialect === "spec" || options.agentProfiles)
+      options = await withProjectProfiles(options, process.cwd(), given.file);
+    const mayBeRemote = options.executor !== undefined || given.agent !== undefined;
+    const remote = mayBeRemote ? await onTemporal(options, given) : undefined;
+    const owner =
+      remote || given.agent === undefined ? undefined : { project: await projectName(given), agent: given.agent };
+    const earlier = given.resume === undefined ? undefined : RunHandle.find(basename(given.resume));
+    const request = {
+      runId,
+      file: target.file,
+      args: argsOf(given),
+      workspace: process.cwd(),
+      stateRoot: currentPaths().stateRoot,
+      options: remote ?? (owner ? options : await withComposeFile(options, given.file)),
+      resume: earlier && { ...howToResume(await earlier.read(), given), runId: earlier.runId },
+    };
+    return { request, owner };
+  });
+}
+
+export function resume(earlierId: string, given: ResumeOptions): Promise<void> {
+  return begin(given, async (runId, subject) => {
+    // A run's folder, or that of its artifacts, is named by its id.
+    const handle = RunHandle.find(basename(earlierId));
+    const earlier = await handle.read();
+    Object.assign(subject, { dialect: earlier.dialect, earlier });
+    const options = runOptionsOf(given);
+    if (hasEnded(earlier) || given.dryRun) {
+      const start = resumeOf(handle, earlier, howToResume(earlier, given), options);
+      return { ...start, request: { ...start.request, runId, args: argsOf(given) } };
+    }
+    if (
+      [...Object.values(options), given.args, given.arg, given.rerun, given.reuseAll].some(
+        (value) => value !== undefined,
+      )
+    ) {
+      throw new UserError(`${handle.runId} is still ${earlier.status}, so its settings cannot change: stop it first`);
+    }
+    await steerRun(handle.runId, { type: "resume" }, given);
+    if (given.watch && canWatch()) await watchToEnd(handle);
+    return undefined;
+  });
+}
+
+function howToResume(earlier: RunState, { rerun, reuseAll, dryRun, cache }: ResumeOptions): Partial<ResumeRequest> {
+  const keyOf = (name: string): string =>
+    earlier.carried.some(({ key }) => key === name) ? name : findCall(earlier, name).description.key;
+  return { rerun: rerun?.map(keyOf), reuseAll, dryRun, afresh: cache === false || undefined };
+}
+
+/** What `prepare` has learnt so far of the workflow, which decides how even a refusal is told. */
+interface Subject {
+  dialect?: string;
+  earlier?: RunState;
+}
+
+/** `prepare` gives the run to start, or nothing if it has dealt with the command itself. */
+async function begin(
+  given: ResumeOptions,
+  prepare: (runId: string, subject: Subject) => Promise<Start | undefined>,
+): Promise<void> {
+  const attached = new AttachedRun(given.runId ?? newRunId(), given.json === true);
+  const subject: Subject = {};
+  let start: Start | undefined;
+  let manners: Manners | undefined;
+  try {
+    start = await prepare(attached.runId, subject);
+    manners = start && (await (await habitsOf(subject.dialect, given)).manners(start, subject.earlier));
+  } catch (error) {
+    attached.refuse((await habitsOf(subject.dialect, given)).refusal(error));
+  }
+  if (!start) return;
+  if (given.dryRun) return dryRun(start, given);
+  const watched = given.watch && canWatch();
+  if (!given.detach && !watched) return attached.run(start, manners);
+  const handle = await startDetached(start).catch((error) => attached.refuse(error));
+  if (watched) await watchToEnd(handle);
+  else if (given.json) printJson(runSummary(handle.location, await handle.read()));
+  else print(handle.runId);
+}

@@ -1,0 +1,47 @@
+import type { Command } from "commander";
+import { runSummary } from "../../runs/json.js";
+import { RunHandle } from "../../runs/run-handle.js";
+import { type Steering, steer } from "../../runs/steer.js";
+import type { GlobalOptions } from "../../support/command.js";
+import { onRun } from "../../support/command.js";
+import { print, printJson } from "../../support/print.js";
+
+export function addSteerCommands(workflow: Command): void {
+  onRun(
+    workflow.command("pause <run-id>").description("let running calls finish, and start no other until resume"),
+    "workflow pause run_1f0c",
+    (options: GlobalOptions, runId: string) => steerRun(runId, { type: "pause" }, options),
+  );
+  onRun(
+    workflow.command("stop <run-id>").description("end a run and its agents; it can be resumed"),
+    "workflow stop run_1f0c",
+    (options: GlobalOptions, runId: string) => steerRun(runId, { type: "stop" }, options),
+  );
+  onRun(
+    workflow.command("stop-agent <run-id> <call>").description("fail one call that is under way"),
+    "workflow stop-agent run_1f0c a3",
+    (options: GlobalOptions, runId: string, call: string) => steerRun(runId, { type: "stop-call", call }, options),
+  );
+  onRun(
+    workflow
+      .command("restart-agent <run-id> <call>")
+      .description("start a call again; if it had finished, also what came after it, in a new run"),
+    "workflow restart-agent run_1f0c a3",
+    (options: GlobalOptions, runId: string, call: string) => steerRun(runId, { type: "restart-call", call }, options),
+  );
+  onRun(
+    workflow
+      .command("approve <run-id> [call]")
+      .description("answer an approve() that is waiting")
+      .option("--answer <choice>", "one of its choices (default: yes)"),
+    "workflow approve run_1f0c --answer no",
+    (options: GlobalOptions & { answer?: string }, runId: string, call?: string) =>
+      steerRun(runId, { type: "approve", call, answer: options.answer }, options),
+  );
+}
+
+export async function steerRun(runId: string, steering: Steering, options: GlobalOptions): Promise<void> {
+  const { handle, message } = await steer(RunHandle.find(runId), steering);
+  if (options.json) printJson(runSummary(handle.location, await handle.read()));
+  else print(message);
+}

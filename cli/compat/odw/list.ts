@@ -1,0 +1,63 @@
+import { relative } from "node:path";
+import type { ResourceType } from "../../../guest/dialects/odw/index.js";
+import { discover, loadProject } from "../../../guest/dialects/odw/index.js";
+import { plural, UserError } from "../../../guest/support/index.js";
+import { print, printJson, safeJson, table, warn } from "../../support/print.js";
+import type { ListFlags } from "./flags.js";
+import { dialectOptionsOf } from "./flags.js";
+
+/** Lists what an Open Dynamic Workflow project defines. `kind` is in the plural. */
+export async function listResources(kind: string | undefined, flags: ListFlags): Promise<void> {
+  if (flags.dir && !kind) throw new UserError("--dir needs a kind: workflows, agents or tools");
+  const dir = process.cwd();
+  const project = loadProject({ roots: [dir], options: { dialectOptions: dialectOptionsOf(flags) } });
+  const resourceTypes = (["workflow", "agent", "tool"] as ResourceType[]).filter(
+    (type) => !kind || kind === `${type}s`,
+  );
+  const found = await Promise.all(
+    resourceTypes.map((type) => discover(project, type, flags.dir ?? flags[`${type}sDir`])),
+  );
+  const resources = found
+    .flatMap((one) => one.resources)
+    .map(({ file, ...resource }) => ({
+      ...resource,
+      id: resource.type === "workflow" ? undefined : resource.name,
+      path: relative(dir, file),
+      valid: true,
+    }));
+  const problems = found.flatMap((one) =>
+    one.problems.map(({ file, message }) => ({ resourceType: one.type, path: relative(dir, file), message })),
+  );
+  const [warnings, errors] = flags.strict ? [[], problems] : [problems, []];
+  const summary = {
+    discoveredCount: resources.length + problems.length,
+    validCount: resources.length,
+    warningCount: warnings.length,
+    errorCount: errors.length,
+    countsByType: Object.fromEntries(found.map((one) => [one.type, one.resources.length])),
+  };
+  const status = errors.length > 0 ? "failed" : warnings.length > 0 ? "partially_succeeded" : "succeeded";
+  const schemaVersion = "open-dynamic-workflow.list.v1";
+
+  if (flags.json || flags.report === "json") {
+    printJson({ schemaVersion, status, resourceTypes, resources, warnings, errors, summary, configDiagnostics: [] });
+  } else if (flags.report === "jsonl") {
+    const lines = [
+      ...resources.map((resource) => ({ type: "list.resource", resource })),
+      ...problems.map((problem) => ({ type: flags.strict ? "list.error" : "list.warning", ...problem })),
+      { type: "list.summary", status, summary },
+    ];
+    for (const line of lines) print(safeJson({ schemaVersion, ...line }));
+  } else {
+    for (const { message } of problems) warn(message);
+    print(
+      table(resources, {
+        KIND: (one) => one.type,
+        NAME: (one) => one.name,
+        FILE: (one) => one.path,
+        DESCRIPTION: (one) => one.description,
+      }),
+    );
+  }
+  if (errors.length > 0) throw new UserError(`${plural(errors.length, "file")} cannot be used`, 3);
+}

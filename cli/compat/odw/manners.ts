@@ -1,0 +1,89 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { Home } from "../../../daemon/support/home.js";
+import type { Settings } from "../../../guest/dialects/odw/index.js";
+import { errorOf, exitCodeOf, OdwError, Story } from "../../../guest/dialects/odw/index.js";
+import { SourceError } from "../../../guest/isolate/index.js";
+import type { RunState } from "../../../guest/journal/index.js";
+import { failureOf, runsDirOf } from "../../../guest/journal/index.js";
+import { codeOf, messageOf, present, UserError } from "../../../guest/support/index.js";
+import type { RunOptions } from "../../../guest/workflow/index.js";
+import { optionsOf } from "../../../guest/workflow/index.js";
+import type { Start } from "../../runs/start.js";
+import type { GlobalOptions } from "../../support/command.js";
+import { print, printJson, safeJson } from "../../support/print.js";
+import type { Manners } from "../../views/text/attached.js";
+import { type Validation, validateWorkflow } from "../../workflows/validate.js";
+import type { OdwFlags } from "./flags.js";
+
+// How the `workflow` commands behave for an Open Dynamic Workflow file: its report modes and its exit codes.
+
+type Flags = OdwFlags & GlobalOptions;
+
+/** Prints an error as the report mode wants it, and gives it its exit code. */
+export function refusalOf(error: unknown, { report, json }: Flags): UserError {
+  const coded = error instanceof SourceError ? new OdwError("VALIDATION_FAILED", error.message) : error;
+  const code = codeOf(coded);
+  const exitCode = !(coded instanceof UserError) ? 8 : code ? exitCodeOf({ code }) : coded.exitCode;
+  if (!json && report && report !== "pretty")
+    print(
+      safeJson({
+        schemaVersion: "open-dynamic-workflow.error.v1",
+        status: "failed",
+        exitCode,
+        error: errorOf(failureOf(coded)),
+      }),
+    );
+  return new UserError(messageOf(error), exitCode);
+}
+
+export async function checked(
+  file: string,
+  dir: string,
+  options: RunOptions,
+): Promise<Validation & { settings?: Settings }> {
+  if (!existsSync(file)) throw new OdwError("WORKFLOW_NOT_FOUND", `there is no workflow file ${file}`);
+  return validateWorkflow(file, { dir, options });
+}
+
+export function printDryRun({ meta, file, settings }: Awaited<ReturnType<typeof checked>>, flags: Flags): void {
+  if (flags.json || (flags.report ?? "pretty") !== "pretty") {
+    printJson({ dryRun: true, meta, file, settings });
+    return;
+  }
+  const lines = Object.entries(settings ?? {}).map(([name, value]) => `  ${name}: ${safeJson(value ?? null)}`);
+  print([`${meta.name} is valid. It was not run. Its settings:`, ...lines].join("\n"));
+}
+
+/** Checks the file, so that a mistake starts no run, and decides how its run is shown. */
+export async function mannersFor({ request, owner }: Start, flags: Flags, earlier?: RunState): Promise<Manners> {
+  const { header } = earlier ?? {};
+  const stored = header ? optionsOf(header) : {};
+  const dialectOptions = { ...stored.dialectOptions, ...request.options.dialectOptions };
+  request.options.dialectOptions = dialectOptions;
+  const options = { ...stored, ...present(request.options), dialectOptions };
+  // A resume in a sandbox, or of a file that is gone, has nothing here to check.
+  const file = request.file ?? (!owner && header?.file && existsSync(header.file) ? header.file : undefined);
+  const { meta, settings } = file
+    ? await checked(file, request.workspace, options)
+    : ({} as Partial<Awaited<ReturnType<typeof checked>>>);
+  if (meta && earlier?.meta && meta.name !== earlier.meta.name)
+    throw new UserError(`${file} is now the workflow "${meta.name}", and the run was one of "${earlier.meta.name}"`);
+
+  const mode = flags.report ?? settings?.report ?? "pretty";
+  const exitCode = (run: RunState): number => (run.error ? exitCodeOf(run.error) : 8);
+  if (mode === "pretty") return { exitCode };
+  const runsDir = owner ? new Home().runsDir(owner.project, owner.agent) : runsDirOf(request.stateRoot);
+  let story: Story | undefined;
+  return {
+    exitCode,
+    output: {
+      event(event, run) {
+        if (event.type === "run_started") story = new Story(join(runsDir, event.runId), run);
+        const told = story?.take(event);
+        if (told && mode === "jsonl") print(safeJson(told));
+      },
+      end: () => mode === "json" && printJson(story?.report()),
+    },
+  };
+}

@@ -1,0 +1,67 @@
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
+import { Home } from "../../daemon/support/home.js";
+import { checkRunId, findRunDir, hostRunDirs, ID, JOURNAL_FILE } from "../../guest/journal/index.js";
+import { didYouMean, UserError } from "../../guest/support/index.js";
+
+/** Where a run is stored. `owner` is the agent in whose sandboxes it ran, and is absent for a run on the host. */
+export interface RunLocation {
+  runId: string;
+  dir: string;
+  owner?: { project: string; agent: string };
+}
+
+const namesIn = (dir: string): string[] => (existsSync(dir) ? readdirSync(dir) : []);
+const hasJournal = ({ dir }: RunLocation): boolean => existsSync(join(dir, JOURNAL_FILE));
+
+function sandboxLocations(runIdsIn: (runsDir: string) => string[]): RunLocation[] {
+  const home = new Home();
+  const projects = join(home.path, "projects");
+  const owners = namesIn(projects).flatMap((project) =>
+    namesIn(join(projects, project)).map((agent) => ({ project, agent })),
+  );
+  return owners.flatMap((owner) => {
+    const runsDir = home.runsDir(owner.project, owner.agent);
+    return runIdsIn(runsDir)
+      .map((runId) => ({ runId, dir: join(runsDir, runId), owner }))
+      .filter(hasJournal);
+  });
+}
+
+/** Every run of this home, the most recently active first. */
+export function allRunLocations(): RunLocation[] {
+  const onHost = hostRunDirs().map((dir) => ({ runId: basename(dir), dir }));
+  const locations = [...onHost, ...sandboxLocations((dir) => namesIn(dir).filter((name) => ID.test(name)))];
+  return locations
+    .map((location) => ({
+      location,
+      at: statSync(join(location.dir, JOURNAL_FILE), { throwIfNoEntry: false })?.mtimeMs ?? 0,
+    }))
+    .sort((a, b) => b.at - a.at)
+    .map(({ location }) => location);
+}
+
+/** Finds a run by its id, or by a start of it that no other has. */
+export function findRunLocation(runId: string): RunLocation {
+  checkRunId(runId);
+  const dir = findRunDir(runId);
+  let matches = [...(dir ? [{ runId, dir }] : []), ...sandboxLocations(() => [runId])];
+  const all = matches.length > 0 ? [] : allRunLocations();
+  if (matches.length === 0)
+    matches = all.filter((location) => [runId, `run_${runId}`].some((start) => location.runId.startsWith(start)));
+  const [location, another] = matches;
+  if (location && another)
+    throw new UserError(`${runId} could be more than one run: ${location.dir} or ${another.dir}`);
+  if (!location)
+    throw new UserError(
+      `there is no run ${runId}.${didYouMean(
+        runId,
+        all.map((one) => one.runId),
+      )}`,
+    );
+  return location;
+}
+
+export function whereOf({ owner }: RunLocation): string {
+  return owner ? `${owner.project}/${owner.agent}` : "host";
+}

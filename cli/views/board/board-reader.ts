@@ -1,0 +1,145 @@
+import type { CallDescription, CallState, JournalEvent, RunState } from "../../../guest/journal/index.js";
+import { emptyRun, hasEnded, tokensOf } from "../../../guest/journal/index.js";
+import { oneLine, UserError } from "../../../guest/support/index.js";
+import { optionsOf } from "../../../guest/workflow/index.js";
+import { type RunLocation, whereOf } from "../../runs/locations.js";
+import { RunHandle } from "../../runs/run-handle.js";
+import { statusText, statusWord } from "../text/run-text.js";
+import type { Board, BoardCall, BoardPhase, CallDetail, Standing, TimedActivity } from "./board.js";
+import { isFinished } from "./board.js";
+import { callDetail } from "./call-detail.js";
+import { Joins } from "./joins.js";
+
+const KEPT_ACTIVITY = 100;
+const KEPT_LOGS = 200;
+const NO_PHASE = "Calls";
+
+function modelOf({ provider, model, effort }: CallDescription): string | undefined {
+  return provider && oneLine(`${provider}${model ? `/${model}` : ""}${effort ? `:${effort}` : ""}`);
+}
+
+function providersOf({ header, calls }: RunState): string {
+  const used = [...new Set(calls.flatMap(({ description }) => description.provider ?? []))].join(", ");
+  const asked = header && optionsOf(header).provider;
+  return oneLine(asked && used && asked !== used ? `${asked} → ${used}` : used || (asked ?? ""));
+}
+
+/** Follows a run, and gives its board. Beside the fold it keeps only what needs the order and times of events. */
+export class BoardReader {
+  run: RunState = emptyRun();
+  /** Changes whenever the board does. */
+  version = "";
+  private readonly handle: RunHandle;
+  private joins = new Joins();
+  private activity = new Map<number, TimedActivity[]>();
+  private readonly askedAt = new Map<number, number>();
+  private lineCount = 0;
+  private board?: Board;
+
+  constructor(readonly location: RunLocation) {
+    this.handle = new RunHandle(location);
+  }
+
+  async read(): Promise<Board> {
+    this.run = await this.handle.read((event, run) => this.take(event, run));
+    const version = `${this.lineCount}-${this.run.status}`;
+    if (!this.board || version !== this.version) this.board = this.boardOf(this.run);
+    this.version = version;
+    return this.board;
+  }
+
+  /** As of the last read. Its prompt and result are cut after `maxLength` characters. */
+  detail(index: number, maxLength: number): CallDetail {
+    const call = this.run.calls[index - 1];
+    if (!call) throw new UserError(`the run has no call ${index}`);
+    return { ...callDetail(this.location.dir, this.run, call, maxLength), activity: this.activity.get(index) ?? [] };
+  }
+
+  private take(event: JournalEvent, run: RunState): void {
+    this.lineCount = event.n;
+    if (event.type === "run_started") [this.joins, this.activity] = [new Joins(), new Map()];
+    const call = "index" in event ? run.calls[event.index - 1] : undefined;
+    if (!call) return;
+    if (event.type === "call_asked") {
+      this.joins.asked(call);
+      this.askedAt.set(call.index, event.at);
+    }
+    if (event.n === call.endedLine) this.joins.ended(call);
+    const latest = event.type === "call_activity" || event.type === "call_retrying" ? call.activity.at(-1) : undefined;
+    if (!latest) return;
+    const kept = this.activity.get(call.index) ?? [];
+    if (kept.push({ at: event.at, kind: latest.kind, text: latest.text }) > KEPT_ACTIVITY) kept.shift();
+    this.activity.set(call.index, kept);
+  }
+
+  private boardOf(run: RunState): Board {
+    const { runId } = this.location;
+    const ended = hasEnded(run);
+    const phases: BoardPhase[] = [];
+    const places = new Map<string, number>();
+    const placeOf = (title: string, detail?: string): number => {
+      const phase = { title: oneLine(title) || NO_PHASE, detail, total: 0, finished: 0, failed: 0, active: false };
+      if (!places.has(title)) places.set(title, phases.push(phase) - 1);
+      return places.get(title) ?? 0;
+    };
+    if (run.calls[0]?.description.phase === "") placeOf("");
+    for (const { title, detail } of run.meta?.phases ?? []) placeOf(title, detail && oneLine(detail));
+    for (const title of run.phases) placeOf(title);
+    const calls = run.calls.map((call) => this.callOf(call, placeOf(call.description.phase)));
+    for (const call of calls) {
+      const phase = phases[call.phase] as BoardPhase;
+      phase.total++;
+      if (isFinished(call)) phase.finished++;
+      else if (!ended) phase.active = true;
+      if (call.status === "failed") phase.failed++;
+    }
+    const parks = [...run.parked].map(
+      ([provider, { until, reason }]) => `${provider} is parked until ${new Date(until).toISOString()}: ${reason}`,
+    );
+    const gone = run.status === "interrupted" ? ["Its engine is gone. A resume reuses every call that finished."] : [];
+    return {
+      runId,
+      name: oneLine(run.meta?.name ?? runId),
+      description: oneLine(run.meta?.description ?? ""),
+      status: run.status,
+      statusText: statusText(run),
+      failedCount: run.failedCount,
+      ended,
+      held: !ended && (run.paused || run.parked.size > 0),
+      problems: [...(run.error ? [run.error.message] : []), ...parks, ...gone],
+      where: whereOf(this.location),
+      resumedFrom: run.header?.resumedFrom,
+      providers: providersOf(run),
+      startedAt: run.startedAt,
+      lastEventAt: run.lastEventAt,
+      tokens: tokensOf(run.usage),
+      // A dialect that writes a report names it in the run's last log line.
+      reportPath: ended ? /^report: (\/.+)$/.exec(run.logs.at(-1) ?? "")?.[1] : undefined,
+      phases,
+      calls,
+      joins: [...this.joins.sets],
+      logs: run.logs.slice(-KEPT_LOGS),
+    };
+  }
+
+  private callOf(call: CallState, phase: number): BoardCall {
+    const { index, description, status, usage, startedAt, endedAt } = call;
+    const isParked = status === "queued" && this.run.parked.has(description.provider ?? "");
+    return {
+      index,
+      key: description.key,
+      label: oneLine(description.label),
+      kind: description.kind,
+      phase,
+      status: isParked ? "parked" : (statusWord(status) as Standing),
+      model: modelOf(description),
+      tokens: usage && tokensOf(usage),
+      tools: call.toolCount,
+      askedAt: this.askedAt.get(index) ?? this.run.startedAt,
+      startedAt,
+      endedAt,
+      after: this.joins.after.get(index),
+      question: status === "waiting" ? call.question : undefined,
+    };
+  }
+}

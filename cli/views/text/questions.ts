@@ -1,0 +1,37 @@
+import { createInterface } from "node:readline/promises";
+import type { CallState, RunState } from "../../../guest/journal/index.js";
+import { messageOf, oneLine } from "../../../guest/support/index.js";
+import { RunHandle } from "../../runs/run-handle.js";
+import { tell } from "../../support/print.js";
+
+const CHECK_MS = 100;
+
+let turn: Promise<void> = Promise.resolve();
+
+/** Puts an `approve()` to the person at the terminal, after those that came before it. */
+export function askInTurn(run: RunState, call: CallState): void {
+  turn = turn.then(() => ask(run, call));
+}
+
+async function ask(run: RunState, call: CallState): Promise<void> {
+  const { question, index } = call;
+  if (!question || call.status !== "waiting") return;
+  // It may be answered from elsewhere, or time out.
+  const settled = new AbortController();
+  const watch = setInterval(() => call.status === "waiting" || settled.abort(), CHECK_MS);
+  const terminal = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
+  terminal.once("close", () => settled.abort());
+  while (!settled.signal.aborted) {
+    try {
+      const prompt = `${oneLine(question.choices.join(" / "))}${question.default ? ` [${oneLine(question.default)}]` : ""}? `;
+      const answer = (await terminal.question(prompt, { signal: settled.signal })).trim() || question.default;
+      if (!answer) continue;
+      await RunHandle.find(run.header?.runId ?? "").control({ type: "approve", call: index, answer });
+      break;
+    } catch (error) {
+      if (!settled.signal.aborted) tell(messageOf(error));
+    }
+  }
+  clearInterval(watch);
+  terminal.close();
+}

@@ -1,0 +1,38 @@
+import type { CallState, RunState } from "../../../guest/journal/index.js";
+import { loadValue, tokensOf } from "../../../guest/journal/index.js";
+import { fenced, inline } from "../../../guest/support/index.js";
+import type { RunLocation } from "../../runs/locations.js";
+import { formatCount, formatDuration } from "../../support/print.js";
+import { countsText, statusText, statusWord } from "./run-text.js";
+
+function callSection(dir: string, { index, description, status, result, reason }: CallState): string[] {
+  const facts = [
+    description.key,
+    reason && `not reused: ${reason}`,
+    result?.changes && `changes on ${result.changes.branch}`,
+  ];
+  const outcome = result?.value ? loadValue(dir, result.value) : result?.error?.message;
+  return [
+    `### ${index}. ${inline(description.label)}: ${statusWord(status)}`,
+    inline(facts.filter(Boolean).join("; ")),
+    ...(outcome === undefined ? [] : [fenced(outcome)]),
+  ];
+}
+
+/** A run as Markdown: how it stands, its result, and what each call gave. */
+export function markdownReport({ runId, dir }: RunLocation, run: RunState): string {
+  const facts = [
+    `Run: ${inline(runId)}`,
+    `Status: ${statusText(run)}`,
+    `Calls: ${countsText(run)}`,
+    `Tokens: ${formatCount(tokensOf(run.usage))}`,
+    `Duration: ${formatDuration(run.lastEventAt - run.startedAt)}`,
+  ];
+  return [
+    `# ${inline(run.meta?.name ?? runId)}`,
+    facts.map((fact) => `- ${fact}`).join("\n"),
+    ...(run.error ? ["## Error", fenced(run.error.message)] : []),
+    ...(run.result ? ["## Result", fenced(loadValue(dir, run.result))] : []),
+    ...(run.calls.length > 0 ? ["## Calls", ...run.calls.flatMap((call) => callSection(dir, call))] : []),
+  ].join("\n\n");
+}

@@ -1,0 +1,109 @@
+import type { CallState, JournalEvent, RunState } from "../../../guest/journal/index.js";
+import { branchFailureText, countByStatus, spentBy, tokensOf } from "../../../guest/journal/index.js";
+import { clip, oneLine, plural } from "../../../guest/support/index.js";
+import { formatCount, formatDuration } from "../../support/print.js";
+
+// A run in words: a line for each event that a person wants to see, and a summary.
+
+const LINE_LENGTH = 400;
+const LISTED_FAILURES = 10;
+
+const short = (text: string): string => clip(oneLine(text.slice(0, 4 * LINE_LENGTH)), LINE_LENGTH);
+
+function callLine(word: string, call: CallState, ...details: (string | false | undefined)[]): string {
+  const said = details.filter(Boolean).join(", ");
+  return `  ${word.padEnd(8)}${oneLine(call.description.label)}${said && ` (${said})`}`;
+}
+
+/** `run` has the event folded in. */
+export function eventLine(event: JournalEvent, run: RunState): string | undefined {
+  switch (event.type) {
+    case "run_started": {
+      const notes = [
+        event.resumedFrom && `resumes ${event.resumedFrom}`,
+        event.options.mock && "mock: no model is called",
+      ].filter(Boolean);
+      return `Run ${event.runId}${notes.length ? ` (${notes.join("; ")})` : ""}`;
+    }
+    case "phase":
+      return `Phase: ${oneLine(event.title)}`;
+    case "log":
+      return `  ${(event.level ?? "log").padEnd(8)}${short(event.message)}`;
+    case "branch_failed":
+      return event.counted ? `  failed  ${short(branchFailureText(event.scope, event.error))}` : undefined;
+    case "run_paused":
+      return event.paused ? "Paused: running calls finish, and no other starts" : "Going on";
+    case "run_parked":
+      return `Parked until ${new Date(event.until).toISOString()}: ${short(event.reason)}`;
+    case "run_woke":
+      return `Woke: trying ${event.provider} again`;
+    default: {
+      const call = "index" in event ? run.calls[event.index - 1] : undefined;
+      return call && callEventLine(event, call, run);
+    }
+  }
+}
+
+function callEventLine(event: JournalEvent, call: CallState, run: RunState): string | undefined {
+  const { description, result, attempts } = call;
+  switch (event.type) {
+    case "call_started":
+      return callLine("started", call, description.provider, attempts > 1 ? `attempt ${attempts}` : call.reason);
+    case "call_retrying":
+      return callLine("retry", call, short(event.error.message));
+    case "call_waiting": {
+      const command = `agent-compose workflow approve ${run.header?.runId} a${call.index} --answer CHOICE`;
+      return `${callLine("asks", call)}: ${short(event.question.text)} [${event.question.choices.join(" / ")}]\n          ${command}`;
+    }
+    case "call_skipped":
+      return attempts > 0 ? callLine("stopped", call) : undefined;
+    case "call_reused":
+      return callLine("reused", call, result?.error && "a failure that the script overcame");
+    case "call_ended": {
+      if (result?.error) return callLine("failed", call, short(result.error.message));
+      const tokens = call.usage && `${formatCount(tokensOf(call.usage))} tokens`;
+      const branch = result?.changes && `changes on ${result.changes.branch}`;
+      return callLine("done", call, formatDuration(event.at - (call.startedAt ?? event.at)), tokens, branch);
+    }
+    default:
+      return undefined;
+  }
+}
+
+const STATUS_WORDS: Record<string, string> = { cached: "reused", error: "failed" };
+
+export function statusWord(status: string): string {
+  return STATUS_WORDS[status] ?? status;
+}
+
+export function countsText(run: RunState): string {
+  const counts = Object.entries(countByStatus(run)).map(([status, count]) => `${count} ${statusWord(status)}`);
+  return counts.length > 0 ? `${run.calls.length} (${counts.join(", ")})` : "0";
+}
+
+/** Never a plain "completed" over failures. */
+export function statusText(run: RunState): string {
+  const usedMock = run.calls.some((call) => call.description.provider === "mock");
+  return `${run.status}${run.failedCount ? ` with ${plural(run.failedCount, "failure")}` : ""}${usedMock ? " (on mock)" : ""}`;
+}
+
+export function summaryLines(
+  runId: string,
+  run: RunState,
+  resumeCommand: string = `agent-compose workflow resume ${runId}`,
+): string[] {
+  const { inputTokens, cachedInputTokens, outputTokens } = run.usage;
+  const parts = `${formatCount(inputTokens)} in, of which ${formatCount(cachedInputTokens)} cached; ${formatCount(outputTokens)} out`;
+  const chain = run.header?.spentBefore ? `; ${formatCount(spentBy(run))} with the runs before it` : "";
+  const failed = run.calls.filter((call) => call.result?.error);
+  return [
+    `Run: ${runId} ${statusText(run)}`,
+    `Calls: ${countsText(run)}`,
+    ...failed
+      .slice(0, LISTED_FAILURES)
+      .map((call) => callLine("failed", call, short(call.result?.error?.message ?? ""))),
+    ...(failed.length > LISTED_FAILURES ? [`  and ${failed.length - LISTED_FAILURES} more`] : []),
+    `Tokens: ${formatCount(tokensOf(run.usage))}${tokensOf(run.usage) ? ` (${parts})` : ""}${chain}`,
+    `Resume: ${resumeCommand}`,
+  ];
+}

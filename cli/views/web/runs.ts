@@ -1,0 +1,79 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import { countByStatus, hasEnded, JOURNAL_FILE, tokensOf } from "../../../guest/journal/index.js";
+import { messageOf } from "../../../guest/support/index.js";
+import { allRunLocations, findRunLocation, type RunLocation, whereOf } from "../../runs/locations.js";
+import { RunHandle } from "../../runs/run-handle.js";
+import { BoardReader } from "../board/board-reader.js";
+import { valueText } from "../board/call-detail.js";
+import { statusText, statusWord } from "../text/run-text.js";
+import type { RunLine, RunReply, RunsReply } from "./shapes.js";
+
+export const MAX_TEXT_LENGTH = 200_000;
+const KEPT_READERS = 8;
+
+/** A run's id may be used again after it is pruned. */
+function identityOf({ dir }: RunLocation): string {
+  const journal = statSync(join(dir, JOURNAL_FILE), { throwIfNoEntry: false });
+  return [dir, journal?.ino, journal?.birthtimeMs].join();
+}
+
+export async function runReply(reader: BoardReader): Promise<RunReply> {
+  const board = await reader.read();
+  return { version: reader.version, board, result: valueText(reader.location.dir, reader.run.result, MAX_TEXT_LENGTH) };
+}
+
+/** Pages ask again every second, so this reads only what is new in each journal. */
+export class Runs {
+  private readonly readers = new Map<string, BoardReader>();
+  /** The line of a run that is over, and the handle of any other. */
+  private known = new Map<string, RunLine | RunHandle>();
+
+  reader(runId: string): BoardReader {
+    const location = findRunLocation(runId);
+    const id = identityOf(location);
+    const reader = this.readers.get(id) ?? new BoardReader(location);
+    this.readers.delete(id);
+    this.readers.set(id, reader);
+    for (const old of [...this.readers.keys()].slice(0, -KEPT_READERS)) this.readers.delete(old);
+    return reader;
+  }
+
+  async list(limit: number): Promise<RunsReply> {
+    const places = allRunLocations();
+    const known = new Map<string, RunLine | RunHandle>();
+    const runs: RunLine[] = [];
+    for (const location of places.slice(0, limit)) {
+      const id = identityOf(location);
+      const source = this.known.get(id) ?? new RunHandle(location);
+      const { line, isOver } = source instanceof RunHandle ? await lineOf(source) : { line: source, isOver: true };
+      if (line.status !== "unreadable") known.set(id, isOver ? line : source);
+      runs.push(line);
+    }
+    this.known = known;
+    return { runs: runs.sort((a, b) => (b.startedAt ?? 0) - (a.startedAt ?? 0)), total: places.length };
+  }
+}
+
+async function lineOf(handle: RunHandle): Promise<{ line: RunLine; isOver?: boolean }> {
+  const named = { runId: handle.runId, where: whereOf(handle.location) };
+  try {
+    const run = await handle.read();
+    const { meta, status, usage, startedAt, failedCount } = run;
+    const counts = Object.entries(countByStatus(run)).map(([standing, count]) => [statusWord(standing), count]);
+    const line: RunLine = {
+      ...named,
+      name: meta?.name,
+      status,
+      statusText: statusText(run),
+      counts: Object.fromEntries(counts),
+      failedCount,
+      tokens: tokensOf(usage),
+      startedAt,
+      durationMs: (hasEnded(run) ? run.lastEventAt : Date.now()) - startedAt,
+    };
+    return { line, isOver: hasEnded(run) && status !== "interrupted" };
+  } catch (error) {
+    return { line: { ...named, status: "unreadable", statusText: messageOf(error) } };
+  }
+}

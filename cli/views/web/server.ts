@@ -1,0 +1,56 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { secureHeaders } from "hono/secure-headers";
+import { bearerOf, isSameSecret } from "../../../daemon/api/secrets.js";
+import { codeOf, MB, messageOf, UserError } from "../../../guest/support/index.js";
+import { apiRoutes } from "./api.js";
+import { pageHtml } from "./html.js";
+
+export { reportHtml } from "./html.js";
+
+const MAX_BODY_BYTES = 4 * MB;
+/** With any port, since `ssh -L` may bring the page to another. A name that only resolves to loopback is refused. */
+const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/;
+
+function makeApp(token: string): Hono {
+  const html = pageHtml();
+  const tooLarge = { error: `a request may have ${MAX_BODY_BYTES / MB} MB at most` };
+  return new Hono()
+    .use(secureHeaders({ xFrameOptions: "DENY", strictTransportSecurity: false }))
+    .use(async (context, next) => {
+      const { host = "", origin } = context.req.header();
+      if (!LOOPBACK.test(host)) return context.json({ error: "this page is served only as 127.0.0.1" }, 403);
+      if (origin !== undefined && origin !== `http://${host}`)
+        return context.json({ error: "requests from other pages are refused" }, 403);
+      context.header("cache-control", "no-store");
+      return next();
+    })
+    .get("/", (context) => context.html(html)) // It holds no data.
+    .use(async (context, next) =>
+      isSameSecret(bearerOf(context), token)
+        ? next()
+        : context.json(
+            { error: "The token is missing or wrong. Open the address that agent-compose ui printed." },
+            401,
+          ),
+    )
+    .use(bodyLimit({ maxSize: MAX_BODY_BYTES, onError: (context) => context.json(tooLarge, 413) }))
+    .route("/api", apiRoutes())
+    .onError((error, context) => context.json({ error: messageOf(error) }, error instanceof UserError ? 400 : 500));
+}
+
+/** Serves until the process ends. The token is in the address's fragment, which a browser sends to nobody. */
+export async function serve(port: number, runId?: string): Promise<string> {
+  const token = randomBytes(24).toString("base64url");
+  const server = createServer(getRequestListener(makeApp(token).fetch));
+  await once(server.listen(port, "127.0.0.1"), "listening").catch((error) => {
+    const why = codeOf(error) === "EADDRINUSE" ? "it is in use" : messageOf(error);
+    throw new UserError(`cannot listen on port ${port}: ${why}`, 1);
+  });
+  return `http://127.0.0.1:${(server.address() as AddressInfo).port}/#/${runId ? `runs/${runId}` : "runs"}?token=${token}`;
+}

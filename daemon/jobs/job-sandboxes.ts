@@ -1,0 +1,149 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../guest/support/index.js";
+import type { Deployment } from "../compose/deployment.js";
+import { agentOf } from "../compose/deployment.js";
+import type { SandboxPolicy } from "../compose/schema.js";
+import { DriverAway, type Loss } from "../sandbox/driver.js";
+import type { Lease, Sandboxes } from "../sandbox/sandboxes.js";
+import type { SandboxRow } from "../store/sandboxes.js";
+import { idOf } from "../support/ids.js";
+import type { Job } from "./job.js";
+
+const AWAY_POLL_MS = 1000;
+const MAX_AWAY_POLLS = 900;
+
+/** Which sandbox a step wants. */
+export interface SandboxChoice {
+  /** By default its trigger's, or else its scheduler's. */
+  policy?: SandboxPolicy;
+  title?: string;
+  /** Under `new`, steps with different keys get different sandboxes. */
+  key?: string;
+  /** For an engine whose calls go to an executor. No container has ever had this sandbox's workspace. */
+  onHost?: boolean;
+}
+
+/** How a kind of job comes by its sandboxes. */
+export interface SandboxRules {
+  policyOf(choice: SandboxChoice): SandboxPolicy;
+  idOf(choice: SandboxChoice): string;
+  /** A person named it, so it is taken as it is. */
+  isNamed: boolean;
+  /** What becomes of it, unless it is sticky. `leave` changes nothing about it. */
+  after: "stop" | "keep" | "remove" | "leave";
+}
+
+/** By the policy of the job's trigger or scheduler. The ids follow from the job's, so a replay or a retry finds the same workspaces. */
+export function byPolicy({ row, trigger, agent }: Job): SandboxRules {
+  const policyOf = (choice: SandboxChoice): SandboxPolicy =>
+    choice.policy ?? trigger?.declared?.sandbox_policy ?? agent.scheduler?.sandbox_policy ?? "new";
+  return {
+    policyOf,
+    idOf: (choice) =>
+      policyOf(choice) === "sticky"
+        ? idOf("sandbox", row.project, row.agent, row.trigger_id ?? "")
+        : idOf("sandbox", row.id, choice.key ?? ""),
+    isNamed: false,
+    after: "stop",
+  };
+}
+
+/** The deployment as an engine on the host sees it. An agent's network and volumes are for its workers' containers. */
+function onHost(deployment: Deployment, name: string): Deployment {
+  const { spec, settings } = deployment;
+  const agent = { ...agentOf(deployment, name), network: undefined, volumes: undefined };
+  return { ...deployment, settings: { ...settings, driver: "local" }, spec: { ...spec, agents: { [name]: agent } } };
+}
+
+/** The sandboxes of one job. */
+export class JobSandboxes {
+  private readonly all: Sandboxes;
+
+  constructor(
+    private readonly job: Job,
+    private readonly rules: SandboxRules,
+  ) {
+    this.all = job.services.sandboxes;
+  }
+
+  policyOf(choice: SandboxChoice): SandboxPolicy {
+    return this.rules.policyOf(choice);
+  }
+
+  idFor(choice: SandboxChoice): string {
+    const id = this.rules.idOf(choice);
+    return choice.onHost ? idOf("sandbox", id, "host") : id;
+  }
+
+  async acquire(choice: SandboxChoice): Promise<Lease> {
+    const { deployment, row, store, signal } = this.job;
+    const { after, isNamed } = this.rules;
+    const id = this.idFor(choice);
+    const used = store.jobs.sandboxIds(row.id);
+    const known = store.sandboxes.get(id)?.policy;
+    const request = {
+      id,
+      deployment: choice.onHost ? onHost(deployment, row.agent) : deployment,
+      agent: row.agent,
+      policy: known !== "sticky" && after === "keep" ? ("kept" as const) : (known ?? this.policyOf(choice)),
+      title: choice.title,
+      jobId: row.id,
+      asItIs: used.includes(id) || isNamed,
+      isVisit: after === "leave",
+      signal,
+      onChange: (what: string, message?: string) => this.changed(id, what, message),
+    };
+    // Somebody who has just asked for the job is told at once that Docker is away. Nobody else is there to ask again.
+    const isAttended = row.slot === null && row.event_id === null && row.attempt === 1 && used.length === 0;
+    return isAttended ? this.all.acquire(request) : this.patiently(() => this.all.acquire(request));
+  }
+
+  rejoin(id: string): Promise<Lease | Loss> {
+    return this.patiently(() => this.all.rejoin(id));
+  }
+
+  /** Stops a sandbox that the job is done with, unless it is meant to stay. */
+  async release(id: string): Promise<void> {
+    const { row, store } = this.job;
+    const { after } = this.rules;
+    const isFree = ({ policy }: SandboxRow): boolean =>
+      policy !== "sticky" && after !== "keep" && after !== "leave" && !this.all.isInUse(id, row.id);
+    try {
+      store.sandboxes.touch(id);
+      if (await this.all.stop(id, isFree)) this.changed(id, "stopped");
+      if (after === "remove") await this.all.remove(id, isFree);
+    } catch (error) {
+      this.job.log({ type: "scheduler.sandbox.stop_failed", level: "error", message: messageOf(error), sandboxId: id });
+    }
+  }
+
+  /** `command` is one that may still be running. */
+  async close(command?: { id: string; sandboxId: string }): Promise<void> {
+    const { row, store } = this.job;
+    const found = command && (await this.all.rejoin(command.sandboxId).catch(() => undefined));
+    if (found && "supervisor" in found) await found.supervisor.forget(command.id).catch(() => undefined);
+    for (const id of store.jobs.sandboxIds(row.id)) await this.release(id);
+  }
+
+  private changed(sandboxId: string, what: string, message?: string): void {
+    const { row, store } = this.job;
+    this.job.log({ type: `scheduler.sandbox.${what}`, sandboxId, message });
+    if (what === "waiting") return;
+    const { title = null, driver = null } = store.sandboxes.get(sandboxId) ?? {};
+    const noun = row.kind === "scheduler" ? "session" : "sandbox";
+    this.job.announce(`agent-compose.${noun}.${what}`, { sandboxId, title, driver, source: row.kind });
+  }
+
+  private async patiently<T>(step: () => Promise<T>): Promise<T> {
+    for (let polls = 0; ; polls++) {
+      try {
+        return await step();
+      } catch (error) {
+        if (!(error instanceof DriverAway) || polls === MAX_AWAY_POLLS) throw error;
+        const message = `waiting for Docker: ${error.message}`;
+        if (polls === 0) this.job.log({ type: "scheduler.run.waiting", level: "warn", message });
+      }
+      await sleep(AWAY_POLL_MS, undefined, { signal: this.job.signal });
+    }
+  }
+}

@@ -1,0 +1,217 @@
+import { EventEmitter } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
+import { UserError } from "../../guest/support/index.js";
+import { parseDuration } from "../compose/duration.js";
+import type { SchedulerSpec } from "../compose/schema.js";
+import type { Sandboxes } from "../sandbox/sandboxes.js";
+import { Events } from "../scheduler/events.js";
+import { JobQueue, type JobRequest } from "../scheduler/queue.js";
+import type { Ending, JobRow, OpenJob, Stop } from "../store/jobs.js";
+import type { Store } from "../store/store.js";
+import type { Home } from "../support/home.js";
+import { shortId } from "../support/ids.js";
+import { recordEnd, settle } from "./ending.js";
+import { Job, type JobServices } from "./job.js";
+import type { Assignment } from "./kinds/kinds.js";
+import { execute, workOf } from "./kinds/kinds.js";
+
+/** Under `parallel`, more than this wait their turn. */
+const MAX_PARALLEL_JOBS = 64;
+const INPUT_POLL_MS = 20;
+
+/** Starts, runs and stops jobs. It goes by the store alone, so a job that a crash left running is simply begun again. */
+export class Jobs {
+  /** Emits a job's id when it has news, and `ended` with each job's row. */
+  readonly news = new EventEmitter().setMaxListeners(0);
+  readonly queue: JobQueue;
+  readonly events: Events;
+  private readonly active = new Map<string, { job: Job; done: Promise<void> }>();
+  private readonly services: JobServices;
+  private wakeUp?: NodeJS.Immediate;
+  private halted = false;
+
+  constructor(
+    home: Home,
+    private readonly store: Store,
+    sandboxes: Sandboxes,
+    private readonly logger: Logger,
+  ) {
+    this.queue = new JobQueue(store, (row) => (row.status === "queued" ? this.wake() : this.news.emit("ended", row)));
+    this.events = new Events(store, this.queue);
+    this.services = { home, store, sandboxes, events: this.events, notify: (jobId) => this.news.emit(jobId) };
+  }
+
+  /** Starts a job by hand, or queues it. */
+  invoke(request: JobRequest, assignment: Assignment): JobRow {
+    const work = workOf(assignment);
+    work.check?.(request);
+    const row = this.queue.ask(request, work.columns);
+    this.dispatch();
+    return this.store.jobs.get(row.id) ?? row;
+  }
+
+  /** Does what the open jobs are due for. The clock calls it each second. */
+  dispatch(now: number = Date.now()): void {
+    if (this.halted) return;
+    const groups = new Map<string, OpenJob[]>();
+    for (const job of this.store.jobs.open()) {
+      const key = job.kind === "scheduler" ? `${job.project} ${job.agent}` : job.id;
+      if (!groups.get(key)?.push(job)) groups.set(key, [job]);
+    }
+    for (const jobs of groups.values()) {
+      try {
+        this.dispatchGroup(jobs, now);
+      } catch (error) {
+        this.logger.error({ err: error, project: jobs[0]?.project, agent: jobs[0]?.agent }, "could not start a job");
+      }
+    }
+  }
+
+  /** Resolves when it has ended, to whether it was still open. */
+  async stop(jobId: string, reason: string, graceMs?: number): Promise<boolean> {
+    const wasOpen = this.halt(jobId, { status: "canceled", reason, graceMs });
+    await this.active.get(jobId)?.done;
+    // It may have been failing already, and have gone back to the queue for a retry.
+    this.halt(jobId, { status: "canceled", reason });
+    return wasOpen;
+  }
+
+  /** Gives a job's command more standard input, as soon as it is running. No data ends its input. */
+  async input(jobId: string, data: Buffer): Promise<void> {
+    for (let entry = this.active.get(jobId); entry; entry = this.active.get(jobId)) {
+      if (entry.job.input) return entry.job.input(data);
+      await sleep(INPUT_POLL_MS);
+    }
+    throw new UserError("the job is not running");
+  }
+
+  /** Stops a project's jobs, and starts none until `work` is done. */
+  async whileStopped<T>(project: string, reason: string, work: () => Promise<T>): Promise<T> {
+    this.queue.closing.add(project);
+    try {
+      const own = this.store.jobs.open().filter((job) => job.project === project);
+      await Promise.all(own.map(({ id }) => this.stop(id, reason)));
+      return await work();
+    } finally {
+      this.queue.closing.delete(project);
+    }
+  }
+
+  /** Starts no more. With a reason it stops those that are running; without, they are left to the next daemon. */
+  async shutDown(reason?: string): Promise<void> {
+    this.halted = true;
+    if (reason) await Promise.all([...this.active.keys()].map((id) => this.stop(id, reason)));
+  }
+
+  private wake(): void {
+    this.wakeUp ??= setImmediate(() => {
+      this.wakeUp = undefined;
+      this.dispatch();
+    });
+  }
+
+  /** `jobs` are those of one scheduler, oldest first, or a single job of no scheduler. */
+  private dispatchGroup(jobs: OpenJob[], now: number): void {
+    const newest = jobs.at(-1) as OpenJob;
+    const policy = this.schedulerOf(newest)?.concurrency_policy;
+    const running = jobs.filter(({ status }) => status === "running");
+    for (const { id, due_at } of running) {
+      const job = this.active.get(id)?.job ?? this.goOn(id);
+      const reason = `the job did not finish within its timeout of ${job.agent.scheduler?.timeout}`;
+      if (due_at !== null && due_at <= now) job.stop({ status: "failed", reason });
+    }
+    let queued = jobs.filter(({ status }) => status === "queued");
+    if (policy === "replace" && newest.status === "queued") {
+      const stop: Stop = { status: "canceled", reason: `replaced by job ${shortId(newest.id)}` };
+      for (const { id } of jobs.slice(0, -1)) this.halt(id, stop);
+      queued = [newest];
+    }
+    if (this.queue.closing.has(newest.project)) return;
+    // One that waits for its retry holds up those behind it, unless they may run side by side.
+    const isDue = ({ due_at }: OpenJob): boolean => (due_at ?? now) <= now;
+    const next = policy === "parallel" ? queued.filter(isDue) : queued.slice(0, 1).filter(isDue);
+    const room = (policy === "parallel" ? MAX_PARALLEL_JOBS : 1) - running.length;
+    for (const { id } of next.slice(0, Math.max(room, 0))) this.start(this.rowOf(id), now);
+  }
+
+  private schedulerOf({ project, agent, kind }: OpenJob): SchedulerSpec | undefined {
+    return kind === "scheduler" ? this.store.projects.known(project).spec.agents[agent]?.scheduler : undefined;
+  }
+
+  /** A job takes the project's latest revision when it first starts, and keeps that to its end. */
+  private start(row: JobRow, now: number): void {
+    const isFirst = row.attempt === 0;
+    const latest = this.store.projects.known(row.project);
+    const hasTrigger = !row.trigger_id || latest.triggers[row.agent]?.some(({ id }) => id === row.trigger_id);
+    const scheduler = this.schedulerOf(row);
+    if (!latest.spec.agents[row.agent]?.enabled || (row.kind === "scheduler" && !scheduler) || !hasTrigger) {
+      this.halt(row.id, { status: "canceled", reason: "its agent or trigger was removed or disabled while it waited" });
+      return;
+    }
+    const timeoutMs = parseDuration(scheduler?.timeout ?? "");
+    const attempt = row.attempt + 1;
+    const notes = [row.source, row.mock && "on mock", !isFirst && `attempt ${attempt}`];
+    this.store.db.transaction(() => {
+      this.store.jobs.update(row.id, {
+        status: "running",
+        attempt,
+        error: null,
+        due_at: timeoutMs ? now + timeoutMs : null,
+        ...(isFirst && { revision: latest.revision, started_at: now }),
+      });
+      this.store.jobs.log(row.id, { type: "scheduler.run.started", message: notes.filter(Boolean).join(", ") });
+    });
+    this.begin(row.id);
+  }
+
+  private goOn(id: string): Job {
+    const message = "the daemon was away, and goes on where the job was";
+    this.store.jobs.log(id, { type: "scheduler.run.recovered", level: "warn", message });
+    return this.begin(id);
+  }
+
+  private begin(id: string): Job {
+    const row = this.rowOf(id);
+    const latest = this.store.projects.known(row.project);
+    const deployment = latest.revision === row.revision ? latest : this.store.projects.at(row.project, row.revision);
+    const job = new Job(row, deployment ?? latest, this.services);
+    const done = execute(job)
+      .then((ending) => this.end(job, ending))
+      // It stays open in the store, so the next tick begins it again.
+      .catch((error) => this.logger.error({ err: error, job: id }, "could not record the end of a job"))
+      .finally(() => this.active.delete(id));
+    this.active.set(id, { job, done });
+    return job;
+  }
+
+  private end(job: Job, ending: Ending): void {
+    settle(job, ending);
+    this.active.delete(job.row.id);
+    this.tellEnded(job.row.id);
+    this.wake();
+  }
+
+  /** Returns whether the job was open. */
+  private halt(id: string, stop: Stop): boolean {
+    const status = this.store.jobs.get(id)?.status;
+    if (status === "running") (this.active.get(id)?.job ?? this.goOn(id)).stop(stop);
+    if (status === "queued") {
+      recordEnd(this.store, id, { status: stop.status, error: stop.reason });
+      this.tellEnded(id);
+    }
+    return status === "running" || status === "queued";
+  }
+
+  private tellEnded(id: string): void {
+    const row = this.rowOf(id);
+    this.news.emit(id);
+    if (row.completed_at === null) return;
+    this.news.emit("ended", row);
+    this.logger.info({ job: id, project: row.project, agent: row.agent, status: row.status }, "job ended");
+  }
+
+  private rowOf(id: string): JobRow {
+    return this.store.jobs.get(id) as JobRow;
+  }
+}

@@ -1,0 +1,43 @@
+import { clip, messageOf } from "../../../guest/support/index.js";
+import type { Ending, JobRow } from "../../store/jobs.js";
+import type { Job } from "../job.js";
+import { JobSandboxes } from "../job-sandboxes.js";
+import { Steps } from "../steps/step.js";
+import type { OrderedJob } from "./ordered.js";
+import { orderedWork } from "./ordered.js";
+import type { ScheduledJob } from "./scheduled.js";
+import { scheduledWork } from "./scheduled.js";
+import type { TaskJob } from "./task.js";
+import { taskWork } from "./task.js";
+import type { Work } from "./work.js";
+import { BadInput } from "./work.js";
+
+const MAX_ERROR_LENGTH = 16_000;
+
+/** What a job is for. */
+export type Assignment = ScheduledJob | OrderedJob | TaskJob;
+
+export function assignmentOf({ kind, work, run_order }: JobRow): Assignment {
+  if (kind === "scheduler") return { kind };
+  return kind === "workflow" ? { kind, order: JSON.parse(String(run_order)) } : { kind, ...JSON.parse(String(work)) };
+}
+
+export function workOf(assignment: Assignment): Work {
+  if (assignment.kind === "scheduler") return scheduledWork;
+  return assignment.kind === "workflow" ? orderedWork(assignment) : taskWork(assignment);
+}
+
+/** Does a job's work, or goes on with it, and lets go of its sandboxes. A failure is an ending too. */
+export async function execute(job: Job): Promise<Ending> {
+  const work = workOf(assignmentOf(job.row));
+  const steps = new Steps(job, new JobSandboxes(job, work.sandboxes(job)));
+  try {
+    job.signal.throwIfAborted();
+    return await work.perform(steps);
+  } catch (thrown) {
+    const { status = "failed", reason = messageOf(thrown) } = job.stopping ?? {};
+    return { status, error: clip(reason, MAX_ERROR_LENGTH), isFinal: thrown instanceof BadInput };
+  } finally {
+    await steps.close();
+  }
+}

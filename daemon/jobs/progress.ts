@@ -1,0 +1,75 @@
+import { join } from "node:path";
+import type { JournalEvent } from "../../guest/journal/index.js";
+import { JournalReader } from "../../guest/journal/index.js";
+import { messageOf } from "../../guest/support/index.js";
+import type { JobRow } from "../store/jobs.js";
+import type { OutputPiece } from "../store/output.js";
+import type { Store } from "../store/store.js";
+import type { Home } from "../support/home.js";
+import type { Jobs } from "./jobs.js";
+
+export type JobProgress =
+  | ({ type: "output"; id: number } & OutputPiece)
+  | { type: "log"; id: number; logType: string; level: string; message?: string; sandboxId?: string }
+  | { type: "event"; runId: string; event: JournalEvent }
+  | { type: "unreadable"; runId: string; message: string };
+
+// A journal is written in another mount namespace, or another machine's kernel, from where no change is announced.
+const POLL_MS = 100;
+
+/** A job's log, the events of its runs and, given the id to start after, its transcript, until the job has ended. */
+export async function* followJob(
+  { home, store, jobs }: { home: Home; store: Store; jobs: Jobs },
+  job: JobRow,
+  signal: AbortSignal,
+  outputAfter?: number,
+): AsyncGenerator<JobProgress> {
+  const readers = new Map<string, JournalReader | undefined>();
+  let [lastLogId, lastOutputId] = [0, outputAfter];
+  for (let ended = false; !ended && !signal.aborted; ) {
+    ended = store.jobs.get(job.id)?.completed_at !== null;
+    const news: JobProgress[] = [];
+    for (const { id, type, level, message, sandbox_id } of store.jobs.logsAfter(job.id, lastLogId)) {
+      lastLogId = id;
+      news.push({
+        type: "log",
+        id,
+        logType: type,
+        level,
+        message: message ?? undefined,
+        sandboxId: sandbox_id ?? undefined,
+      });
+    }
+    for (const { run_id: runId } of store.jobs.runs(job.id)) {
+      if (!readers.has(runId)) readers.set(runId, new JournalReader(join(home.runsDir(job.project, job.agent), runId)));
+      try {
+        readers.get(runId)?.read((event) => {
+          news.push({ type: "event", runId, event });
+          if (event.type === "run_ended") readers.set(runId, undefined);
+        });
+      } catch (error) {
+        readers.set(runId, undefined);
+        news.push({ type: "unreadable", runId, message: messageOf(error) });
+      }
+    }
+    const more = ended || newsOrPoll(jobs, job.id);
+    yield* news;
+    for (const piece of lastOutputId === undefined ? [] : store.output.after(job.id, lastOutputId)) {
+      lastOutputId = piece.id;
+      yield { type: "output", ...piece };
+    }
+    await more;
+  }
+}
+
+function newsOrPoll({ news }: Jobs, jobId: string): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => {
+      clearTimeout(timer);
+      news.off(jobId, done);
+      resolve();
+    };
+    const timer = setTimeout(done, POLL_MS);
+    news.on(jobId, done);
+  });
+}

@@ -1,0 +1,172 @@
+import { ID } from "../../../guest/journal/index.js";
+import type { Command, CommandEnd } from "../../../guest/supervisor/index.js";
+import type { Output } from "../../../guest/support/index.js";
+import { OutputCollector, SANDBOX_ENV, shellQuote, UserError } from "../../../guest/support/index.js";
+import { agentCommand } from "../../sandbox/agent-command.js";
+import type { GuestPaths, Loss } from "../../sandbox/driver.js";
+import type { Lease } from "../../sandbox/sandboxes.js";
+import { newId, shortId } from "../../support/ids.js";
+import type { Job } from "../job.js";
+import type { SandboxChoice } from "../job-sandboxes.js";
+import type { Step } from "./step.js";
+
+export interface JobCommand {
+  choice: SandboxChoice;
+  /** What the job's transcript says was asked. */
+  shown: string;
+  maxOutputBytes: number;
+  /** How much the transcript keeps, if that is more. */
+  maxTranscriptBytes?: number;
+  make(paths: GuestPaths): Partial<Command>;
+}
+
+export interface CommandResult {
+  cellId: string;
+  sandboxId: string;
+  exitCode: number;
+  /** The signal that killed it. */
+  signal?: string;
+  output: Output;
+  /** The kernel killed one of the sandbox's processes meanwhile. */
+  outOfMemory: boolean;
+}
+
+/** The command went with its sandbox, and how far it had come is unknown. */
+export class SandboxLost extends UserError {}
+
+// How long a stopped job waits to hear that its command has ended.
+const STOP_WAIT_MS = 15_000;
+// A channel that keeps breaking so soon after it was made is not worth making again.
+const BRIEF_MS = 10_000;
+const MAX_BRIEF_CHANNELS = 5;
+
+/**
+ * Runs a step's command in a sandbox, to its end, or goes back to the one that the step's note names.
+ * An exit code is a result; a timeout, a lost sandbox or a lack of memory throws.
+ */
+export async function runCommand(step: Step, given: JobCommand): Promise<CommandResult> {
+  const { job } = step;
+  job.signal.throwIfAborted();
+  let lease: Lease | undefined;
+  let { command } = step.note;
+  if (!command) {
+    lease = await step.sandboxes.acquire(given.choice);
+    command = { id: newId().slice(0, 24), sandboxId: lease.id, boot: lease.supervisor.boot };
+    step.save({ ...step.note, command });
+  }
+  const { id: cellId, sandboxId, boot } = command;
+  job.transcribe(`${job.row.attempt}.${step.seq}`, { stream: "prompt", text: given.shown, sandbox_id: sandboxId });
+  step.afterAnswer(async () => lease?.supervisor.forget(cellId).catch(() => undefined));
+
+  const follower = new Follower(job, cellId, given);
+  for (let briefChannels = 0; !follower.end; ) {
+    if (briefChannels === MAX_BRIEF_CHANNELS)
+      throw lossOf(job, sandboxId, { why: "its supervisor does not answer as it should" });
+    if (!lease?.supervisor.isOpen) {
+      const found = await step.sandboxes.rejoin(sandboxId);
+      if ("why" in found) throw lossOf(job, sandboxId, found);
+      if (found.supervisor.boot !== boot) throw lossOf(job, sandboxId, { why: "it was started afresh" });
+      lease = found;
+    }
+    const since = performance.now();
+    await follower.follow(lease);
+    job.signal.throwIfAborted();
+    briefChannels = performance.now() - since < BRIEF_MS ? briefChannels + 1 : 0;
+  }
+
+  const { exitCode, signal, startError, timedOut, shutDown, overflowed, outOfMemory = false } = follower.end;
+  if (shutDown) throw lossOf(job, sandboxId, { why: "it was stopped" });
+  if (outOfMemory && exitCode !== 0) throw outOfMemoryError(job, sandboxId);
+  if (startError) throw new UserError(`the command could not be started: ${startError}`, 1);
+  if (timedOut) throw new UserError(`the command did not finish within ${follower.timeoutMs} ms, and was stopped`, 1);
+  return { cellId, sandboxId, exitCode, signal, outOfMemory, output: follower.output.result(overflowed === true) };
+}
+
+export function outOfMemoryError({ agent }: Job, sandboxId: string): UserError {
+  const limit = agent.resources?.memory;
+  const which = limit
+    ? `its limit is ${limit} (resources.memory)`
+    : "it has no limit of its own, so the machine had no more";
+  return new UserError(`sandbox ${shortId(sandboxId)} ran out of memory: ${which}`, 1);
+}
+
+function lossOf(job: Job, sandboxId: string, { why, outOfMemory }: Loss): UserError {
+  if (outOfMemory) return outOfMemoryError(job, sandboxId);
+  return new SandboxLost(`sandbox ${shortId(sandboxId)} was lost while a command ran: ${why}`, 1);
+}
+
+/** Reads one command's frames, over as many channels as that takes. */
+class Follower {
+  readonly output: OutputCollector;
+  end?: CommandEnd;
+  timeoutMs?: number;
+  private frameCount = 0;
+  private transcriptRoom: number;
+
+  constructor(
+    private readonly job: Job,
+    private readonly cellId: string,
+    private readonly given: JobCommand,
+  ) {
+    this.output = new OutputCollector(given.maxOutputBytes);
+    this.transcriptRoom = given.maxTranscriptBytes ?? given.maxOutputBytes;
+  }
+
+  /** Starts the command, unless the supervisor has it already. Resolves when it has ended, or the channel has. */
+  async follow({ id: sandboxId, supervisor, paths }: Lease): Promise<void> {
+    const { job, cellId } = this;
+    const command = commandFor(job, paths, this.given.make(paths));
+    this.timeoutMs = command.timeoutMs;
+    let giveUp: NodeJS.Timeout | undefined;
+    const kill = (): void => {
+      const graceMs = job.stopping?.graceMs;
+      giveUp = setTimeout(() => supervisor.close(), (graceMs ?? 0) + STOP_WAIT_MS);
+      supervisor.kill(cellId, graceMs).catch(() => supervisor.close());
+    };
+    try {
+      await supervisor.start(cellId, command);
+      job.input = (data) => supervisor.input(cellId, data);
+      if (job.signal.aborted) kill();
+      job.signal.addEventListener("abort", kill);
+      for await (const frame of supervisor.follow(cellId, this.frameCount)) {
+        if ("end" in frame) this.end = frame.end;
+        else if ("text" in frame) this.keep(frame.stream, frame.text, sandboxId);
+        else if (ID.test(frame.runId)) job.noteRun(frame.runId, sandboxId);
+        this.frameCount++;
+        if (this.end) return;
+      }
+    } catch {
+      // The driver knows more than the broken channel does, and the caller asks it.
+    } finally {
+      job.input = undefined;
+      job.signal.removeEventListener("abort", kill);
+      clearTimeout(giveUp);
+    }
+    supervisor.close();
+  }
+
+  private keep(stream: "stdout" | "stderr", text: string, sandbox_id: string): void {
+    const key = `${this.cellId}.${this.frameCount}`;
+    if (this.transcriptRoom > 0) {
+      this.job.transcribe(key, { stream, text, sandbox_id });
+      this.transcriptRoom -= Buffer.byteLength(text);
+    } else {
+      const notice = "\n[agent-compose: the rest of this output was not kept]\n";
+      this.job.transcribe(`${this.cellId}.cut`, { stream: "stderr", text: notice, sandbox_id });
+    }
+    this.output.add(stream, text);
+  }
+}
+
+function commandFor(job: Job, paths: GuestPaths, given: Partial<Command>): Command {
+  const { id, agent, mock } = job.row;
+  const env = { ...given.env, [SANDBOX_ENV.jobId]: id, ...(mock && { [SANDBOX_ENV.mock]: "1" }) };
+  return agentCommand({ store: job.store, deployment: job.deployment, agent, secrets: job.scriptSecrets }, paths, {
+    ...given,
+    env,
+  });
+}
+
+export function commandText({ script, argv }: { script?: string; argv?: string[] }): string {
+  return script ?? argv?.map(shellQuote).join(" ") ?? "";
+}

@@ -1,0 +1,155 @@
+import type { Json } from "../../../guest/support/index.js";
+import { MB, messageOf, sha256 } from "../../../guest/support/index.js";
+import type { Action, Answer } from "../../scheduler/script/prelude.js";
+import type { ClockReads } from "../../scheduler/script/script-clock.js";
+import type { Store } from "../../store/store.js";
+import type { Job } from "../job.js";
+import type { JobSandboxes } from "../job-sandboxes.js";
+
+const MAX_STEPS = 100_000;
+const MAX_ARGUMENT_BYTES = 256 * MB;
+
+/** How far a step has come. It is stored before each step, so that a daemon that starts afresh finds the step again. */
+export interface StepNote {
+  command?: { id: string; sandboxId: string; boot: string };
+  runId?: string;
+  /** The run that `runId` resumes, when that is the daemon's doing. */
+  resumeFrom?: string;
+  /** How many of its runs in a row were lost without getting anywhere. */
+  losses?: number;
+}
+
+/** A step that does its work outside the store, while it is in flight. */
+export class Step {
+  /** A retry of the job starts here, although the step has a result. */
+  failed = false;
+  readonly effects: (() => void)[] = [];
+  readonly cleanUps: (() => Promise<unknown>)[] = [];
+
+  constructor(
+    readonly job: Job,
+    readonly sandboxes: JobSandboxes,
+    readonly seq: number,
+    public note: StepNote,
+  ) {}
+
+  save(note: StepNote): void {
+    this.note = note;
+    this.job.store.steps.saveNote(this.job.row.id, this.seq, JSON.stringify(note));
+  }
+
+  /** Writes to the store in one transaction with the step's answer, and so exactly once. */
+  withAnswer(effect: () => void): void {
+    this.effects.push(effect);
+  }
+
+  /** Runs once the answer is stored. Until then, what it removes may be needed again. */
+  afterAnswer(cleanUp: () => Promise<unknown>): void {
+    this.cleanUps.unshift(cleanUp);
+  }
+}
+
+/** Records a job's steps. When the job is begun again after a crash, those with an answer return it at once. */
+export class Steps {
+  private count = 0;
+  private argumentBytes = 0;
+
+  constructor(
+    readonly job: Job,
+    readonly sandboxes: JobSandboxes,
+  ) {}
+
+  /** A job with no script is recorded as a script of one step would be. */
+  only(perform: (step: Step) => Promise<Json>): Promise<Json | undefined> {
+    return this.lasting({ name: "job", args: [] }, perform);
+  }
+
+  /** Lets go of the job's sandboxes. One that was stopped before its replay got that far still has a command running. */
+  close(): Promise<void> {
+    const { command }: StepNote = JSON.parse(this.job.store.steps.inFlight(this.job.row.id)?.note ?? "{}");
+    return this.sandboxes.close(command);
+  }
+
+  /** What the script's clock read on its way to the next step, if it has been there before. */
+  nextClock(): ClockReads {
+    return JSON.parse(this.job.store.steps.clockOf(this.job.row.id, this.count + 1) ?? "[]");
+  }
+
+  /** A step that only reads or writes the store. It commits with its record. */
+  atOnce(action: Action, perform: () => Json | undefined): Json | undefined {
+    const { store, row } = this.job;
+    const answer = store.db.transaction((): Answer => {
+      const recorded = this.begin(action, false);
+      if (recorded.answer) return recorded.answer;
+      let fresh: Answer;
+      try {
+        fresh = { value: store.db.transaction(perform) };
+      } catch (error) {
+        fresh = { error: messageOf(error) };
+      }
+      store.steps.saveAnswer(row.id, this.count, JSON.stringify(fresh), "error" in fresh);
+      return fresh;
+    });
+    return outcomeOf(answer);
+  }
+
+  /** After a crash, `perform` is called again with the step's last note, and must go on from there. */
+  async lasting(action: Action, perform: (step: Step) => Promise<Json | undefined>): Promise<Json | undefined> {
+    const { store, row } = this.job;
+    const recorded = this.begin(action, true);
+    if (recorded.answer) return outcomeOf(recorded.answer);
+    const step = new Step(this.job, this.sandboxes, this.count, recorded.note);
+    const answer = await perform(step).then(
+      (value): Answer => ({ value }),
+      (error): Answer => ({ error: messageOf(error) }),
+    );
+    store.db.durably(() => {
+      for (const effect of step.effects) effect();
+      store.steps.saveAnswer(row.id, step.seq, JSON.stringify(answer), step.failed || "error" in answer);
+    });
+    for (const cleanUp of step.cleanUps) await cleanUp();
+    return outcomeOf(answer);
+  }
+
+  private begin({ name, args, clock = [] }: Action, lasting: boolean): { answer?: Answer; note: StepNote } {
+    const { store, row } = this.job;
+    this.job.signal.throwIfAborted();
+    const asked = JSON.stringify([name, args]);
+    this.argumentBytes += asked.length;
+    if (++this.count > MAX_STEPS || this.argumentBytes > MAX_ARGUMENT_BYTES)
+      this.job.fail(
+        `the script made more than ${MAX_STEPS} calls, or passed them more than ${MAX_ARGUMENT_BYTES / MB} MB: is a loop endless?`,
+      );
+    const signature = sha256(asked);
+    const recorded = store.steps.get(row.id, this.count);
+    if (recorded && recorded.signature !== signature)
+      this.job.fail(
+        `the script took another path when it was replayed: call ${this.count}, scheduler.${name}(), is not the one that was recorded`,
+      );
+    if (recorded) return { answer: JSON.parse(recorded.answer ?? "null"), note: JSON.parse(recorded.note) };
+    store.steps.begin({
+      job_id: row.id,
+      seq: this.count,
+      signature,
+      clock: JSON.stringify(clock),
+      lasting: Number(lasting),
+    });
+    return { note: {} };
+  }
+}
+
+function outcomeOf(answer: Answer): Json | undefined {
+  if ("error" in answer) throw new Error(answer.error);
+  return answer.value;
+}
+
+/** Readies a failed job's record for a retry: what came before the step that failed stands, and that step runs again. */
+export function rewindSteps({ steps, jobs }: Store, jobId: string): void {
+  const step = steps.toRetry(jobId);
+  if (!step) return;
+  const { runId, resumeFrom }: StepNote = JSON.parse(step.note);
+  const began = jobs.runs(jobId).some((run) => run.run_id === runId);
+  steps.dropAfter(jobId, step.seq);
+  steps.saveAnswer(jobId, step.seq, null, false);
+  steps.saveNote(jobId, step.seq, JSON.stringify({ resumeFrom: began ? runId : resumeFrom } satisfies StepNote));
+}

@@ -1,0 +1,38 @@
+import { canonicalJson, isInside } from "../../guest/support/index.js";
+import type { Deployment } from "../compose/deployment.js";
+import { isArmed } from "../compose/deployment.js";
+import { mountsOf } from "../sandbox/volumes.js";
+import { hasUnit } from "../support/service-unit.js";
+import type { Services } from "./services.js";
+
+/** What would keep a project from doing, month after month, what its file says. */
+export function operationWarnings(
+  { home, store, listening }: Services,
+  after: Deployment,
+  before: Deployment | undefined,
+): string[] {
+  const warnings: string[] = [];
+  const hasTriggers = Object.entries(after.triggers).some(([agent, all]) => all.length > 0 && isArmed(after, agent));
+  if (hasTriggers && !hasUnit(home))
+    warnings.push(
+      'after a reboot no trigger fires until a command starts the daemon: "agent-compose daemon install" mends that',
+    );
+  if (Object.keys(after.spec.webhooks ?? {}).length > 0 && !listening)
+    warnings.push(
+      `no webhook can arrive: put HTTP_LISTEN=127.0.0.1:7410 in ${home.settings}, then run "agent-compose daemon restart"`,
+    );
+
+  const sticky = store.sandboxes.of(after.name).filter(({ policy }) => policy === "sticky");
+  for (const [name, agent] of Object.entries(after.spec.agents)) {
+    const [was, is] = [before?.spec.agents[name], agent].map((one) => canonicalJson(one?.workspace ?? null));
+    if (was !== is && sticky.some((row) => row.agent === name))
+      warnings.push(
+        `${name}'s sticky sandboxes keep the workspace that they have: "agent-compose rm" lets one start afresh`,
+      );
+    for (const { type, source } of mountsOf(after, agent)) {
+      const exposed = type === "bind" && after.envFiles.find((file) => isInside(source, file));
+      if (exposed) warnings.push(`${name} mounts ${source}, so its sandbox can read the keys in ${exposed}`);
+    }
+  }
+  return warnings;
+}

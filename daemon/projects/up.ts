@@ -1,0 +1,118 @@
+import { dirname } from "node:path";
+import * as z from "zod";
+import { UserError } from "../../guest/support/index.js";
+import { driverOf, imageOf, tagsOf } from "../compose/agent-image.js";
+import type { Definition, Deployment } from "../compose/deployment.js";
+import { schedulersOf } from "../compose/deployment.js";
+import { providerOf } from "../compose/exposure.js";
+import { projectSchema } from "../compose/schema.js";
+import { declaredTriggers } from "../compose/triggers.js";
+import { checkNetworks, credentialWarnings } from "../gateway/readiness.js";
+import { workspaceSource } from "../sandbox/folders.js";
+import { fetchSkills } from "../sandbox/skills.js";
+import { prepareVolumes } from "../sandbox/volumes.js";
+import { runScriptThread } from "../scheduler/script/thread.js";
+import type { Services } from "./services.js";
+import { operationWarnings } from "./up-warnings.js";
+
+const texts = z.record(z.string(), z.string());
+
+export const upRequest = z.object({
+  project: projectSchema,
+  settings: z.object({
+    driver: z.enum(["docker", "local"]).optional(),
+    dockerHost: z.string().optional(),
+    defaultImage: z.string().optional(),
+    defaultModel: z.string().optional(),
+  }),
+  credentials: texts,
+  /** Build arguments for the default guest image. */
+  guestArgs: texts,
+});
+export type UpRequest = z.output<typeof upRequest>;
+
+export interface Upped {
+  before?: Deployment;
+  after: Deployment;
+  /** An image was built or pulled. */
+  imagesChanged: boolean;
+  warnings: string[];
+}
+
+/** Deploys a project. Whatever can fail comes first, so that a failure leaves the deployed project as it was. */
+export function up(services: Services, request: UpRequest, progress: (line: string) => void): Promise<Upped> {
+  const { store, clock, sandboxes } = services;
+  const { name } = request.project.spec;
+  return services.projectLocks.run(name, async () => {
+    const definition: Definition = { ...request.project, settings: request.settings, triggers: {}, skills: {} };
+    for (const [agent, scheduler] of schedulersOf(definition)) {
+      const { script } = scheduler;
+      definition.triggers[agent] = script
+        ? (await runScriptThread(agent, script)).triggers
+        : declaredTriggers(name, agent, scheduler);
+    }
+    checkNetworks(definition);
+    await prepareEquipment(services, definition);
+    const imagesChanged = await prepareImages(services, definition, request.guestArgs, progress);
+
+    const before = store.projects.find(name);
+    store.db.transaction(() => {
+      store.projects.save(definition, request.credentials);
+      clock.arm(definition);
+    });
+    const after = store.projects.active(name);
+    const hasAgent = (id: string): boolean => Object.hasOwn(after.spec.agents, store.sandboxes.get(id)?.agent ?? "");
+    const dropsAgents = Object.keys(before?.spec.agents ?? {}).some(
+      (agent) => !Object.hasOwn(after.spec.agents, agent),
+    );
+    if (dropsAgents) await sandboxes.stopAll(name, (id) => hasAgent(id) || sandboxes.isInUse(id));
+    void services.keeper.sweep();
+    const warnings = [...warningsFor(services, after, before), ...operationWarnings(services, after, before)];
+    return { before, after, imagesChanged, warnings };
+  });
+}
+
+async function prepareEquipment({ home, drivers }: Services, definition: Definition): Promise<void> {
+  const { spec, settings, file } = definition;
+  for (const [name, agent] of Object.entries(spec.agents)) {
+    if (!agent.enabled) continue;
+    if (agent.workspace?.provider === "file") workspaceSource(definition, agent.workspace);
+    if (agent.skills?.length) {
+      definition.skills[name] = await fetchSkills(home, dirname(file), name, agent.skills);
+    }
+    if (!agent.volumes?.length) continue;
+    if (driverOf(agent, settings) === "local")
+      throw new UserError(`${name} has volumes, which the local driver cannot mount`, 4);
+    await prepareVolumes(home, (await drivers.docker(settings.dockerHost ?? null)).engine, definition, agent);
+  }
+}
+
+async function prepareImages(
+  { drivers }: Services,
+  { spec, settings, file }: Definition,
+  guestArgs: Record<string, string>,
+  progress: (line: string) => void,
+): Promise<boolean> {
+  const agents = Object.values(spec.agents).filter((agent) => agent.enabled && driverOf(agent, settings) === "docker");
+  if (agents.length === 0) return false;
+  const { Images } = await import("../sandbox/docker/images.js");
+  const providers = agents.map((agent) => providerOf(spec, agent));
+  const images = new Images((await drivers.docker(settings.dockerHost ?? null)).engine, guestArgs, progress, providers);
+  // Builds first: one agent may run in what another builds.
+  for (const agent of agents) if (agent.build) await images.build(tagsOf(agent), agent.build, file);
+  for (const agent of agents) if (!agent.build) await images.ensure(imageOf(agent, settings));
+  return images.changed;
+}
+
+function warningsFor({ store }: Services, after: Deployment, before: Deployment | undefined): string[] {
+  const warnings: string[] = [];
+  if (before && !before.removed && before.file !== after.file) {
+    warnings.push(`this replaces the project of the same name that was deployed from ${before.file}`);
+  }
+  for (const [name, agent] of Object.entries(after.spec.agents)) {
+    if (!agent.enabled) continue;
+    if (driverOf(agent, after.settings) === "local")
+      warnings.push(`${name} uses the local driver, which isolates nothing: its commands run as you, on this machine`);
+  }
+  return [...warnings, ...credentialWarnings(store, after)];
+}

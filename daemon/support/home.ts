@@ -1,0 +1,55 @@
+import { chmodSync, mkdirSync } from "node:fs";
+import { join } from "node:path";
+import { homePath, messageOf, setting, UserError } from "../../guest/support/index.js";
+
+/** Where the daemon keeps things. Guests can write below `sandboxDir`'s folders and in `runsDir`, and nowhere else. */
+export class Home {
+  readonly socket: string;
+  readonly lock: string;
+  readonly log: string;
+  readonly database: string;
+  readonly guests: string;
+  readonly sandboxes: string;
+  readonly skills: string;
+  /** Variables for the daemon, whichever command starts it. */
+  readonly settings: string;
+
+  constructor(readonly path: string = homePath()) {
+    this.socket = setting("AGENT_COMPOSE_SOCKET") ?? join(path, "daemon.sock");
+    this.lock = join(path, "daemon.lock");
+    this.log = join(path, "daemon.log");
+    this.database = join(path, "state.db");
+    this.guests = join(path, "guest");
+    this.sandboxes = join(path, "sandboxes");
+    this.skills = join(path, "skills");
+    this.settings = join(path, "daemon.env");
+  }
+
+  /** It holds keys, so only its owner may enter. */
+  make(): void {
+    try {
+      mkdirSync(this.path, { recursive: true });
+      chmodSync(this.path, 0o700);
+    } catch (error) {
+      throw new UserError(
+        `cannot use ${this.path} as the home: ${messageOf(error)}. Set AGENT_COMPOSE_HOME to a folder of your own`,
+      );
+    }
+  }
+
+  sandboxDir(id: string): string {
+    return join(this.sandboxes, id.slice(0, 24));
+  }
+
+  workspaceOf(sandboxId: string): string {
+    return join(this.sandboxDir(sandboxId), "workspace");
+  }
+
+  runsDir(project: string, agent: string): string {
+    return join(this.path, "projects", project, agent, "runs");
+  }
+
+  jobDir(id: string): string {
+    return join(this.path, "jobs", id);
+  }
+}

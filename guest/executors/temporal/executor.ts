@@ -1,0 +1,166 @@
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  ApplicationFailure,
+  CancelledFailure,
+  Client,
+  Connection,
+  TerminatedFailure,
+  WorkflowFailedError,
+} from "@temporalio/client";
+import { type Changes, git } from "../../code/checkout.js";
+import type { RunHeader } from "../../journal/events.js";
+import { RunFault } from "../../journal/faults.js";
+import { countByStatus, type RunState, spentBy } from "../../journal/fold.js";
+import type { AgentRequest, Attempt, AttemptHooks } from "../../providers/provider.js";
+import { messageOf, UserError } from "../../support/errors.js";
+import { clip, oneLine } from "../../support/text.js";
+import type { Executor } from "../executor.js";
+import { pinWorkspace, takePack } from "./git-packs.js";
+import { type CallInput, type CallOutput, type PackedChanges, type Progress, REFUSAL } from "./protocol.js";
+import { RunLink } from "./run-link.js";
+import type { TemporalOptions } from "./settings.js";
+import { connectWith, settingsOf, type TemporalSettings } from "./settings.js";
+import { SharedStore } from "./shared-store.js";
+
+/** How long a run that is ending waits for Temporal. The cancellation itself is durable. */
+const WIND_DOWN_MS = 10_000;
+
+interface Caller {
+  header: RunHeader;
+  options: { temporal?: TemporalOptions };
+  warn(message: string): void;
+}
+
+interface Session {
+  client: Client;
+  link: RunLink;
+  store: SharedStore;
+  /** The name in the store of the pinned workspace. */
+  workspace: string;
+}
+
+/** Runs each attempt as a workflow on Temporal. It connects when the first is needed: a full reuse needs no server. */
+export class TemporalExecutor implements Executor {
+  readonly remote = true;
+  private readonly settings: TemporalSettings;
+  private session?: Promise<Session>;
+  /** By branch: what the last attempt at an isolated call left, for the next to go on from. */
+  private readonly changes = new Map<string, PackedChanges>();
+
+  constructor(
+    private readonly context: Caller,
+    private readonly state: RunState,
+  ) {
+    this.settings = settingsOf(context.options.temporal);
+  }
+
+  async run(request: AgentRequest, hooks: AttemptHooks): Promise<Attempt> {
+    const { branch, permissions, ticket, label = "" } = request;
+    if (permissions !== "read-only" && !branch) {
+      throw new RunFault("usage", 'workers share no workspace, so a call that may write needs isolation: "worktree"');
+    }
+    this.session ??= this.open();
+    const { link, store, workspace } = await this.session;
+    const { header, options } = this.context;
+    const order = { agent: options.temporal?.agent, request, changes: branch ? this.changes.get(branch) : undefined };
+    const call: CallInput = {
+      id: `agent-compose/${header.firstRunId}/${ticket}`,
+      label: clip(oneLine(label), 100).replace(/[\\`*_[\]<>&]/g, "\\$&"), // Temporal's page reads it as Markdown.
+      heartbeatMs: this.settings.heartbeatMs,
+      workspace,
+      order: await store.wrap(order),
+    };
+    let output: CallOutput;
+    try {
+      output = await store.unwrap(await outcomeOf(link, call, hooks.signal));
+    } catch (error) {
+      hooks.signal.throwIfAborted();
+      return lostAttempt(error);
+    }
+
+    if (output.worker) hooks.onActivity({ kind: "notice", text: `ran on the worker ${output.worker}` });
+    output.activity.forEach(hooks.onActivity);
+    if (output.usage) hooks.onUsage(output.usage);
+    return {
+      ...output.attempt,
+      changes: branch && output.changes ? await this.bringBack(branch, output.changes) : undefined,
+    };
+  }
+
+  async close(status: string): Promise<void> {
+    const session = await this.session?.catch(() => undefined);
+    await session?.link.close(status, WIND_DOWN_MS).catch((error) => {
+      this.context.warn(`Temporal was not told that the run has ended, so calls may go on there: ${messageOf(error)}`);
+    });
+    await session?.client.connection.close();
+  }
+
+  private async open(): Promise<Session> {
+    const { header, warn } = this.context;
+    const { namespace, taskQueue } = this.settings;
+    const store = new SharedStore(this.settings.store);
+    const pinned = await pinWorkspace(header.workspace, store, warn);
+    // With the run's id, so that an older run's copy cannot pass for it in a store that is not shared.
+    const workspace = await store.put(Buffer.from(JSON.stringify({ pinned, runId: header.runId })));
+    const connection = await connectWith(this.settings, (options) => Connection.connect(options));
+    const client = new Client({ connection, namespace });
+    try {
+      const { pollers } = await client.workflowService.describeTaskQueue({ namespace, taskQueue: { name: taskQueue } });
+      if (pollers.length === 0)
+        warn(`no worker takes calls from the queue ${taskQueue} yet: start "agent-compose worker"`);
+    } catch (error) {
+      await connection.close();
+      throw new UserError(`Temporal refuses the namespace ${namespace}: ${messageOf(error)}`, 1);
+    }
+    const link = new RunLink(client, taskQueue, { id: header.runId, warn, progress: () => progressOf(this.state) });
+    return { client, link, store, workspace };
+  }
+
+  private async bringBack(branch: string, changes: PackedChanges): Promise<Changes> {
+    const { head, status, pack } = changes;
+    const { workspace } = this.context.header;
+    this.changes.set(branch, changes);
+    await takePack(workspace, Buffer.from(pack, "base64"));
+    await git(workspace, "branch", "--force", "--", branch, head);
+    return { branch, head, status };
+  }
+}
+
+function progressOf(run: RunState): Progress {
+  return {
+    status: run.status,
+    phase: run.phase,
+    counts: countByStatus(run),
+    failedCount: run.failedCount,
+    tokens: spentBy(run),
+  };
+}
+
+/** When `signal` aborts, it cancels the call and waits a while to hear that its agent has ended. */
+async function outcomeOf(link: RunLink, call: CallInput, signal: AbortSignal): ReturnType<RunLink["result"]> {
+  signal.throwIfAborted();
+  const settled = new AbortController();
+  const started = link.start(call);
+  const windDown = async (): Promise<never> => {
+    await once(signal, "abort", { signal: settled.signal });
+    started.then(() => link.cancel(call.id)).catch(() => undefined); // The run's workflow cancels what is left.
+    await sleep(WIND_DOWN_MS, undefined, { signal: settled.signal });
+    throw signal.reason;
+  };
+  return Promise.race([started.then(() => link.result(call.id)), windDown()]).finally(() => settled.abort());
+}
+
+/** A call that lost its workers has failed. Anything else that went wrong would go wrong for the next call too. */
+function lostAttempt(error: unknown): Attempt {
+  if (error instanceof UserError) throw error;
+  const causes: unknown[] = [];
+  for (let cause = error; cause instanceof Error; cause = cause.cause) causes.push(cause);
+  const why = messageOf(causes.at(-1) ?? error);
+  if (causes.some((cause) => cause instanceof CancelledFailure || cause instanceof TerminatedFailure)) {
+    throw new RunFault("cancelled", "the run, or one of its calls, was cancelled in Temporal");
+  }
+  const refused = causes.some((cause) => cause instanceof ApplicationFailure && cause.type === REFUSAL);
+  if (refused || !(error instanceof WorkflowFailedError)) throw new RunFault("temporal", why);
+  return { failure: { code: "crash", message: `no worker could finish the call: ${why}` } };
+}

@@ -1,0 +1,12 @@
+export type { AttemptInput } from "./attempt-process.js";
+export type { Profile, Profiles } from "./profile.js";
+export {
+  type CallInput,
+  type CallOrder,
+  type CallOutput,
+  type Parcel,
+  type PinnedWorkspace,
+  REFUSAL,
+} from "./protocol.js";
+export { connectWith, optional, settingsOf, type TemporalOptions } from "./settings.js";
+export { SharedStore } from "./shared-store.js";

@@ -1,0 +1,2 @@
+export { abortOnSignals } from "./signals.js";
+export { endTree, groupsUnder, isRunning, signalGroups } from "./tree.js";

@@ -1,0 +1,16 @@
+export { MCP_FILE } from "./mcp.js";
+export { mockAttempt } from "./mock/mock.js";
+export type { AgentRequest } from "./provider.js";
+export {
+  ADAPTERS,
+  adapterOf,
+  commandOf,
+  credentialVariablesOf,
+  DEFAULT_PROVIDER,
+  MOCK,
+  providerNamed,
+  type ResolvedProvider,
+  resolveProvider,
+  unknownModelsOf,
+} from "./registry.js";
+export { EFFORTS, type ProviderSettings } from "./settings.js";

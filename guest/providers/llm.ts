@@ -1,7 +1,0 @@
-// The SDK's `llm` outside a sandbox, with this process's own keys. It is a bundle apart, loaded when it is first used.
-import { upstreamIn } from "./access.js";
-import { type Completion, type CompletionRequest, completeWith } from "./completion.js";
-
-export function complete(request: CompletionRequest): Promise<Completion> {
-  return completeWith(request, { env: process.env, upstreamOf: (protocol) => upstreamIn(protocol, [process.env]) });
-}

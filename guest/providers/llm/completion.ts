@@ -1,0 +1,81 @@
+import {
+  type Environment,
+  keyHeaders,
+  PROTOCOLS,
+  type Protocol,
+  servedModel,
+  type Upstream,
+} from "../../meter/protocols.js";
+import { sendUpstream, textOf } from "../../meter/upstream.js";
+import { messageOf, UserError } from "../../support/errors.js";
+import type { Json, JsonObject } from "../../support/json.js";
+import { clip, oneLine } from "../../support/text.js";
+import { withSchemaInstructions } from "../schema/prompt.js";
+import { COMPLETION_WIRES } from "./completion-wires.js";
+
+export interface CompletionRequest {
+  prompt: string;
+  model?: string;
+  outputSchema?: JsonObject;
+  timeoutMs?: number;
+}
+
+export interface Completion {
+  text: string;
+  model: string;
+  responseId: string;
+  finishReason: string;
+  /** The reply's value, checked against `outputSchema`. Without one it is `null`. */
+  json: Json;
+}
+
+export interface CompletionSetting {
+  /** Nothing, for a protocol that has neither key nor endpoint. */
+  upstreamOf(protocol: Protocol): Upstream | undefined;
+  /** Has `LLM_MODEL` and `LLM_API_PROTOCOL`. */
+  env: Environment;
+  signal?: AbortSignal;
+}
+
+const DEFAULT_TIMEOUT_MS = 300_000;
+const MAX_REPLY_LENGTH = 16_000_000;
+
+/** Asks a model once, with no agent program and no tools. It rejects with a `UserError` that names the cause. */
+export async function completeWith(request: CompletionRequest, setting: CompletionSetting): Promise<Completion> {
+  const { prompt, outputSchema } = request;
+  if (!prompt.trim()) throw new UserError("llm: the prompt is blank");
+  const model = request.model?.trim() || setting.env.LLM_MODEL?.trim();
+  if (!model) throw new UserError("llm: no model is named: pass { model }, or set LLM_MODEL");
+  const { protocol, wire, name } = servedModel(model, setting.env, (one) => setting.upstreamOf(one) !== undefined);
+  const upstream = setting.upstreamOf(protocol);
+  if (!upstream) throw new UserError(`llm: there is no key for ${model}: set ${PROTOCOLS[protocol].usualKey}`);
+  const { checkReply, schemaCheck } = await import("../schema/check.js");
+  const check = outputSchema && schemaCheck(outputSchema);
+
+  const { ask, read } = COMPLETION_WIRES[wire];
+  const { path, body, headers } = ask(name, outputSchema ? withSchemaInstructions(prompt, outputSchema) : prompt);
+  const timeoutMs = request.timeoutMs || DEFAULT_TIMEOUT_MS;
+  const timeout = AbortSignal.timeout(timeoutMs);
+  let reply: ReturnType<typeof read>;
+  try {
+    const answer = await sendUpstream(new URL(upstream.baseUrl + path), {
+      method: "POST",
+      headers: { "content-type": "application/json", ...headers, ...keyHeaders(protocol, upstream) },
+      body: JSON.stringify(body),
+      signal: AbortSignal.any([timeout, ...(setting.signal ? [setting.signal] : [])]),
+    });
+    const text = await textOf(answer, MAX_REPLY_LENGTH, upstream.key);
+    if (answer.statusCode !== 200) throw new Error(`it answered ${answer.statusCode}: ${clip(oneLine(text), 1000)}`);
+    reply = read(JSON.parse(text));
+  } catch (error) {
+    const why = timeout.aborted ? `it did not answer within ${timeoutMs} ms` : messageOf(error);
+    throw new UserError(`llm: the request for ${name} failed: ${why}`, 1);
+  }
+
+  const { text = "", responseId = "", finishReason = "" } = reply;
+  if (!text.trim()) throw new UserError(`llm: ${name} gave an empty answer (finish reason: ${finishReason})`, 1);
+  const checked = check ? checkReply(text, check) : { value: null };
+  if (checked.problem !== undefined)
+    throw new UserError(`llm: the reply does not fit the schema: ${checked.problem}`, 1);
+  return { text, model: reply.model ?? name, responseId, finishReason, json: checked.value };
+}

@@ -1,0 +1,2 @@
+export { schemaCheck } from "./check.js";
+export { withSchemaInstructions } from "./prompt.js";

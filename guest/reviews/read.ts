@@ -1,0 +1,40 @@
+import * as z from "zod";
+import type { Stored } from "../journal/events.js";
+import type { RunState } from "../journal/fold.js";
+import { loadValue } from "../journal/values.js";
+import { UserError } from "../support/errors.js";
+import { isReview, REVIEW_FORMAT, SEVERITIES, VERDICTS } from "./review.js";
+
+const finding = z.looseObject({
+  summary: z.string(),
+  severity: z.enum(SEVERITIES),
+  verdict: z.enum([...VERDICTS, "unverified"]),
+  file: z.string().optional(),
+  line: z.number().optional(),
+  evidence: z.array(z.string()).default([]),
+  details: z.string().optional(),
+  repro: z.string().optional(),
+  confidence: z.number().optional(),
+  foundBy: z.array(z.string()).default([]),
+});
+
+const review = z.looseObject({
+  format: z.literal(REVIEW_FORMAT),
+  summary: z.string().optional(),
+  findings: z.array(finding),
+  refuted: z.array(finding).default([]),
+  failedCalls: z.array(z.object({ call: z.string(), error: z.string() })).default([]),
+});
+
+export type Finding = z.output<typeof finding>;
+export type Review = z.output<typeof review>;
+
+/** The review that a run gave, or had made when it failed. A sandbox may have written it, so its shape is checked. */
+export function reviewOf(runDir: string, run: RunState, result: Stored | undefined = run.result): Review | undefined {
+  const stored = result ?? run.notes.get("review");
+  const value = stored && loadValue(runDir, stored);
+  if (!isReview(value)) return undefined;
+  const { data, error } = review.safeParse(value);
+  if (error) throw new UserError(`the run's review is malformed: ${z.prettifyError(error)}`, 1);
+  return data;
+}

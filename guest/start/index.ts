@@ -1,0 +1,3 @@
+export { runEngine } from "./engine.js";
+export { type EngineOrder, engineLaunch, spawnEngine } from "./launch.js";
+export { Conversation, replyText, TURN_SOURCE } from "./turn.js";

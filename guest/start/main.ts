@@ -1,0 +1,4 @@
+import { prepareNode } from "../support/start-up.js";
+
+prepareNode();
+await import("./engine-process.js");

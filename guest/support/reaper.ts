@@ -1,4 +1,0 @@
-// Started by the watcher after an engine has died, with the process groups that it left behind.
-import { groupsUnder, signalGroups } from "./process-tree.js";
-
-signalGroups(groupsUnder(process.argv.slice(2).map(Number)), "SIGKILL");

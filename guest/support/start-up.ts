@@ -1,0 +1,7 @@
+import module from "node:module";
+
+/** Call before a program's code is imported. */
+export function prepareNode(): void {
+  if (process.env.AGENT_COMPOSE_DEBUG) process.setSourceMapsEnabled(true);
+  (module as { enableCompileCache?(): void }).enableCompileCache?.(); // Since Node 22.8.
+}

@@ -1,0 +1,37 @@
+import type { Executor } from "../executors/executor.js";
+import type { Source } from "../isolate/source.js";
+import type { JsonObject } from "../support/json.js";
+import type { PreludeContext, Script, Surroundings } from "./script/dialect.js";
+
+/** What the engine needs of the dialects. It knows none of them. */
+export interface Formats {
+  /** The file that a path means, which may be a built-in workflow. */
+  locate(path: string): string;
+  /** Checks a workflow and makes its code, which registers it with the kernel under `id`. */
+  readScript(source: Source, from: Surroundings, dialect?: string, id?: number): Promise<Script>;
+  /** The tools below some folders, by id. */
+  findTools(roots: string[]): Promise<Map<string, ToolDefinition>>;
+  readTools(files: string[]): Promise<Map<string, ToolDefinition>>;
+}
+
+export interface ToolDefinition {
+  id: string;
+  description: string;
+  file: string;
+  /** Of the file's text, so that an edited tool runs again. */
+  hash: string;
+  inputSchema: JsonObject;
+  outputSchema?: JsonObject;
+  defaultTimeoutMs?: number;
+  cacheable?: boolean;
+}
+
+/** What every call of a run has in common. */
+export interface RunContext extends PreludeContext {
+  formats: Formats;
+  /** The compose agent's own. */
+  systemPrompt: string;
+  executor: Executor;
+  /** The calls that this resume forces are being redone, with all that follows them. */
+  redoes: boolean;
+}

@@ -1,0 +1,231 @@
+// A run's options. The flags, the compose file, the SDK, MCP and the daemon's API all derive from this table.
+
+import { availableParallelism } from "node:os";
+import * as z from "zod";
+import { temporalOptions } from "../executors/temporal/settings.js";
+import type { RunHeader } from "../journal/events.js";
+import { PERMISSIONS } from "../journal/events.js";
+import { DEFAULT_PROVIDER } from "../providers/registry.js";
+import { EFFORTS, providerSettings } from "../providers/settings.js";
+import { checkOptions } from "../support/check-options.js";
+import { SANDBOX_ENV, setting } from "../support/environment.js";
+import type { JsonObject } from "../support/json.js";
+import { isObject } from "../support/json.js";
+import { MB } from "../support/text.js";
+import { MAX_DELAY_MS, MINUTE } from "../support/time.js";
+
+/** The front ends that choose which options they offer. The SDK and the API take them all. */
+export type FrontEnd = "flags" | "compose" | "mcp";
+
+export interface About {
+  help: string;
+  /** By default all of them. */
+  in?: FrontEnd[];
+  /** As commander writes it, where it does not follow from the name. */
+  flag?: string;
+  /** What one unit of the flag's number is worth. */
+  unit?: number;
+  /** Its heading in `--help`. */
+  group?: string;
+  /** The default of a number. */
+  usual?: number;
+}
+
+export const MAX_CONCURRENCY = 256;
+export const MAX_AGENT_CALLS = 100_000;
+export const DEFAULT_SLICE_MS = 5000;
+/** The default where workers run the calls, since the cores of this machine then do not matter. */
+const REMOTE_CONCURRENCY = 64;
+
+const abouts = z.registry<About>();
+
+function option<Schema extends z.ZodType>(schema: Schema, about: About): z.ZodOptional<Schema> {
+  const optional = schema.optional();
+  abouts.add(optional, about);
+  return optional;
+}
+
+function limit(least: number, most: number, about: About): z.ZodOptional<z.ZodNumber> {
+  const schema = z.number(`must be a number from ${least} to ${most}`).min(least).max(most);
+  return option(schema, { in: ["flags", "compose"], group: "Limits:", ...about });
+}
+
+const everywhere: Partial<About> = { in: ["flags", "compose", "mcp"] };
+const ofModels: Partial<About> = { group: "Models and secrets:" };
+const names = z.record(z.string(), z.string());
+
+const agentProfile = z
+  .strictObject({
+    description: z.string(),
+    provider: z.string(),
+    model: z.string(),
+    systemPrompt: z.string(),
+    /** A JSON Schema for its replies. */
+    schema: z.custom<JsonObject>(isObject, "must be an object"),
+    permissions: z.enum(PERMISSIONS),
+  })
+  .partial();
+/** An agent that a WorkflowSpec may name. What it leaves out is the run's own. */
+export type AgentProfile = z.output<typeof agentProfile>;
+
+const limits = {
+  concurrency: limit(1, MAX_CONCURRENCY, {
+    ...everywhere,
+    help: "calls at once",
+    usual: Math.min(Math.max(1, availableParallelism() - 2), MAX_CONCURRENCY),
+  }),
+  maxAgentCalls: limit(1, MAX_AGENT_CALLS, { help: "agent calls that are really made", usual: 2000 }),
+  tokenBudget: limit(0, Number.MAX_SAFE_INTEGER, {
+    ...everywhere,
+    help: "tokens, with those of the runs that it resumes",
+    usual: Infinity,
+  }),
+  callTimeoutMs: limit(0, MAX_DELAY_MS, { help: "time for one attempt at a call; 0 is none", usual: 0 }),
+  idleTimeoutMs: limit(0, MAX_DELAY_MS, { help: "time that a call may print nothing; 0 is none", usual: 30 * MINUTE }),
+  maxValueBytes: limit(1024, 64 * MB, {
+    help: "size of a prompt or a result",
+    flag: "--max-value-mb <n>",
+    unit: MB,
+    usual: 16 * MB,
+  }),
+  scriptMemoryBytes: limit(16 * MB, 2048 * MB, {
+    help: "the script's memory",
+    flag: "--script-memory-mb <n>",
+    unit: MB,
+    usual: 512 * MB,
+  }),
+  scriptSliceMs: limit(10, MAX_DELAY_MS, {
+    help: "time that the script may compute without waiting",
+    usual: DEFAULT_SLICE_MS,
+  }),
+  backoffMs: limit(1, 10 * MINUTE, { help: "the first wait after a rate limit", usual: 2000 }),
+  parkMs: limit(1, MAX_DELAY_MS, { help: "the longest that a parked run sleeps between tries", usual: 15 * MINUTE }),
+};
+
+export const runOptions = z.strictObject({
+  provider: option(z.string(), {
+    help: `for calls that name none (default: ${DEFAULT_PROVIDER})`,
+    flag: "-p, --provider <name>",
+  }),
+  permissions: option(z.enum(PERMISSIONS), {
+    help: "for calls that name none (default: read-only on the host)",
+    flag: "--permissions <level>",
+  }),
+  executor: option(z.enum(["local", "temporal"]), { help: "where agent calls run", in: ["flags"] }),
+  mock: option(z.boolean(), { help: "send every agent call to the mock provider", in: ["flags"] }),
+  allowShell: option(z.boolean(), { help: "let shell() run commands on this machine", in: ["flags"] }),
+  failFast: option(z.boolean(), { help: "end the run at the first failed call" }),
+  dialect: option(z.string(), {
+    help: "the file's format, where it cannot be told: native, claude, odw, cwf or spec",
+    in: ["flags", "compose"],
+  }),
+
+  model: option(z.string(), { help: "for calls of the run's provider that name none", in: ["compose"] }),
+  effort: option(z.enum(EFFORTS), { help: "for calls that name none", in: ["compose"] }),
+  forceModel: option(z.string(), {
+    ...ofModels,
+    help: "for every call, whatever the workflow says (in an ODW file, a default); with --provider, for that one's calls",
+    flag: "-m, --model <name>",
+    in: ["flags", "mcp"],
+  }),
+  forceEffort: option(z.enum(EFFORTS), {
+    ...ofModels,
+    help: "for every call, whatever the workflow says",
+    flag: "--reasoning <effort>",
+    in: ["flags", "mcp"],
+  }),
+  /** An agent is a call's key or label. It beats `forceModel`. */
+  modelMap: option(names, {
+    ...ofModels,
+    help: "models by phase, agent or phase:agent",
+    flag: "--model-map <key=model>",
+  }),
+  modelAliases: option(names, {
+    ...ofModels,
+    help: "use this model wherever that name is",
+    flag: "--model-alias <name=model>",
+    in: ["flags", "compose"],
+  }),
+  promptSuffix: option(z.string(), {
+    ...ofModels,
+    help: "added to every agent's prompt",
+    flag: "--prompt-suffix <text>",
+  }),
+  redactEnv: option(z.array(z.string()), {
+    ...ofModels,
+    help: "mask these variables' values, as in '*_TOKEN'",
+    flag: "--redact-env <pattern>",
+    in: ["flags"],
+  }),
+  passEnv: option(z.array(z.string()), {
+    ...ofModels,
+    help: "give provider programs only these variables",
+    flag: "--pass-env <pattern>",
+    in: ["flags", "compose"],
+  }),
+
+  ...limits,
+
+  providers: option(z.record(z.string(), providerSettings), {
+    help: "aliases and programs, as in a compose file",
+    in: [],
+  }),
+  agentProfiles: option(z.record(z.string(), agentProfile), {
+    help: "those that a WorkflowSpec may use. In a sandbox the default is the project's agents",
+    in: [],
+  }),
+  temporal: option(temporalOptions, { help: "how to reach the workers", in: [] }),
+  dialectOptions: option(z.custom<JsonObject>(isObject, "must be an object"), {
+    help: "settings that only the file's dialect reads",
+    in: [],
+  }),
+  storageScope: option(z.enum(["codex-home", "project"]), { help: "where a review's reports go", in: ["mcp"] }),
+  storeRoot: option(z.string(), { help: "a folder for them, which beats the scope", in: ["mcp"] }),
+  projectDir: option(z.string(), {
+    help: "searched before the workspace for child workflows, tools and roles",
+    in: [],
+  }),
+  /** It is the word of whoever starts the run, so no resume takes it over. */
+  refuseWrites: option(z.boolean(), { help: "end the run before any call that could write", in: [] }),
+});
+
+/** What the caller chose for a run. A resume takes them over, except where it is told otherwise. */
+export type RunOptions = z.output<typeof runOptions>;
+export type ResolvedOptions = RunOptions &
+  Required<Pick<RunOptions, keyof typeof limits | "permissions" | "allowShell">>;
+
+export interface OptionInfo extends About {
+  name: keyof RunOptions;
+  schema: z.ZodType;
+}
+
+const OPTIONS = Object.entries(runOptions.shape).map(
+  ([name, optional]): OptionInfo => ({
+    ...(abouts.get(optional) as About),
+    name: name as keyof RunOptions,
+    schema: optional.unwrap(),
+  }),
+);
+
+export function optionsIn(frontEnd: FrontEnd): OptionInfo[] {
+  return OPTIONS.filter((one) => one.in?.includes(frontEnd) ?? true);
+}
+
+/** Checks a caller's options and fills in the defaults, which are stricter on the host than in a sandbox. */
+export function resolveOptions(given: RunOptions): ResolvedOptions {
+  const usuals = Object.fromEntries(OPTIONS.flatMap(({ name, usual }) => (usual === undefined ? [] : [[name, usual]])));
+  return {
+    ...(usuals as Record<keyof typeof limits, number>),
+    ...(given.executor === "temporal" && { concurrency: REMOTE_CONCURRENCY }),
+    permissions: setting(SANDBOX_ENV.isolated) ? "full" : "read-only",
+    allowShell: setting(SANDBOX_ENV.sandboxId) !== undefined,
+    ...checkOptions(runOptions, given),
+  };
+}
+
+/** A stored run's options. A journal is only as good as whoever wrote it, so one that does not fit is left out. */
+export function optionsOf({ options }: Pick<RunHeader, "options">): RunOptions {
+  return Object.fromEntries(
+    OPTIONS.flatMap(({ name, schema }) => (schema.safeParse(options[name]).success ? [[name, options[name]]] : [])),
+  );
+}

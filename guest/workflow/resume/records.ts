@@ -1,0 +1,42 @@
+import type { CallRecord } from "../../journal/events.js";
+import type { CallState, RunState } from "../../journal/fold.js";
+
+/** All that a resume of `run` has to know, with the results in the order in which the script got them. */
+export function recordsOf(run: RunState): CallRecord[] {
+  const overcome = overcomeCalls(run);
+  const delivered: [line: number, record: CallRecord][] = [];
+  const rest: (CallRecord | undefined)[] = [...run.carried];
+
+  for (const call of run.calls) {
+    const own = { identity: call.identity, key: call.description.key, ticket: call.result ? undefined : call.ticket };
+    const claimed = call.claims === undefined ? undefined : run.carried[call.claims];
+    // A result that was passed over stays until a better one is in, unless the user asked to be rid of it.
+    const kept = call.reason === "forced" ? undefined : claimed;
+    const stands = call.result && (!call.result.error || overcome.has(call) || !kept?.result?.value);
+    if (call.claims !== undefined) rest[call.claims] = kept && !stands ? { ...kept, ...own } : undefined;
+    if (stands) {
+      // A run that did not complete may not have got as far as the retry that overcame a replayed failure.
+      const pending = call.reused && claimed?.overcome && run.status !== "completed";
+      delivered.push([
+        call.endedLine ?? 0,
+        { ...own, result: call.result, overcome: overcome.has(call) || pending || undefined },
+      ]);
+    } else if (!kept) {
+      rest.push(own);
+    }
+  }
+  delivered.sort(([a], [b]) => a - b);
+  return [...delivered.map(([, record]) => record), ...rest.filter((record) => record !== undefined)];
+}
+
+/** Failed calls whose prompt the script sent again in the same scope, after it saw the failure, and with success. */
+function overcomeCalls(run: RunState): Set<CallState> {
+  const subject = ({ identity }: CallState): string => `${identity.prompt} ${identity.scope}`;
+  const lastSuccessAskedAt = new Map<string, number>();
+  for (const call of run.calls) if (call.result?.value) lastSuccessAskedAt.set(subject(call), call.askedLine);
+  return new Set(
+    run.calls.filter(
+      (call) => call.result?.error && (lastSuccessAskedAt.get(subject(call)) ?? 0) > (call.endedLine ?? 0),
+    ),
+  );
+}

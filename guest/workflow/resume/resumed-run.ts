@@ -1,0 +1,57 @@
+import { existsSync } from "node:fs";
+import { readCurrentRun } from "../../journal/control.js";
+import { hasEnded, type RunState } from "../../journal/fold.js";
+import { findRunDir, runsDirOf } from "../../journal/location.js";
+import { loadValue } from "../../journal/values.js";
+import { present } from "../../support/check-options.js";
+import { UserError } from "../../support/errors.js";
+import { didYouMean } from "../../support/suggest.js";
+import { optionsOf } from "../options.js";
+import type { ResumeRequest, RunRequest } from "../request.js";
+
+export interface ResumedRun {
+  dir: string;
+  run: RunState;
+}
+
+export async function readResumed(resume: ResumeRequest, stateRoot: string, known?: ResumedRun): Promise<ResumedRun> {
+  const runsDir = runsDirOf(stateRoot);
+  const dir = findRunDir(resume.runId, runsDir);
+  if (!dir) throw new UserError(`cannot resume ${resume.runId}: there is no such run in ${runsDir}`);
+  // Only a journal that has its last line cannot have changed since.
+  const isFinal = known?.dir === dir && hasEnded(known.run) && known.run.status !== "interrupted";
+  const run = isFinal ? known.run : await readCurrentRun(dir);
+  if (!hasEnded(run) && !resume.dryRun) {
+    throw new UserError(`cannot resume ${resume.runId}: it is still ${run.status}. Stop it first, or let it finish`);
+  }
+  const keys = new Set([...run.calls.map((call) => call.description.key), ...run.carried.map((record) => record.key)]);
+  for (const key of [...(resume.rerun ?? []), ...(resume.redo ?? [])]) {
+    if (!keys.has(key))
+      throw new UserError(`${resume.runId} has no call with the key "${key}".${didYouMean(key, keys)}`);
+  }
+  return { dir, run };
+}
+
+/** Fills in what a resume leaves unsaid. */
+export function withInherited(request: RunRequest, { dir, run: { header } }: ResumedRun): RunRequest {
+  if (request.args === undefined && header?.masked?.includes("args")) {
+    throw new UserError(
+      `the args of ${header.runId} held a secret, which was not stored: give the resume the same args`,
+    );
+  }
+  const args = request.args === undefined && header?.args ? loadValue(dir, header.args) : request.args;
+  if (!request.resume?.inherit || !header) return { ...request, args };
+
+  const file = request.file ?? header.file;
+  const stored = (file && existsSync(file)) || !header.script ? undefined : String(loadValue(dir, header.script));
+  if (stored && !request.source && header.masked?.includes("script")) {
+    throw new UserError(`the script of ${header.runId} held a secret, which was not stored, and its file is gone`);
+  }
+  return {
+    ...request,
+    args,
+    file,
+    source: request.source ?? stored,
+    options: { ...optionsOf(header), refuseWrites: undefined, ...present(request.options) },
+  };
+}

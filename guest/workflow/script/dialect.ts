@@ -1,0 +1,106 @@
+import type { Program } from "acorn";
+import type MagicString from "magic-string";
+import type { Source } from "../../isolate/source.js";
+import type { Compiled } from "../../isolate/transform.js";
+import type { EventBody, Meta, RunHeader } from "../../journal/events.js";
+import type { RunState } from "../../journal/fold.js";
+import type { Json, JsonObject } from "../../support/json.js";
+import type { ResolvedOptions, RunOptions } from "../options.js";
+import type { Read } from "./readings.js";
+
+/** The name under which a script's transformed code finds the kernel's hooks. */
+export const HOOKS = "__hooks";
+
+export interface ParsedScript {
+  meta: Meta;
+  /** The names that the prelude supplies. A script may declare them again. */
+  globals: string[];
+  /** Edits that turn the text into the body of an async function. */
+  body: MagicString;
+  /** The child workflows that it names in so many words, as `findChild` takes them. */
+  children: Json[];
+  /** Other files that it needs, beside those in its dialect's `folders`. */
+  companions?: string[];
+  /** The caller's options with the file's own defaults, for a run that starts from it. */
+  options?: RunOptions;
+  /** The models that its calls will use, where that is known before it runs. */
+  models?: string[];
+  warnings?: string[];
+  /** What `validate` says of it: `summary` to people, and `facts` to programs. */
+  summary?: string;
+  facts?: JsonObject;
+  /** Writes the files that a run which started from it leaves behind, and may give a line for the log. */
+  leave?(ended: EndedRun): Promise<string | undefined>;
+}
+
+export interface EndedRun {
+  /** Its last event is not folded in yet. */
+  run: RunState;
+  runDir: string;
+  last: EventBody & { type: "run_ended" };
+}
+
+/** Where a script looks for what it names. */
+export interface Surroundings {
+  /** The project's folder and the workspace. */
+  roots: string[];
+  options: RunOptions;
+  stateRoot?: string;
+  /** The script's own path, if it is a file. */
+  file?: string;
+  args?: Json;
+  /** Only the file itself is checked, and not what it names. */
+  alone?: boolean;
+  /** Absent where the script is only checked. */
+  read?: Read;
+}
+
+/** What a dialect is told of the run that it is part of. */
+export interface PreludeContext {
+  header: RunHeader;
+  /** The options as the caller gave them. */
+  asked: RunOptions;
+  options: ResolvedOptions;
+  stateRoot: string;
+  read: Read;
+  /** Nothing is to be written or launched. */
+  dryRun: boolean;
+  /** Adds a warning to the run's log, once. */
+  warn(message: string): void;
+}
+
+/** The folders below which a run looks for child workflows, tools and roles, in order. */
+export function rootsOf({ header, options }: PreludeContext): string[] {
+  return options.projectDir ? [options.projectDir, header.workspace] : [header.workspace];
+}
+
+export function surroundingsOf(context: PreludeContext, file?: string): Surroundings {
+  const { asked, stateRoot, read } = context;
+  return { roots: rootsOf(context), options: asked, stateRoot, file, read };
+}
+
+export interface Script extends Compiled, Omit<ParsedScript, "body" | "globals"> {
+  dialect: Dialect;
+}
+
+export type Found = { file: string; dialect?: string } | { text: string };
+
+/** A workflow file format: it reads a file, and supplies a prelude over the kernel's operations. */
+export interface Dialect {
+  name: string;
+  /** The folders of a project that its scripts can draw on. They are sent into a sandbox with them. */
+  folders: string[];
+  /** Throws a `SourceError` for a script that must not run. `program` is its syntax tree, if it was needed already. */
+  parse(source: Source, from: Surroundings, program?: Program): ParsedScript | Promise<ParsedScript>;
+  /** The text of a `(kernel, config, ask) => ScriptRunner` function, and its `config`. */
+  prelude(context: PreludeContext): Prelude | Promise<Prelude>;
+  /** The file or text that a script means when it starts a child workflow. */
+  findChild?(reference: Json, from: Surroundings): Found | Promise<Found>;
+}
+
+export interface Prelude {
+  code: string;
+  config: Json;
+  /** Answers the prelude's third argument, a function, at once. An error is thrown there, with its `code`. */
+  answer?(question: never): unknown;
+}
