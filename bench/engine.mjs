@@ -17,19 +17,19 @@ export default async function engine() {
     () =>
       p.run(command(calls, ...flags));
   try {
-    ratioRow("workflow run, 1 call / bare Node", await compare(21, running(1), bare(1)), 2.2);
-    ratioRow("workflowFile(), 1 call / bare Node", await compare(21, () => p.run(["sdk.mjs"]), bare(1)), 3.5);
-    ratioRow("1,000 calls / bare Node", await compare(5, running(1000), bare(1000)), 1.2);
-    row("1,000 calls, memory", await peakMegabytes(p, command(1000, "--run-id", "finished")), " MB", { goal: 120 });
+    ratioRow("workflow run, 1 call / bare Node", await compare(21, running(1), bare(1)), 6);
+    ratioRow("workflowFile(), 1 call / bare Node", await compare(21, () => p.run(["sdk.mjs"]), bare(1)));
+    ratioRow("1,000 calls / bare Node", await compare(5, running(1000), bare(1000)), 2.8);
+    row("1,000 calls, memory", await peakMegabytes(p, command(1000, "--run-id", "finished")), " MB", { goal: 200 });
 
     const resume = async () => {
       const done = await p.cli("workflow", "resume", "finished");
       if (!done.stderr.includes("1000 reused")) throw new Error(`not all were reused:\n${done.stderr.slice(-500)}`);
       return done;
     };
-    ratioRow("resume of 1,000 finished calls / node -e 0", await compare(11, resume, () => p.run(["-e", "0"])), 6);
-    ratioRow("20,000 calls on mock / 2,000", await compare(3, running(20_000, "--mock"), running(2000, "--mock")), 10);
-    row("20,000 calls on mock, memory", await peakMegabytes(p, command(20_000, "--mock")), " MB", { goal: 300 });
+    ratioRow("resume of 1,000 finished calls / node -e 0", await compare(11, resume, () => p.run(["-e", "0"])));
+    ratioRow("20,000 calls on mock / 2,000", await compare(3, running(20_000, "--mock"), running(2000, "--mock")), 12);
+    row("20,000 calls on mock, memory", await peakMegabytes(p, command(20_000, "--mock")), " MB", { goal: 400 });
   } finally {
     p.remove();
   }

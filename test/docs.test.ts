@@ -5,9 +5,12 @@ import { expect, test } from "vitest";
 import { makeProgram } from "../cli/program.js";
 import { CLI, META, ROOT, world } from "./rigs/world.js";
 
-const PAGES = ["README.md", ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`)].filter((name) =>
-  name.endsWith(".md"),
-);
+const PAGES = [
+  "README.md",
+  "CHANGELOG.md",
+  "CONTRIBUTING.md",
+  ...readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`),
+].filter((name) => name.endsWith(".md"));
 const textOf = (page) => readFileSync(join(ROOT, page), "utf8");
 const BLOCKS = PAGES.flatMap((page) =>
   [...textOf(page).matchAll(/^```(\w+)\n(.*?)^```/gms)].map(([, language, code], index) => ({

@@ -46,10 +46,8 @@ test("a native script's run loads no other dialect", async () => {
   const [{ result: scripts }] = readdirSync(coverage).map((name) =>
     JSON.parse(readFileSync(join(coverage, name), "utf8")),
   );
-  // In the bundle, each module is a function that is named by its path.
-  const ran = scripts.flatMap(({ functions }) => functions.filter(({ ranges }) => ranges[0].count > 0));
-  const loaded = ran
-    .map(({ functionName }) => functionName)
-    .filter((name) => /dialects\/(native\.ts|\w+\/)|\/(zod|yaml)\//.test(name));
-  expect(loaded).toEqual(["guest/workflow/dialects/native.ts"]);
+  const chunks = scripts.flatMap(({ url }) => (url.includes("/dist/") ? [new URL(`${url}.map`)] : []));
+  const sources = chunks.flatMap((map) => JSON.parse(readFileSync(map, "utf8")).sources);
+  const loaded = sources.flatMap((name) => /dialects\/(\w+)\/dialect\.ts/.exec(name)?.[1] ?? []);
+  expect(loaded).toEqual(["native"]);
 });

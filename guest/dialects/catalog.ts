@@ -1,5 +1,6 @@
 import { basename, join } from "node:path";
-import { asJavaScript, parseSource } from "../isolate/source.js";
+import { asJavaScript } from "../isolate/javascript.js";
+import { parseSource } from "../isolate/source.js";
 import { BUILT_IN_NAMES, builtInFile } from "../reviews/built-in.js";
 import { messageOf } from "../support/errors.js";
 import { filesBelow, isFile } from "../support/files.js";

@@ -1,6 +1,7 @@
 import { type AnyNode, getLineInfo, type Program } from "acorn";
 import { ancestor } from "acorn-walk";
-import { asJavaScript, parseSource, type Source, SourceError } from "../isolate/source.js";
+import { asJavaScript } from "../isolate/javascript.js";
+import { parseSource, type Source, SourceError } from "../isolate/source.js";
 import { readText } from "../support/text.js";
 import { declaredNames, isFunction, metaNode, propertyOf } from "./syntax.js";
 

@@ -1,4 +1,5 @@
-import { asJavaScript, type Source } from "../isolate/source.js";
+import { asJavaScript } from "../isolate/javascript.js";
+import type { Source } from "../isolate/source.js";
 import { compile } from "../isolate/transform.js";
 import type { Script } from "../workflow/script/dialect.js";
 import { HOOKS, type Surroundings } from "../workflow/script/dialect.js";

@@ -41,8 +41,3 @@ export function parseSource(source: Source, sourceType: Options["sourceType"]): 
     throw SourceError.at(source, pos ?? 0, message.replace(/ \(\d+:\d+\)$/, ""));
   }
 }
-
-/** Takes the types out of a TypeScript file. */
-export async function asJavaScript(source: Source): Promise<Source> {
-  return /\.[mc]?ts$/i.test(source.file) ? (await import("./typescript.js")).stripTypes(source) : source;
-}

@@ -97,7 +97,7 @@ export async function runProcess(launch: Launch, options: ProcessOptions): Promi
   return { exitCode: child.exitCode ?? undefined, signal: child.signalCode ?? undefined, timedOut };
 }
 
-/** Not execa, which takes longer to load than a short run does, and adds half as much again to each launch. */
+/** Not execa: it costs so much for each launch that 1,000 calls would miss their goal in `bench/engine.mjs`. */
 async function start({ command, args, env, uid }: Launch, cwd: string): Promise<ChildProcessWithoutNullStreams> {
   const child = spawn(command, args, { cwd, env: { ...process.env, ...env }, uid, gid: uid, detached: true });
   if (child.pid === undefined) await once(child, "spawn"); // It rejects with the reason.

@@ -1,6 +1,5 @@
 import type { Command } from "commander";
 import { Option } from "commander";
-import type { ResourceChange } from "../../../daemon/api/views.js";
 import { UserError } from "../../../guest/support/index.js";
 import { api, inProject } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
@@ -8,6 +7,7 @@ import { projectName } from "../../link/project-name.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun, wholeNumber } from "../../support/command.js";
 import { print, printJson, table } from "../../support/print.js";
+import { changesTable } from "./changes.js";
 import type { UpOptions } from "./up.js";
 import { up } from "./up.js";
 
@@ -39,16 +39,6 @@ export function addProjectCommands(program: Command): void {
     "project ls",
     (options: ListOptions) => list(options),
   );
-}
-
-export function changesTable(changes: ResourceChange[]): string {
-  return table(changes, {
-    ID: (change) => change.short_id,
-    NAME: (change) => change.name,
-    TYPE: (change) => change.resource_type.replace("project_", ""),
-    ACTION: (change) => change.action,
-    MESSAGE: changes.some((change) => change.message) && ((change) => change.message),
-  });
 }
 
 export async function down(options: GlobalOptions): Promise<void> {

@@ -13,7 +13,7 @@ import { daemon } from "../../link/connection.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun } from "../../support/command.js";
 import { print, printJson, tell, warn } from "../../support/print.js";
-import { changesTable } from "./project.js";
+import { changesTable } from "./changes.js";
 
 export function addConfigCommand(program: Command): void {
   onRun(

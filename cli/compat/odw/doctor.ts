@@ -1,6 +1,7 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
+import { discoverAll, loadProject, programOf, providerOf, settingsOf } from "../../../guest/dialects/odw/index.js";
 import { ADAPTERS } from "../../../guest/providers/index.js";
 import { UserError } from "../../../guest/support/index.js";
 import { type Finding, findingsText } from "../../doctor/finding.js";
@@ -34,9 +35,6 @@ function checkWritable(check: string, path: string): Finding {
 
 /** Checks an Open Dynamic Workflow project. Only a missing default provider fails it. */
 export async function doctor(flags: GlobalOptions & OdwFlags): Promise<void> {
-  const { loadProject, settingsOf, providerOf, programOf, discoverAll } = await import(
-    "../../../guest/dialects/odw/index.js"
-  );
   const dir = process.cwd();
   const project = loadProject({ roots: [dir], options: { dialectOptions: dialectOptionsOf(flags) } });
   const settings = settingsOf(project);

@@ -2,6 +2,8 @@ import { existsSync, mkdirSync } from "node:fs";
 import { isAbsolute, posix } from "node:path";
 import type { Command } from "commander";
 import { Option } from "commander";
+import { stringify } from "yaml";
+import { CONFIG_FILE } from "../../../guest/dialects/odw/index.js";
 import { ADAPTERS, MOCK, resolveProvider } from "../../../guest/providers/index.js";
 import { UserError } from "../../../guest/support/index.js";
 import { checkProgram } from "../../doctor/providers.js";
@@ -53,10 +55,6 @@ function inside(folder: string): string {
 
 /** Writes an Open Dynamic Workflow project into the current folder. */
 export async function init(flags: InitFlags, run: RunCommand): Promise<void> {
-  const [{ stringify }, { CONFIG_FILE }] = await Promise.all([
-    import("yaml"),
-    import("../../../guest/dialects/odw/index.js"),
-  ]);
   const workflows = inside(flags.workflowsDir ?? "workflows");
   const agents = inside(flags.agentsDir ?? ".open-dynamic-workflow/agents");
   const tools = inside(flags.toolsDir ?? ".open-dynamic-workflow/tools");

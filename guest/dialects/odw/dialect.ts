@@ -1,7 +1,8 @@
 import { mkdirSync } from "node:fs";
 import { resolve } from "node:path";
 import type { AnyNode, Program } from "acorn";
-import { asJavaScript, parseSource, type Source } from "../../isolate/source.js";
+import { asJavaScript } from "../../isolate/javascript.js";
+import { parseSource, type Source } from "../../isolate/source.js";
 import { blank, editable, keepScopes, rewriteDefault } from "../../isolate/transform.js";
 import { schemaCheck } from "../../providers/schema/check.js";
 import { messageOf } from "../../support/errors.js";

@@ -1,6 +1,7 @@
 import { realpathSync } from "node:fs";
 import { isAbsolute, join, posix, relative } from "node:path";
-import { asJavaScript, parseSource, type Source, SourceError } from "../../isolate/source.js";
+import { asJavaScript } from "../../isolate/javascript.js";
+import { parseSource, type Source, SourceError } from "../../isolate/source.js";
 import { messageOf } from "../../support/errors.js";
 import { filesBelow, isFile } from "../../support/files.js";
 import { isObject, type JsonObject } from "../../support/json.js";

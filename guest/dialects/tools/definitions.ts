@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { asJavaScript, parseSource, type Source, SourceError } from "../../isolate/source.js";
+import { asJavaScript } from "../../isolate/javascript.js";
+import { parseSource, type Source, SourceError } from "../../isolate/source.js";
 import { bundlePath } from "../../support/bundle.js";
 import { UserError } from "../../support/errors.js";
 import { filesBelow } from "../../support/files.js";

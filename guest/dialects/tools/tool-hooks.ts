@@ -1,7 +1,8 @@
 // Node's module hooks for a tool's process: TypeScript, and `defineTool` from a package that need not be installed.
 import type { LoadHook, ResolveHook } from "node:module";
 import { fileURLToPath } from "node:url";
-import { asJavaScript, parseSource } from "../../isolate/source.js";
+import { asJavaScript } from "../../isolate/javascript.js";
+import { parseSource } from "../../isolate/source.js";
 import { readText } from "../../support/text.js";
 
 const DEFINE_TOOL = "data:text/javascript,export const defineTool = (definition) => definition";
