@@ -51,10 +51,27 @@ test("the README's first steps work, on the driver that needs no Docker", async 
   expect(done.stdout).toContain("Status: succeeded");
 });
 
-test.each(blocksIn("yaml"))("the compose file in $name is valid", async ({ code }) => {
-  const w = reader({ "agent-compose.yml": /^agents:/m.test(code) ? code : `${code}agents: {}` });
-  expect(await w.cli(["config", "--quiet"])).toMatchObject({ exitCode: 0 });
+const isOfTesting = ({ page }) => page === "docs/testing.md";
+
+test("the answers and the test in docs/testing.md work", async () => {
+  const [answers, tests] = blocksIn("yaml").filter(isOfTesting);
+  const w = reader({
+    "answers.yml": answers.code,
+    "fix.test.yml": tests.code,
+    "fix.js": `${META}const { bugs } = await agent("x", { label: "review a.js", schema: { type: "object" } });
+      return { bugs, summary: await agent("y", { label: "summary" }).catch(() => null) };`,
+  });
+  expect((await w.json(["workflow", "run", "fix.js", "--answers", "answers.yml"])).result.bugs).toEqual(["off by one"]);
+  await w.ok(["workflow", "test"]);
 });
+
+test.each(blocksIn("yaml").filter((block) => !isOfTesting(block)))(
+  "the compose file in $name is valid",
+  async ({ code }) => {
+    const w = reader({ "agent-compose.yml": /^agents:/m.test(code) ? code : `${code}agents: {}` });
+    expect(await w.cli(["config", "--quiet"])).toMatchObject({ exitCode: 0 });
+  },
+);
 
 test.each(blocksIn("js", "ts"))("the code in $name runs", async ({ code }) => {
   const w = reader();

@@ -7,7 +7,8 @@ import { resumeOf, type Start, startDetached } from "./start.js";
 /** What a person can ask of a run, from any view. A `call` is named as `findCall` takes it. */
 export type Steering =
   | { type: "pause" | "resume" | "stop" }
-  | { type: "stop-call" | "restart-call"; call: string }
+  /** With `inPlace`, a call that has finished meanwhile is left alone, and not redone. */
+  | { type: "stop-call" | "restart-call"; call: string; inPlace?: boolean }
   | { type: "approve"; call?: string; answer?: string };
 
 /** `handle` is a new run's, where it took one. */
@@ -15,6 +16,9 @@ export interface Steered {
   handle: RunHandle;
   message: string;
 }
+
+/** The redos that this process has under way, by the id of the run that they wind down. */
+const redos = new Map<string, { stopped: boolean; done: Promise<Steered> }>();
 
 /** Resolves once the journal shows the effect. `start` starts the new run that some of them need. */
 export async function steer(
@@ -35,8 +39,14 @@ export async function steer(
       return { handle, message: `${runId} goes on.` };
     }
     case "stop": {
-      const { status } = await stopRun(handle);
-      return { handle, message: `${runId} is ${status}. To go on: agent-compose workflow resume ${runId}` };
+      const redo = redos.get(runId);
+      if (redo) redo.stopped = true;
+      const last = (await redo?.done.catch(() => undefined))?.handle ?? handle;
+      const { status } = redo && hasEnded(await last.read()) ? await last.read() : await stopRun(last);
+      return {
+        handle: last,
+        message: `${last.runId} is ${status}. To go on: agent-compose workflow resume ${last.runId}`,
+      };
     }
     case "stop-call": {
       const call = findCall(await handle.read(), steering.call);
@@ -45,10 +55,18 @@ export async function steer(
       return { handle, message: `Stopped ${call.description.key}.` };
     }
     case "restart-call": {
-      const redo = await restartCall(handle, steering.call);
-      if (!redo) return { handle, message: `Restarted ${steering.call}.` };
-      const next = await start(redo);
-      return { handle: next, message: `${next.runId} redoes ${steering.call} and what came after it.` };
+      const run = await handle.read();
+      const { index, result, description } = findCall(run, steering.call);
+      if (!hasEnded(run) && !result) {
+        await handle.control({ type: "restart-call", call: index });
+        return { handle, message: `Restarted ${steering.call}.` };
+      }
+      if (steering.inPlace)
+        throw new UserError(`a${index} ended before the restart was confirmed, so nothing was changed`);
+      if (redos.has(runId)) throw new UserError(`a call of ${runId} is being redone already`);
+      const redo = { stopped: false, done: redoCall(handle, description.key, start, (): boolean => redo.stopped) };
+      redos.set(runId, redo);
+      return redo.done.finally(() => redos.delete(runId));
     }
     case "approve": {
       const { call, answer } = await answerCall(handle, steering.call, steering.answer);
@@ -75,23 +93,27 @@ async function stopRun(handle: RunHandle): Promise<RunState> {
   return handle.follow();
 }
 
-/**
- * Restarts a call that is under way, in place. For one that has finished, it returns the resume that redoes it and
- * all that came after. A live run is wound down first, and its running calls may finish, since they are paid for.
- */
-async function restartCall(handle: RunHandle, name: string): Promise<Start | undefined> {
+/** Redoes a finished call and all that came after. A live run is wound down first, and its running calls may finish. */
+async function redoCall(
+  handle: RunHandle,
+  key: string,
+  start: (resume: Start) => Promise<RunHandle>,
+  isCalledOff: () => boolean,
+): Promise<Steered> {
+  const calledOff = { handle, message: `${handle.runId} was stopped, so nothing is redone.` };
   let run = await handle.read();
-  const { index, result, description } = findCall(run, name);
-  if (!hasEnded(run) && !result) return void (await handle.control({ type: "restart-call", call: index }));
   if (!hasEnded(run)) {
     await handle.control({ type: "pause" });
     run = await handle.follow(
       undefined,
-      ({ paused, calls }) => paused && calls.every(({ status }) => status !== "running"),
+      ({ paused, calls }) => isCalledOff() || (paused && calls.every(({ status }) => status !== "running")),
     );
+    if (run.status === "aborted") return calledOff;
     if (!hasEnded(run)) run = await stopRun(handle);
   }
-  return resumeOf(handle, run, { redo: [description.key] });
+  if (isCalledOff()) return calledOff;
+  const next = await start(resumeOf(handle, run, { redo: [key] }));
+  return { handle: next, message: `${next.runId} redoes ${key} and what came after it.` };
 }
 
 /** With no `name`, the one call that is waiting. With no `answer`, "yes", or the default among its own choices. */

@@ -1,7 +1,9 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { FILE_NAMES, findComposeFile } from "../../daemon/compose/find.js";
+import { isBuiltIn, present } from "../../guest/support/index.js";
 import type { RunOptions } from "../../guest/workflow/index.js";
+import { warn } from "../support/print.js";
 
 /**
  * Adds the agents of a compose file, which is `file` or the one in `dir`, as profiles. If the options name profiles
@@ -23,10 +25,18 @@ export async function withProjectProfiles(options: RunOptions, dir: string, file
   return { ...options, providers: options.providers ?? spec.providers, agentProfiles: Object.fromEntries(allowed) };
 }
 
-/** On the host, `--file` lends a run the compose file's `providers` and `redact_env`. */
-export async function withComposeFile(options: RunOptions, file: string | undefined): Promise<RunOptions> {
-  if (!file) return options;
-  const { loadProject } = await import("../../daemon/projects/load.js");
-  const { providers, redact_env: patterns = [] } = (await loadProject(findComposeFile(file))).project.spec;
-  return { ...options, providers, redactEnv: [...patterns, ...(options.redactEnv ?? [])] };
+/** Adds what a compose file lends to a run on the host: `file`, else the one in this folder or beside the workflow. */
+export async function withComposeFile(options: RunOptions, workflow: string, file?: string): Promise<RunOptions> {
+  const dir = [process.cwd(), dirname(workflow)].find((one) => FILE_NAMES.some((name) => existsSync(join(one, name))));
+  if (!file && !dir) return options;
+  const { readLent } = await import("../../daemon/compose/lent.js");
+  const found = findComposeFile(file, file ? undefined : dir);
+  let { providers, redact_env: patterns } = readLent(found);
+  // The project may be the very thing under review, so it chooses no program unless it is asked to.
+  if (!file && isBuiltIn(workflow) && Object.values(providers ?? {}).some(({ command, args }) => command || args)) {
+    warn(`the providers of ${found} name programs, so a built-in workflow takes them only with -f`);
+    providers = undefined;
+  }
+  const redactEnv = patterns ? [...patterns, ...(options.redactEnv ?? [])] : options.redactEnv;
+  return present({ ...options, providers, redactEnv });
 }

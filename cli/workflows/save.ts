@@ -10,6 +10,7 @@ export interface Saved {
   name: string;
   workflowPath: string;
   skillPath: string;
+  testPath?: string;
 }
 
 const ENDINGS = [".js", ".ts", ".json"];

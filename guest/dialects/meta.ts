@@ -12,6 +12,8 @@ const MAX_META_LENGTH = 256 * 1024;
 /** The literal in `export const meta = {…}`, which may have only `keys`, with the means to check its parts. */
 export function readMetaLiteral(source: Source, program: Program, keys: string[]) {
   const [statement, node] = [firstStatement(program), metaNode(program)];
+  if (statement?.type === "ImportDeclaration")
+    throw SourceError.at(source, statement, "a workflow cannot import modules: it has only its globals");
   if (!statement || node?.type !== "ObjectExpression") {
     throw SourceError.at(
       source,

@@ -165,7 +165,7 @@ export const journalEvent = z.discriminatedUnion(
   [
     event("run_started", header.shape),
     event("call_carried", { record }),
-    event("script_loaded", { meta, dialect: text }),
+    event("script_loaded", { meta, dialect: text, budgetOf: z.literal("output").optional() }),
     event("phase", { title: text }),
     /** Something that a dialect keeps for its own reports. */
     event("note", { kind: text, value: stored }),

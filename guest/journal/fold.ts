@@ -48,6 +48,7 @@ export interface RunState {
   header?: RunHeader;
   meta?: Meta;
   dialect?: string;
+  budgetOf?: "output";
   status: RunStatus;
   paused: boolean;
   /** By provider. */
@@ -65,6 +66,8 @@ export interface RunState {
   calls: CallState[];
   /** Failed calls, and branches that failed for a reason of their own. */
   failedCount: number;
+  /** Those branches, each with the phase that the run was in. */
+  failedBranches: { scope: string; error: Failure; phase?: string }[];
   usage: Usage;
   result?: Stored;
   error?: Failure;
@@ -88,9 +91,9 @@ export function tokensOf(usage: Usage = NO_USAGE): number {
   return usage.inputTokens + usage.outputTokens;
 }
 
-/** Tokens spent by this run and by those that it resumes. */
+/** Tokens spent by this run and by those that it resumes, as its budget counts them. */
 export function spentBy(run: RunState): number {
-  return (run.header?.spentBefore ?? 0) + tokensOf(run.usage);
+  return (run.header?.spentBefore ?? 0) + (run.budgetOf ? run.usage.outputTokens : tokensOf(run.usage));
 }
 
 export function hasEnded(run: RunState): boolean {
@@ -111,6 +114,7 @@ export function emptyRun(): RunState {
     displaced: new Map(),
     calls: [],
     failedCount: 0,
+    failedBranches: [],
     usage: NO_USAGE,
     startedAt: 0,
     lastEventAt: 0,
@@ -135,6 +139,7 @@ export function fold(run: RunState, event: JournalEvent): void {
     case "script_loaded":
       run.meta = event.meta;
       run.dialect = event.dialect;
+      run.budgetOf = event.budgetOf;
       break;
     case "phase":
       run.phases.add(event.title);
@@ -151,7 +156,9 @@ export function fold(run: RunState, event: JournalEvent): void {
       break;
     case "branch_failed":
       run.logs.push(branchFailureText(event.scope, event.error));
-      if (event.counted) run.failedCount++;
+      if (!event.counted) break;
+      run.failedCount++;
+      run.failedBranches.push({ scope: event.scope, error: event.error, phase: run.phase });
       break;
     case "call_asked":
       addCall(run, event);

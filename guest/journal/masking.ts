@@ -26,6 +26,7 @@ export function maskEvent<T extends EventBody>(event: T, secrets: Secrets): T {
         ? secrets.maskClipped(value)
         : value;
     }
+    if (field === "answers") return secrets.maskValue(value);
     if (Array.isArray(value)) return value.map((item) => visit(item, field));
     if (!isObject(value) || field === "json") return value;
     return Object.fromEntries(Object.entries(value).map(([name, child]) => [name, visit(child, name)]));

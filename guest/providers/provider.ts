@@ -11,6 +11,8 @@ export interface AgentRequest {
   effort?: string;
   schema?: JsonObject;
   permissions: Permissions;
+  /** A role's limits, in Claude Code's names for tools. Other programs are held by `permissions` alone. */
+  roleTools?: { only?: string[]; never?: string[] };
   /** The folder that the agent works in. */
   cwd: string;
   /** The call's own folder, for raw output and for files that the provider is handed. */
@@ -46,6 +48,8 @@ export type MockReply = {
   /** Reported as if they had been used. */
   tokens?: number;
   tools?: number;
+  /** Written below the call's folder. */
+  files?: Record<string, string>;
 };
 
 /** The class of a failure decides what the engine does next: see `docs/providers.md`. */

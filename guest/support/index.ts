@@ -1,8 +1,9 @@
 export { bundlePath, isBuiltIn, version } from "./bundle.js";
 export { checkOptions, present } from "./check-options.js";
+export { readCheckedYaml } from "./checked-yaml.js";
 export { PROFILES_FILE, SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting } from "./environment.js";
 export { codeOf, messageOf, UserError } from "./errors.js";
-export { isFile, isInside } from "./files.js";
+export { isFile, isInside, writeFiles } from "./files.js";
 export { sha256 } from "./hash.js";
 export { homePath } from "./home.js";
 export { endToEndHeaders } from "./http.js";
@@ -17,5 +18,5 @@ export { accepts, connectTo, listenAt } from "./socket.js";
 export { prepareNode } from "./start-up.js";
 export { didYouMean } from "./suggest.js";
 export { clip, MB, oneLine, plain, plural, readText, shellQuote } from "./text.js";
-export { MAX_DELAY_MS } from "./time.js";
+export { MAX_DELAY_MS, MINUTE } from "./time.js";
 export { MAX_ALIAS_COUNT, readYaml } from "./yaml.js";

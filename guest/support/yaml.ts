@@ -19,9 +19,9 @@ const PASTED: [RegExp, string][] = [
 ];
 
 /** Reads a YAML file that a user wrote. `what` names it in the error. */
-export function readYaml(file: string, what: string): YamlFile {
+export function readYaml(file: string, what: string, maxBytes?: number): YamlFile {
   // YAML takes a lone CR for a line break, and the parser does not.
-  const text = readText(file, what).replace(/\r(?!\n)/g, "\n");
+  const text = readText(file, what, maxBytes).replace(/\r(?!\n)/g, "\n");
   const lines = new LineCounter();
   const document = parseDocument(text, { merge: true, lineCounter: lines, prettyErrors: false });
   const pasted = document.errors.length > 0 ? PASTED.find(([pattern]) => pattern.test(text)) : undefined;

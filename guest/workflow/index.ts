@@ -1,3 +1,4 @@
+export { type Answer, answerList, textFiles } from "./answers.js";
 export {
   type AgentProfile,
   MAX_CONCURRENCY,

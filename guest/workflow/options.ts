@@ -13,6 +13,7 @@ import type { JsonObject } from "../support/json.js";
 import { isObject } from "../support/json.js";
 import { MB } from "../support/text.js";
 import { MAX_DELAY_MS, MINUTE } from "../support/time.js";
+import { answerList } from "./answers.js";
 
 /** The front ends that choose which options they offer. The SDK and the API take them all. */
 export type FrontEnd = "flags" | "compose" | "mcp";
@@ -113,6 +114,7 @@ export const runOptions = z.strictObject({
   }),
   executor: option(z.enum(["local", "temporal"]), { help: "where agent calls run", in: ["flags"] }),
   mock: option(z.boolean(), { help: "send every agent call to the mock provider", in: ["flags"] }),
+  answers: option(answerList, { help: "scripted replies, which make the run a rehearsal", in: [] }),
   allowShell: option(z.boolean(), { help: "let shell() run commands on this machine", in: ["flags"] }),
   failFast: option(z.boolean(), { help: "end the run at the first failed call" }),
   dialect: option(z.string(), {

@@ -12,6 +12,7 @@ import { messageOf } from "../support/errors.js";
 import { Secrets } from "../support/secrets.js";
 import { readText } from "../support/text.js";
 import { warnOfLostBranches } from "./calls/isolation.js";
+import { warnOfUnusedAnswers } from "./calls/rehearsal.js";
 import type { Formats, RunContext } from "./context.js";
 import { type Ending, Engine } from "./engine.js";
 import { openRun } from "./open-run.js";
@@ -22,7 +23,7 @@ import { type ResumedRun, readResumed, withInherited } from "./resume/resumed-ru
 import { matcherOf, pastOf } from "./resume/reuse.js";
 import { checkCallersModels, warnOfUnusedMapKeys, withProviders } from "./routing-checks.js";
 import { RunLog } from "./run-log.js";
-import type { Script } from "./script/dialect.js";
+import type { Follower, Script } from "./script/dialect.js";
 import { surroundingsOf } from "./script/dialect.js";
 import { ScriptHost } from "./script/host.js";
 import { readingsOf } from "./script/readings.js";
@@ -49,17 +50,19 @@ export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: Ru
   const earlier = asked.resume && (await readResumed(asked.resume, asked.stateRoot, hooks.resumed));
   const whole = earlier ? withInherited(asked, earlier) : asked;
   const request = { ...whole, file: whole.file && !whole.source ? formats.locate(whole.file) : whole.file };
-  const given = { ...checkOptions(runOptions, request.options), ...(setting(SANDBOX_ENV.mock) && { mock: true }) };
+  const rehearses = setting(SANDBOX_ENV.mock) || request.options.answers;
+  const given = { ...checkOptions(runOptions, request.options), ...(rehearses && { mock: true }) };
   // A dialect may have names of its own for providers. The caller's is then checked once the script is read.
   const options = resolveOptions(withProviders(given.dialectOptions ? { ...given, provider: undefined } : given));
   const promptFile = join(request.stateRoot, SYSTEM_PROMPT_FILE);
   const systemPrompt = existsSync(promptFile) ? readText(promptFile, "the system prompt") : "";
 
-  const { recorder, header, source, args, controls } = await openRun(
-    { ...request, options: given },
-    earlier,
-    hooks.onEvent ?? (() => {}),
-  );
+  let follower: Follower | undefined;
+  const onEvent: EventListener = (event, run) => {
+    follower?.take(event);
+    hooks.onEvent?.(event, run);
+  };
+  const { recorder, header, source, args, controls } = await openRun({ ...request, options: given }, earlier, onEvent);
   const log = new RunLog(recorder);
   const context: RunContext = {
     header,
@@ -106,17 +109,25 @@ export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: Ru
     if (controls) controls.handle = (control) => engine.control(control);
     ending = await engine.run(async () => {
       const loaded = await host.load(root, request.file);
-      recorder.emit({ type: "script_loaded", meta: root.meta, dialect: root.dialect.name });
+      recorder.emit({
+        type: "script_loaded",
+        meta: root.meta,
+        dialect: root.dialect.name,
+        budgetOf: root.dialect.budgetOf,
+      });
       root.warnings?.forEach(context.warn);
+      if (!recorder.dryRun && root.follow) follower = await root.follow(recorder.runDir, recorder.run);
       host.start(loaded, args);
     });
     hooks.signal?.removeEventListener("abort", abort);
+    if (ending.status !== "aborted" && !log.isFull) await warnOfUnusedAnswers(context);
     if (ending.status === "completed" && !log.isFull) warnOfUnusedMapKeys(recorder.run, context);
   } catch (error) {
     ending = { status: "failed", error: failureOf(error) };
   }
   await context.executor.close?.(ending.status);
   const last = lastEvent(recorder, ending);
+  follower?.stop();
   if (script?.leave && !recorder.dryRun) await leaveFiles(script, recorder, last);
   await recorder.end(last, failedEvent);
   controls?.close();

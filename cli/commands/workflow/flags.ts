@@ -2,9 +2,9 @@
 
 import { type Command, InvalidArgumentError, Option } from "commander";
 import * as z from "zod";
-import { didYouMean, isObject, parseJson, present } from "../../../guest/support/index.js";
+import { didYouMean, isObject, MB, parseJson, present, readCheckedYaml } from "../../../guest/support/index.js";
 import type { OptionInfo, RunOptions } from "../../../guest/workflow/index.js";
-import { optionsIn } from "../../../guest/workflow/index.js";
+import { answerList, optionsIn } from "../../../guest/workflow/index.js";
 import type { CompatFlags } from "../../compat/flags.js";
 import { addCompatReadingFlags, addCompatRunFlags, compatOptionsOf } from "../../compat/flags.js";
 import { wholeNumber } from "../../support/command.js";
@@ -79,10 +79,23 @@ export function addReadingOptions(command: Command): Command {
 
 export function addRunOptions(command: Command): Command {
   for (const option of FLAGGED) command.addOption(flagOf(option));
+  command.option("--answers <file>", "rehearse with the scripted replies in this YAML file");
   return addCompatRunFlags(command.addOption(profileOption()));
 }
 
-export function runOptionsOf(given: CompatFlags & { agentProfile?: RunOptions["agentProfiles"] }): RunOptions {
+export function runOptionsOf(
+  given: CompatFlags & { agentProfile?: RunOptions["agentProfiles"]; answers?: string },
+): RunOptions {
   const own = FLAGGED.map((option) => [option.name, Reflect.get(given, flagOf(option).attributeName())]);
-  return present({ ...Object.fromEntries(own), agentProfiles: given.agentProfile, ...compatOptionsOf(given) });
+  const answers =
+    given.answers === undefined
+      ? undefined
+      : readCheckedYaml(given.answers, "the answers file", () => answerList, 2 * MB);
+  const rehearsal = answers && { answers, mock: true };
+  return present({
+    ...Object.fromEntries(own),
+    agentProfiles: given.agentProfile,
+    ...compatOptionsOf(given),
+    ...rehearsal,
+  });
 }

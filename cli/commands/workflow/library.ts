@@ -22,9 +22,10 @@ export function addLibraryCommands(workflow: Command): void {
     workflow
       .command("save <run-id>")
       .description("keep the script that a run ran in this project, with a skill for it")
-      .option("--name <name>", "what to call it (default: the workflow's name)"),
+      .option("--name <name>", "what to call it (default: the workflow's name)")
+      .option("--test", "also write a test that repeats the run without a model"),
     "workflow save run_1f0c --name nightly-review",
-    (options: GlobalOptions & { name?: string }, runId: string) => save(runId, options),
+    (options: SaveOptions, runId: string) => save(runId, options),
   );
 }
 
@@ -44,9 +45,15 @@ export async function list(kind: string | undefined, options: CompatFlags): Prom
   );
 }
 
-export async function save(runId: string, options: GlobalOptions & { name?: string }): Promise<void> {
-  const saved = await saveWorkflow(runId, process.cwd(), options.name);
-  if (options.json) printJson(saved);
-  else
-    print(`Wrote ${saved.workflowPath} and ${saved.skillPath}.\nRun it with: agent-compose workflow run ${saved.name}`);
+export interface SaveOptions extends GlobalOptions {
+  name?: string;
+  test?: boolean;
+}
+
+export async function save(runId: string, options: SaveOptions): Promise<void> {
+  const { saveWithTest } = await import("../../workflows/testing/record.js");
+  const saved = await (options.test ? saveWithTest : saveWorkflow)(runId, process.cwd(), options.name);
+  if (options.json) return printJson(saved);
+  print(`Wrote ${saved.workflowPath} and ${saved.skillPath}.\nRun it with: agent-compose workflow run ${saved.name}`);
+  if (saved.testPath) print(`Wrote ${saved.testPath}, which holds the run's replies: read it before you commit it.`);
 }

@@ -48,7 +48,7 @@ export function addReadCommands(workflow: Command): void {
   );
   onRun(
     workflow
-      .command("report <run-id> [call]")
+      .command("report [run-id] [call]")
       .addOption(
         new Option(
           "--html [file]",
@@ -58,7 +58,12 @@ export function addReadCommands(workflow: Command): void {
       .description("print a run's results so far as Markdown, or one call's result")
       .addOption(new Option("--format <format>", "for a review's findings").choices(["markdown", "json", "sarif"])),
     "workflow report run_1f0c --format sarif > findings.sarif",
-    (options: ReportOptions, runId: string, call?: string) => report(runId, call, options),
+    (options: ReportOptions, runId?: string, call?: string) => {
+      if (runId !== undefined) return report(runId, call, options);
+      // In `--html RUN`, the flag has taken the id.
+      if (typeof options.html === "string") return report(options.html, call, { ...options, html: true });
+      throw new UserError("missing required argument 'run-id'");
+    },
   );
   onRun(
     workflow

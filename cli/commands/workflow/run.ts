@@ -96,7 +96,7 @@ export function run(file: string, given: RunCommandOptions): Promise<void> {
       args: argsOf(given),
       workspace: process.cwd(),
       stateRoot: currentPaths().stateRoot,
-      options: remote ?? (owner ? options : await withComposeFile(options, given.file)),
+      options: remote ?? (owner ? options : await withComposeFile(options, target.file, given.file)),
       resume: earlier && { ...howToResume(await earlier.read(), given), runId: earlier.runId },
     };
     return { request, owner };

@@ -7,6 +7,7 @@ import { addPlanCommand } from "./plan.js";
 import { addReadCommands } from "./read.js";
 import { addStartCommands, run } from "./run.js";
 import { addSteerCommands } from "./steer.js";
+import { addTestCommand } from "./test.js";
 import { addValidateCommand } from "./validate.js";
 
 export function addWorkflowCommands(program: Command): void {
@@ -14,6 +15,7 @@ export function addWorkflowCommands(program: Command): void {
   for (const add of [
     addStartCommands,
     addValidateCommand,
+    addTestCommand,
     addReadCommands,
     addSteerCommands,
     addLibraryCommands,

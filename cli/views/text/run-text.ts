@@ -94,7 +94,9 @@ export function summaryLines(
 ): string[] {
   const { inputTokens, cachedInputTokens, outputTokens } = run.usage;
   const parts = `${formatCount(inputTokens)} in, of which ${formatCount(cachedInputTokens)} cached; ${formatCount(outputTokens)} out`;
-  const chain = run.header?.spentBefore ? `; ${formatCount(spentBy(run))} with the runs before it` : "";
+  const chain = run.header?.spentBefore
+    ? `; ${formatCount(spentBy(run))}${run.budgetOf ? " out" : ""} with the runs before it`
+    : "";
   const failed = run.calls.filter((call) => call.result?.error);
   return [
     `Run: ${runId} ${statusText(run)}`,

@@ -110,7 +110,10 @@ function variant(
 export const native = variant("native", [".agent-compose/workflows"], { lenient: false, roleFolder: null });
 
 /** Scripts written for Claude Code's workflows. */
-export const claude = variant("claude", [".claude/workflows", ".agent-compose/workflows"], {
-  lenient: true,
-  roleFolder: ".claude/agents",
-});
+export const claude: Dialect = {
+  ...variant("claude", [".claude/workflows", ".agent-compose/workflows"], {
+    lenient: true,
+    roleFolder: ".claude/agents",
+  }),
+  budgetOf: "output",
+};

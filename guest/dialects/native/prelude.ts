@@ -6,7 +6,7 @@ import type { Tool } from "../tool-prelude.js";
 export type NativeConfig = {
   workspace: string;
   tokenBudget: number | null;
-  /** A failed `agent()` resolves to null, and absent `args` is undefined. */
+  /** A failed `agent()` resolves to null, absent `args` is undefined, and a script need not return anything. */
   lenient: boolean;
   /** Where `agentType` names a file of instructions. */
   roleFolder: string | null;
@@ -150,6 +150,7 @@ export function nativePrelude(kernel: Kernel, config: NativeConfig, runLoop: Loo
     const loop = (input: Parameters<Loop>[0]): Promise<unknown> =>
       runLoop(input, () => ({ agent, workflow, tool, shell, log }));
     const result = await body({ ...shared, workflow, loop, args: isRoot && !config.lenient ? (args ?? null) : args });
+    if (isRoot && config.lenient && result === undefined) return null;
     if (isRoot && (result === undefined || typeof result === "function")) {
       throw new TypeError(
         `the workflow returned ${result ? "a function" : "nothing"}: end it with "return <a JSON value>"`,

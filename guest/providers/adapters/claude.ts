@@ -1,4 +1,3 @@
-import type { Permissions } from "../../journal/events.js";
 import { accessOf } from "../../meter/protocols.js";
 import { SANDBOX_ENV } from "../../support/environment.js";
 import type { Json, JsonObject } from "../../support/json.js";
@@ -14,7 +13,8 @@ const ANSWER_TOOL = "StructuredOutput";
 // The schema is one argument, and Linux allows those 128 KB.
 const MAX_SCHEMA_BYTES = 100_000;
 
-function permissionFlags(permissions: Permissions, { env, mcpServers }: AttemptSetting): string[] {
+function permissionFlags({ permissions, roleTools }: AgentRequest, { env, mcpServers }: AttemptSetting): string[] {
+  const ofRole = roleTools?.only?.map((tool) => tool.replace(/\(.*/, ""));
   const allowing = (mode: string, tools: string[]): string[] => {
     const allowed = [...tools, ...Object.keys(mcpServers).map((name) => `mcp__${name}`)];
     return ["--permission-mode", mode, `--allowedTools=${allowed.join(",")}`];
@@ -23,10 +23,11 @@ function permissionFlags(permissions: Permissions, { env, mcpServers }: AttemptS
     // It refuses its skip flag as root, unless it is told that it is in a sandbox. On the host that would be a lie.
     const refusesSkip = process.getuid?.() === 0 && !env[SANDBOX_ENV.isolated];
     const all = [...READ_TOOLS, ...EDIT_TOOLS, "Bash", "WebFetch", "WebSearch", "Task"];
-    return refusesSkip ? allowing("acceptEdits", all) : ["--dangerously-skip-permissions"];
+    const flags = refusesSkip ? allowing("acceptEdits", all) : ["--dangerously-skip-permissions"];
+    return ofRole ? [`--tools=${ofRole.join(",")}`, ...flags] : flags;
   }
   const edits = permissions === "workspace-write";
-  const tools = [...READ_TOOLS, ...(edits ? EDIT_TOOLS : [])];
+  const tools = [...READ_TOOLS, ...(edits ? EDIT_TOOLS : [])].filter((tool) => ofRole?.includes(tool) ?? true);
   return [
     `--tools=${tools.join(",")}`,
     "--strict-mcp-config",
@@ -45,13 +46,8 @@ function toolSchema({ $schema, ...schema }: JsonObject): Translated | undefined 
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { model, effort, schema, systemPrompt, continues } = request;
   const { env, file, mcpServers } = attemptSetting;
-  const args = [
-    "-p",
-    "--output-format",
-    "stream-json",
-    "--verbose",
-    ...permissionFlags(request.permissions, attemptSetting),
-  ];
+  const args = ["-p", "--output-format", "stream-json", "--verbose", ...permissionFlags(request, attemptSetting)];
+  if (request.roleTools?.never?.length) args.push(`--disallowedTools=${request.roleTools.never.join(",")}`);
   if (model) args.push(`--model=${model}`);
   if (effort) args.push(`--effort=${nearestEffort(effort, { minimal: "low" }, attemptSetting)}`);
   if (systemPrompt) args.push("--append-system-prompt-file", file("system-prompt.txt", systemPrompt));

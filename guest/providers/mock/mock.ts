@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { writeFiles } from "../../support/files.js";
 import { sha256 } from "../../support/hash.js";
 import { clip, oneLine } from "../../support/text.js";
 import type { AgentRequest, Attempt, AttemptHooks } from "../provider.js";
@@ -9,12 +10,16 @@ export async function mockAttempt(request: AgentRequest, hooks?: AttemptHooks): 
     prompt,
     schema,
     timeoutMs = Infinity,
-    mockReply: { text, failure, delayMs, tokens, tools = 0 } = {},
+    mockReply: { text, failure, delayMs, tokens, tools = 0, files } = {},
   } = request;
   if (delayMs) await sleep(Math.min(delayMs, timeoutMs, 2 ** 31 - 1), undefined, { signal: hooks?.signal });
   if (delayMs && delayMs > timeoutMs)
     return { failure: { code: "timeout", message: `mock did not finish within ${timeoutMs} ms` } };
   for (let used = 0; used < Math.min(tools, 1000); used++) hooks?.onActivity({ kind: "tool", text: "[mock] tool" });
+  if (files) {
+    hooks?.onActivity({ kind: "tool", text: `[mock] write ${Object.keys(files).join(", ")}` });
+    writeFiles(request.cwd, files);
+  }
   if (tokens) hooks?.onUsage({ inputTokens: tokens, cachedInputTokens: 0, outputTokens: 0 });
   if (failure) return { failure };
   if (text !== undefined) return { text };

@@ -2,12 +2,13 @@ import type { Permissions } from "../../journal/events.js";
 import { PERMISSIONS } from "../../journal/events.js";
 import { MOCK } from "../../providers/registry.js";
 import { EFFORTS } from "../../providers/settings.js";
+import type { JsonObject } from "../../support/json.js";
 import type { RunOptions } from "../options.js";
 import { type AgentCall, runAgent } from "./agent-attempts.js";
 import type { CallKind } from "./call.js";
 import { isolated } from "./isolation.js";
 import { CallOptions } from "./options.js";
-import { systemPromptFor } from "./role.js";
+import { roleFor } from "./role.js";
 import { route } from "./route.js";
 
 const MAX_RETRIES = 100;
@@ -25,9 +26,10 @@ export const prepareAgent: CallKind = (input, run, place) => {
   const given = new CallOptions("agent", input.options);
   const { options } = run;
   const traits = (input.traits ?? {}) as AgentTraits;
+  const role = roleFor(given.text("agentType"), input.roleFolder, run);
   const named = {
     provider: given.text("provider"),
-    model: given.text("model"),
+    model: given.text("model") ?? role.model,
     effort: given.choice("effort", EFFORTS),
   };
   const asked = given.choice("permissions", [...PERMISSIONS, "dangerously-full-access"] as const);
@@ -40,11 +42,12 @@ export const prepareAgent: CallKind = (input, run, place) => {
     ...route(named, place, options),
     ...traits,
     prompt: options.promptSuffix ? `${input.prompt}\n\n${options.promptSuffix}` : String(input.prompt),
-    permissions,
+    permissions: role.onlyReads ? "read-only" : permissions,
+    roleTools: role.tools,
     schema: given.object("schema"),
     agentType: given.text("agentType"),
     isolation: isolates,
-    systemPrompt: traits.systemPrompt ?? systemPromptFor(given.text("agentType"), input.roleFolder, run),
+    systemPrompt: traits.systemPrompt ?? role.systemPrompt,
     retries: given.count("retries", MAX_RETRIES) ?? 0,
     timeoutMs: given.duration("timeoutMs") ?? (options.callTimeoutMs || undefined),
     idleTimeoutMs: given.duration("idleTimeoutMs") ?? (options.idleTimeoutMs || undefined),
@@ -65,11 +68,17 @@ export const prepareAgent: CallKind = (input, run, place) => {
     mockReply,
     folder,
   } = call;
-  const details = { provider, model, effort, agentType, isolation, permissions };
+  const details = { provider, model, effort, agentType, isolation, permissions: call.permissions };
+  // A rehearsal's answer does not depend on the model that it stands in for.
+  const shaping = {
+    ...details,
+    model: options.mock ? undefined : model,
+    roleTools: role.tools as JsonObject | undefined,
+  };
   return {
     prompt,
     details,
-    content: { ...details, schema, systemPrompt, replySchema, mockReply, folder },
+    content: { ...shaping, schema, systemPrompt, replySchema, mockReply, folder },
     writes: howItWrites(call, options),
     run: (context) =>
       isolation

@@ -44,7 +44,6 @@ export function route(asked: Partial<Route>, place: CallPosition, options: RunOp
   const own = asked.provider ? resolveProvider(asked.provider, options.providers) : undefined;
   const { provider, model, effort, defaultModel, defaultEffort, ...program } = own ?? ofRun;
   const chosenEffort = options.forceEffort ?? asked.effort ?? own?.effort ?? options.effort ?? effort ?? defaultEffort;
-  if (options.mock) return { provider: MOCK, effort: chosenEffort };
 
   // The run's model is a name of the run's provider, and means nothing to another.
   const isRuns = provider === ofRun.provider;
@@ -58,9 +57,11 @@ export function route(asked: Partial<Route>, place: CallPosition, options: RunOp
     defaultModel,
     adapterOf(provider).takesDefaultModel && setting("LLM_MODEL"),
   ];
+  const chosenModel = aliased(candidates.find(Boolean) || undefined, options);
+  if (options.mock) return { provider: MOCK, model: chosenModel, effort: chosenEffort };
   return {
     provider,
-    model: aliased(candidates.find(Boolean) || undefined, options),
+    model: chosenModel,
     effort: chosenEffort,
     program: Object.keys(program).length > 0 ? program : undefined,
   };

@@ -2,7 +2,7 @@ import type { Program } from "acorn";
 import type MagicString from "magic-string";
 import type { Source } from "../../isolate/source.js";
 import type { Compiled } from "../../isolate/transform.js";
-import type { EventBody, Meta, RunHeader } from "../../journal/events.js";
+import type { EventBody, JournalEvent, Meta, RunHeader } from "../../journal/events.js";
 import type { RunState } from "../../journal/fold.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import type { ResolvedOptions, RunOptions } from "../options.js";
@@ -29,8 +29,15 @@ export interface ParsedScript {
   /** What `validate` says of it: `summary` to people, and `facts` to programs. */
   summary?: string;
   facts?: JsonObject;
+  /** Keeps files up to date while a run that started from it goes on. */
+  follow?(runDir: string, run: RunState): Promise<Follower>;
   /** Writes the files that a run which started from it leaves behind, and may give a line for the log. */
   leave?(ended: EndedRun): Promise<string | undefined>;
+}
+
+export interface Follower {
+  take(event: JournalEvent): void;
+  stop(): void;
 }
 
 export interface EndedRun {
@@ -88,6 +95,8 @@ export type Found = { file: string; dialect?: string } | { text: string };
 /** A workflow file format: it reads a file, and supplies a prelude over the kernel's operations. */
 export interface Dialect {
   name: string;
+  /** Set where a budget counts only the tokens that models write. */
+  budgetOf?: "output";
   /** The folders of a project that its scripts can draw on. They are sent into a sandbox with them. */
   folders: string[];
   /** Throws a `SourceError` for a script that must not run. `program` is its syntax tree, if it was needed already. */
