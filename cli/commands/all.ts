@@ -14,6 +14,7 @@ import { addConfigCommand } from "./project/up.js";
 import { addFileCommands } from "./sandboxes/files.js";
 import { addSandboxCommands } from "./sandboxes/sandboxes.js";
 import { addSchedulerCommands } from "./scheduler/scheduler.js";
+import { addUsageCommand } from "./usage.js";
 import { addViewCommands } from "./views.js";
 import { addWorkerCommand } from "./worker.js";
 import { addWorkflowCommands } from "./workflow/workflow.js";
@@ -34,6 +35,7 @@ export const GROUPS: ((program: Command) => void)[] = [
   addSchedulerCommands,
   addWorkflowCommands,
   addViewCommands,
+  addUsageCommand,
   addWorkerCommand,
   addDaemonCommands,
   addDoctorCommand,

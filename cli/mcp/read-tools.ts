@@ -1,7 +1,7 @@
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
 import { listWorkflows } from "../../guest/dialects/index.js";
-import { hasEnded, MAX_STORED_BYTES, tokensOf } from "../../guest/journal/index.js";
+import { costText, hasEnded, MAX_STORED_BYTES, tokensOf } from "../../guest/journal/index.js";
 import { messageOf } from "../../guest/support/index.js";
 import { allRunLocations, findRunLocation, whereOf } from "../runs/locations.js";
 import { findCall, RunHandle } from "../runs/run-handle.js";
@@ -9,7 +9,7 @@ import { type BoardCall, MARKS, type Standing } from "../views/board/board.js";
 import { BoardReader } from "../views/board/board-reader.js";
 import { valueText } from "../views/board/call-detail.js";
 import { reviewText } from "../views/text/review.js";
-import { countsText, eventLine, statusText } from "../views/text/run-text.js";
+import { countsText, deniedText, eventLine, statusText } from "../views/text/run-text.js";
 import { LIST_PAGE, note, pageOf, TEXT_PAGE, textPage } from "./pages.js";
 import { addTool, agentId, cursor, ofRun, projectDir, store } from "./tool.js";
 
@@ -21,13 +21,19 @@ const FIRST: Standing[] = ["waiting", "failed", "running"];
 
 const offset = z.number().int().min(0).default(0).describe("A nextOffset from an earlier reply, to read on");
 
-function agentLine({ index, label, status, model, tokens, question }: BoardCall, { run }: BoardReader): object {
+function agentLine(
+  { index, label, status, model, tokens, cost, costUsd, question }: BoardCall,
+  { run }: BoardReader,
+): object {
   return {
     agentId: `a${index}`,
     label: note(label),
     status,
     model,
     tokens,
+    cost,
+    costUsd,
+    denied: note(deniedText(run.calls[index - 1]?.result)),
     error: note(run.calls[index - 1]?.result?.error?.message),
     question: question && { text: note(question.text), choices: question.choices.map(note) },
   };
@@ -77,6 +83,7 @@ export function addReadTools(server: McpServer): void {
       const problems = board.problems.map((problem) => textPage(problem, 0, TEXT_PAGE / 3).text);
       return {
         ...{ runId, name, status, summary: board.statusText, failedCount, resumedFrom, tokens, calls: countsText(run) },
+        ...{ cost: board.cost, costUsd: board.costUsd },
         error: run.error && { code: run.error.code, message: problems.shift() },
         notes: problems.length > 0 ? problems : undefined,
         phases: phases.slice(-LIST_PAGE),
@@ -156,6 +163,7 @@ export function addReadTools(server: McpServer): void {
         const facts = await new RunHandle(location).read().then(
           (run) => ({
             ...{ name: run.meta?.name, status: run.status, calls: countsText(run), tokens: tokensOf(run.usage) },
+            cost: costText(run.usage),
             startedAt: new Date(run.startedAt).toISOString(),
             where: location.owner ? whereOf(location) : run.header?.workspace,
           }),

@@ -1,5 +1,5 @@
 import type { RunState } from "../../guest/journal/index.js";
-import { countByStatus, loadValue, recordOf, spentBy } from "../../guest/journal/index.js";
+import { countByStatus, loadValue, recordOf, savedBy, spentBy } from "../../guest/journal/index.js";
 import type { RunLocation } from "./locations.js";
 
 // A stored run as `--json` shows it. Programs read these shapes: add to them, and never change them.
@@ -17,10 +17,11 @@ export function runSummary({ runId, dir, owner }: RunLocation, run: RunState) {
     counts: countByStatus(run),
     failedCount: run.failedCount,
     usage: run.usage,
+    saved: savedBy(run),
     tokensSpent: spentBy(run),
     parked: [...run.parked].map(([provider, { until, reason }]) => ({
       provider,
-      until: new Date(until).toISOString(),
+      until: until === undefined ? until : new Date(until).toISOString(),
       reason,
     })),
     error: run.error,

@@ -14,6 +14,7 @@ import { runServiceRoutes } from "./routes/run-service.js";
 import { runRoutes } from "./routes/runs.js";
 import { sandboxRoutes } from "./routes/sandboxes.js";
 import { schedulerRoutes } from "./routes/schedulers.js";
+import { usageRoutes } from "./routes/usage.js";
 
 const MAX_REQUEST_BYTES = 64 * MB;
 
@@ -51,6 +52,7 @@ export function makeApi(services: Services, stop: (keepJobs: boolean) => void) {
     .route("/api", jobRoutes(services))
     .route("/api", sandboxRoutes(services))
     .route("/api", runRoutes(services))
+    .route("/api", usageRoutes(services))
     .route("/api/images", imageRoutes(services))
     .route("/agentcompose.v2.RunService", runServiceRoutes(services))
     .all("/api/webhook-sources/*", () => {

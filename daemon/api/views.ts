@@ -1,5 +1,6 @@
 import type { JSONParsed } from "hono/utils/types";
 import { canonicalJson } from "../../guest/support/index.js";
+import { budgetText } from "../compose/budget.js";
 import type { Deployment } from "../compose/deployment.js";
 import { isArmed, schedulersOf } from "../compose/deployment.js";
 import type { Schedule } from "../compose/triggers.js";
@@ -88,6 +89,7 @@ export function upView({ before, after, imagesChanged, warnings }: Upped) {
     project: projectView(after),
     revision: { revision: after.revision, spec_hash: after.hash },
     applied: true,
+    budget: budgetText(after.spec),
     unchanged,
     changes,
     warnings,
@@ -229,6 +231,7 @@ export function jobView(store: Store, row: JobRow) {
     result_json: row.result ?? undefined,
     payload_json: shownPayload(store, row),
     runs: store.jobs.runs(row.id),
+    usage: store.ledger.usageOf(row.id),
   };
 }
 

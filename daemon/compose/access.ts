@@ -31,7 +31,7 @@ export const providers = mapOf(
 export const redactEnv = list(text.regex(/^[\w*]{1,200}$/, "must be the name of a variable, with * for any text"));
 
 /** A word, or a map. A union would report a mistake inside the map as a mistake of the whole. */
-function wordOrMap<Word extends z.ZodType, Map extends z.ZodType>(words: Word, map: Map) {
+export function wordOrMap<Word extends z.ZodType, Map extends z.ZodType>(words: Word, map: Map) {
   return z.unknown().transform((value, context): z.output<Word> | z.output<Map> => {
     const { data, error } = (isObject(value) ? map : words).safeParse(value);
     for (const issue of error?.issues ?? []) context.addIssue({ ...issue });

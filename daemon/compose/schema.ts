@@ -1,6 +1,7 @@
 import * as z from "zod";
 import { isObject } from "../../guest/support/index.js";
 import { credentials, network, providerName, providers, redactEnv } from "./access.js";
+import { budget, prices } from "./budget.js";
 import { parseCron, zoneNamed } from "./cron.js";
 import { agentEquipment, projectEquipment } from "./equipment.js";
 import { executor } from "./executor.js";
@@ -145,6 +146,7 @@ const agent = section(
     model: text.optional(),
     credentials: credentials.optional(),
     network: network.optional(),
+    budget: budget.optional(),
     system_prompt: text
       .refine((value) => Buffer.byteLength(JSON.stringify(value)) <= MAX_SYSTEM_PROMPT_BYTES, "is longer than 100 KB")
       .optional(),
@@ -176,6 +178,8 @@ export const composeSchema = section(
   {
     name: text.regex(PROJECT_NAME, "must be lower-case letters, digits, - and _, starting with a letter or digit"),
     providers: providers.optional(),
+    budget: budget.optional(),
+    prices: prices.optional(),
     redact_env: redactEnv.optional(),
     env_file: json.optional().transform(() => undefined),
     variables: env.optional(),

@@ -158,4 +158,22 @@ export const MIGRATIONS: string[] = [
   CREATE INDEX sandboxes_by_project ON sandboxes (project);
   CREATE INDEX sandboxes_running ON sandboxes (status) WHERE status = 'running';
   `,
+  `
+  CREATE TABLE ledger (
+    project TEXT NOT NULL,
+    day TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    hour INTEGER NOT NULL,
+    job TEXT NOT NULL,
+    run TEXT NOT NULL,
+    workflow TEXT NOT NULL,
+    model TEXT NOT NULL,
+    counted REAL NOT NULL,
+    usage TEXT NOT NULL,
+    PRIMARY KEY (project, day, agent, hour, job, run, workflow, model)
+  ) STRICT, WITHOUT ROWID;
+  CREATE INDEX ledger_by_job ON ledger (job);
+  CREATE INDEX ledger_by_run ON ledger (run);
+  CREATE TABLE given_caps (holder TEXT PRIMARY KEY, usd REAL NOT NULL) STRICT;
+  `,
 ];

@@ -2,6 +2,7 @@ import { Database } from "./database.js";
 import { EventStore } from "./events.js";
 import { HistoryStore } from "./history.js";
 import { JobStore } from "./jobs.js";
+import { LedgerStore } from "./ledger.js";
 import { OutputStore } from "./output.js";
 import { ProjectStore } from "./projects.js";
 import { SandboxStore } from "./sandboxes.js";
@@ -19,6 +20,7 @@ export class Store {
   readonly events: EventStore;
   readonly state: StateStore;
   readonly history: HistoryStore;
+  readonly ledger: LedgerStore;
   readonly sandboxes: SandboxStore;
 
   constructor(path: string) {
@@ -31,6 +33,7 @@ export class Store {
     this.events = new EventStore(this.db);
     this.state = new StateStore(this.db);
     this.history = new HistoryStore(this.db);
+    this.ledger = new LedgerStore(this.db);
     this.sandboxes = new SandboxStore(this.db);
   }
 }

@@ -13,14 +13,26 @@ const stored = z.union([z.object({ blob: text, bytes: count }), z.object({ json:
 /** A value in the journal: in place when it is small, else in `values/<blob>.json` beside it. */
 export type Stored = z.output<typeof stored>;
 
-const usage = z.object({
+export const usageSchema = z.object({
   /** Cached input included. */
   inputTokens: count,
   cachedInputTokens: count,
   /** Reasoning included. */
   outputTokens: count,
+  /** In US dollars, for the part that has a price. It is absent where none of it has. */
+  costUsd: count.optional(),
+  /** What the unpriced and unmetered parts count as against a cap. */
+  assumedUsd: count.optional(),
+  /** A model has no price. */
+  unpriced: z.boolean().optional(),
+  /** A request ended before it told its usage, which was then worked out from its size. */
+  estimated: z.boolean().optional(),
+  /** A reply could not be read, so its tokens are missing. */
+  unmetered: z.boolean().optional(),
+  /** The gateway was bypassed, and the count is the program's own. */
+  selfReported: z.boolean().optional(),
 });
-export type Usage = z.output<typeof usage>;
+export type Usage = z.output<typeof usageSchema>;
 
 const failure = z.object({
   message: text,
@@ -81,7 +93,11 @@ export type CallDescription = z.output<typeof description>;
 const result = z.object({
   value: stored.optional(),
   error: failure.optional(),
-  usage: usage.optional(),
+  usage: usageSchema.optional(),
+  /** The one that answered. */
+  model: text.optional(),
+  /** What its permissions kept it from doing, and what would allow that. */
+  denied: z.array(text).optional(),
   sessionId: text.optional(),
   /** From the start of its first attempt. */
   durationMs: count.optional(),
@@ -149,6 +165,8 @@ const header = z.object({
   options: z.record(text, z.unknown()),
   /** Tokens that earlier runs of the chain spent. */
   spentBefore: count,
+  /** What they count as against a cap, in dollars. */
+  costBefore: count.optional(),
 });
 export type RunHeader = z.output<typeof header>;
 
@@ -190,14 +208,16 @@ export const journalEvent = z.discriminatedUnion(
     }),
     event("call_started", { index, ticket: ticket.optional() }),
     event("call_activity", { index, activity }),
-    event("call_usage", { index, usage }),
+    event("call_usage", { index, usage: usageSchema, model: text.optional() }),
     event("call_retrying", { index, error: failure }),
     event("call_waiting", { index, question }),
     event("call_reused", { index }),
     event("call_ended", { index, result }),
     event("call_skipped", { index }),
     event("run_paused", { paused: z.boolean() }),
-    event("run_parked", { provider: text, until: time, reason: text }),
+    /** For a cap, `provider` is `CAP_PARK`, and only that of a day has an `until`. */
+    event("run_parked", { provider: text, until: time.optional(), reason: text }),
+    event("cap_changed", { maxCost: count }),
     event("run_woke", { provider: text }),
     event("run_ended", { status: endStatus, result: stored.optional(), error: failure.optional() }),
   ],

@@ -1,3 +1,4 @@
+import { addUsd } from "../support/money/index.js";
 import type {
   Activity,
   CallDescription,
@@ -14,6 +15,7 @@ import type {
   Ticket,
   Usage,
 } from "./events.js";
+import { addUsage, countedUsd, NO_USAGE, tokensOf } from "./usage.js";
 
 export type CallStatus = "queued" | "running" | "waiting" | "done" | "cached" | "error" | "skipped" | "interrupted";
 export const RUN_STATUSES = ["running", "paused", "parked", "interrupted", "completed", "failed", "aborted"] as const;
@@ -33,6 +35,8 @@ export interface CallState {
   toolCount: number;
   /** Paid for in this run: nothing, for a reused call. */
   usage?: Usage;
+  /** The one that answered last. */
+  model?: string;
   /** The latest few. */
   activity: Activity[];
   question?: Question;
@@ -52,7 +56,7 @@ export interface RunState {
   status: RunStatus;
   paused: boolean;
   /** By provider. */
-  parked: Map<string, { until: number; reason: string }>;
+  parked: Map<string, Park>;
   waitingCount: number;
   phases: Set<string>;
   phase?: string;
@@ -77,23 +81,38 @@ export interface RunState {
 
 const KEPT_ACTIVITY = 8;
 
-export const NO_USAGE: Usage = { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 };
-
-export function addUsage(a: Usage = NO_USAGE, b: Usage = NO_USAGE): Usage {
-  return {
-    inputTokens: a.inputTokens + b.inputTokens,
-    cachedInputTokens: a.cachedInputTokens + b.cachedInputTokens,
-    outputTokens: a.outputTokens + b.outputTokens,
-  };
-}
-
-export function tokensOf(usage: Usage = NO_USAGE): number {
-  return usage.inputTokens + usage.outputTokens;
-}
-
 /** Tokens spent by this run and by those that it resumes, as its budget counts them. */
 export function spentBy(run: RunState): number {
   return (run.header?.spentBefore ?? 0) + (run.budgetOf ? run.usage.outputTokens : tokensOf(run.usage));
+}
+
+/** What this run and those that it resumes count as against a cap, in dollars. */
+export function costOfChain(run: RunState): number {
+  return addUsd(run.header?.costBefore, countedUsd(run.usage));
+}
+
+/** What the reused calls cost when they ran. */
+export function savedBy({ calls }: RunState): Usage | undefined {
+  const saved = calls.flatMap(({ reused, result }) => (reused && result?.usage) || []);
+  return saved.length > 0 ? saved.reduce(addUsage, NO_USAGE) : undefined;
+}
+
+/** The model that answered a call, or else the one that it asked for. */
+export function modelOfCall({ model, result, description }: CallState): string | undefined {
+  return model ?? result?.model ?? description.model;
+}
+
+/** Why calls are held back. With no `until`, only a higher cap ends it. */
+export interface Park {
+  until?: number;
+  reason: string;
+}
+
+/** Stands for the provider in `run_parked`, where a cap holds back the calls of every provider. */
+export const CAP_PARK = "budget";
+
+export function parkText({ until, reason }: Park): string {
+  return `${until === undefined ? "Parked" : `Parked until ${new Date(until).toISOString()}`}: ${reason}`;
 }
 
 export function hasEnded(run: RunState): boolean {
@@ -169,6 +188,9 @@ export function fold(run: RunState, event: JournalEvent): void {
     case "run_parked":
       run.parked.set(event.provider, { until: event.until, reason: event.reason });
       break;
+    case "cap_changed":
+      if (run.header) run.header = { ...run.header, options: { ...run.header.options, maxCost: event.maxCost } };
+      break;
     case "run_woke":
       run.parked.delete(event.provider);
       break;
@@ -235,6 +257,7 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
     case "call_usage":
       call.usage = addUsage(call.usage, event.usage);
       run.usage = addUsage(run.usage, event.usage);
+      call.model = event.model ?? call.model;
       break;
     case "call_retrying":
       call.status = "queued";

@@ -1,20 +1,23 @@
 export { type Control, catchUp, controlSchema, isLive, sendControl } from "./control.js";
 export type { CallDescription, Failure, JournalEvent, Meta, Reason, Stored } from "./events.js";
+export { type Usage, usageSchema } from "./events.js";
 export { failureOf } from "./faults.js";
 export {
-  addUsage,
   branchFailureText,
+  CAP_PARK,
   type CallState,
+  costOfChain,
   countByStatus,
   emptyRun,
   fold,
   hasEnded,
   markInterrupted,
-  NO_USAGE,
+  modelOfCall,
+  parkText,
   RUN_STATUSES,
   type RunState,
+  savedBy,
   spentBy,
-  tokensOf,
 } from "./fold.js";
 export {
   callDirOf,
@@ -40,4 +43,5 @@ export {
 } from "./outcome.js";
 export { JournalReader, readRun } from "./reader.js";
 export { openRunFile } from "./run-file.js";
+export { addUsage, costNotes, costText, countedUsd, NO_USAGE, tokensOf } from "./usage.js";
 export { loadValue, MAX_STORED_BYTES } from "./values.js";

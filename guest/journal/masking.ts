@@ -14,6 +14,7 @@ const FREE_TEXT = new Set([
   "label",
   "phase",
   "promptSuffix",
+  "denied",
   "systemPrompt",
 ]);
 

@@ -1,7 +1,16 @@
 import type { Json } from "../support/json.js";
 import type { Failure, JournalEvent, Meta, Reason, Usage } from "./events.js";
 import { refusalEvent } from "./faults.js";
-import { branchFailureText, type CallState, type CallStatus, emptyRun, fold, type RunState } from "./fold.js";
+import {
+  branchFailureText,
+  type CallState,
+  type CallStatus,
+  emptyRun,
+  fold,
+  modelOfCall,
+  type RunState,
+  savedBy,
+} from "./fold.js";
 import { loadValue } from "./values.js";
 
 // A run as the SDK and `--json` present it. Programs read these shapes: add to them, and never change them.
@@ -30,6 +39,10 @@ export interface AgentRecord extends AgentSummary {
   result?: Json;
   error?: Failure;
   usage?: Usage;
+  /** What a reused call cost when it ran. */
+  saved?: Usage;
+  /** What its permissions kept it from doing, and what would allow that. */
+  denied?: string[];
   /** Why a resume did not reuse it. */
   reason?: Reason;
   /** The branch that holds an isolated call's changes, and its commit. */
@@ -66,8 +79,10 @@ interface OutcomeBase {
   cachedCount: number;
   /** Failed calls, and branches that failed for a reason of their own. */
   failedCount: number;
-  /** Tokens paid for in this run. */
+  /** Tokens paid for in this run, and their cost. */
   usage: Usage;
+  /** What its reused calls cost when they ran. */
+  saved?: Usage;
   /** Every agent call went to the `mock` provider. */
   mock: boolean;
   durationMs: number;
@@ -105,6 +120,7 @@ export function outcomeOf(runId: string, runDir: string, run: RunState, events: 
     cachedCount: run.calls.filter((call) => isAgentCall(call) && call.status === "cached").length,
     failedCount: run.failedCount,
     usage: run.usage,
+    saved: savedBy(run),
     mock: run.header?.options.mock === true,
     durationMs: run.lastEventAt - run.startedAt,
     events,
@@ -136,7 +152,7 @@ export function recordOf(runDir: string, call: CallState): AgentRecord {
     schemaVersion: 1,
     index: call.index,
     ...summaryOf(call),
-    model: description.model ?? "",
+    model: modelOfCall(call) ?? "",
     effort: description.effort ?? "",
     agentType: description.agentType ?? "",
     isolation: description.isolation ?? "",
@@ -150,6 +166,8 @@ export function recordOf(runDir: string, call: CallState): AgentRecord {
     result: result?.value && loadValue(runDir, result.value),
     error: result?.error,
     usage: call.usage,
+    saved: call.reused ? result?.usage : undefined,
+    denied: result?.denied,
     reason: call.reason,
     startedAt: time(startedAt),
     completedAt: time(endedAt),

@@ -1,4 +1,14 @@
 export {
+  dayOf,
+  hostLedger,
+  LEDGER_KEYS,
+  type LedgerEntry,
+  type LedgerKey,
+  type LedgerTotal,
+  totalsBy,
+} from "./ledger.js";
+export { MAX_USD } from "./prices.js";
+export {
   accessOf,
   type Environment,
   keyHeaders,

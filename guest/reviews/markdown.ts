@@ -1,4 +1,5 @@
-import { type CallState, type RunState, tokensOf } from "../journal/fold.js";
+import type { CallState, RunState } from "../journal/fold.js";
+import { costText, tokensOf } from "../journal/index.js";
 import { isAgentCall } from "../journal/outcome.js";
 import { loadValue } from "../journal/values.js";
 import { isObject } from "../support/json.js";
@@ -49,10 +50,10 @@ function phaseTables(runDir: string, calls: CallState[]): string[] {
     const findings = isObject(value) ? value.findings : value;
     const { label, provider, model, effort } = description;
     const count = Array.isArray(findings) ? findings.length : undefined;
-    const cells = [label, status, provider, model, effort, tokensOf(usage), toolCount, count];
+    const cells = [label, status, provider, model, effort, tokensOf(usage), costText(usage), toolCount, count];
     return `| ${cells.map((cell) => inline(`${cell ?? "-"}`)).join(" | ")} |`;
   };
-  const head = `| Agent | Status | Provider | Model | Reasoning | Tokens | Tool calls | Findings |\n${"| --- ".repeat(8)}|`;
+  const head = `| Agent | Status | Provider | Model | Reasoning | Tokens | Cost | Tool calls | Findings |\n${"| --- ".repeat(9)}|`;
   return [...new Set(calls.map(({ description }) => description.phase))].flatMap((phase) => [
     `### ${inline(phase) || "No phase"}`,
     [head, ...calls.filter(({ description }) => description.phase === phase).map(row)].join("\n"),
@@ -69,6 +70,7 @@ export function reviewMarkdown(review: Review, runDir: string, run: RunState, st
     `Status: ${status}`,
     `Agents: ${done} of ${calls.length} done, ${calls.filter(({ result }) => result?.error).length} failed`,
     `Tokens: ${tokensOf(run.usage)}`,
+    `Cost: ${costText(run.usage)}`,
     `Tool calls: ${calls.reduce((sum, { toolCount }) => sum + toolCount, 0)}`,
     `Models: ${tally(calls.map(({ description: { provider, model } }) => `${provider}${model ? `/${model}` : ""}`))}`,
     `Findings: ${tally(all.map(({ verdict }) => verdict))}`,

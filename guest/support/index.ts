@@ -7,7 +7,16 @@ export { isFile, isInside, writeFiles } from "./files.js";
 export { sha256 } from "./hash.js";
 export { homePath } from "./home.js";
 export { endToEndHeaders } from "./http.js";
-export { canonicalJson, isObject, isTooDeep, type Json, type JsonObject, MAX_JSON_DEPTH, parseJson } from "./json.js";
+export {
+  canonicalJson,
+  isObject,
+  isTooDeep,
+  type Json,
+  type JsonObject,
+  jsonOrNothing,
+  MAX_JSON_DEPTH,
+  parseJson,
+} from "./json.js";
 export { jsonLine, jsonLines } from "./lines.js";
 export { fenced, inline } from "./markdown.js";
 export { MODEL_KEYS } from "./model-keys.js";

@@ -63,3 +63,12 @@ export function canonicalJson(value: unknown): string {
     isObject(child) ? Object.fromEntries(Object.entries(child).sort(([a], [b]) => (a < b ? -1 : 1))) : child,
   );
 }
+
+/** For text that may well be something else. */
+export function jsonOrNothing(text: string): Json | undefined {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

@@ -104,12 +104,13 @@ export class LiveCall {
   }
 
   private record(outcome: Pick<CallResult, "value" | "error">): CallResult {
-    const { index, usage, reason, startedAt } = this.state;
+    const { index, usage, model, reason, startedAt } = this.state;
     const { generation, runId } = this.context.header;
     const result = {
       ...outcome,
       ...this.facts,
       usage,
+      model,
       durationMs: startedAt && Date.now() - startedAt,
       generation,
       spent: spentBy(this.recorder.run),

@@ -4,6 +4,7 @@ import { ControlServer } from "../journal/control.js";
 import { type EventBody, JOURNAL_VERSION, type RunHeader, type Stored } from "../journal/events.js";
 import { failureOf } from "../journal/faults.js";
 import { type RunState, spentBy } from "../journal/fold.js";
+import { costOfChain } from "../journal/index.js";
 import { checkRunId, findRunDir, linkFromHome, runsDirOf } from "../journal/location.js";
 import { maskedInputs } from "../journal/masking.js";
 import { carryValue, storeValue } from "../journal/values.js";
@@ -103,5 +104,6 @@ function headerOf({ runId, workspace, file, options }: RunRequest, earlier: RunS
     file,
     options,
     spentBefore: earlier ? spentBy(earlier) : 0,
+    costBefore: earlier && costOfChain(earlier),
   };
 }

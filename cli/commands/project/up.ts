@@ -68,7 +68,7 @@ export async function up(options: UpOptions): Promise<void> {
   );
   reply.warnings.forEach(warn);
   if (options.json) printJson(reply);
-  else print(changesTable(reply.changes));
+  else print(`${changesTable(reply.changes)}\n${reply.budget}`);
 }
 
 /** With --json there is no live output, but a failed build is explained only by its last lines. */

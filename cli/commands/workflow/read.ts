@@ -4,7 +4,15 @@ import type { Command } from "commander";
 import { Option } from "commander";
 import { DURATION_RULE, parseDuration } from "../../../daemon/compose/duration.js";
 import type { CallState, RunState } from "../../../guest/journal/index.js";
-import { hasEnded, loadValue, RUN_STATUSES, tokensOf, unlinkFromHome } from "../../../guest/journal/index.js";
+import {
+  costText,
+  hasEnded,
+  loadValue,
+  parkText,
+  RUN_STATUSES,
+  tokensOf,
+  unlinkFromHome,
+} from "../../../guest/journal/index.js";
 import { didYouMean, messageOf, oneLine, plural, UserError } from "../../../guest/support/index.js";
 import { runDetail, runSummary } from "../../runs/json.js";
 import { allRunLocations, findRunLocation, type RunLocation } from "../../runs/locations.js";
@@ -15,7 +23,15 @@ import { formatCount, formatDuration, print, printJson, printValue, table, warn 
 import { markdownReport } from "../../views/text/report.js";
 import type { ReviewFormat } from "../../views/text/review.js";
 import { reviewText } from "../../views/text/review.js";
-import { countsText, eventLine, statusText, statusWord, summaryLines } from "../../views/text/run-text.js";
+import {
+  callCostText,
+  countsText,
+  deniedText,
+  eventLine,
+  statusText,
+  statusWord,
+  summaryLines,
+} from "../../views/text/run-text.js";
 import { canWatch, watchRun } from "../jobs/watch.js";
 
 export function addReadCommands(workflow: Command): void {
@@ -109,6 +125,7 @@ export async function runs(options: RunsOptions): Promise<void> {
       WORKFLOW: (row) => row.name,
       STATUS: (row) => row.statusText,
       CALLS: (row) => row.calls,
+      COST: (row) => costText(row.usage),
       WHERE: (row) => (row.agent ? `${row.project}/${row.agent}` : "host"),
       STARTED: (row) => row.startedAt,
     }),
@@ -117,7 +134,7 @@ export async function runs(options: RunsOptions): Promise<void> {
 
 function noteOn({ status, question, result, reason }: CallState): string | undefined {
   if (status === "waiting") return `${question?.text} [${question?.choices.join(" / ")}]`;
-  return result?.error?.message.slice(0, 200) ?? result?.changes?.branch ?? reason;
+  return result?.error?.message.slice(0, 200) ?? deniedText(result) ?? result?.changes?.branch ?? reason;
 }
 
 export async function status(runId: string, options: GlobalOptions): Promise<void> {
@@ -129,14 +146,13 @@ export async function status(runId: string, options: GlobalOptions): Promise<voi
     LABEL: ({ description }) => description.label,
     STATUS: (call) => statusWord(call.status),
     TOKENS: ({ usage }) => usage && formatCount(tokensOf(usage)),
+    COST: callCostText,
     TIME: ({ startedAt, endedAt }) =>
       startedAt && formatDuration((endedAt ?? (hasEnded(run) ? run.lastEventAt : Date.now())) - startedAt),
     KEY: ({ description }) => description.key,
     NOTE: noteOn,
   });
-  const parks = [...run.parked.values()].map(
-    ({ until, reason }) => `Parked until ${new Date(until).toISOString()}: ${oneLine(reason)}`,
-  );
+  const parks = [...run.parked.values()].map((park) => oneLine(parkText(park)));
   const error = run.error ? [`Error: ${oneLine(run.error.message)}`] : [];
   print(
     [calls, "", ...summaryLines(handle.runId, run), ...parks, ...error, `Folder: ${handle.location.dir}`].join("\n"),

@@ -1,10 +1,18 @@
-import type { CallDescription, CallState, JournalEvent, RunState } from "../../../guest/journal/index.js";
-import { emptyRun, hasEnded, tokensOf } from "../../../guest/journal/index.js";
+import type { CallState, JournalEvent, RunState } from "../../../guest/journal/index.js";
+import {
+  CAP_PARK,
+  costText,
+  emptyRun,
+  hasEnded,
+  modelOfCall,
+  parkText,
+  tokensOf,
+} from "../../../guest/journal/index.js";
 import { oneLine, UserError } from "../../../guest/support/index.js";
 import { optionsOf } from "../../../guest/workflow/index.js";
 import { type RunLocation, whereOf } from "../../runs/locations.js";
 import { RunHandle } from "../../runs/run-handle.js";
-import { statusText, statusWord } from "../text/run-text.js";
+import { callCostText, statusText, statusWord } from "../text/run-text.js";
 import type { Board, BoardCall, BoardPhase, CallDetail, Standing, TimedActivity } from "./board.js";
 import { isFinished } from "./board.js";
 import { callDetail } from "./call-detail.js";
@@ -14,7 +22,8 @@ const KEPT_ACTIVITY = 100;
 const KEPT_LOGS = 200;
 const NO_PHASE = "Calls";
 
-function modelOf({ provider, model, effort }: CallDescription): string | undefined {
+function modelOf(call: CallState): string | undefined {
+  const [{ provider, effort }, model] = [call.description, modelOfCall(call)];
   return provider && oneLine(`${provider}${model ? `/${model}` : ""}${effort ? `:${effort}` : ""}`);
 }
 
@@ -93,8 +102,8 @@ export class BoardReader {
       else if (!ended) phase.active = true;
       if (call.status === "failed") phase.failed++;
     }
-    const parks = [...run.parked].map(
-      ([provider, { until, reason }]) => `${provider} is parked until ${new Date(until).toISOString()}: ${reason}`,
+    const parks = [...run.parked].map(([provider, park]) =>
+      provider === CAP_PARK ? parkText(park) : `${provider} is ${parkText(park).replace("P", "p")}`,
     );
     const gone = run.status === "interrupted" ? ["Its engine is gone. A resume reuses every call that finished."] : [];
     return {
@@ -113,6 +122,8 @@ export class BoardReader {
       startedAt: run.startedAt,
       lastEventAt: run.lastEventAt,
       tokens: tokensOf(run.usage),
+      cost: costText(run.usage),
+      costUsd: run.usage.costUsd,
       // A dialect that writes a report names it in the run's last log line.
       reportPath: ended ? /^report: (\/.+)$/.exec(run.logs.at(-1) ?? "")?.[1] : undefined,
       phases,
@@ -124,7 +135,10 @@ export class BoardReader {
 
   private callOf(call: CallState, phase: number): BoardCall {
     const { index, description, status, usage, startedAt, endedAt } = call;
-    const isParked = status === "queued" && this.run.parked.has(description.provider ?? "");
+    const isParked =
+      status === "queued" &&
+      description.provider !== undefined &&
+      [description.provider, CAP_PARK].some((name) => this.run.parked.has(name));
     return {
       index,
       key: description.key,
@@ -132,8 +146,10 @@ export class BoardReader {
       kind: description.kind,
       phase,
       status: isParked ? "parked" : (statusWord(status) as Standing),
-      model: modelOf(description),
+      model: modelOf(call),
       tokens: usage && tokensOf(usage),
+      cost: callCostText(call),
+      costUsd: usage?.costUsd,
       tools: call.toolCount,
       askedAt: this.askedAt.get(index) ?? this.run.startedAt,
       startedAt,

@@ -25,6 +25,10 @@ export interface BoardCall {
   model?: string;
   /** Absent until the provider has told them. */
   tokens?: number;
+  /** What it cost or, if it was reused, saved: in words, with its marks. */
+  cost?: string;
+  /** Paid in this run. It is absent where no price is known. */
+  costUsd?: number;
   tools: number;
   askedAt: number;
   startedAt?: number;
@@ -63,6 +67,9 @@ export interface Board {
   startedAt: number;
   lastEventAt: number;
   tokens: number;
+  /** In words, with its marks. */
+  cost: string;
+  costUsd?: number;
   reportPath?: string;
   phases: BoardPhase[];
   calls: BoardCall[];
@@ -86,6 +93,7 @@ export interface CallDetail {
   result?: string;
   error?: string;
   branch?: string;
+  denied?: string;
   activity: TimedActivity[];
 }
 

@@ -70,6 +70,7 @@ export function callDetail(
     prompt: within(promptOf(runDir, call, maxLength), maxLength),
     result: valueText(runDir, result?.value, maxLength),
     error: result?.error?.message,
+    denied: result?.denied?.join("\n"),
     branch: result?.changes?.branch,
   };
 }

@@ -19,13 +19,19 @@ export function detailLines({ reader, board }: Dashboard, call: BoardCall, width
   const id = [board.runId, call.index, width, call.endedAt ?? reader.version].join();
   if (last?.id !== id) {
     const detail = reader.detail(call.index, MAX_LENGTH);
-    const parts = { Error: detail.error, Result: detail.result, Changes: detail.branch, Prompt: detail.prompt };
+    const parts = {
+      Error: detail.error,
+      Denied: detail.denied,
+      Result: detail.result,
+      Changes: detail.branch,
+      Prompt: detail.prompt,
+    };
     last = { id, detail, texts: Object.entries(parts).flatMap(([title, text]) => wrapped(title, text, width)) };
   }
   const { detail, texts } = last;
   const now = clockOf(board);
   const attempt = detail.attempts > 1 && `attempt ${detail.attempts}`;
-  const facts = [call.status, attempt, detail.permissions, call.model, board.resumedFrom && detail.reuse];
+  const facts = [call.status, attempt, detail.permissions, call.model, call.cost, board.resumedFrom && detail.reuse];
   const activity = detail.activity
     .slice(-RECENT)
     .reverse()

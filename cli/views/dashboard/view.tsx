@@ -83,7 +83,12 @@ function Rule({ title, note, width }: { title: string; note: string; width: numb
 function Header({ board }: { board: Board }): ReactNode {
   const { calls, problems, ended, runId, logs } = board;
   const finished = `${calls.filter(isFinished).length}/${calls.length} calls`;
-  const totals = [finished, `${shortCount(board.tokens)} tokens`, shortTime(clockOf(board) - board.startedAt)];
+  const totals = [
+    finished,
+    `${shortCount(board.tokens)} tokens`,
+    board.cost,
+    shortTime(clockOf(board) - board.startedAt),
+  ];
   const question = calls.find((call) => call.question)?.question;
   const news = question && `Waiting for you (a): ${question.text}`;
   const report = ended && `Report: ${board.reportPath ?? `agent-compose workflow report ${runId}`}`;
@@ -119,7 +124,7 @@ function PhaseRow({ phase, place, selected }: { phase: BoardPhase; place: number
 }
 
 interface RowProps {
-  /** The mark, label, status, model, tokens, tools and time. */
+  /** The mark, label, status, model, tokens, cost, tools and time. */
   cells: string[];
   width: number;
   color?: string;
@@ -127,9 +132,9 @@ interface RowProps {
   dimColor?: boolean;
 }
 
-/** A narrow window loses the status word, which the mark repeats, and then the model. */
+/** A narrow window loses the status word, which the mark repeats, then the cost and then the model. */
 function CallRow({ cells, width, color, ...style }: RowProps): ReactNode {
-  const [mark, label, status, model, tokens, tools, time] = cells;
+  const [mark, label, status, model, tokens, cost, tools, time] = cells;
   return (
     <Box gap={1}>
       <Cell width={2} color={color}>
@@ -148,7 +153,10 @@ function CallRow({ cells, width, color, ...style }: RowProps): ReactNode {
           {model}
         </Cell>
       )}
-      <Cell right {...style}>{`${tokens?.padStart(7)}${tools?.padStart(6)}${time?.padStart(7)}`}</Cell>
+      <Cell
+        right
+        {...style}
+      >{`${tokens?.padStart(7)}${width >= 64 ? cost?.padStart(9) : ""}${tools?.padStart(6)}${time?.padStart(7)}`}</Cell>
     </Box>
   );
 }
@@ -156,7 +164,9 @@ function CallRow({ cells, width, color, ...style }: RowProps): ReactNode {
 function cellsOf(call: BoardCall, selected: boolean, now: number): string[] {
   const { status, label, model = oneLine(call.kind), tools } = call;
   const mark = `${selected ? "›" : " "}${MARKS[status]}`;
-  return [mark, label, status, model, tokensText(call), tools ? String(tools) : "", timeText(call, now)];
+  // The detail has room for its marks, and for what a reused call saved.
+  const cost = call.tokens === undefined ? "" : call.cost?.split(" ")[0];
+  return [mark, label, status, model, tokensText(call), cost ?? "", tools ? String(tools) : "", timeText(call, now)];
 }
 
 function Lists({ dashboard, width, height }: { dashboard: Dashboard; width: number; height: number }): ReactNode {
@@ -182,7 +192,7 @@ function Lists({ dashboard, width, height }: { dashboard: Dashboard; width: numb
           note={range(firstCall, height - 2, calls.length)}
           width={right}
         />
-        <CallRow cells={["", "call", "status", "model", "tokens", "tools", "time"]} width={right} dimColor />
+        <CallRow cells={["", "call", "status", "model", "tokens", "cost", "tools", "time"]} width={right} dimColor />
         {calls.length === 0 && <Line dimColor>{`   No calls${board.ended ? "" : " yet"}.`}</Line>}
         {calls.slice(firstCall, firstCall + height - 2).map((call) => (
           <CallRow

@@ -3,11 +3,14 @@ import { loadValue, tokensOf } from "../../../guest/journal/index.js";
 import { fenced, inline } from "../../../guest/support/index.js";
 import type { RunLocation } from "../../runs/locations.js";
 import { formatCount, formatDuration } from "../../support/print.js";
-import { countsText, statusText, statusWord } from "./run-text.js";
+import { callCostText, countsText, deniedText, runCostText, statusText, statusWord } from "./run-text.js";
 
-function callSection(dir: string, { index, description, status, result, reason }: CallState): string[] {
+function callSection(dir: string, call: CallState): string[] {
+  const { index, description, status, result, reason } = call;
   const facts = [
     description.key,
+    callCostText(call),
+    deniedText(result),
     reason && `not reused: ${reason}`,
     result?.changes && `changes on ${result.changes.branch}`,
   ];
@@ -26,6 +29,7 @@ export function markdownReport({ runId, dir }: RunLocation, run: RunState): stri
     `Status: ${statusText(run)}`,
     `Calls: ${countsText(run)}`,
     `Tokens: ${formatCount(tokensOf(run.usage))}`,
+    `Cost: ${runCostText(run)}`,
     `Duration: ${formatDuration(run.lastEventAt - run.startedAt)}`,
   ];
   return [

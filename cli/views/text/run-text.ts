@@ -1,6 +1,17 @@
 import type { CallState, JournalEvent, RunState } from "../../../guest/journal/index.js";
-import { branchFailureText, countByStatus, spentBy, tokensOf } from "../../../guest/journal/index.js";
+import {
+  branchFailureText,
+  CAP_PARK,
+  costNotes,
+  costText,
+  countByStatus,
+  parkText,
+  savedBy,
+  spentBy,
+  tokensOf,
+} from "../../../guest/journal/index.js";
 import { clip, oneLine, plural } from "../../../guest/support/index.js";
+import { formatUsd } from "../../../guest/support/money/index.js";
 import { formatCount, formatDuration } from "../../support/print.js";
 
 // A run in words: a line for each event that a person wants to see, and a summary.
@@ -34,9 +45,11 @@ export function eventLine(event: JournalEvent, run: RunState): string | undefine
     case "run_paused":
       return event.paused ? "Paused: running calls finish, and no other starts" : "Going on";
     case "run_parked":
-      return `Parked until ${new Date(event.until).toISOString()}: ${short(event.reason)}`;
+      return parkText({ ...event, reason: short(event.reason) });
+    case "cap_changed":
+      return `The cap is now ${formatUsd(event.maxCost)}`;
     case "run_woke":
-      return `Woke: trying ${event.provider} again`;
+      return event.provider === CAP_PARK ? "Woke: the cap allows more" : `Woke: trying ${event.provider} again`;
     default: {
       const call = "index" in event ? run.calls[event.index - 1] : undefined;
       return call && callEventLine(event, call, run);
@@ -58,16 +71,40 @@ function callEventLine(event: JournalEvent, call: CallState, run: RunState): str
     case "call_skipped":
       return attempts > 0 ? callLine("stopped", call) : undefined;
     case "call_reused":
-      return callLine("reused", call, result?.error && "a failure that the script overcame");
+      return callLine("reused", call, callCostText(call), result?.error && "a failure that the script overcame");
     case "call_ended": {
-      if (result?.error) return callLine("failed", call, short(result.error.message));
+      if (result?.error) return callLine("failed", call, short(result.error.message), callCostText(call));
       const tokens = call.usage && `${formatCount(tokensOf(call.usage))} tokens`;
       const branch = result?.changes && `changes on ${result.changes.branch}`;
-      return callLine("done", call, formatDuration(event.at - (call.startedAt ?? event.at)), tokens, branch);
+      return callLine(
+        "done",
+        call,
+        formatDuration(event.at - (call.startedAt ?? event.at)),
+        tokens,
+        callCostText(call),
+        branch,
+        deniedText(result),
+      );
     }
     default:
       return undefined;
   }
+}
+
+/** What a call cost this run, or what reusing it saved. */
+export function callCostText({ usage, reused, result }: CallState): string | undefined {
+  if (!reused) return usage && costText(usage);
+  return result?.usage?.costUsd ? `saved ${costText(result.usage)}` : undefined;
+}
+
+export function runCostText(run: RunState): string {
+  const [notes, saved] = [costNotes(run.usage), savedBy(run)];
+  const noted = notes.length > 0 ? ` (${notes.join("; ")})` : "";
+  return `${costText(run.usage)}${noted}${saved?.costUsd ? `; reuse saved ${costText(saved)}` : ""}`;
+}
+
+export function deniedText(result: CallState["result"]): string | undefined {
+  return result?.denied && short(`denied: ${result.denied.join("; ")}`);
 }
 
 const STATUS_WORDS: Record<string, string> = { cached: "reused", error: "failed" };
@@ -106,6 +143,7 @@ export function summaryLines(
       .map((call) => callLine("failed", call, short(call.result?.error?.message ?? ""))),
     ...(failed.length > LISTED_FAILURES ? [`  and ${failed.length - LISTED_FAILURES} more`] : []),
     `Tokens: ${formatCount(tokensOf(run.usage))}${tokensOf(run.usage) ? ` (${parts})` : ""}${chain}`,
+    `Cost: ${runCostText(run)}`,
     `Resume: ${resumeCommand}`,
   ];
 }

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { countByStatus, hasEnded, JOURNAL_FILE, tokensOf } from "../../../guest/journal/index.js";
+import { costText, countByStatus, hasEnded, JOURNAL_FILE, tokensOf } from "../../../guest/journal/index.js";
 import { messageOf } from "../../../guest/support/index.js";
 import { allRunLocations, findRunLocation, type RunLocation, whereOf } from "../../runs/locations.js";
 import { RunHandle } from "../../runs/run-handle.js";
@@ -69,6 +69,7 @@ async function lineOf(handle: RunHandle): Promise<{ line: RunLine; isOver?: bool
       counts: Object.fromEntries(counts),
       failedCount,
       tokens: tokensOf(usage),
+      cost: costText(usage),
       startedAt,
       durationMs: (hasEnded(run) ? run.lastEventAt : Date.now()) - startedAt,
     };

@@ -25,6 +25,7 @@ export interface RunLine {
   counts?: Record<string, number>;
   failedCount?: number;
   tokens?: number;
+  cost?: string;
   startedAt?: number;
   durationMs?: number;
 }

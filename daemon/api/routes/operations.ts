@@ -1,7 +1,10 @@
 import { Hono } from "hono";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
+import type { Usage } from "../../../guest/journal/index.js";
+import { addUsd } from "../../../guest/support/money/index.js";
 import type { Services } from "../../projects/services.js";
 import type { JobRow } from "../../store/jobs.js";
+import { capViews } from "./usage.js";
 
 const STALLED_MS = 30_000;
 const DURATION_BUCKETS_S = [1, 10, 60, 300, 900, 3600, 4 * 3600, 24 * 3600];
@@ -66,6 +69,22 @@ function metricsOf({ store, jobs }: Services): Registry {
         next.set({ project, agent, trigger: id }, next_due / 1000);
     },
   );
+  const ledgerCounter = (name: string, help: string, read: (usage: Usage) => number): Counter =>
+    new Counter({
+      ...metric(name, help, "project", "agent", "model"),
+      collect() {
+        this.reset();
+        for (const { usage, ...labels } of store.ledger.totals()) this.inc(labels, read(usage));
+      },
+    });
+  ledgerCounter("cost_usd_total", "What models with a price were paid, in US dollars.", ({ costUsd = 0 }) => costUsd);
+  ledgerCounter("assumed_usd_total", "What the rest counts as against a cap.", ({ assumedUsd = 0 }) => assumedUsd);
+  ledgerCounter("input_tokens_total", "Tokens sent to models, cached ones included.", (usage) => usage.inputTokens);
+  ledgerCounter("output_tokens_total", "Tokens that models wrote.", (usage) => usage.outputTokens);
+  gauge(metric("day_cap_left_usd", "What is left today of a per_day cap.", "project", "agent"), (left) => {
+    for (const { project, agent = "", per_day, counted_usd } of capViews(store))
+      left.set({ project, agent }, addUsd(per_day, -counted_usd));
+  });
   gauge(metric("memory_bytes", "The daemon's resident memory."), (memory) => memory.set(process.memoryUsage.rss()));
   gauge(metric("uptime_seconds", "How long the daemon has run."), (uptime) => uptime.set(process.uptime()));
   return registry;

@@ -1,6 +1,7 @@
 import { join } from "node:path";
 import type { JournalEvent, RunHeader } from "../../journal/events.js";
-import { type CallState, tokensOf } from "../../journal/fold.js";
+import type { CallState } from "../../journal/fold.js";
+import { tokensOf } from "../../journal/index.js";
 import { loadValue } from "../../journal/values.js";
 import { reviewFiles, storeRootOf } from "../../reviews/files.js";
 import { type Files, folderName, writeFiles } from "../../support/files.js";

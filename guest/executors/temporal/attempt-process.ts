@@ -1,9 +1,10 @@
 // Runs one attempt in a worker's sandbox. It reads an `AttemptInput`, and prints a `CallOutput`.
+
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { Checkout } from "../../code/checkout.js";
-import { addUsage } from "../../journal/fold.js";
+import { addUsage } from "../../journal/index.js";
 import { abortOnSignals } from "../../process/signals.js";
 import { MCP_FILE } from "../../providers/mcp.js";
 import type { AgentRequest } from "../../providers/provider.js";

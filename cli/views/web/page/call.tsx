@@ -28,6 +28,7 @@ export function Call({ board, call, now, detail, children }: CallProps): VNode {
     Model: call.model,
     Access: detail?.permissions,
     Tokens: tokensText(call),
+    Cost: call.cost,
     Tools: call.tools,
     Time: timeText(call, now),
     Attempts: (detail?.attempts ?? 0) > 1 && detail?.attempts,
@@ -50,6 +51,7 @@ export function Call({ board, call, now, detail, children }: CallProps): VNode {
       </dl>
       <p class="muted">{detail?.reuse}</p>
       <Text title="Error" text={detail?.error} />
+      <Text title="Denied" text={detail?.denied} />
       <Text title="Result" text={detail?.result} />
       {detail && detail.activity.length > 0 && (
         <section aria-label="Activity">

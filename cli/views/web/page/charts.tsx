@@ -1,5 +1,7 @@
 /** @jsxImportSource preact */
+
 import type { VNode } from "preact";
+import { formatUsd } from "../../../../guest/support/money/index.js";
 import { type Board, type BoardCall, MARKS, shortTime } from "../../board/board.js";
 import { type ChoiceProps, choosable } from "./choice.js";
 import { Table } from "./parts.js";
@@ -38,14 +40,19 @@ export function Timeline(props: ChoiceProps): VNode {
 }
 
 function TokensBy({ board, what, nameOf }: { board: Board; what: string; nameOf(call: BoardCall): string }): VNode {
-  const groups = new Map<string, { name: string; calls: number; reused: number; tokens: number }>();
+  const groups = new Map<
+    string,
+    { name: string; calls: number; reused: number; tokens: number; costUsd: number; unpriced: boolean }
+  >();
   for (const call of board.calls) {
     const name = nameOf(call);
-    const group = groups.get(name) ?? { name, calls: 0, reused: 0, tokens: 0 };
+    const group = groups.get(name) ?? { name, calls: 0, reused: 0, tokens: 0, costUsd: 0, unpriced: false };
     groups.set(name, group);
     group.calls++;
     group.reused += Number(call.status === "reused");
     group.tokens += call.tokens ?? 0;
+    group.costUsd += call.costUsd ?? 0;
+    group.unpriced ||= Boolean(call.tokens) && call.costUsd === undefined;
   }
   return (
     <Table
@@ -58,6 +65,8 @@ function TokensBy({ board, what, nameOf }: { board: Board; what: string; nameOf(
         Calls: ({ calls }) => calls,
         Reused: ({ reused }) => reused,
         Tokens: ({ tokens }) => tokens.toLocaleString(),
+        Cost: ({ costUsd, unpriced }) =>
+          unpriced ? `${costUsd ? `${formatUsd(costUsd)} + ` : ""}unpriced` : formatUsd(costUsd),
         Share: ({ tokens }) => <meter max={board.tokens || 1} value={tokens} />,
       }}
     />

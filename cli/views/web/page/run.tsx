@@ -18,7 +18,7 @@ function Facts({ board, now, isLive }: { board: Board; now: number; isLive: bool
         <code title={runId}>{shortRunId(runId)}</code>
       </li>
       {resumedFrom && <li>resumes {isLive ? <RunLink runId={resumedFrom} /> : shortRunId(resumedFrom)}</li>}
-      {[where, providers, when(startedAt), shortTime(now - startedAt), `${shortCount(tokens)} tokens`].map(
+      {[where, providers, when(startedAt), shortTime(now - startedAt), `${shortCount(tokens)} tokens`, board.cost].map(
         (fact, place) => fact && <li key={place}>{fact}</li>,
       )}
     </ul>

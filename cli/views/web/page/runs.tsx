@@ -26,6 +26,7 @@ export function Runs(): VNode {
             Status: (run) => <Status {...run}>{run.statusText}</Status>,
             Calls: ({ counts }) => counts && <Counts counts={counts} />,
             Tokens: ({ tokens }) => tokens !== undefined && shortCount(tokens),
+            Cost: ({ cost }) => cost,
             Where: ({ where }) => where,
             Started: ({ startedAt }) => when(startedAt),
             Time: ({ durationMs }) => durationMs !== undefined && shortTime(durationMs),
