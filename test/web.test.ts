@@ -92,7 +92,7 @@ test("2,000 calls are one stop for Tab and can be walked by keys, in light and d
   await w.ok([...RUN, "--mock"]);
   const { page, sees } = await openPage(await serveUi(w, "r"), { colorScheme: "dark" });
   await sees("2000 done");
-  expect(await page.locator("[data-call]").count()).toBe(2000);
+  await eventually(async () => expect(await page.locator("[data-call]").count()).toBe(2000));
   await page.locator(".tabs button").last().focus();
   for (const key of ["Tab", "End", "ArrowLeft"]) await page.keyboard.press(key);
   await page.locator("aside", { hasText: "to: item 1999" }).waitFor();

@@ -6,8 +6,8 @@ import { resumeOf, type Start, startDetached } from "./start.js";
 
 /** What a person can ask of a run, from any view. A `call` is named as `findCall` takes it. */
 export type Steering =
-  | { type: "pause" | "resume" | "stop" }
-  /** With `inPlace`, a call that has finished meanwhile is left alone, and not redone. */
+  /** With `inPlace`, a run or a call that has ended meanwhile is left alone: no new run starts. */
+  | { type: "pause" | "resume" | "stop"; inPlace?: boolean }
   | { type: "stop-call" | "restart-call"; call: string; inPlace?: boolean }
   | { type: "approve"; call?: string; answer?: string };
 
@@ -33,6 +33,8 @@ export async function steer(
       return { handle, message: `${runId} is paused: running calls finish, and no other starts.` };
     case "resume": {
       const run = await handle.read();
+      if (steering.inPlace && hasEnded(run))
+        throw new UserError(`${runId} has ended meanwhile, so nothing was changed`);
       const next = hasEnded(run) ? await start(resumeOf(handle, run)) : undefined;
       if (next) return { handle: next, message: `${next.runId} resumes ${runId}.` };
       await setPaused(handle, false);

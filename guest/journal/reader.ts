@@ -4,7 +4,7 @@ import { messageOf, UserError } from "../support/errors.js";
 import { isObject, isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
 import { LineSplitter } from "../support/lines.js";
 import { MB } from "../support/text.js";
-import { JOURNAL_VERSION, type JournalEvent, journalEvent } from "./events.js";
+import { JOURNAL_VERSION, type JournalEvent, journalEvent, type RunHeader } from "./events.js";
 import { emptyRun, fold, type RunState } from "./fold.js";
 import { JOURNAL_FILE } from "./location.js";
 import { openRunFile } from "./run-file.js";
@@ -25,20 +25,36 @@ export class JournalReader {
 
   /** Folds what is new into `run`. `onEvent` sees the run as it stood after that event. */
   read(onEvent?: (event: JournalEvent) => void): RunState {
-    const fd = this.guarded(() => openRunFile(this.runDir, JOURNAL_FILE));
-    try {
-      const { size } = fstatSync(fd);
+    this.withFile((fd, size) => {
       while (this.offset < size) {
         for (const line of this.guarded(() => this.nextLines(fd, size))) {
           const event = this.guarded(() => this.take(line));
           onEvent?.(event);
         }
       }
+    });
+    return this.run;
+  }
+
+  /** Reads no further than the first line. The reader is of no other use after that. */
+  readHeader(): RunHeader {
+    return this.withFile((fd, size) => {
+      while (!this.run.header && this.offset < size) {
+        const [line] = this.guarded(() => this.nextLines(fd, Math.min(size, this.offset + 4096)));
+        if (line) this.guarded(() => this.take(line));
+      }
+    });
+  }
+
+  private withFile(read: (fd: number, size: number) => void): RunHeader {
+    const fd = this.guarded(() => openRunFile(this.runDir, JOURNAL_FILE));
+    try {
+      read(fd, fstatSync(fd).size);
     } finally {
       closeSync(fd);
     }
     if (!this.run.header) throw this.damaged("it has no first line");
-    return this.run;
+    return this.run.header;
   }
 
   hasGrown(): boolean {

@@ -12,11 +12,13 @@ import { oneLine, UserError } from "../../../guest/support/index.js";
 import { optionsOf } from "../../../guest/workflow/index.js";
 import { type RunLocation, whereOf } from "../../runs/locations.js";
 import { RunHandle } from "../../runs/run-handle.js";
+import { successorsOf } from "../../runs/successors.js";
 import { callCostText, statusText, statusWord } from "../text/run-text.js";
 import type { Board, BoardCall, BoardPhase, CallDetail, Standing, TimedActivity } from "./board.js";
 import { isFinished } from "./board.js";
-import { callDetail } from "./call-detail.js";
+import { callDetail, shownText } from "./call-detail.js";
 import { Joins } from "./joins.js";
+import { shortLabels } from "./labels.js";
 
 const KEPT_ACTIVITY = 100;
 const KEPT_LOGS = 200;
@@ -26,6 +28,15 @@ function modelOf(call: CallState): string | undefined {
   const [{ provider, effort }, model] = [call.description, modelOfCall(call)];
   return provider && oneLine(`${provider}${model ? `/${model}` : ""}${effort ? `:${effort}` : ""}`);
 }
+
+/** `root/pipeline:item:2:stage:0` is "pipeline item 2 stage 0". */
+const branchLabel = (scope: string): string =>
+  oneLine(
+    scope
+      .replace(/^root\//, "")
+      .replaceAll(":", " ")
+      .replaceAll("/", " › "),
+  );
 
 function providersOf({ header, calls }: RunState): string {
   const used = [...new Set(calls.flatMap(({ description }) => description.provider ?? []))].join(", ");
@@ -42,6 +53,7 @@ export class BoardReader {
   private joins = new Joins();
   private activity = new Map<number, TimedActivity[]>();
   private readonly askedAt = new Map<number, number>();
+  private resumedBy: string[] = [];
   private lineCount = 0;
   private board?: Board;
 
@@ -51,7 +63,8 @@ export class BoardReader {
 
   async read(): Promise<Board> {
     this.run = await this.handle.read((event, run) => this.take(event, run));
-    const version = `${this.lineCount}-${this.run.status}`;
+    if (hasEnded(this.run)) this.resumedBy = successorsOf(this.location);
+    const version = `${this.lineCount}-${this.run.status}-${this.resumedBy.length}`;
     if (!this.board || version !== this.version) this.board = this.boardOf(this.run);
     this.version = version;
     return this.board;
@@ -59,6 +72,9 @@ export class BoardReader {
 
   /** As of the last read. Its prompt and result are cut after `maxLength` characters. */
   detail(index: number, maxLength: number): CallDetail {
+    const branch = this.board?.failedBranches[-index - 1];
+    if (branch)
+      return { attempts: 0, reuse: "The script threw here, outside any call.", error: branch.error, activity: [] };
     const call = this.run.calls[index - 1];
     if (!call) throw new UserError(`the run has no call ${index}`);
     return { ...callDetail(this.location.dir, this.run, call, maxLength), activity: this.activity.get(index) ?? [] };
@@ -67,6 +83,11 @@ export class BoardReader {
   private take(event: JournalEvent, run: RunState): void {
     this.lineCount = event.n;
     if (event.type === "run_started") [this.joins, this.activity] = [new Joins(), new Map()];
+    if (event.type === "branch_failed" && event.counted) {
+      const index = -run.failedBranches.length;
+      this.joins.asked({ index, identity: event });
+      this.askedAt.set(index, event.at);
+    }
     const call = "index" in event ? run.calls[event.index - 1] : undefined;
     if (!call) return;
     if (event.type === "call_asked") {
@@ -77,7 +98,7 @@ export class BoardReader {
     const latest = event.type === "call_activity" || event.type === "call_retrying" ? call.activity.at(-1) : undefined;
     if (!latest) return;
     const kept = this.activity.get(call.index) ?? [];
-    if (kept.push({ at: event.at, kind: latest.kind, text: latest.text }) > KEPT_ACTIVITY) kept.shift();
+    if (kept.push({ at: event.at, kind: latest.kind, text: shownText(latest.text) }) > KEPT_ACTIVITY) kept.shift();
     this.activity.set(call.index, kept);
   }
 
@@ -95,13 +116,33 @@ export class BoardReader {
     for (const { title, detail } of run.meta?.phases ?? []) placeOf(title, detail && oneLine(detail));
     for (const title of run.phases) placeOf(title);
     const calls = run.calls.map((call) => this.callOf(call, placeOf(call.description.phase)));
+    const short = shortLabels(calls.map(({ label }) => label));
     for (const call of calls) {
+      call.short = short.get(call.label);
       const phase = phases[call.phase] as BoardPhase;
       phase.total++;
       if (isFinished(call)) phase.finished++;
       else if (!ended) phase.active = true;
       if (call.status === "failed") phase.failed++;
     }
+    const failedBranches = run.failedBranches.map(({ scope, error, phase }, at) => {
+      const [index, endedAt] = [-at - 1, this.askedAt.get(-at - 1) ?? run.startedAt];
+      const after = this.joins.after.get(index);
+      const before = run.calls[(this.joins.sets[after ?? -1]?.[0] ?? 0) - 1];
+      const place = placeOf(phase ?? before?.description.phase ?? "");
+      (phases[place] as BoardPhase).failed++;
+      const named = { index, key: scope, label: branchLabel(scope), kind: "branch", phase: place };
+      return {
+        ...named,
+        status: "failed" as const,
+        tools: 0,
+        askedAt: endedAt,
+        endedAt,
+        after,
+        error: shownText(error.message),
+      };
+    });
+
     const parks = [...run.parked].map(([provider, park]) =>
       provider === CAP_PARK ? parkText(park) : `${provider} is ${parkText(park).replace("P", "p")}`,
     );
@@ -115,7 +156,8 @@ export class BoardReader {
       failedCount: run.failedCount,
       ended,
       held: !ended && (run.paused || run.parked.size > 0),
-      problems: [...(run.error ? [run.error.message] : []), ...parks, ...gone],
+      problems: [...(run.error ? [run.error.message] : []), ...parks, ...gone].map(shownText),
+      resumedBy: this.resumedBy,
       where: whereOf(this.location),
       resumedFrom: run.header?.resumedFrom,
       providers: providersOf(run),
@@ -128,8 +170,9 @@ export class BoardReader {
       reportPath: ended ? /^report: (\/.+)$/.exec(run.logs.at(-1) ?? "")?.[1] : undefined,
       phases,
       calls,
+      failedBranches,
       joins: [...this.joins.sets],
-      logs: run.logs.slice(-KEPT_LOGS),
+      logs: run.logs.slice(-KEPT_LOGS).map(shownText),
     };
   }
 
@@ -155,7 +198,8 @@ export class BoardReader {
       startedAt,
       endedAt,
       after: this.joins.after.get(index),
-      question: status === "waiting" ? call.question : undefined,
+      question:
+        status === "waiting" && call.question ? { ...call.question, text: shownText(call.question.text) } : undefined,
     };
   }
 }

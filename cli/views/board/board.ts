@@ -14,9 +14,12 @@ export const MARKS = {
 export type Standing = keyof typeof MARKS;
 
 export interface BoardCall {
+  /** From 1. A branch that threw outside any call stands on the board too, and is numbered from -1 down. */
   index: number;
   key: string;
   label: string;
+  /** For where there is little room. */
+  short?: string;
   kind: string;
   /** Its place in `Board.phases`. */
   phase: number;
@@ -62,6 +65,7 @@ export interface Board {
   problems: string[];
   where: string;
   resumedFrom?: string;
+  resumedBy: string[];
   /** Those that were used, after the one that was asked for if that is another. */
   providers: string;
   startedAt: number;
@@ -73,6 +77,7 @@ export interface Board {
   reportPath?: string;
   phases: BoardPhase[];
   calls: BoardCall[];
+  failedBranches: (BoardCall & { error: string })[];
   /** Sets of calls, by their indexes. */
   joins: number[][];
   logs: string[];
@@ -89,13 +94,22 @@ export interface CallDetail {
   attempts: number;
   /** Why it was or was not reused. */
   reuse: string;
-  prompt: string;
+  prompt?: string;
   result?: string;
+  /** The result is an agent's own words, and no data. */
+  isProse?: boolean;
+  /** The result is a command's output. */
+  exitCode?: number;
   error?: string;
   branch?: string;
   denied?: string;
   activity: TimedActivity[];
 }
+
+/** All that can be chosen. */
+export const nodesOf = ({ calls, failedBranches }: Board): BoardCall[] => [...calls, ...failedBranches];
+
+export const nameOf = ({ index }: BoardCall): string => (index > 0 ? `a${index}` : "branch");
 
 export const isFinished = ({ status }: BoardCall): boolean => ["done", "reused", "failed"].includes(status);
 

@@ -2,7 +2,7 @@ import { closeSync, fstatSync, readSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { CallState, Reason, RunState, Stored } from "../../../guest/journal/index.js";
 import { callDirOf, ID, loadValue, openRunFile } from "../../../guest/journal/index.js";
-import { clip, messageOf } from "../../../guest/support/index.js";
+import { clip, isObject, type Json, messageOf, plain } from "../../../guest/support/index.js";
 import type { CallDetail } from "./board.js";
 
 const PREVIEW_LENGTH = 200;
@@ -46,11 +46,34 @@ function within(text: string, maxLength: number): string {
   return text.length <= maxLength ? text : `${clip(text, maxLength)}\n(cut after ${maxLength} characters)`;
 }
 
+/** As a terminal would leave it: with no escapes, and of a line that was drawn again only the last state. */
+export function shownText(text: string): string {
+  const lines = text.split(/\r*\n/).map((line) => line.split("\r").findLast(Boolean) ?? "");
+  return plain(lines.join("\n"));
+}
+
+function textOf(value: Json | undefined): string {
+  if (typeof value === "string") return shownText(value);
+  return JSON.stringify(value, (_key, part) => (typeof part === "string" ? shownText(part) : part), 2);
+}
+
+function resultOf(runDir: string, { description, result }: CallState, maxLength: number): Partial<CallDetail> {
+  try {
+    const value = result?.value && loadValue(runDir, result.value);
+    if (value === undefined) return {};
+    if (description.kind === "shell" && isObject(value))
+      return { result: within(textOf(value.output ?? ""), maxLength), exitCode: Number(value.exitCode) };
+    return { result: within(textOf(value), maxLength), isProse: typeof value === "string" };
+  } catch (error) {
+    return { result: `(${messageOf(error)})` };
+  }
+}
+
 /** Text as it is, anything else as JSON. A value that cannot be read says so, and hides nothing else of the run. */
 export function valueText(runDir: string, stored: Stored | undefined, maxLength: number): string | undefined {
   try {
     const value = stored && loadValue(runDir, stored);
-    return stored && within(typeof value === "string" ? value : JSON.stringify(value, null, 2), maxLength);
+    return stored && within(textOf(value), maxLength);
   } catch (error) {
     return `(${messageOf(error)})`;
   }
@@ -67,10 +90,10 @@ export function callDetail(
     permissions: call.description.permissions,
     attempts: call.attempts,
     reuse: reuseOf(call, run),
-    prompt: within(promptOf(runDir, call, maxLength), maxLength),
-    result: valueText(runDir, result?.value, maxLength),
-    error: result?.error?.message,
-    denied: result?.denied?.join("\n"),
+    prompt: within(shownText(promptOf(runDir, call, maxLength)), maxLength),
+    ...resultOf(runDir, call, maxLength),
+    error: result?.error && shownText(result.error.message),
+    denied: result?.denied && shownText(result.denied.join("\n")),
     branch: result?.changes?.branch,
   };
 }

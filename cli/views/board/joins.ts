@@ -9,6 +9,8 @@ interface Lane {
   ended: CallState[];
 }
 
+type Step = { index: number; identity: { scope: string } };
+
 const FAN_OUT = /^((?:parallel|pipeline)(?:#\d+)?):(?:item:)?(\d+)/;
 
 /**
@@ -23,7 +25,7 @@ export class Joins {
   private readonly passedJoins = new Set<number>();
   private readonly passedCalls = new Set<number>();
 
-  asked(call: CallState): void {
+  asked(call: Step): void {
     const join = this.advance(this.lanesOf(call).at(-1) ?? this.root);
     if (join !== undefined) this.after.set(call.index, join);
   }
@@ -43,7 +45,7 @@ export class Joins {
   }
 
   /** From the root down. All the stages of a pipeline's item are one lane. */
-  private lanesOf({ identity }: CallState): Lane[] {
+  private lanesOf({ identity }: Step): Lane[] {
     const lanes = [this.root];
     let lane = this.root;
     for (const segment of identity.scope.split("/").slice(1)) {

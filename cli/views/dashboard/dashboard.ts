@@ -1,9 +1,10 @@
 import { messageOf } from "../../../guest/support/index.js";
 import type { RunLocation } from "../../runs/locations.js";
+import { findRunLocation } from "../../runs/locations.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { type Steering, steer } from "../../runs/steer.js";
 import { saveWorkflow } from "../../workflows/save.js";
-import { type Board, type BoardCall, isUnderWay, warningOf } from "../board/board.js";
+import { type Board, type BoardCall, isUnderWay, nameOf, nodesOf, warningOf } from "../board/board.js";
 import { BoardReader } from "../board/board-reader.js";
 
 const REFRESH_MS = 300;
@@ -57,7 +58,7 @@ export class Dashboard {
   }
 
   get selection(): { phase: number; calls: BoardCall[]; row: number; call?: BoardCall } {
-    const all = this.board.calls;
+    const all = nodesOf(this.board);
     const having = (status: string): BoardCall | undefined => all.find((call) => call.status === status);
     const followed =
       having("waiting") ?? having("running") ?? all.find(isUnderWay) ?? having("interrupted") ?? all.at(-1);
@@ -130,15 +131,22 @@ export class Dashboard {
     else if (key === "return") this.showsDetail = !this.showsDetail;
     else if (key === "j" || key === "k") this.scroll = Math.max(0, this.scroll + (key === "j" ? 1 : -1));
     else if (key === "p" && board.ended) this.confirm({ type: "resume" });
-    else if (key === "p") this.send({ type: board.held ? "resume" : "pause" });
+    else if (key === "p") this.send({ type: board.held ? "resume" : "pause", inPlace: true });
+    else if (key === "[" || key === "]") this.visit(key === "[" ? board.resumedFrom : board.resumedBy.at(-1));
     else if (key === "a") this.approve(call?.question ? call : board.calls.find(({ question }) => question));
     else if (key === "s") this.save();
-    else if (key === "r" && call) this.confirm({ type: "restart-call", call: call.key }, call);
+    else if (key === "r" && call && call.index > 0)
+      this.confirm({ type: "restart-call", call: call.key, inPlace: isUnderWay(call) }, call);
     else if (key !== "x" && key !== "X") return;
     else if (board.ended) this.say("The run has ended.");
     else if (key === "X" || !call) this.confirm({ type: "stop" });
     else if (isUnderWay(call)) this.confirm({ type: "stop-call", call: call.key }, call);
-    else this.say(`a${call.index} is not under way. X stops the run.`);
+    else this.say(`${nameOf(call)} is not under way. X stops the run.`);
+  }
+
+  private visit(runId: string | undefined): void {
+    if (!runId) return;
+    void this.work("Opening…", async () => this.show(findRunLocation(runId)).then(() => `This is ${runId}.`));
   }
 
   /** A restart stops a run and then starts another, and must not be left between the two. */

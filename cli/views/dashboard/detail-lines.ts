@@ -19,10 +19,12 @@ export function detailLines({ reader, board }: Dashboard, call: BoardCall, width
   const id = [board.runId, call.index, width, call.endedAt ?? reader.version].join();
   if (last?.id !== id) {
     const detail = reader.detail(call.index, MAX_LENGTH);
+    const isOutput = detail.exitCode !== undefined;
+    const result = isOutput ? `exit code ${detail.exitCode}\n${detail.result}` : detail.result;
     const parts = {
       Error: detail.error,
       Denied: detail.denied,
-      Result: detail.result,
+      Result: result,
       Changes: detail.branch,
       Prompt: detail.prompt,
     };

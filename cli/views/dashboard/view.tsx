@@ -8,6 +8,7 @@ import {
   clockOf,
   isFinished,
   MARKS,
+  nameOf,
   shortCount,
   shortTime,
   timeText,
@@ -92,7 +93,9 @@ function Header({ board }: { board: Board }): ReactNode {
   const question = calls.find((call) => call.question)?.question;
   const news = question && `Waiting for you (a): ${question.text}`;
   const report = ended && `Report: ${board.reportPath ?? `agent-compose workflow report ${runId}`}`;
-  const second = [board.providers, board.where, board.description].filter(Boolean).join(" · ");
+  const successor = board.resumedBy.length > 0 && `Resumed by ${board.resumedBy.at(-1)} (press ])`;
+  const before = board.resumedFrom && `resumes ${board.resumedFrom.slice(0, 12)} (press [)`;
+  const second = [before, board.providers, board.where, board.description].filter(Boolean).join(" · ");
   return (
     <>
       <Box gap={2} flexShrink={0}>
@@ -103,8 +106,8 @@ function Header({ board }: { board: Board }): ReactNode {
         <Cell>{totals.join(" · ")}</Cell>
       </Box>
       {problems.length > 0 ? <Line color="red">{oneLine(problems.join(" "))}</Line> : <Line dimColor>{second}</Line>}
-      <Line color={news && "yellow"} wrap={report ? "truncate-middle" : "truncate-end"}>
-        {oneLine(news || report || (logs.at(-1) ?? runId))}
+      <Line color={news || successor ? "yellow" : undefined} wrap={report ? "truncate-middle" : "truncate-end"}>
+        {oneLine(news || successor || report || (logs.at(-1) ?? runId))}
       </Line>
     </>
   );
@@ -140,7 +143,7 @@ function CallRow({ cells, width, color, ...style }: RowProps): ReactNode {
       <Cell width={2} color={color}>
         {mark}
       </Cell>
-      <Cell grow {...style}>
+      <Cell grow wrap="truncate-middle" {...style}>
         {label}
       </Cell>
       {width >= 75 && (
@@ -162,7 +165,7 @@ function CallRow({ cells, width, color, ...style }: RowProps): ReactNode {
 }
 
 function cellsOf(call: BoardCall, selected: boolean, now: number): string[] {
-  const { status, label, model = oneLine(call.kind), tools } = call;
+  const { status, short: label = call.label, model = oneLine(call.kind), tools } = call;
   const mark = `${selected ? "›" : " "}${MARKS[status]}`;
   // The detail has room for its marks, and for what a reused call saved.
   const cost = call.tokens === undefined ? "" : call.cost?.split(" ")[0];
@@ -217,7 +220,7 @@ function Detail({ dashboard, width, height }: { dashboard: Dashboard; width: num
   return (
     <Box flexDirection="column" height={height} flexShrink={0}>
       <Rule
-        title={call ? `a${call.index} ${call.label}` : "Log"}
+        title={call ? `${nameOf(call)} ${call.label}` : "Log"}
         note={range(scroll, size, lines.length)}
         width={width}
       />

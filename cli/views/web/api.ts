@@ -12,8 +12,8 @@ import type { ProjectReply, ProjectsReply } from "./shapes.js";
 const HISTORY_LENGTH = 20;
 
 const steering = z.discriminatedUnion("type", [
-  z.object({ type: z.enum(["pause", "resume", "stop"]) }),
-  z.object({ type: z.enum(["stop-call", "restart-call"]), call: z.string() }),
+  z.object({ type: z.enum(["pause", "resume", "stop"]), inPlace: z.boolean().optional() }),
+  z.object({ type: z.enum(["stop-call", "restart-call"]), call: z.string(), inPlace: z.boolean().optional() }),
   z.object({ type: z.literal("approve"), call: z.string(), answer: z.string() }),
 ]);
 const invocation = z.object({ payload: z.string().optional(), mock: z.boolean().optional() });
@@ -76,7 +76,7 @@ export function apiRoutes(): Hono {
     .get("/runs/:run/calls/:index", async (context) => {
       const reader = runs.reader(context.req.param("run"));
       await reader.read();
-      return context.json(reader.detail(checked(count, context.req.param("index")), MAX_TEXT_LENGTH));
+      return context.json(reader.detail(checked(z.coerce.number().int(), context.req.param("index")), MAX_TEXT_LENGTH));
     })
     .post("/runs/:run/controls", async (context) => {
       const asked = checked(steering, await bodyOf(context));

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import type { RunLocation } from "../../runs/locations.js";
+import { nodesOf } from "../board/board.js";
 import { BoardReader } from "../board/board-reader.js";
 import { MAX_TEXT_LENGTH, runReply } from "./runs.js";
 import type { Snapshot } from "./shapes.js";
@@ -40,5 +41,6 @@ export async function reportHtml(location: RunLocation): Promise<string> {
   const reply = await runReply(reader);
   const { calls } = reply.board;
   const maxLength = Math.min(MAX_TEXT_LENGTH, Math.floor(REPORT_LENGTH / 2 / calls.length));
-  return pageHtml({ ...reply, details: calls.map(({ index }) => reader.detail(index, maxLength)) });
+  const details = nodesOf(reply.board).map(({ index }) => [index, reader.detail(index, maxLength)]);
+  return pageHtml({ ...reply, details: Object.fromEntries(details), takenAt: Date.now() });
 }

@@ -20,7 +20,10 @@ function identityOf({ dir }: RunLocation): string {
 
 export async function runReply(reader: BoardReader): Promise<RunReply> {
   const board = await reader.read();
-  return { version: reader.version, board, result: valueText(reader.location.dir, reader.run.result, MAX_TEXT_LENGTH) };
+  const { run, location, version } = reader;
+  const result = valueText(location.dir, run.result, MAX_TEXT_LENGTH);
+  // Data is shown as JSON, which begins with a bracket.
+  return { version, board, result, isProse: !/^[[{]\n/.test(result ?? "") };
 }
 
 /** Pages ask again every second, so this reads only what is new in each journal. */
@@ -64,6 +67,7 @@ async function lineOf(handle: RunHandle): Promise<{ line: RunLine; isOver?: bool
     const line: RunLine = {
       ...named,
       name: meta?.name,
+      resumedFrom: run.header?.resumedFrom,
       status,
       statusText: statusText(run),
       counts: Object.fromEntries(counts),

@@ -10,6 +10,7 @@ import { bearerOf, isSameSecret } from "../../../daemon/api/secrets.js";
 import { codeOf, MB, messageOf, UserError } from "../../../guest/support/index.js";
 import { apiRoutes } from "./api.js";
 import { pageHtml } from "./html.js";
+import { onlyOnce } from "./once.js";
 
 export { reportHtml } from "./html.js";
 
@@ -40,8 +41,11 @@ function makeApp(token: string): Hono {
           ),
     )
     .use(bodyLimit({ maxSize: MAX_BODY_BYTES, onError: (context) => context.json(tooLarge, 413) }))
+    .use(onlyOnce())
     .route("/api", apiRoutes())
-    .onError((error, context) => context.json({ error: messageOf(error) }, error instanceof UserError ? 400 : 500));
+    .onError((error, context) =>
+      context.json({ error: messageOf(error) }, error instanceof UserError ? (error.exitCode === 3 ? 503 : 400) : 500),
+    );
 }
 
 /** Serves until the process ends. The token is in the address's fragment, which a browser sends to nobody. */

@@ -8,11 +8,15 @@ export interface RunReply {
   version: string;
   board: Board;
   result?: string;
+  /** The result is Markdown: an agent's own words, or a review's report. */
+  isProse?: boolean;
 }
 
 /** All that a page with no server behind it shows. */
 export interface Snapshot extends RunReply {
-  details: CallDetail[];
+  /** By index. */
+  details: Record<number, CallDetail>;
+  takenAt: number;
 }
 
 /** A run that cannot be read has the status `unreadable`, and says why in `statusText`. */
@@ -22,6 +26,7 @@ export interface RunLine {
   status: string;
   statusText: string;
   where: string;
+  resumedFrom?: string;
   counts?: Record<string, number>;
   failedCount?: number;
   tokens?: number;

@@ -1,18 +1,18 @@
 /** @jsxImportSource preact */
-import type { ComponentChildren, VNode } from "preact";
-import { type Board, type BoardCall, type CallDetail, shortTime, timeText, tokensText } from "../../board/board.js";
-import { Problem, Status } from "./parts.js";
-import { ask, usePoll } from "./server.js";
 
-export function Text({ title, text }: { title: string; text?: string }): VNode | null {
-  if (text === undefined) return null;
-  return (
-    <section aria-label={title}>
-      <h3>{title}</h3>
-      <pre>{text}</pre>
-    </section>
-  );
-}
+import type { ComponentChildren, VNode } from "preact";
+import {
+  type Board,
+  type BoardCall,
+  type CallDetail,
+  nameOf,
+  shortTime,
+  timeText,
+  tokensText,
+} from "../../board/board.js";
+import { Problem, Status } from "./parts.js";
+import { type Ask, usePoll } from "./server.js";
+import { Text } from "./text.js";
 
 interface CallProps {
   board: Board;
@@ -38,7 +38,7 @@ export function Call({ board, call, now, detail, children }: CallProps): VNode {
   return (
     <aside aria-label="The chosen call">
       <h2>
-        {call.label} <small>a{call.index}</small>
+        {call.label} <small>{nameOf(call)}</small>
       </h2>
       <div class="controls">
         <Status status={call.status} />
@@ -52,7 +52,12 @@ export function Call({ board, call, now, detail, children }: CallProps): VNode {
       <p class="muted">{detail?.reuse}</p>
       <Text title="Error" text={detail?.error} />
       <Text title="Denied" text={detail?.denied} />
-      <Text title="Result" text={detail?.result} />
+      <Text
+        title="Result"
+        text={detail?.result}
+        isProse={detail?.isProse}
+        note={detail?.exitCode === undefined ? undefined : `exit code ${detail.exitCode}`}
+      />
       {detail && detail.activity.length > 0 && (
         <section aria-label="Activity">
           <h3>Activity</h3>
@@ -76,7 +81,8 @@ export function Call({ board, call, now, detail, children }: CallProps): VNode {
 export function LiveCall(props: CallProps): VNode {
   const { board, call } = props;
   const path = `runs/${board.runId}/calls/${call.index}`;
-  const read = async (last?: CallDetail): Promise<CallDetail | null> => (last && call.endedAt ? null : ask(path));
+  const read = async (ask: Ask, last?: CallDetail): Promise<CallDetail | null> =>
+    last && call.endedAt ? null : ask(path);
   const { value, error } = usePoll(read, 700, [path, call.status]);
   return (
     <Call {...props} detail={value}>

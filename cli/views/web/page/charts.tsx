@@ -1,12 +1,17 @@
 /** @jsxImportSource preact */
 
 import type { VNode } from "preact";
+import { useRef } from "preact/hooks";
 import { formatUsd } from "../../../../guest/support/money/index.js";
-import { type Board, type BoardCall, MARKS, shortTime } from "../../board/board.js";
+import { type Board, type BoardCall, MARKS, nodesOf, shortTime } from "../../board/board.js";
 import { type ChoiceProps, choosable } from "./choice.js";
 import { Table } from "./parts.js";
+import { useSight } from "./sight.js";
+import { Label } from "./text.js";
 
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
+
+const ROW = 24;
 
 /** A line while a call waited, and a bar while it ran. */
 export function Timeline(props: ChoiceProps): VNode {
@@ -14,19 +19,29 @@ export function Timeline(props: ChoiceProps): VNode {
   const span = Math.max(now - board.startedAt, 1);
   const stretch = (from: number, to: number): string =>
     `left:${((from - board.startedAt) / span) * 100}%;width:${(Math.max(to - from, 0) / span) * 100}%`;
+  const element = useRef<HTMLDivElement>(null);
+  const all = nodesOf(board);
+  const isInSight = useSight(element, ROW * all.findIndex(({ index }) => index === props.chosen?.index));
   return (
-    <div class="timeline">
+    <div ref={element} class="timeline" style={`height:${ROW * (all.length + 1.5)}px`}>
       <div class="axis">
         {TICKS.map((part) => (
           <span key={part}>{span < 20_000 ? `${((span * part) / 1000).toFixed(2)}s` : shortTime(span * part)}</span>
         ))}
       </div>
-      {board.calls.map((call) => {
+      {all.map((call, at) => {
+        if (!isInSight(ROW * at) && at > 0 && at < all.length - 1) return null;
         const { askedAt, endedAt = now, startedAt = endedAt } = call;
         return (
-          <button key={call.index} type="button" class={call.status} {...choosable(call, props)}>
+          <button
+            key={call.index}
+            type="button"
+            class={call.status}
+            style={`top:${ROW * (at + 1)}px`}
+            {...choosable(call, props)}
+          >
             <span class="name">
-              <i>{MARKS[call.status]}</i> {call.label}
+              <i>{MARKS[call.status]}</i> <Label text={call.short ?? call.label} />
             </span>
             <span class="track">
               <span class="wait" style={stretch(askedAt, startedAt)} />

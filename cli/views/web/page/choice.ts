@@ -4,7 +4,8 @@ export interface ChoiceProps {
   board: Board;
   now: number;
   chosen?: BoardCall;
-  choose(index: number): void;
+  /** `inPassing` is for a step with a key, which Back need not repeat. */
+  choose(index: number, inPassing: boolean): void;
 }
 
 /** What makes an element one of the calls to choose from. Together they are one stop for Tab. */
@@ -15,7 +16,7 @@ export function choosable(call: BoardCall, { chosen, choose }: ChoiceProps) {
     "aria-pressed": call.index === chosen?.index,
     tabIndex: call.index === chosen?.index ? 0 : -1,
     title: `${call.label}: ${call.status}`,
-    onClick: () => choose(call.index),
+    onClick: (event: MouseEvent) => choose(call.index, event.detail === 0),
     onKeyDown: moveByKey,
   };
 }

@@ -2,66 +2,94 @@
 import type { VNode } from "preact";
 import type { Steering } from "../../../runs/steer.js";
 import { type Board, type BoardCall, isUnderWay, warningOf } from "../../board/board.js";
-import { ask, type Sending } from "./server.js";
+import { go, pathOf } from "./address.js";
+import { Action } from "./parts.js";
+import type { Sending } from "./server.js";
 
 interface ControlProps {
-  board: Board;
+  runId: string;
   sending: Sending;
 }
 
-function control({ board, sending }: ControlProps, title: string, steering: Steering, warning?: string): VNode {
-  const task = async (): Promise<string> => {
-    const { runId, message } = await ask<{ runId: string; message: string }>(`runs/${board.runId}/controls`, steering);
-    if (runId !== board.runId) location.hash = `#/runs/${runId}`;
-    return message;
+function Control({
+  runId,
+  sending,
+  title,
+  steering,
+  warning,
+}: ControlProps & { title: string; steering: Steering; warning?: string }): VNode {
+  const follow = (reply: { runId: string; message: string }): string => {
+    if (reply.runId !== runId) go(`#/${pathOf("runs", reply.runId)}`);
+    return reply.message;
   };
-  const onClick = (): void => {
-    if (!sending.isBusy && (!warning || confirm(warning))) void sending.send(task);
-  };
-  // A button that is really disabled loses the focus.
   return (
-    <button type="button" aria-disabled={sending.isBusy} onClick={onClick}>
-      {title}
-    </button>
+    <Action
+      {...{ sending, title, warning }}
+      act={() => sending.send(pathOf("runs", runId, "controls"), steering, follow)}
+    />
   );
 }
 
-export function RunControls(props: ControlProps): VNode {
-  const { ended, held } = props.board;
+/** Stop is sent by `stopping`, so that it works while another control is still under way. */
+export function RunControls({
+  board,
+  stopping,
+  sending,
+}: {
+  board: Board;
+  sending: Sending;
+  stopping: Sending;
+}): VNode {
+  const { ended, held, runId } = board;
   return (
     <div class="controls">
-      {ended || held
-        ? control(props, "Resume", { type: "resume" }, ended ? warningOf("resume") : undefined)
-        : control(props, "Pause", { type: "pause" })}
-      {!ended && control(props, "Stop", { type: "stop" }, warningOf("stop"))}
+      {ended || held ? (
+        <Control
+          {...{ runId, sending }}
+          title="Resume"
+          steering={{ type: "resume", inPlace: !ended }}
+          warning={ended ? warningOf("resume") : undefined}
+        />
+      ) : (
+        <Control {...{ runId, sending }} title="Pause" steering={{ type: "pause" }} />
+      )}
+      {(!ended || sending.isBusy) && (
+        <Control
+          runId={runId}
+          sending={stopping}
+          title="Stop"
+          steering={{ type: "stop" }}
+          warning={warningOf("stop")}
+        />
+      )}
     </div>
   );
 }
 
-export function CallControls(props: ControlProps & { call: BoardCall }): VNode {
-  const { call } = props;
-  const button = (title: string, type: "stop-call" | "restart-call"): VNode =>
-    control(props, title, { type, call: call.key }, warningOf(type, call));
+export function CallControls({ call, ...props }: ControlProps & { call: BoardCall }): VNode {
+  const inPlace = isUnderWay(call);
+  const button = (title: string, type: "stop-call" | "restart-call"): VNode => (
+    <Control {...props} title={title} steering={{ type, call: call.key, inPlace }} warning={warningOf(type, call)} />
+  );
   return (
     <>
-      {button(isUnderWay(call) ? "Restart call" : "Redo call", "restart-call")}
-      {isUnderWay(call) && button("Stop call", "stop-call")}
+      {button(inPlace ? "Restart call" : "Redo call", "restart-call")}
+      {inPlace && button("Stop call", "stop-call")}
     </>
   );
 }
 
-export function Questions(props: ControlProps): VNode {
+/** Each button is tied to the call whose question it stands beside. */
+export function Question({
+  call: { key, question },
+  ...props
+}: ControlProps & { call: Pick<BoardCall, "key" | "question"> }): VNode {
   return (
-    <>
-      {props.board.calls.map(
-        ({ question, key }) =>
-          question && (
-            <div key={key} class="banner waiting">
-              <span>{question.text}</span>
-              {question.choices.map((answer) => control(props, answer, { type: "approve", call: key, answer }))}
-            </div>
-          ),
-      )}
-    </>
+    <div class="banner waiting">
+      <span>{question?.text}</span>
+      {question?.choices.map((answer) => (
+        <Control key={answer} {...props} title={answer} steering={{ type: "approve", call: key, answer }} />
+      ))}
+    </div>
   );
 }

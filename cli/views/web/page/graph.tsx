@@ -1,9 +1,15 @@
 /** @jsxImportSource preact */
+
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { MARKS, shortCount, timeText } from "../../board/board.js";
 import { type ChoiceProps, choosable } from "./choice.js";
-import { layOut, type Placed } from "./layout.js";
+import { type Layout, layOut, NARROW, type Placed } from "./layout.js";
+import { useSight } from "./sight.js";
+import { Label } from "./text.js";
+
+/** Until its width is known. */
+const NOTHING: Layout = { bands: [], frames: [], edges: "", height: 0 };
 
 function node({ call, x, y, width, height, isTile }: Placed, props: ChoiceProps): VNode {
   const tokens = call.tokens && `${shortCount(call.tokens)} tokens`;
@@ -17,7 +23,7 @@ function node({ call, x, y, width, height, isTile }: Placed, props: ChoiceProps)
       {...choosable(call, props)}
     >
       <i>{MARKS[call.status]}</i>
-      {!isTile && <b>{call.label}</b>}
+      {!isTile && <Label text={call.short ?? call.label} />}
       {!isTile && <small>{facts}</small>}
     </button>
   );
@@ -26,7 +32,7 @@ function node({ call, x, y, width, height, isTile }: Placed, props: ChoiceProps)
 export function Graph(props: ChoiceProps): VNode {
   const { board } = props;
   const element = useRef<HTMLDivElement>(null);
-  const [width, setWidth] = useState(800);
+  const [width, setWidth] = useState(0);
   useLayoutEffect(() => {
     const graph = element.current as HTMLElement;
     const observer = new ResizeObserver(() => setWidth(graph.clientWidth));
@@ -34,9 +40,12 @@ export function Graph(props: ChoiceProps): VNode {
     setWidth(graph.clientWidth);
     return () => observer.disconnect();
   }, []);
-  const { bands, frames, edges, height } = useMemo(() => layOut(board, width), [board, width]);
+  const { bands, frames, edges, height } = useMemo(() => (width > 0 ? layOut(board, width) : NOTHING), [board, width]);
+  const nodes = bands.flatMap((band) => band.nodes);
+  const isInSight = useSight(element, nodes.find(({ call }) => call.index === props.chosen?.index)?.y ?? 0);
+  const drawn = nodes.filter(({ y }, at) => isInSight(y) || at === 0 || at === nodes.length - 1);
   return (
-    <div ref={element} class="graph" style={`height:${height}px`}>
+    <div ref={element} class={width < NARROW ? "graph narrow" : "graph"} style={`height:${height}px`}>
       {board.phases.map(({ title, detail, finished, total }, place) => (
         <div key={place} class="band" style={`height:${bands[place]?.height}px`}>
           <h3 title={detail ?? title}>{title}</h3>
@@ -49,7 +58,7 @@ export function Graph(props: ChoiceProps): VNode {
           <rect key={frame.y} rx={10} {...frame} />
         ))}
       </svg>
-      {bands.flatMap(({ nodes }) => nodes).map((placed) => node(placed, props))}
+      {drawn.map((placed) => node(placed, props))}
     </div>
   );
 }

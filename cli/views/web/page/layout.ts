@@ -1,8 +1,12 @@
 import type { Board, BoardCall } from "../../board/board.js";
+import { nodesOf } from "../../board/board.js";
 
 // Where a run's graph is drawn: a band for each phase, and in it a row for each step of depth.
 
 const TITLE_WIDTH = 132;
+/** Below this width a phase's title stands above its calls, and not beside them. */
+export const NARROW = 520;
+const TITLE_HEIGHT = 20;
 const PAD = 16;
 const BAND_PAD = 22;
 const GAP = 10;
@@ -37,11 +41,12 @@ export interface Layout {
 }
 
 /** For each phase, its calls by how many calls came before them in a chain. */
-function rowsOf({ phases, calls, joins }: Board): BoardCall[][][] {
+function rowsOf(board: Board): BoardCall[][][] {
+  const { phases, joins } = board;
   const rows = phases.map(() => new Map<number, BoardCall[]>());
   const depths = new Map<number, number>();
   const joinDepths: number[] = [];
-  for (const call of calls) {
+  for (const call of nodesOf(board)) {
     const { after } = call;
     if (after !== undefined)
       joinDepths[after] ??= 1 + (joins[after] ?? []).reduce((most, one) => Math.max(most, depths.get(one) ?? 0), 0);
@@ -58,7 +63,7 @@ function rowsOf({ phases, calls, joins }: Board): BoardCall[][][] {
   );
 }
 
-function placeRow(row: BoardCall[], y: number, room: number, frames: Layout["frames"]): Placed[] {
+function placeRow(row: BoardCall[], { x: start, y }: Point, room: number, frames: Layout["frames"]): Placed[] {
   const fitting = (size: number, gap: number): number => Math.max(1, Math.floor((room + gap) / (size + gap)));
   const isTile = row.length > MOST_CARD_LINES * fitting(CARD.least, GAP);
   const gap = isTile ? TILE_GAP : GAP;
@@ -67,7 +72,7 @@ function placeRow(row: BoardCall[], y: number, room: number, frames: Layout["fra
   const height = isTile ? TILE : CARD.height;
   const lines = Math.ceil(row.length / perLine);
   const all = { width: perLine * (width + gap) - gap, height: lines * (height + gap) - gap };
-  const middle = TITLE_WIDTH + room / 2;
+  const middle = start + room / 2;
   const left = middle - all.width / 2;
   const margin = lines > 1 || isTile ? 6 : 0;
   if (margin)
@@ -75,8 +80,9 @@ function placeRow(row: BoardCall[], y: number, room: number, frames: Layout["fra
   return row.map((call, place) => {
     const x = left + (place % perLine) * (width + gap);
     const meets = margin ? middle : x + width / 2;
-    const points = { top: { x: meets, y: y - margin }, bottom: { x: meets, y: y + all.height + margin } };
-    return { call, x, y: y + Math.floor(place / perLine) * (height + gap), width, height, isTile, ...points };
+    const top = { x: meets, y: y - margin };
+    const bottom = { x: meets, y: y + all.height + margin };
+    return { call, x, y: y + Math.floor(place / perLine) * (height + gap), width, height, isTile, top, bottom };
   });
 }
 
@@ -110,14 +116,15 @@ function hubAbove(points: Point[]): Point {
 }
 
 export function layOut(board: Board, width: number): Layout {
-  const room = Math.max(CARD.least, width - TITLE_WIDTH - PAD);
+  const [x, above] = width < NARROW ? [PAD, TITLE_HEIGHT] : [TITLE_WIDTH, 0];
+  const room = Math.max(CARD.least, width - x - PAD);
   const frames: Layout["frames"] = [];
   let height = 0;
   const bands = rowsOf(board).map((rows) => {
     const y = height;
-    let next = y + BAND_PAD;
+    let next = y + above + BAND_PAD;
     const nodes = rows.flatMap((row) => {
-      const placed = placeRow(row, next, room, frames);
+      const placed = placeRow(row, { x, y: next }, room, frames);
       next = (placed[0]?.bottom.y ?? next) + ROW_GAP;
       return placed;
     });

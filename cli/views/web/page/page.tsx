@@ -1,6 +1,8 @@
 /** @jsxImportSource preact */
 import { render, type VNode } from "preact";
 import type { Snapshot } from "../shapes.js";
+import { addressNow, partsOf } from "./address.js";
+import { Problem } from "./parts.js";
 import { Projects } from "./projects.js";
 import { LiveRun, Run } from "./run.js";
 import { Runs } from "./runs.js";
@@ -8,40 +10,58 @@ import { takeToken } from "./server.js";
 
 const stored = document.getElementById("snapshot")?.textContent;
 const snapshot: Snapshot | undefined = stored ? JSON.parse(stored) : undefined;
+const { style } = document.documentElement;
+
+const SECTIONS = { "/runs": "Runs", "/projects": "Projects" };
+
+const ROUTES: Record<string, (...parts: string[]) => VNode> = {
+  "/": () => <Runs />,
+  "/runs": () => <Runs />,
+  "/runs/:run": (runId) => <LiveRun key={runId} runId={runId} />,
+  "/projects": () => <Projects />,
+};
+
+function routed(): VNode {
+  for (const [route, page] of Object.entries(ROUTES)) {
+    const parts = partsOf(route);
+    if (parts) return page(...parts);
+  }
+  return <Problem text="There is no such page." />;
+}
 
 function switchTheme(): void {
-  const { style } = document.documentElement;
   const isDark = style.colorScheme ? style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   style.colorScheme = isDark ? "light" : "dark";
+  localStorage.setItem("theme", style.colorScheme);
 }
 
 function Page(): VNode {
-  const [, section = "runs", runId] = location.hash.split("/");
-  const link = (name: string, title: string): VNode => (
-    <a href={`#/${name}`} aria-current={section === name ? "page" : undefined}>
-      {title}
-    </a>
-  );
-  const live = section === "projects" ? <Projects /> : runId ? <LiveRun key={runId} runId={runId} /> : <Runs />;
+  const section = `/${addressNow().path.split("/")[1]}`;
   return (
     <>
       <nav aria-label="Pages">
         <strong>agent-compose</strong>
-        {!snapshot && [link("runs", "Runs"), link("projects", "Projects")]}
+        {!snapshot &&
+          Object.entries(SECTIONS).map(([path, title]) => (
+            <a key={path} href={`#${path}`} aria-current={section === path ? "page" : undefined}>
+              {title}
+            </a>
+          ))}
         <button type="button" onClick={switchTheme}>
           Light or dark
         </button>
       </nav>
-      <main>{snapshot ? <Run reply={snapshot} details={snapshot.details} /> : live}</main>
+      <main>{snapshot ? <Run reply={snapshot} report={snapshot} /> : routed()}</main>
     </>
   );
 }
 
 function show(): void {
   if (!snapshot) takeToken();
-  document.title = "agent-compose";
+  if (!snapshot && !partsOf("/runs/:run")) document.title = "agent-compose";
   render(<Page />, document.getElementById("page") as HTMLElement);
 }
 
 addEventListener("hashchange", show);
 show();
+style.colorScheme = localStorage.getItem("theme") ?? "";

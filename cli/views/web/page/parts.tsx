@@ -1,6 +1,8 @@
 /** @jsxImportSource preact */
+
 import type { ComponentChildren, VNode } from "preact";
 import { MARKS, type Standing } from "../../board/board.js";
+import type { Sending } from "./server.js";
 
 /** Runs and jobs have statuses of their own, which look like those of calls. */
 const LOOKS: Record<string, Standing> = {
@@ -34,6 +36,26 @@ export function Problem({ text }: { text?: string }): VNode | null {
       {text}
     </p>
   ) : null;
+}
+
+interface ActionProps {
+  title: string;
+  sending: Sending;
+  /** Asked first. */
+  warning?: string;
+  act(): void;
+}
+
+/** A button that takes a double click for one. If it were really disabled while busy, it would lose the focus. */
+export function Action({ title, sending, warning, act }: ActionProps): VNode {
+  const onClick = ({ detail }: MouseEvent): void => {
+    if (detail < 2 && !sending.isBusy && (!warning || confirm(warning))) act();
+  };
+  return (
+    <button type="button" aria-disabled={sending.isBusy} onClick={onClick}>
+      {title}
+    </button>
+  );
 }
 
 export function when(at: string | number | undefined): VNode | undefined {
@@ -84,7 +106,9 @@ export function Table<Row>({ title, rows, columns, keyOf, empty }: TableProps<Ro
           {rows.map((row) => (
             <tr key={keyOf(row)}>
               {Object.entries(columns).map(([name, read]) => (
-                <td key={name}>{read(row)}</td>
+                <td key={name} data-column={name}>
+                  {read(row)}
+                </td>
               ))}
             </tr>
           ))}

@@ -1,19 +1,22 @@
 /** @jsxImportSource preact */
+
 import type { VNode } from "preact";
 import type { JobView } from "../../../../daemon/api/views.js";
 import { shortTime } from "../../board/board.js";
 import type { ProjectReply, ProjectsReply } from "../shapes.js";
+import { pathOf } from "./address.js";
 import { Problem, RunLink, Status, Table, when } from "./parts.js";
-import { ask, usePoll, useSending } from "./server.js";
+import { useDraft, usePoll, useSending } from "./server.js";
 
 function Invoke({ project, schedulers }: ProjectReply): VNode {
   const { isBusy, said, error, send } = useSending();
+  const [payload, setPayload] = useDraft(`payload of ${project.name}`);
   const submit = (event: SubmitEvent): void => {
     event.preventDefault();
     const form = new FormData(event.currentTarget as HTMLFormElement);
     const path = ["projects", project.name, "schedulers", String(form.get("scheduler")), "jobs"];
-    const request = { payload: String(form.get("payload")).trim() || undefined, mock: form.has("mock") };
-    void send(async () => `Started ${(await ask<JobView>(path.map(encodeURIComponent).join("/"), request)).short_id}.`);
+    const request = { payload: payload.trim() || undefined, mock: form.has("mock") };
+    void send<JobView>(pathOf(...path), request, (job) => `Started ${job.short_id}.`);
   };
   return (
     <form onSubmit={submit} aria-label={`Invoke in ${project.name}`}>
@@ -27,7 +30,14 @@ function Invoke({ project, schedulers }: ProjectReply): VNode {
       </label>
       <label class="wide">
         Payload (JSON)
-        <textarea name="payload" rows={2} spellcheck={false} placeholder="{}" />
+        <textarea
+          name="payload"
+          rows={2}
+          spellcheck={false}
+          placeholder="{}"
+          value={payload}
+          onInput={(event) => setPayload(event.currentTarget.value)}
+        />
       </label>
       <label class="check">
         <input type="checkbox" name="mock" /> On mock
@@ -91,7 +101,7 @@ function Project(reply: ProjectReply): VNode {
 }
 
 export function Projects(): VNode {
-  const { value, error } = usePoll(() => ask<ProjectsReply>("projects"), 1500, []);
+  const { value, error } = usePoll((ask) => ask<ProjectsReply>("projects"), 1500, []);
   const starting = useSending();
   return (
     <>
@@ -100,7 +110,7 @@ export function Projects(): VNode {
       {value && !value.projects && (
         <p class="banner parked">
           No daemon is running, so no trigger fires.
-          <button type="button" onClick={() => starting.send(() => ask("daemon", {}).then(() => ""))}>
+          <button type="button" onClick={() => starting.send("daemon", {}, () => "")}>
             Start the daemon
           </button>
         </p>

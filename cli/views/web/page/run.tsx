@@ -1,23 +1,36 @@
 /** @jsxImportSource preact */
 import type { VNode } from "preact";
-import { useEffect, useState } from "preact/hooks";
-import { type Board, type CallDetail, clockOf, shortCount, shortTime } from "../../board/board.js";
-import type { RunReply } from "../shapes.js";
-import { Call, LiveCall, Text } from "./call.js";
+import { useEffect, useRef } from "preact/hooks";
+import { type Board, clockOf, nodesOf, shortCount, shortTime } from "../../board/board.js";
+import type { RunReply, Snapshot } from "../shapes.js";
+import { addressNow, addressWith, go } from "./address.js";
+import { Call, LiveCall } from "./call.js";
 import { Timeline, Tokens } from "./charts.js";
-import { CallControls, Questions, RunControls } from "./controls.js";
+import { CallControls, Question, RunControls } from "./controls.js";
 import { Graph } from "./graph.js";
 import { Counts, Problem, RunLink, Status, shortRunId, when } from "./parts.js";
-import { ask, usePoll, useSending } from "./server.js";
+import { type Ask, usePoll, useSending } from "./server.js";
+import { Text } from "./text.js";
 
-function Facts({ board, now, isLive }: { board: Board; now: number; isLive: boolean }): VNode {
+const LISTED_BRANCHES = 3;
+
+interface RunProps {
+  reply: RunReply;
+  /** With this it is a report: it has no server, and so no controls and no clock. */
+  report?: Snapshot;
+}
+
+const runName = (runId: string, report?: Snapshot): VNode | string =>
+  report ? shortRunId(runId) : <RunLink runId={runId} />;
+
+function Facts({ board, now, report }: { board: Board; now: number; report?: Snapshot }): VNode {
   const { runId, resumedFrom, where, providers, startedAt, tokens } = board;
   return (
     <ul class="facts">
       <li>
         <code title={runId}>{shortRunId(runId)}</code>
       </li>
-      {resumedFrom && <li>resumes {isLive ? <RunLink runId={resumedFrom} /> : shortRunId(resumedFrom)}</li>}
+      {resumedFrom && <li>resumes {runName(resumedFrom, report)}</li>}
       {[where, providers, when(startedAt), shortTime(now - startedAt), `${shortCount(tokens)} tokens`, board.cost].map(
         (fact, place) => fact && <li key={place}>{fact}</li>,
       )}
@@ -25,22 +38,62 @@ function Facts({ board, now, isLive }: { board: Board; now: number; isLive: bool
   );
 }
 
-/** With `details` it is a report: it has no server, and so no controls and no clock. */
-export function Run({ reply: { board, result }, details }: { reply: RunReply; details?: CallDetail[] }): VNode {
-  const [tab, setTab] = useState("Graph");
-  const [index, choose] = useState<number>();
-  const sending = useSending();
-  const { calls, name, status } = board;
-  const worthSeeing = calls.find((call) => call.status === "failed") ?? calls[0];
-  useEffect(() => choose(index ?? worthSeeing?.index), [worthSeeing?.index]);
+function Notices({ reply: { board }, report }: RunProps): VNode {
+  const unlisted = board.failedBranches.length - LISTED_BRANCHES;
+  return (
+    <>
+      {report && !board.ended && (
+        <p class="banner parked">
+          <span>This report was taken on {when(report.takenAt)}, before the run had ended. It does not update.</span>
+        </p>
+      )}
+      {board.resumedBy.map((runId) => (
+        <p key={runId} class="banner reused">
+          <span>This is not the latest: it was resumed by {runName(runId, report)}.</span>
+        </p>
+      ))}
+      {board.problems.map((text) => (
+        <p key={text} class={`banner ${board.ended ? "failed" : "parked"}`}>
+          {text}
+        </p>
+      ))}
+      {board.failedBranches.slice(0, LISTED_BRANCHES).map(({ index, label, error }) => (
+        <p key={index} class="banner failed">
+          <span>
+            <a href={addressWith({ call: index })}>{label}</a> failed: {error}
+          </span>
+        </p>
+      ))}
+      {unlisted > 0 && <p class="banner failed">And {unlisted} more, which the graph marks.</p>}
+    </>
+  );
+}
+
+function choose(call: number, inPassing: boolean): void {
+  go(addressWith({ call }), inPassing);
+  // On a narrow screen the call stands below the graph.
+  if (!inPassing) document.querySelector("aside")?.scrollIntoView({ block: "nearest" });
+}
+
+export function Run({ reply, report }: RunProps): VNode {
+  const { board, result, isProse } = reply;
+  const { calls, name, status, runId } = board;
+  const [sending, stopping] = [useSending(status), useSending(status)];
   useEffect(() => {
     document.title = `${name}: ${status}`;
   }, [name, status]);
-
-  const chosen = calls[(index ?? 0) - 1] ?? worthSeeing;
-  const now = details ? board.lastEventAt : clockOf(board);
+  const { query } = addressNow();
+  const nodes = nodesOf(board);
+  // Until a person chooses, it stays the first that was worth seeing.
+  const first = useRef<number | undefined>(undefined);
+  first.current ??= (nodes.find((call) => call.status === "failed") ?? nodes[0])?.index;
+  const [asked, usual] = [Number(query.get("call")), first.current].map((index) =>
+    nodes.find((call) => call.index === index),
+  );
+  const chosen = asked ?? usual;
+  const now = report ? board.lastEventAt : clockOf(board);
   const counts: Record<string, number> = {};
-  for (const call of calls) counts[call.status] = (counts[call.status] ?? 0) + 1;
+  for (const node of nodes) counts[node.status] = (counts[node.status] ?? 0) + 1;
   const choice = { board, now, chosen, choose };
   const tabs: Record<string, VNode> = {
     Graph: <Graph {...choice} />,
@@ -49,7 +102,11 @@ export function Run({ reply: { board, result }, details }: { reply: RunReply; de
     Result: (
       <div class="texts">
         <Text title="Report" text={board.reportPath} />
-        <Text title="The run's result" text={result ?? `There is none${board.ended ? "" : " yet"}.`} />
+        <Text
+          title="The run's result"
+          text={result ?? `There is none${board.ended ? "" : " yet"}.`}
+          isProse={isProse}
+        />
       </div>
     ),
     Log: (
@@ -58,30 +115,34 @@ export function Run({ reply: { board, result }, details }: { reply: RunReply; de
       </div>
     ),
   };
+  const tab = Object.keys(tabs).find((title) => title === query.get("tab")) ?? "Graph";
   return (
-    <>
+    <div class={report ? "report" : "live"}>
       <header>
         <h1>{name}</h1>
         <Status status={status} failedCount={board.failedCount}>
           {board.statusText}
         </Status>
-        <output>{sending.said}</output>
-        {!details && <RunControls board={board} sending={sending} />}
+        <output>{stopping.said ?? sending.said}</output>
+        {!report && <RunControls {...{ board, sending, stopping }} />}
       </header>
+      <div class="questions">
+        {!report && calls.map((call) => call.question && <Question key={call.key} {...{ call, runId, sending }} />)}
+      </div>
       <p class="about">{board.description}</p>
-      <Facts board={board} now={now} isLive={!details} />
-      <Problem text={sending.error} />
-      {board.problems.map((text) => (
-        <p key={text} class={`banner ${board.ended ? "failed" : "parked"}`}>
-          {text}
-        </p>
-      ))}
-      {!details && <Questions board={board} sending={sending} />}
+      <Facts {...{ board, now, report }} />
+      <Problem text={stopping.error ?? sending.error} />
+      <Notices {...{ reply, report }} />
       <div class="run">
         <section class="sheet" aria-label="The run">
           <div class="tabs">
             {Object.keys(tabs).map((title) => (
-              <button key={title} type="button" aria-pressed={title === tab} onClick={() => setTab(title)}>
+              <button
+                key={title}
+                type="button"
+                aria-pressed={title === tab}
+                onClick={() => go(addressWith({ tab: title }))}
+              >
                 {title}
               </button>
             ))}
@@ -89,21 +150,21 @@ export function Run({ reply: { board, result }, details }: { reply: RunReply; de
           </div>
           {tabs[tab]}
         </section>
-        {chosen && details && <Call board={board} call={chosen} now={now} detail={details[chosen.index - 1]} />}
-        {chosen && !details && (
+        {chosen && report && <Call board={board} call={chosen} now={now} detail={report.details[chosen.index]} />}
+        {chosen && !report && (
           <LiveCall key={chosen.index} board={board} call={chosen} now={now}>
-            <CallControls board={board} sending={sending} call={chosen} />
+            {chosen.index > 0 && <CallControls {...{ runId, sending }} call={chosen} />}
           </LiveCall>
         )}
       </div>
-    </>
+    </div>
   );
 }
 
 export function LiveRun({ runId }: { runId: string }): VNode {
   // While the run goes on, even an unchanged reply is drawn again, since its clocks move.
-  const read = async (last?: RunReply): Promise<RunReply | null> =>
-    (await ask<RunReply | null>(`runs/${runId}?known=${last?.version ?? ""}`)) ??
+  const read = async (ask: Ask, last?: RunReply): Promise<RunReply | null> =>
+    (await ask<RunReply | null>(`runs/${encodeURIComponent(runId)}?known=${last?.version ?? ""}`)) ??
     (last && !last.board.ended ? { ...last } : null);
   const { value, error } = usePoll(read, 700, [runId]);
   return (

@@ -1,51 +1,65 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { addressNow, addressWith } from "./address.js";
+
+const SLOW_MS = 3000;
+const NOTICE_MS = 5000;
+/** A button that has just changed its meaning must not take the rest of a double click. */
+const LEAST_BUSY_MS = 500;
+
+/** It says nothing about the request, and may be over at any moment. */
+class Unanswered extends Error {}
 
 /** Moves the token out of the address, so that it is in no link that is passed on. A cookie would go to other ports too. */
 export function takeToken(): void {
-  const [route = "", token] = location.hash.split("?token=");
+  const token = addressNow().query.get("token");
   if (!token) return;
   localStorage.setItem("token", token);
-  history.replaceState(null, "", route);
+  history.replaceState(null, "", addressWith({ token: undefined }));
 }
 
-/** With a `body`, it is a POST. */
-export async function ask<Reply>(path: string, body?: object): Promise<Reply> {
+async function request<Reply>(path: string, init: RequestInit, headers: object = {}): Promise<Reply> {
   const response = await fetch(`/api/${path}`, {
-    method: body ? "POST" : "GET",
-    headers: { authorization: `Bearer ${localStorage.getItem("token")}` },
-    body: body && JSON.stringify(body),
-  }).catch(() => Promise.reject(new Error("agent-compose ui does not answer, so this page is out of date.")));
+    ...init,
+    headers: { authorization: `Bearer ${localStorage.getItem("token")}`, ...headers },
+  }).catch(() => Promise.reject(new Unanswered("agent-compose ui does not answer, so this page is out of date.")));
   const reply = await response.json();
-  if (!response.ok) throw new Error(reply.error);
+  if (!response.ok) throw new (response.status === 503 ? Unanswered : Error)(reply.error);
   return reply;
 }
 
+export type Ask = <Reply>(path: string) => Promise<Reply>;
+
 /** Reads again and again while the page is visible. `read` gives null when nothing has changed. */
 export function usePoll<Value>(
-  read: (last?: Value) => Promise<Value | null>,
+  read: (ask: Ask, last?: Value) => Promise<Value | null>,
   everyMs: number,
   inputs: unknown[],
 ): { value?: Value; error?: string } {
   const [value, setValue] = useState<Value>();
   const [error, setError] = useState<string>();
   useEffect(() => {
-    let isOver = false;
+    const over = new AbortController();
+    const { signal } = over;
     let last: Value | undefined;
+    const tell = (text?: string): void => void (signal.aborted || setError(text));
     const poll = async (): Promise<void> => {
+      const slow = setTimeout(
+        tell,
+        SLOW_MS,
+        "The daemon or agent-compose ui does not answer, so this page may be out of date.",
+      );
       try {
-        if (!document.hidden || !last) last = (await read(last)) ?? last;
-        if (isOver) return;
-        setValue(last);
-        setError(undefined);
+        if (!document.hidden || !last) last = (await read((path) => request(path, { signal }), last)) ?? last;
+        if (!signal.aborted) setValue(last);
+        tell();
       } catch (failure) {
-        if (!isOver) setError((failure as Error).message);
+        tell((failure as Error).message);
       }
-      setTimeout(() => isOver || poll(), everyMs);
+      clearTimeout(slow);
+      setTimeout(() => signal.aborted || poll(), everyMs);
     };
     void poll();
-    return () => {
-      isOver = true;
-    };
+    return () => over.abort();
   }, inputs);
   return { value, error };
 }
@@ -54,20 +68,46 @@ export interface Sending {
   isBusy: boolean;
   said?: string;
   error?: string;
-  /** Does nothing while an earlier task is under way, so that a double click starts no second run. */
-  send(task: () => Promise<string>): Promise<void>;
+  /** Posts, unless an earlier post is under way. `then` gives what to say of the reply. */
+  send<Reply>(path: string, body: object, then: (reply: Reply) => string): Promise<void>;
 }
 
-export function useSending(): Sending {
-  const [state, setState] = useState<Omit<Sending, "send">>({ isBusy: false });
-  const send = async (task: () => Promise<string>): Promise<void> => {
-    if (state.isBusy) return;
-    setState({ isBusy: true, said: "Sending…" });
+/** What it has said goes after a while, or when `subject` changes. A refusal stays until then. */
+export function useSending(subject?: unknown): Sending {
+  const [isBusy, setBusy] = useState(false);
+  const [notice, setNotice] = useState<{ said?: string; error?: string; stays?: boolean }>({});
+  // The key outlives a request that got no answer, so that trying again cannot do it twice.
+  const pending = useRef({ isBusy: false, key: crypto.randomUUID() }).current;
+  useEffect(() => void (pending.isBusy || setNotice({})), [subject]);
+  useEffect(() => {
+    const timer = notice.stays ? undefined : setTimeout(setNotice, NOTICE_MS, { stays: true });
+    return () => clearTimeout(timer);
+  }, [notice]);
+  const send: Sending["send"] = async (path, body, then) => {
+    if (pending.isBusy) return;
+    pending.isBusy = true;
+    setBusy(true);
+    setNotice({ said: "Sending…", stays: true });
+    const least = new Promise((resolve) => setTimeout(resolve, LEAST_BUSY_MS));
     try {
-      setState({ isBusy: false, said: await task() });
+      const init = { method: "POST", body: JSON.stringify(body) };
+      setNotice({ said: then(await request(path, init, { "idempotency-key": pending.key })) });
+      pending.key = crypto.randomUUID();
     } catch (error) {
-      setState({ isBusy: false, error: (error as Error).message });
+      const stays = !(error instanceof Unanswered);
+      if (stays) pending.key = crypto.randomUUID();
+      setNotice({ error: (error as Error).message, stays });
     }
+    await least;
+    pending.isBusy = false;
+    setBusy(false);
   };
-  return { ...state, send };
+  return { ...notice, isBusy, send };
+}
+
+/** Text that a person is typing. It outlives a reload, and its form going away for a while. */
+export function useDraft(name: string): [string, (text: string) => void] {
+  const [text, setText] = useState(sessionStorage.getItem(name) ?? "");
+  useEffect(() => sessionStorage.setItem(name, text), [text]);
+  return [text, setText];
 }

@@ -1,0 +1,61 @@
+/** @jsxImportSource preact */
+import MarkdownIt from "markdown-it";
+import type { VNode } from "preact";
+import { useMemo } from "preact/hooks";
+
+/** It escapes all HTML, and refuses links that would run code. An image would be a request that an agent chose. */
+const markdown = new MarkdownIt({ html: false, breaks: true }).disable("image");
+
+const PLAIN = ["paragraph_open", "paragraph_close", "inline", "text", "softbreak"];
+
+/** Gives nothing for text with no Markdown in it, whose spaces and lines are better left as they are. */
+function htmlOf(text: string): string | undefined {
+  const tokens = markdown.parse(text, {});
+  const all = tokens.flatMap((token) => [token, ...(token.children ?? [])]);
+  if (all.every(({ type }) => PLAIN.includes(type))) return undefined;
+  for (const token of all) {
+    if (token.type === "link_open") token.attrs?.push(["target", "_blank"], ["rel", "noreferrer"]);
+    // The page's own headings come first, and its policy allows no style attribute.
+    if (token.type.startsWith("heading_")) token.tag = "h4";
+    if (token.type === "th_open" || token.type === "td_open") token.attrs = null;
+  }
+  return markdown.renderer.render(tokens, markdown.options, {});
+}
+
+export function Prose({ text }: { text: string }): VNode {
+  const html = useMemo(() => htmlOf(text), [text]);
+
+  return html ? <div class="prose" dangerouslySetInnerHTML={{ __html: html }} /> : <pre>{text}</pre>;
+}
+
+interface TextProps {
+  title: string;
+  text?: string;
+  note?: string;
+  isProse?: boolean;
+}
+
+export function Text({ title, text, note, isProse }: TextProps): VNode | null {
+  if (text === undefined) return null;
+  return (
+    <section aria-label={title}>
+      <h3>
+        {title} {note && <small>{note}</small>}
+      </h3>
+      {isProse ? <Prose text={text} /> : <pre>{text}</pre>}
+    </section>
+  );
+}
+
+const TAIL = 10;
+
+/** One line that gives way in its middle, since labels most often differ at their ends. */
+export function Label({ text }: { text: string }): VNode {
+  const letters = [...text];
+  return (
+    <b class="label">
+      <span>{letters.slice(0, -TAIL).join("")}</span>
+      <span>{letters.slice(-TAIL).join("")}</span>
+    </b>
+  );
+}
