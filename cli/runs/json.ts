@@ -1,5 +1,5 @@
 import type { RunState } from "../../guest/journal/index.js";
-import { countByStatus, loadValue, recordOf, savedBy, spentBy } from "../../guest/journal/index.js";
+import { countByStatus, loadValue, recordOf, savedBy, spentBy, waitingFor } from "../../guest/journal/index.js";
 import type { RunLocation } from "./locations.js";
 
 // A stored run as `--json` shows it. Programs read these shapes: add to them, and never change them.
@@ -9,6 +9,7 @@ export function runSummary({ runId, dir, owner }: RunLocation, run: RunState) {
     runId,
     name: run.meta?.name,
     status: run.status,
+    waitingFor: waitingFor(run),
     ...owner,
     resumedFrom: run.header?.resumedFrom,
     mock: run.header?.options.mock === true,
@@ -16,6 +17,7 @@ export function runSummary({ runId, dir, owner }: RunLocation, run: RunState) {
     callCount: run.calls.length,
     counts: countByStatus(run),
     failedCount: run.failedCount,
+    unhandledCount: run.unhandled.length,
     usage: run.usage,
     saved: savedBy(run),
     tokensSpent: spentBy(run),

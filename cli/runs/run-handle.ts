@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { RunReach } from "../../daemon/api/routes/runs.js";
 import type { CallState, Control, JournalEvent, RunState } from "../../guest/journal/index.js";
-import { catchUp, hasEnded, isLive, JournalReader, sendControl } from "../../guest/journal/index.js";
+import { catchUp, hasEnded, isLive, JournalReader, markAwaited, sendControl } from "../../guest/journal/index.js";
 import { didYouMean, UserError } from "../../guest/support/index.js";
 import { inProject } from "../link/client.js";
 import { daemon } from "../link/connection.js";
@@ -29,7 +30,11 @@ export class RunHandle {
     if (this.reader.run.status === "interrupted" && (this.reader.hasGrown() || (await this.reach())))
       this.reader = new JournalReader(this.location.dir);
     const { reader } = this;
-    return catchUp(reader, () => this.reach(), onEvent && ((event) => onEvent(event, reader.run)));
+    const take = onEvent && ((event: JournalEvent): void => onEvent(event, reader.run));
+    const run = reader.run.setAside ? reader.run : await catchUp(reader, () => this.reach(), take);
+    if (run.setAside && this.location.owner)
+      markAwaited(run, (await this.askDaemon(this.location.owner)).awaited ?? []);
+    return run;
   }
 
   /** Reads until `enough` holds, or the run has ended. */
@@ -40,25 +45,28 @@ export class RunHandle {
     }
   }
 
-  async control(control: Control): Promise<void> {
-    if (await this.reach(control)) return;
+  /** Resolves to what the daemon has to say of it, if anything. */
+  async control(control: Control): Promise<string | undefined> {
+    const { dir, owner } = this.location;
+    const { live, note } = owner ? await this.askDaemon(owner, control) : { live: await isLive(dir), note: undefined };
+    if (live && !owner) await sendControl(dir, control);
+    if (live) return note;
     throw new UserError(`${this.runId} is not live: it is ${(await this.read()).status}`);
   }
 
   /** Resolves to whether its engine lives. */
-  private async reach(control?: Control): Promise<boolean> {
+  private async reach(): Promise<boolean> {
     const { dir, owner } = this.location;
-    if (owner) {
-      const { live, error } = await daemon().ask(inProject.agents[":agent"].runs[":run"].control.$post, {
-        param: { ...owner, run: this.runId },
-        json: { control },
-      });
-      if (error) throw new UserError(error);
-      return live;
-    }
-    const live = await isLive(dir);
-    if (live && control) await sendControl(dir, control);
-    return live;
+    return owner ? (await this.askDaemon(owner)).live : isLive(dir);
+  }
+
+  private async askDaemon(owner: NonNullable<RunLocation["owner"]>, control?: Control): Promise<RunReach> {
+    const reply = await daemon().ask(inProject.agents[":agent"].runs[":run"].control.$post, {
+      param: { ...owner, run: this.runId },
+      json: { control },
+    });
+    if (reply.error) throw new UserError(reply.error);
+    return reply;
   }
 }
 

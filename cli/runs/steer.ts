@@ -1,6 +1,7 @@
-import type { CallState, RunState } from "../../guest/journal/index.js";
+import type { CallState, Question, RunState } from "../../guest/journal/index.js";
 import { hasEnded } from "../../guest/journal/index.js";
 import { UserError } from "../../guest/support/index.js";
+
 import { findCall, type RunHandle } from "./run-handle.js";
 import { resumeOf, type Start, startDetached } from "./start.js";
 
@@ -71,9 +72,10 @@ export async function steer(
       return redo.done.finally(() => redos.delete(runId));
     }
     case "approve": {
-      const { call, answer } = await answerCall(handle, steering.call, steering.answer);
-      await handle.follow(undefined, () => call.status !== "waiting");
-      return { handle, message: `Answered ${call.description.key}: ${answer}` };
+      const { call, answer } = await answerFor(handle, steering.call, steering.answer);
+      const note = await handle.control({ type: "approve", call: call.index, answer });
+      if (!note) await handle.follow(undefined, () => call.status !== "waiting");
+      return { handle, message: `Answered ${call.description.key}: ${answer}${note ? `\n${note}` : ""}` };
     }
   }
 }
@@ -118,20 +120,29 @@ async function redoCall(
   return { handle: next, message: `${next.runId} redoes ${key} and what came after it.` };
 }
 
-/** With no `name`, the one call that is waiting. With no `answer`, "yes", or the default among its own choices. */
-async function answerCall(
+/** With no `name`, the one call that is waiting. */
+export async function waitingCall(handle: RunHandle, name?: string): Promise<CallState & { question: Question }> {
+  const run = await handle.read();
+  // The daemon keeps a question open for a run that it has had to resume, under the first run's name too.
+  const mayBeHeld = handle.location.owner !== undefined && hasEnded(run);
+  const waits = (call: CallState): call is CallState & { question: Question } =>
+    call.question !== undefined && (call.status === "waiting" || (mayBeHeld && !call.result));
+  const [call, another] = (name ? [findCall(run, name)] : run.calls).filter(waits);
+  if (!call) throw new UserError(`${name ?? handle.runId} is not waiting for an answer`);
+  if (another) throw new UserError(`several calls are waiting: name one, such as ${call.description.key}`);
+  return call;
+}
+
+/** With no `answer`, "yes", or the default among its own choices. */
+async function answerFor(
   handle: RunHandle,
   name?: string,
   answer?: string,
 ): Promise<{ call: CallState; answer: string }> {
-  const run = await handle.read();
-  const [call, another] = name ? [findCall(run, name)] : run.calls.filter(({ status }) => status === "waiting");
-  if (!call?.question || call.status !== "waiting")
-    throw new UserError(`${name ?? handle.runId} is not waiting for an answer`);
-  if (another) throw new UserError(`several calls are waiting: name one, such as ${call.description.key}`);
+  const call = await waitingCall(handle, name);
   const { choices } = call.question;
   const chosen = answer ?? (choices.join() === "yes,no" ? "yes" : call.question.default);
   if (chosen === undefined) throw new UserError(`choose an answer: ${choices.join(", ")}`);
-  await handle.control({ type: "approve", call: call.index, answer: chosen });
+
   return { call, answer: chosen };
 }

@@ -9,6 +9,7 @@ import { assignmentOf } from "../jobs/kinds/kinds.js";
 import type { Downed } from "../projects/down.js";
 import type { Upped } from "../projects/up.js";
 import type { JobRow, LogRow } from "../store/jobs.js";
+import type { AskedQuestion } from "../store/questions.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import type { Home } from "../support/home.js";
@@ -216,6 +217,7 @@ export function jobView(store: Store, row: JobRow) {
     trigger_source: row.source,
     slot: time(row.slot),
     status: row.status,
+    waiting_for: row.waiting_for ?? undefined,
     mock: row.mock ? true : undefined,
     event_id: row.event_id ?? undefined,
     attempt: row.attempt,
@@ -250,5 +252,28 @@ export function logView(project: string, row: LogRow) {
     payload_json: row.payload ?? undefined,
     sandbox_id: row.sandbox_id ?? undefined,
     created_at: time(row.created_at),
+  };
+}
+
+export type QuestionView = ReturnType<typeof questionView>;
+
+export function questionView({
+  project,
+  agent,
+  job_id,
+  run_id,
+  call,
+  text,
+  detail,
+  choices,
+  asked_at,
+  expires_at,
+}: AskedQuestion) {
+  return {
+    ...{ project, agent, jobId: job_id, runId: run_id, call, text },
+    detail: detail ?? undefined,
+    choices: JSON.parse(choices) as string[],
+    askedAt: time(asked_at),
+    expiresAt: time(expires_at),
   };
 }

@@ -50,6 +50,8 @@ export function asComposeFile(spec: ComposeSpec): ComposeSpec {
     workspaces: mapValues(spec.workspaces, withoutLogin),
     mcp_servers: mapValues(spec.mcp_servers, server),
     webhooks: mapValues(spec.webhooks, withoutLogin),
+    // A chat service's address is all that it takes to post there.
+    notify: spec.notify?.map((one) => ({ ...withoutLogin(one), url: `${new URL(one.url).origin}/${MASK}` })),
     agents: mapValues(spec.agents, agent) ?? {},
   };
 }

@@ -7,7 +7,10 @@ import { env, filled, flag, keysByKind, list, mapOf, NAME, NAME_RULE, section, t
 
 const name = text.regex(NAME, `must be ${NAME_RULE}`);
 const texts = mapOf(/^\S+$/, "a name with no spaces", text);
-const httpUrl = filled.refine((url) => /^https?:\/\//i.test(url) && URL.canParse(url), "must be an http or https URL");
+export const httpUrl = filled.refine(
+  (url) => /^https?:\/\//i.test(url) && URL.canParse(url),
+  "must be an http or https URL",
+);
 const inside = (what: string) =>
   filled.refine(
     (path) => !posix.isAbsolute(path) && posix.normalize(path).split("/")[0] !== "..",

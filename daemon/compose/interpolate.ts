@@ -9,6 +9,7 @@ export type Environment = Record<string, string | undefined>;
 
 /** Scripts and prompts are left alone, so that their own `${…}` survive. */
 const INTERPOLATED = /^(variables\/|agents\/[^/]+\/(env\/|model$|scheduler\/(triggers\/\d+\/)?workflow\/model$))/;
+const NOTIFY = /^(notify\/|public_url$)/;
 const EQUIPMENT =
   /^(webhooks\/|(agents\/[^/]+\/)?mcp_servers\/([^/]+\/)?(url$|env\/|headers\/)|agents\/[^/]+\/skills\/)/;
 /** An unset variable is left in these, for the daemon to look up when it fetches. */
@@ -55,7 +56,7 @@ export function interpolate(document: ComposeDocument, env: Environment): void {
       return value;
     }
     if (typeof value !== "string") return document.typed(path) ?? String(value);
-    if (![INTERPOLATED, EQUIPMENT, SOURCE_CREDENTIAL].some((where) => where.test(name))) return value;
+    if (![INTERPOLATED, NOTIFY, EQUIPMENT, SOURCE_CREDENTIAL].some((where) => where.test(name))) return value;
     const unset = new Set<string>();
     const text = value.replace(REFERENCE, (_whole, variable: string, fallback: string | undefined) => {
       const given = Object.hasOwn(env, variable) ? env[variable] : undefined;

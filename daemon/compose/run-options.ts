@@ -11,6 +11,7 @@ const OPTIONS = optionsIn("compose");
 
 function fieldOf({ name, schema }: OptionInfo): z.ZodType {
   if (name === "provider") return providerName;
+  if (schema instanceof z.ZodCustom) return schema;
   if (schema instanceof z.ZodBoolean) return flag;
   if (schema instanceof z.ZodNumber) return number(Number(schema.minValue), Number(schema.maxValue));
   if (schema instanceof z.ZodEnum) return word(...(schema.options as [string]));

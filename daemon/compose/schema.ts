@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { isObject } from "../../guest/support/index.js";
+import { failureAllowance } from "../../guest/workflow/index.js";
 import { credentials, network, providerName, providers, redactEnv } from "./access.js";
 import { budget, prices } from "./budget.js";
 import { parseCron, zoneNamed } from "./cron.js";
@@ -26,6 +27,7 @@ import {
   word,
   wordBut,
 } from "./fields.js";
+import { notifyKeys } from "./notify.js";
 import { optionKeys } from "./run-options.js";
 import { topic, topicPattern, webhook } from "./topics.js";
 
@@ -120,6 +122,7 @@ const scheduler = section(
     catch_up: catchUp.optional(),
     timeout: duration.optional(),
     retry: section({ max: number(0, 100), delay: duration.default("30s") }, { short: "max" }).optional(),
+    allow_failures: failureAllowance.optional(),
     on_failure: section({ topic }, { short: "topic" }).optional(),
     display_name: text.optional(),
     description: text.optional(),
@@ -186,6 +189,7 @@ export const composeSchema = section(
     ...projectEquipment,
     webhooks: mapOf(NAME, NAME_RULE, webhook).optional(),
     retention: retention.optional(),
+    ...notifyKeys,
     executor: executor.optional(),
     agents: mapOf(NAME, NAME_RULE, agent).default({}),
   },

@@ -1,9 +1,11 @@
+import { agentOf, type Deployment } from "../compose/deployment.js";
 import { parseDuration } from "../compose/duration.js";
 import { nameOf } from "../compose/triggers.js";
-import type { Ending } from "../store/jobs.js";
+import type { Ending, JobRow } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
 import type { Job } from "./job.js";
-import { rewindSteps } from "./steps/step.js";
+import { type Telling, tellEnding } from "./messages.js";
+import { recordOnlyStep, rewindSteps } from "./steps/step.js";
 
 const LOGGED_AS = {
   succeeded: { type: "scheduler.run.completed", level: "info" },
@@ -14,11 +16,18 @@ const LOGGED_AS = {
 /** The delay doubles with each retry, so many times at most. */
 const MAX_DOUBLINGS = 6;
 
-export function recordEnd({ db, jobs, steps }: Store, id: string, { status, result, error, exitCode }: Ending): void {
+/** How a job stands that is not running. */
+const AT_REST = { waiting_for: null, waiting_since: null, set_aside: 0 };
+
+export function recordEnd(telling: Telling, id: string, { status, result, error, exitCode }: Ending): void {
+  const { db, jobs, steps, questions } = telling.store;
   db.transaction(() => {
-    jobs.update(id, { status, result, error, exit_code: exitCode, due_at: null, completed_at: Date.now() });
+    jobs.update(id, { ...AT_REST, status, result, error, exit_code: exitCode, due_at: null, completed_at: Date.now() });
     jobs.log(id, { ...LOGGED_AS[status], message: error });
-    steps.dropAfter(id, 0);
+    questions.withdrawAll(id);
+    // Those of a failed job stay, for `scheduler retry`.
+    if (status !== "failed") steps.dropAfter(id, 0);
+    tellEnding(telling, jobs.get(id) as JobRow);
   });
 }
 
@@ -28,12 +37,12 @@ export function settle(job: Job, { result, error, ...rest }: Ending): void {
   const ending = { ...rest, result: result && secrets.maskJson(result), error: error && secrets.mask(error) };
   const { retry, on_failure } = (row.kind === "scheduler" && ending.status === "failed" && job.agent.scheduler) || {};
   store.db.transaction(() => {
-    job.indexRuns();
+    store.questions.withdrawAll(row.id);
     if (retry && row.attempt <= retry.max && !ending.isFinal) {
       const delayMs = (parseDuration(retry.delay) ?? 0) * 2 ** Math.min(row.attempt - 1, MAX_DOUBLINGS);
       const due_at = Date.now() + delayMs;
       rewindSteps(store, row.id);
-      store.jobs.update(row.id, { status: "queued", due_at, stopping: null, error: ending.error });
+      store.jobs.update(row.id, { ...AT_REST, status: "queued", due_at, stopping: null, error: ending.error });
       const message = `retry ${row.attempt} of ${retry.max} at ${new Date(due_at).toISOString()}: ${ending.error}`;
       job.log({ type: "scheduler.run.retrying", level: "warn", message });
       return;
@@ -44,6 +53,17 @@ export function settle(job: Job, { result, error, ...rest }: Ending): void {
       const body = { project: row.project, trigger, error: ending.error ?? "", attempts: row.attempt, runIds };
       job.announce(on_failure.topic, body, "scheduler");
     }
-    recordEnd(store, row.id, ending);
+    recordEnd(job.services, row.id, ending);
   });
+}
+
+/** Puts a failed job back in its queue, to go on from the step that failed. */
+export function reopen(store: Store, { id, agent }: JobRow, deployment: Deployment): void {
+  const lastRun = store.jobs.runs(id).at(-1);
+  // A job that failed under database version 1 has kept no steps.
+  if (lastRun && !store.steps.get(id, 1) && !agentOf(deployment, agent).scheduler?.script)
+    recordOnlyStep(store, id, lastRun.run_id);
+  rewindSteps(store, id);
+  const cleared = { stopping: null, result: null, exit_code: null, completed_at: null };
+  store.jobs.update(id, { ...cleared, status: "queued", revision: deployment.revision });
 }

@@ -41,7 +41,7 @@ export function byPolicy({ row, trigger, agent }: Job): SandboxRules {
     policyOf,
     idOf: (choice) =>
       policyOf(choice) === "sticky"
-        ? idOf("sandbox", row.project, row.agent, row.trigger_id ?? "")
+        ? idOf("sandbox", row.project, row.agent, row.trigger_id ?? "", ...(row.mock ? ["rehearsal"] : []))
         : idOf("sandbox", row.id, choice.key ?? ""),
     isNamed: false,
     after: "stop",
@@ -95,7 +95,9 @@ export class JobSandboxes {
     };
     // Somebody who has just asked for the job is told at once that Docker is away. Nobody else is there to ask again.
     const isAttended = row.slot === null && row.event_id === null && row.attempt === 1 && used.length === 0;
-    return isAttended ? this.all.acquire(request) : this.patiently(() => this.all.acquire(request));
+    return this.job.services.places.take(this.job, id, () =>
+      isAttended ? this.all.acquire(request) : this.patiently(() => this.all.acquire(request)),
+    );
   }
 
   rejoin(id: string): Promise<Lease | Loss> {
@@ -120,9 +122,14 @@ export class JobSandboxes {
   /** `command` is one that may still be running. */
   async close(command?: { id: string; sandboxId: string }): Promise<void> {
     const { row, store } = this.job;
-    const found = command && (await this.all.rejoin(command.sandboxId).catch(() => undefined));
-    if (found && "supervisor" in found) await found.supervisor.forget(command.id).catch(() => undefined);
+    if (command) await this.forget(command);
     for (const id of store.jobs.sandboxIds(row.id)) await this.release(id);
+  }
+
+  /** Ends a command if it still runs, and has its sandbox drop its output. */
+  async forget({ id, sandboxId }: { id: string; sandboxId: string }): Promise<void> {
+    const found = await this.all.rejoin(sandboxId).catch(() => undefined);
+    if (found && "supervisor" in found) await found.supervisor.forget(id).catch(() => undefined);
   }
 
   private changed(sandboxId: string, what: string, message?: string): void {

@@ -1,20 +1,27 @@
+import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { RunState } from "../../guest/journal/index.js";
-import { isAgentCall, markInterrupted, readRun } from "../../guest/journal/index.js";
+import { hasEnded, isAgentCall, JournalReader, markInterrupted } from "../../guest/journal/index.js";
 import type { JsonObject, Secrets } from "../../guest/support/index.js";
 import { clip, messageOf } from "../../guest/support/index.js";
+import { excessFailures } from "../../guest/workflow/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf } from "../compose/deployment.js";
 import type { AgentSpec } from "../compose/schema.js";
 import type { Trigger } from "../compose/triggers.js";
 import { secretsOf } from "../gateway/command-env.js";
+import type { Notifier } from "../notify/notifier.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
 import type { Events } from "../scheduler/events.js";
 import type { JobRow, LogEntry, RunRow, Stop } from "../store/jobs.js";
 import type { OutputPiece } from "../store/output.js";
 import type { Store } from "../store/store.js";
+import type { Disk } from "../support/disk.js";
 import type { Home } from "../support/home.js";
 import { idOf } from "../support/ids.js";
+import type { Places } from "./places.js";
+import type { Questions } from "./questions.js";
 
 const MAX_LOG_LENGTH = 1_000_000;
 const MAX_RUNS = 10_000;
@@ -24,6 +31,12 @@ export interface JobServices {
   store: Store;
   sandboxes: Sandboxes;
   events: Events;
+  questions: Questions;
+  notifier: Notifier;
+  places: Places;
+  disk: Disk;
+  /** Has the open jobs looked at now, and not only at the next tick. */
+  wake(): void;
   /** Tells those who follow a job that there is news. */
   notify(jobId: string): void;
 }
@@ -42,6 +55,13 @@ export class Job {
   stopping?: Stop;
   /** Gives the command that is running more input. */
   input?: (data: Buffer) => Promise<void>;
+  /** The run that its step is seeing through. Only such a one can be ended while it waits, and brought back. */
+  ownRun?: { isShared: boolean; setAside(): void };
+  /** The parks that people have been told of. */
+  readonly parks = new Set<string>();
+  private readonly pokes = new EventEmitter().setMaxListeners(0);
+  /** The run that was last read to its end. */
+  private lastRead?: RunState;
   private readonly controller = new AbortController();
   private runCount = 0;
 
@@ -75,6 +95,22 @@ export class Job {
   fail(reason: string): never {
     this.stop({ status: "failed", reason });
     throw new Error(reason);
+  }
+
+  /** Waits for something that the daemon decides. It is looked at each second, and whenever jobs have changed. */
+  async until(holds: () => boolean, signal: AbortSignal | null = this.signal): Promise<void> {
+    while (!holds()) await once(this.pokes, "poke", { signal: signal ?? undefined });
+  }
+
+  poke(): void {
+    this.pokes.emit("poke");
+  }
+
+  /** Waits while the home's disk is full, and resolves to whether it was. */
+  async untilRoom(canBeStopped: boolean = true): Promise<boolean> {
+    const wasFull = this.services.disk.trouble() !== undefined;
+    if (wasFull) await this.until(() => !this.services.disk.trouble(), canBeStopped ? this.signal : null);
+    return wasFull;
   }
 
   addSecrets(values: string[]): void {
@@ -122,19 +158,31 @@ export class Job {
     return join(this.services.home.runsDir(this.row.project, this.row.agent), runId);
   }
 
-  /** Indexes and logs how its runs came out. Those of an earlier attempt have been. */
-  indexRuns(): void {
+  /** A slice at a time, since the daemon has one thread and a journal can be long. */
+  async readRun(runId: string): Promise<RunState> {
+    if (this.lastRead?.header?.runId === runId) return this.lastRead;
+    const reader = new JournalReader(this.runDirOf(runId));
+    while (reader.readSlice()) await nextTurn();
+    if (hasEnded(reader.run)) this.lastRead = reader.run;
+    return reader.run;
+  }
+
+  /** Indexes and logs how its runs came out, after a step. Only at the job's end is one with no end taken for lost. */
+  async indexRuns(step: number, isOver: boolean): Promise<void> {
     const { jobs } = this.store;
     for (const indexed of jobs.runs(this.row.id).filter(({ status }) => status === "running")) {
       const { run_id: runId } = indexed;
       try {
-        const run = readRun(this.runDirOf(runId));
+        const run = await this.readRun(runId);
+        if (!isOver && !hasEnded(run)) continue;
+        const excess = excessFailures(run, this.agent.scheduler?.allow_failures);
+        if (excess) jobs.markExcess(this.row.id, runId, step, this.secrets.mask(excess));
         markInterrupted(run);
         const row = runRowOf(runId, run);
         jobs.updateRun(this.row.id, row);
         if (run.header?.resumedFrom) jobs.markResumed(this.row.id, run.header.resumedFrom, runId);
         const counts = `${row.agent_count} agent calls, ${row.cached_count} reused, ${row.failed_count} failed`;
-        const level = run.status !== "completed" ? "error" : run.failedCount ? "warn" : "info";
+        const level = run.status !== "completed" && !run.setAside ? "error" : run.failedCount ? "warn" : "info";
         const message = `${runId}: ${counts}${run.error ? `: ${run.error.message}` : ""}`;
         this.log({ type: `scheduler.workflow.${run.status}`, level, message });
       } catch (error) {
@@ -142,6 +190,7 @@ export class Job {
         this.log({ type: "scheduler.workflow.failed", level: "error", message: messageOf(error) });
       }
     }
+    this.lastRead = undefined;
   }
 }
 

@@ -11,13 +11,18 @@ import type { Ending, JobRow, OpenJob, Stop } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
 import type { Home } from "../support/home.js";
 import { shortId } from "../support/ids.js";
-import { recordEnd, settle } from "./ending.js";
+import { recordEnd, reopen, settle } from "./ending.js";
 import { Job, type JobServices } from "./job.js";
 import type { Assignment } from "./kinds/kinds.js";
 import { execute, workOf } from "./kinds/kinds.js";
+import { tellEnding } from "./messages.js";
+import { Places } from "./places.js";
+import { Questions } from "./questions.js";
+import { serveGuest } from "./requests/serve.js";
+import { turnsOf } from "./turns.js";
 
-/** Under `parallel`, more than this wait their turn. */
-const MAX_PARALLEL_JOBS = 64;
+/** How long a job that waits for a person keeps its sandbox, unless its agent has an `idle_timeout`. */
+const WAIT_IN_SANDBOX = "10m";
 const INPUT_POLL_MS = 20;
 
 /** Starts, runs and stops jobs. It goes by the store alone, so a job that a crash left running is simply begun again. */
@@ -26,6 +31,7 @@ export class Jobs {
   readonly news = new EventEmitter().setMaxListeners(0);
   readonly queue: JobQueue;
   readonly events: Events;
+  readonly questions: Questions;
   private readonly active = new Map<string, { job: Job; done: Promise<void> }>();
   private readonly services: JobServices;
   private wakeUp?: NodeJS.Immediate;
@@ -36,10 +42,22 @@ export class Jobs {
     private readonly store: Store,
     sandboxes: Sandboxes,
     private readonly logger: Logger,
+    { notifier, disk }: Pick<JobServices, "notifier" | "disk">,
   ) {
-    this.queue = new JobQueue(store, (row) => (row.status === "queued" ? this.wake() : this.news.emit("ended", row)));
+    this.queue = new JobQueue(store, disk, (row) => {
+      if (row.status === "queued") return this.wake();
+      tellEnding(this.services, row);
+      this.news.emit("ended", row);
+    });
     this.events = new Events(store, this.queue);
-    this.services = { home, store, sandboxes, events: this.events, notify: (jobId) => this.news.emit(jobId) };
+    this.questions = new Questions(store, () => this.wake());
+    this.services = {
+      ...{ home, store, sandboxes, notifier, disk, events: this.events, questions: this.questions },
+      places: new Places(store, sandboxes),
+      notify: (jobId) => this.news.emit(jobId),
+      wake: () => this.wake(),
+    };
+    sandboxes.desk = (sandboxId) => serveGuest(store, sandboxId, (id) => this.active.get(id)?.job, logger);
   }
 
   /** Starts a job by hand, or queues it. */
@@ -51,12 +69,35 @@ export class Jobs {
     return this.store.jobs.get(row.id) ?? row;
   }
 
+  /** Takes a failed job up again where it failed, with its payload and the project as it is now. */
+  retry(row: JobRow): JobRow {
+    const { id, project, agent, kind, status } = row;
+    if (status !== "failed")
+      throw new UserError(`job ${shortId(id)} is ${status}, and only one that failed can be retried`);
+    if (kind === "exec") throw new UserError("an exec cannot be retried: run it again");
+    const deployment = this.store.projects.active(project);
+    this.queue.checkRoom({ deployment, agent, mock: row.mock === 1 }, kind);
+    this.store.db.transaction(() => {
+      reopen(this.store, row, deployment);
+      this.store.jobs.log(id, {
+        type: "scheduler.run.retrying",
+        level: "warn",
+        message: `retried by hand, after: ${row.error}`,
+      });
+    });
+    this.dispatch();
+    return this.rowOf(id);
+  }
+
   /** Does what the open jobs are due for. The clock calls it each second. */
   dispatch(now: number = Date.now()): void {
     if (this.halted) return;
+    this.services.notifier.flush();
+    if (this.services.disk.trouble()) return;
+    this.questions.expire(now);
     const groups = new Map<string, OpenJob[]>();
     for (const job of this.store.jobs.open()) {
-      const key = job.kind === "scheduler" ? `${job.project} ${job.agent}` : job.id;
+      const key = job.kind === "scheduler" ? `${job.project} ${job.agent} ${job.mock}` : job.id;
       if (!groups.get(key)?.push(job)) groups.set(key, [job]);
     }
     for (const jobs of groups.values()) {
@@ -66,6 +107,8 @@ export class Jobs {
         this.logger.error({ err: error, project: jobs[0]?.project, agent: jobs[0]?.agent }, "could not start a job");
       }
     }
+    this.services.places.admit();
+    for (const { job } of this.active.values()) job.poke();
   }
 
   /** Resolves when it has ended, to whether it was still open. */
@@ -107,7 +150,11 @@ export class Jobs {
   private wake(): void {
     this.wakeUp ??= setImmediate(() => {
       this.wakeUp = undefined;
-      this.dispatch();
+      try {
+        this.dispatch();
+      } catch (error) {
+        this.logger.error({ err: error }, "could not start jobs");
+      }
     });
   }
 
@@ -116,23 +163,37 @@ export class Jobs {
     const newest = jobs.at(-1) as OpenJob;
     const policy = this.schedulerOf(newest)?.concurrency_policy;
     const running = jobs.filter(({ status }) => status === "running");
-    for (const { id, due_at } of running) {
-      const job = this.active.get(id)?.job ?? this.goOn(id);
-      const reason = `the job did not finish within its timeout of ${job.agent.scheduler?.timeout}`;
-      if (due_at !== null && due_at <= now) job.stop({ status: "failed", reason });
-    }
-    let queued = jobs.filter(({ status }) => status === "queued");
+    for (const open of running) this.watch(this.active.get(open.id)?.job ?? this.goOn(open.id), open, now);
+    let inLine = jobs;
     if (policy === "replace" && newest.status === "queued") {
       const stop: Stop = { status: "canceled", reason: `replaced by job ${shortId(newest.id)}` };
       for (const { id } of jobs.slice(0, -1)) this.halt(id, stop);
-      queued = [newest];
+      inLine = [...running.map((job) => ({ ...job, waiting_for: null })), newest];
     }
     if (this.queue.closing.has(newest.project)) return;
-    // One that waits for its retry holds up those behind it, unless they may run side by side.
-    const isDue = ({ due_at }: OpenJob): boolean => (due_at ?? now) <= now;
-    const next = policy === "parallel" ? queued.filter(isDue) : queued.slice(0, 1).filter(isDue);
-    const room = (policy === "parallel" ? MAX_PARALLEL_JOBS : 1) - running.length;
-    for (const { id } of next.slice(0, Math.max(room, 0))) this.start(this.rowOf(id), now);
+    const { due, makeWay } = turnsOf(
+      inLine,
+      policy === "parallel",
+      now,
+      ({ id }) => this.active.get(id)?.job.ownRun?.isShared === true,
+    );
+    for (const { id } of makeWay) this.active.get(id)?.job.ownRun?.setAside();
+    for (const { id, status } of due) {
+      if (status === "queued") this.start(this.rowOf(id), now);
+      else this.store.jobs.endWait(id);
+    }
+  }
+
+  /** Holds a running job to its timeout, and has one that waits for a person let go of its sandbox in time. */
+  private watch(job: Job, { due_at, waiting_for, waiting_since }: OpenJob, now: number): void {
+    const { scheduler, sandbox } = job.agent;
+    if (waiting_for === "answer") {
+      const isLong =
+        now - (waiting_since ?? now) >= (parseDuration(sandbox?.idle_timeout ?? WAIT_IN_SANDBOX) ?? Infinity);
+      if (isLong || this.services.places.isCrowded) job.ownRun?.setAside();
+    } else if (!waiting_for && due_at !== null && due_at <= now) {
+      job.stop({ status: "failed", reason: `the job did not finish within its timeout of ${scheduler?.timeout}` });
+    }
   }
 
   private schedulerOf({ project, agent, kind }: OpenJob): SchedulerSpec | undefined {
@@ -177,7 +238,7 @@ export class Jobs {
     const deployment = latest.revision === row.revision ? latest : this.store.projects.at(row.project, row.revision);
     const job = new Job(row, deployment ?? latest, this.services);
     const done = execute(job)
-      .then((ending) => this.end(job, ending))
+      .then((ending) => job.untilRoom(false).then(() => this.end(job, ending)))
       // It stays open in the store, so the next tick begins it again.
       .catch((error) => this.logger.error({ err: error, job: id }, "could not record the end of a job"))
       .finally(() => this.active.delete(id));
@@ -197,7 +258,7 @@ export class Jobs {
     const status = this.store.jobs.get(id)?.status;
     if (status === "running") (this.active.get(id)?.job ?? this.goOn(id)).stop(stop);
     if (status === "queued") {
-      recordEnd(this.store, id, { status: stop.status, error: stop.reason });
+      recordEnd(this.services, id, { status: stop.status, error: stop.reason });
       this.tellEnded(id);
     }
     return status === "running" || status === "queued";

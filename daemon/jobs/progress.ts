@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { setImmediate as nextTurn } from "node:timers/promises";
 import type { JournalEvent } from "../../guest/journal/index.js";
 import { JournalReader } from "../../guest/journal/index.js";
 import { messageOf } from "../../guest/support/index.js";
@@ -40,25 +41,30 @@ export async function* followJob(
         sandboxId: sandbox_id ?? undefined,
       });
     }
+    let isBehind = false;
     for (const { run_id: runId } of store.jobs.runs(job.id)) {
+      if (isBehind) break;
       if (!readers.has(runId)) readers.set(runId, new JournalReader(join(home.runsDir(job.project, job.agent), runId)));
       try {
-        readers.get(runId)?.read((event) => {
+        const take = (event: JournalEvent): void => {
           news.push({ type: "event", runId, event });
           if (event.type === "run_ended") readers.set(runId, undefined);
-        });
+        };
+        // A slice at a time, since the daemon has one thread and a journal can be long.
+        isBehind = readers.get(runId)?.readSlice(take) === true;
       } catch (error) {
         readers.set(runId, undefined);
         news.push({ type: "unreadable", runId, message: messageOf(error) });
       }
     }
-    const more = ended || newsOrPoll(jobs, job.id);
+    ended &&= !isBehind;
+    const more = isBehind ? undefined : ended || newsOrPoll(jobs, job.id);
     yield* news;
     for (const piece of lastOutputId === undefined ? [] : store.output.after(job.id, lastOutputId)) {
       lastOutputId = piece.id;
       yield { type: "output", ...piece };
     }
-    await more;
+    await (more ?? nextTurn());
   }
 }
 

@@ -1,9 +1,11 @@
 import type { Logger } from "pino";
 import { Jobs } from "../jobs/jobs.js";
+import { Notifier } from "../notify/notifier.js";
 import { Drivers } from "../sandbox/drivers.js";
 import { Sandboxes } from "../sandbox/sandboxes.js";
 import { Clock } from "../scheduler/clock.js";
 import { Store } from "../store/store.js";
+import { Disk } from "../support/disk.js";
 import type { Home } from "../support/home.js";
 import { Serial } from "../support/serial.js";
 import { Housekeeper } from "./housekeeper.js";
@@ -18,6 +20,8 @@ export interface Services {
   jobs: Jobs;
   clock: Clock;
   keeper: Housekeeper;
+  notifier: Notifier;
+  disk: Disk;
   /** The address of its TCP listener, if it has one. */
   listening?: string;
   /** Keeps the `up` and `down` of one project apart. */
@@ -28,7 +32,8 @@ export function makeServices(home: Home, logger: Logger): Services {
   const store = new Store(home.database);
   const drivers = new Drivers(home);
   const sandboxes = new Sandboxes(home, store, drivers);
-  const jobs = new Jobs(home, store, sandboxes, logger);
+  const [notifier, disk] = [new Notifier(store, logger), new Disk(home.path)];
+  const jobs = new Jobs(home, store, sandboxes, logger, { notifier, disk });
   const keeper = new Housekeeper(home, store, sandboxes, logger);
   const afterTick = (now: number): void => {
     jobs.dispatch(now);
@@ -42,6 +47,8 @@ export function makeServices(home: Home, logger: Logger): Services {
     sandboxes,
     jobs,
     keeper,
+    notifier,
+    disk,
     clock: new Clock(store, jobs.queue, logger, afterTick),
     projectLocks: new Serial(),
   };

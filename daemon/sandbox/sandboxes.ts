@@ -1,11 +1,11 @@
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { messageOf, UserError } from "../../guest/support/index.js";
+import { DAEMON_ROUTES, messageOf, UserError } from "../../guest/support/index.js";
 import { driverOf, imageOf } from "../compose/agent-image.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf } from "../compose/deployment.js";
 import { sandboxAccessOf } from "../compose/exposure.js";
-import { gateway } from "../gateway/gateway.js";
+import { type GatewayHandler, gateway } from "../gateway/gateway.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import { removeFolder } from "../support/folders.js";
@@ -51,6 +51,8 @@ interface Channel {
 /** Brings sandboxes up and takes them down. Which jobs use one is in the store, and so outlives a crash. */
 export class Sandboxes {
   readonly guestDir: string;
+  /** Serves what a sandbox's runs ask of the daemon itself. */
+  desk?: (sandboxId: string) => GatewayHandler;
   private readonly serial = new Serial();
   private readonly channels = new Map<string, Channel>();
 
@@ -259,9 +261,9 @@ export class Sandboxes {
   }
 
   private async connect({ id, project, agent }: Owned, driver: Driver, fingerprint: string): Promise<Channel> {
-    const supervisor = await SupervisorClient.over(
-      await driver.connect(id),
-      gateway({ store: this.store, project, agent, sandboxId: id }),
+    const [outside, desk] = [gateway({ store: this.store, project, agent, sandboxId: id }), this.desk?.(id)];
+    const supervisor = await SupervisorClient.over(await driver.connect(id), (request, response) =>
+      (desk && request.url.startsWith(DAEMON_ROUTES) ? desk : outside)(request, response),
     );
     const channel = { supervisor, fingerprint };
     this.channels.set(id, channel);

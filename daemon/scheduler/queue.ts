@@ -6,6 +6,7 @@ import type { Schedule, Trigger } from "../compose/triggers.js";
 import type { EventRow } from "../store/events.js";
 import type { JobKind, JobRow } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
+import type { Disk } from "../support/disk.js";
 import { newId, shortId } from "../support/ids.js";
 
 const MAX_OPEN_JOBS = 10_000;
@@ -29,19 +30,25 @@ export class JobQueue {
 
   constructor(
     private readonly store: Store,
+    private readonly disk: Disk,
     /** Called, perhaps inside a transaction, for each job that is recorded. */
     private readonly onAdded: (row: JobRow) => void,
   ) {}
 
   /** A job that somebody asks for. It throws where a trigger's slot would be skipped. */
   ask(request: JobRequest, columns: Pick<JobRow, "kind"> & Partial<JobRow>): JobRow {
-    if (!agentOf(request.deployment, request.agent).enabled)
-      throw new UserError(`the agent ${request.agent} is disabled`);
-    const obstacle = this.obstacleTo(request, false, columns.kind);
-    if (obstacle) throw new UserError(obstacle);
+    this.checkRoom(request, columns.kind, false);
     const row = { ...rowOf(request, "manual"), ...columns };
     this.add(row);
     return row;
+  }
+
+  /** Throws unless a job that somebody asks for can be taken. */
+  checkRoom(request: JobRequest, kind: JobKind, mayWait: boolean = true): void {
+    if (!agentOf(request.deployment, request.agent).enabled)
+      throw new UserError(`the agent ${request.agent} is disabled`);
+    const obstacle = this.obstacleTo(request, mayWait, kind);
+    if (obstacle) throw new UserError(obstacle);
   }
 
   /** Records a trigger's slot once, and returns whether it is to run. `mayWait` lifts the policy `skip`. */
@@ -72,13 +79,14 @@ export class JobQueue {
   }
 
   private obstacleTo(
-    { deployment, agent }: JobRequest,
+    { deployment, agent, mock }: JobRequest,
     mayWait: boolean,
     kind: JobKind = "scheduler",
   ): string | undefined {
     if (this.closing.has(deployment.name)) return `${deployment.name} is going down`;
-    if (kind !== "scheduler") return undefined;
-    const open = this.store.jobs.openOf(deployment.name, agent);
+    const trouble = this.disk.trouble();
+    if (trouble || kind !== "scheduler") return trouble;
+    const open = this.store.jobs.openOf(deployment.name, agent, mock === true);
     if (open.length >= MAX_OPEN_JOBS) return `${agent} has ${MAX_OPEN_JOBS} jobs waiting already`;
     const skips = !mayWait && agentOf(deployment, agent).scheduler?.concurrency_policy === "skip";
     return skips && open[0]
@@ -110,6 +118,9 @@ function rowOf({ deployment, agent, trigger, payload, mock }: JobRequest, source
     status: "queued",
     attempt: 0,
     due_at: null,
+    waiting_for: null,
+    waiting_since: null,
+    set_aside: 0,
     stopping: null,
     payload: payload ?? null,
     run_order: null,

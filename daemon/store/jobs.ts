@@ -45,6 +45,11 @@ export interface JobRow {
   attempt: number;
   /** While queued, the time of its retry; while running, that of its timeout. */
   due_at: number | null;
+  /** What a running job waits for. `turn` is for one that has its answer, while its scheduler is busy with another. */
+  waiting_for: "answer" | "turn" | "sandbox" | null;
+  waiting_since: number | null;
+  /** While it waits, it has let go of its sandbox. */
+  set_aside: number;
   /** JSON text of a `Stop`, so that a crash does not undo one. */
   stopping: string | null;
   /** JSON text. */
@@ -123,7 +128,10 @@ function bound({
 }
 
 /** A job that has not ended, without its payload. */
-export type OpenJob = Pick<JobRow, "id" | "project" | "agent" | "kind" | "status" | "due_at">;
+export type OpenJob = Pick<
+  JobRow,
+  "id" | "project" | "agent" | "kind" | "mock" | "status" | "due_at" | "waiting_for" | "waiting_since"
+>;
 
 export class JobStore {
   constructor(private readonly db: Database) {}
@@ -166,21 +174,42 @@ export class JobStore {
   /** Those that are queued or running, oldest first. */
   open(): OpenJob[] {
     return this.db.all(
-      "SELECT id, project, agent, kind, status, due_at FROM jobs INDEXED BY jobs_open WHERE completed_at IS NULL ORDER BY rowid",
+      `SELECT id, project, agent, kind, mock, status, due_at, waiting_for, waiting_since
+       FROM jobs INDEXED BY jobs_open WHERE completed_at IS NULL ORDER BY rowid`,
     );
   }
 
-  /** The ids of one scheduler's, oldest first. */
-  openOf(project: string, agent: string): string[] {
-    const sql = `SELECT id FROM jobs INDEXED BY jobs_open
-      WHERE project = ? AND agent = ? AND completed_at IS NULL AND kind = 'scheduler' ORDER BY rowid`;
-    return this.db.all<{ id: string }>(sql, project, agent).map(({ id }) => id);
+  /** Its timeout does not run from here on. */
+  beginWait(id: string, what: NonNullable<JobRow["waiting_for"]>): void {
+    this.db.run(
+      "UPDATE jobs SET waiting_for = ?, waiting_since = coalesce(waiting_since, ?) WHERE id = ?",
+      what,
+      Date.now(),
+      id,
+    );
+  }
+
+  endWait(id: string): void {
+    const sql = `UPDATE jobs SET due_at = due_at + max(? - waiting_since, 0), waiting_for = NULL, waiting_since = NULL
+      WHERE id = ? AND waiting_for IS NOT NULL`;
+    this.db.run(sql, Date.now(), id);
+  }
+
+  waitingFor(id: string): JobRow["waiting_for"] {
+    return this.db.get<JobRow>("SELECT waiting_for FROM jobs WHERE id = ?", id)?.waiting_for ?? null;
+  }
+
+  /** The ids of those that hold a place in one scheduler's queue, oldest first. Rehearsals have a queue of their own. */
+  openOf(project: string, agent: string, mock: boolean): string[] {
+    const sql = `SELECT id FROM jobs INDEXED BY jobs_open WHERE project = ? AND agent = ? AND completed_at IS NULL
+      AND kind = 'scheduler' AND mock = ? AND waiting_for IS NOT 'answer' ORDER BY rowid`;
+    return this.db.all<{ id: string }>(sql, project, agent, Number(mock)).map(({ id }) => id);
   }
 
   /** The running jobs that have worked in a sandbox. */
   usersOf(sandboxId: string): string[] {
     const sql = `SELECT id FROM jobs INDEXED BY jobs_open CROSS JOIN job_sandboxes ON job_id = id
-      WHERE completed_at IS NULL AND status = 'running' AND sandbox_id = ?`;
+      WHERE completed_at IS NULL AND status = 'running' AND NOT set_aside AND sandbox_id = ?`;
     return this.db.all<{ id: string }>(sql, sandboxId).map(({ id }) => id);
   }
 
@@ -247,6 +276,22 @@ export class JobStore {
        WHERE job_id = :jobId AND run_id = :run_id`,
       { jobId, ...run },
     );
+  }
+
+  /** Notes why a run that completed counts as failed, and which step of the job made it. */
+  markExcess(jobId: string, runId: string, step: number, excess: string): void {
+    this.db.run("UPDATE job_runs SET step = ?, excess = ? WHERE job_id = ? AND run_id = ?", step, excess, jobId, runId);
+  }
+
+  /** Of the first such run that no other has resumed. */
+  firstExcess(jobId: string): { step: number; excess: string } | undefined {
+    const sql =
+      "SELECT step, excess FROM job_runs WHERE job_id = ? AND excess IS NOT NULL AND resumed_by IS NULL ORDER BY step";
+    return this.db.get(sql, jobId);
+  }
+
+  clearExcess(jobId: string): void {
+    this.db.run("UPDATE job_runs SET excess = NULL WHERE job_id = ?", jobId);
   }
 
   markResumed(jobId: string, runId: string, by: string): void {

@@ -159,6 +159,74 @@ export const MIGRATIONS: string[] = [
   CREATE INDEX sandboxes_running ON sandboxes (status) WHERE status = 'running';
   `,
   `
+  ALTER TABLE jobs ADD COLUMN waiting_for TEXT;
+  ALTER TABLE jobs ADD COLUMN waiting_since INTEGER;
+  ALTER TABLE jobs ADD COLUMN set_aside INTEGER NOT NULL DEFAULT 0;
+  CREATE INDEX jobs_by_agent ON jobs (project, agent, started_at);
+  CREATE INDEX jobs_by_status ON jobs (project, status, started_at);
+  ALTER TABLE job_runs ADD COLUMN step INTEGER;
+  ALTER TABLE job_runs ADD COLUMN excess TEXT;
+  ALTER TABLE events ADD COLUMN mock INTEGER NOT NULL DEFAULT 0;
+  CREATE TABLE rehearsal_state (
+    job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    value TEXT,
+    PRIMARY KEY (job_id, key)
+  ) STRICT;
+  CREATE TABLE questions (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    digest TEXT NOT NULL,
+    text TEXT NOT NULL,
+    detail TEXT,
+    choices TEXT NOT NULL,
+    fallback TEXT,
+    link TEXT NOT NULL UNIQUE,
+    asked_at INTEGER NOT NULL,
+    expires_at INTEGER,
+    closed_at INTEGER,
+    outcome TEXT,
+    answer TEXT
+  ) STRICT;
+  CREATE INDEX questions_by_job ON questions (job_id);
+  CREATE INDEX questions_by_digest ON questions (digest);
+  CREATE INDEX questions_open ON questions (expires_at) WHERE closed_at IS NULL;
+  CREATE TABLE question_askers (
+    question_id INTEGER NOT NULL REFERENCES questions ON DELETE CASCADE,
+    run_id TEXT NOT NULL,
+    call INTEGER NOT NULL,
+    PRIMARY KEY (question_id, run_id, call)
+  ) STRICT;
+  CREATE INDEX question_askers_by_run ON question_askers (run_id, call);
+  CREATE TABLE outbox (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    message_id TEXT NOT NULL,
+    project TEXT NOT NULL,
+    channel TEXT NOT NULL,
+    place INTEGER NOT NULL,
+    message TEXT NOT NULL,
+    created_at INTEGER NOT NULL,
+    due_at INTEGER NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    refused INTEGER NOT NULL DEFAULT 0,
+    error TEXT,
+    done_at INTEGER,
+    UNIQUE (message_id, channel)
+  ) STRICT;
+  CREATE INDEX outbox_pending ON outbox (project, channel, id) WHERE done_at IS NULL;
+  CREATE INDEX outbox_done ON outbox (done_at) WHERE done_at IS NOT NULL;
+  CREATE TABLE troubles (
+    project TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    cause TEXT NOT NULL,
+    message_id TEXT NOT NULL,
+    count INTEGER NOT NULL,
+    first_at INTEGER NOT NULL,
+    last_at INTEGER NOT NULL,
+    told_at INTEGER NOT NULL,
+    PRIMARY KEY (project, subject, cause)
+  ) STRICT;
   CREATE TABLE ledger (
     project TEXT NOT NULL,
     day TEXT NOT NULL,

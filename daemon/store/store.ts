@@ -3,8 +3,10 @@ import { EventStore } from "./events.js";
 import { HistoryStore } from "./history.js";
 import { JobStore } from "./jobs.js";
 import { LedgerStore } from "./ledger.js";
+import { OutboxStore } from "./outbox.js";
 import { OutputStore } from "./output.js";
 import { ProjectStore } from "./projects.js";
+import { QuestionStore } from "./questions.js";
 import { SandboxStore } from "./sandboxes.js";
 import { StateStore } from "./state.js";
 import { StepStore } from "./steps.js";
@@ -22,6 +24,8 @@ export class Store {
   readonly history: HistoryStore;
   readonly ledger: LedgerStore;
   readonly sandboxes: SandboxStore;
+  readonly questions: QuestionStore;
+  readonly outbox: OutboxStore;
 
   constructor(path: string) {
     this.db = new Database(path);
@@ -35,5 +39,7 @@ export class Store {
     this.history = new HistoryStore(this.db);
     this.ledger = new LedgerStore(this.db);
     this.sandboxes = new SandboxStore(this.db);
+    this.questions = new QuestionStore(this.db);
+    this.outbox = new OutboxStore(this.db);
   }
 }

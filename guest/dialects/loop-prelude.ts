@@ -95,7 +95,7 @@ export function makeLoop(kernel: Kernel): Loop {
       throw coded("WORKFLOW_FAILED", `the loop "${label}" used up its ${maxRounds} rounds`);
     } catch (error) {
       if (failureMode === "throw") throw error;
-      kernel.branchFailed(place, error);
+      kernel.branchFailed(place, error, true);
       const { name = "Error", message = `${error}`, code } = Object(error);
       return settled(signal.aborted ? "timed_out" : status, { name, message, code });
     } finally {

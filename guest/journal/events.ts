@@ -123,6 +123,8 @@ const record = z.object({
   result: result.optional(),
   /** It failed, and the script then sent the same prompt again with success. */
   overcome: z.boolean().optional(),
+  /** The script got this result in the run that is resumed, and not only in one before that. */
+  seen: z.boolean().optional(),
   /** Its attempt that was under way when the engine died. */
   ticket: ticket.optional(),
 });
@@ -137,12 +139,19 @@ export type Reason =
   | "failed before"
   | "never finished"
   | "follows a call that wrote"
+  | "no such answer was given"
   | "forced";
 
 const activity = z.object({ kind: z.enum(["message", "tool", "notice"]), text });
 export type Activity = z.output<typeof activity>;
 
-const question = z.object({ text, choices: z.array(text), default: text.optional() });
+const question = z.object({
+  text,
+  choices: z.array(text),
+  default: text.optional(),
+  /** What is to be read before answering, such as a diff. */
+  detail: text.optional(),
+});
 export type Question = z.output<typeof question>;
 
 const header = z.object({
@@ -191,7 +200,13 @@ export const journalEvent = z.discriminatedUnion(
     event("read", { key: text, value: count }),
     event("log", { message: text, level: z.literal("warn").optional() }),
     /** `counted` is false when a failed call in the branch already stands for it. */
-    event("branch_failed", { scope: text, error: failure, counted: z.boolean() }),
+    event("branch_failed", {
+      scope: text,
+      error: failure,
+      counted: z.boolean(),
+      /** The script asked to be given the error, and so did not just get a `null`. */
+      handled: z.boolean().optional(),
+    }),
     event("call_asked", {
       index,
       identity,
@@ -211,6 +226,7 @@ export const journalEvent = z.discriminatedUnion(
     event("call_usage", { index, usage: usageSchema, model: text.optional() }),
     event("call_retrying", { index, error: failure }),
     event("call_waiting", { index, question }),
+    event("call_answered", { index }),
     event("call_reused", { index }),
     event("call_ended", { index, result }),
     event("call_skipped", { index }),

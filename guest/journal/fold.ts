@@ -58,6 +58,8 @@ export interface RunState {
   /** By provider. */
   parked: Map<string, Park>;
   waitingCount: number;
+  /** The daemon ended it while it waited for a person, and goes on in a new run when they answer. */
+  setAside?: boolean;
   phases: Set<string>;
   phase?: string;
   logs: string[];
@@ -70,6 +72,8 @@ export interface RunState {
   calls: CallState[];
   /** Failed calls, and branches that failed for a reason of their own. */
   failedCount: number;
+  /** Failures that the script never saw, since they became `null`. */
+  unhandled: Failure[];
   /** Those branches, each with the phase that the run was in. */
   failedBranches: { scope: string; error: Failure; phase?: string }[];
   usage: Usage;
@@ -78,6 +82,12 @@ export interface RunState {
   startedAt: number;
   lastEventAt: number;
 }
+
+export const SET_ASIDE: Failure = {
+  name: "AbortError",
+  code: "set-aside",
+  message: "it was set aside while it waited for an answer, which its job takes up in a new run",
+};
 
 const KEPT_ACTIVITY = 8;
 
@@ -133,6 +143,7 @@ export function emptyRun(): RunState {
     displaced: new Map(),
     calls: [],
     failedCount: 0,
+    unhandled: [],
     failedBranches: [],
     usage: NO_USAGE,
     startedAt: 0,
@@ -175,6 +186,7 @@ export function fold(run: RunState, event: JournalEvent): void {
       break;
     case "branch_failed":
       run.logs.push(branchFailureText(event.scope, event.error));
+      if (!event.handled) run.unhandled.push(event.error);
       if (!event.counted) break;
       run.failedCount++;
       run.failedBranches.push({ scope: event.scope, error: event.error, phase: run.phase });
@@ -197,6 +209,7 @@ export function fold(run: RunState, event: JournalEvent): void {
     case "run_ended":
       run.result = event.result;
       run.error = event.error;
+      if (event.error?.code === SET_ASIDE.code) run.setAside = true;
       closeRun(run, event.status, "skipped");
       break;
     default:
@@ -208,6 +221,20 @@ export function fold(run: RunState, event: JournalEvent): void {
 /** For a run that has no end in its journal and no engine any more. */
 export function markInterrupted(run: RunState): void {
   if (!hasEnded(run)) closeRun(run, "interrupted", "interrupted");
+}
+
+/** A run that was set aside reads as waiting for as long as the daemon holds questions of these calls. */
+export function markAwaited(run: RunState, awaited: number[]): void {
+  run.waitingCount = awaited.length;
+  run.status = awaited.length > 0 ? "parked" : "aborted";
+  run.error = awaited.length > 0 ? undefined : SET_ASIDE;
+  for (const call of run.calls)
+    if (call.question && !call.result) call.status = awaited.includes(call.index) ? "waiting" : "skipped";
+}
+
+/** What a person has to do before the run can go on, if anything. */
+export function waitingFor(run: RunState): "answer" | undefined {
+  return run.status === "parked" && run.waitingCount > 0 ? "answer" : undefined;
 }
 
 function closeRun(run: RunState, status: RunStatus, leftover: CallStatus): void {
@@ -267,6 +294,9 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
     case "call_waiting":
       call.status = "waiting";
       call.question = event.question;
+      break;
+    case "call_answered":
+      call.status = "running";
       break;
     case "call_skipped":
       call.status = "skipped";

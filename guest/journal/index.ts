@@ -1,6 +1,7 @@
+export { choiceFor } from "./choices.js";
 export { type Control, catchUp, controlSchema, isLive, sendControl } from "./control.js";
 export type { CallDescription, Failure, JournalEvent, Meta, Reason, Stored } from "./events.js";
-export { type Usage, usageSchema } from "./events.js";
+export { type Question, type Usage, usageSchema } from "./events.js";
 export { failureOf } from "./faults.js";
 export {
   branchFailureText,
@@ -11,13 +12,16 @@ export {
   emptyRun,
   fold,
   hasEnded,
+  markAwaited,
   markInterrupted,
   modelOfCall,
   parkText,
   RUN_STATUSES,
   type RunState,
+  SET_ASIDE,
   savedBy,
   spentBy,
+  waitingFor,
 } from "./fold.js";
 export {
   callDirOf,

@@ -79,6 +79,8 @@ interface OutcomeBase {
   cachedCount: number;
   /** Failed calls, and branches that failed for a reason of their own. */
   failedCount: number;
+  /** Failures that became `null`, and so were not the script's to catch. */
+  unhandledCount: number;
   /** Tokens paid for in this run, and their cost. */
   usage: Usage;
   /** What its reused calls cost when they ran. */
@@ -119,6 +121,7 @@ export function outcomeOf(runId: string, runDir: string, run: RunState, events: 
     agentCount: agents.length,
     cachedCount: run.calls.filter((call) => isAgentCall(call) && call.status === "cached").length,
     failedCount: run.failedCount,
+    unhandledCount: run.unhandled.length,
     usage: run.usage,
     saved: savedBy(run),
     mock: run.header?.options.mock === true,

@@ -11,6 +11,7 @@ import { openRunFile } from "./run-file.js";
 
 export const MAX_JOURNAL_BYTES = 1024 * MB;
 const MAX_LINE_BYTES = 4 * MB;
+const SLICE_BYTES = 65_536;
 /** A stored value may be as deep as any other, and sits this far inside its line. */
 const ENVELOPE_DEPTH = 5;
 
@@ -25,15 +26,25 @@ export class JournalReader {
 
   /** Folds what is new into `run`. `onEvent` sees the run as it stood after that event. */
   read(onEvent?: (event: JournalEvent) => void): RunState {
+    this.readUpTo(Infinity, onEvent);
+    return this.run;
+  }
+
+  /** Reads so little that a process with other work is not held up. Returns whether there may be more. */
+  readSlice(onEvent?: (event: JournalEvent) => void): boolean {
+    return this.readUpTo(this.offset + SLICE_BYTES, onEvent);
+  }
+
+  private readUpTo(limit: number, onEvent?: (event: JournalEvent) => void): boolean {
     this.withFile((fd, size) => {
-      while (this.offset < size) {
+      while (this.offset < Math.min(size, limit)) {
         for (const line of this.guarded(() => this.nextLines(fd, size))) {
           const event = this.guarded(() => this.take(line));
           onEvent?.(event);
         }
       }
     });
-    return this.run;
+    return this.offset >= limit;
   }
 
   /** Reads no further than the first line. The reader is of no other use after that. */
@@ -63,7 +74,7 @@ export class JournalReader {
 
   private nextLines(fd: number, size: number): string[] {
     if (size > MAX_JOURNAL_BYTES) throw new Error(`the file is larger than ${MAX_JOURNAL_BYTES / MB} MB`);
-    const chunk = Buffer.allocUnsafe(Math.min(MB, size - this.offset));
+    const chunk = Buffer.allocUnsafe(Math.min(SLICE_BYTES, size - this.offset));
     const count = readSync(fd, chunk, 0, chunk.length, this.offset);
     if (count === 0) throw new Error("the file was cut short while it was read");
     this.offset += count;

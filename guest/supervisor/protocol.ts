@@ -10,6 +10,7 @@
 //
 // A second session runs the other way, and carries the sandbox's model requests to the gateway, and:
 //
+//   POST   /daemon/ROUTE          a request of a run to the daemon itself, answered in `DaemonLine`s
 //   POST   /llm                   one completion
 //   POST   /tunnel/HOST:PORT      a connection to an allowed host, both ways
 

@@ -1,3 +1,4 @@
+export { askDaemon, DAEMON_ROUTES, type DaemonLine, DaemonRefusal, hasDaemon } from "./ask-daemon.js";
 export { bundlePath, isBuiltIn, version } from "./bundle.js";
 export { checkOptions, present } from "./check-options.js";
 export { readCheckedYaml } from "./checked-yaml.js";
@@ -19,6 +20,7 @@ export {
 } from "./json.js";
 export { jsonLine, jsonLines } from "./lines.js";
 export { fenced, inline } from "./markdown.js";
+export { memoryAtHand } from "./memory.js";
 export { MODEL_KEYS } from "./model-keys.js";
 export { type Output, OutputCollector } from "./output.js";
 export { currentPaths, type Paths } from "./paths.js";

@@ -3,6 +3,7 @@ import type { Control } from "../journal/control.js";
 import type { CallResult, EndStatus, Failure } from "../journal/events.js";
 import { failureOf, RunFault } from "../journal/faults.js";
 import type { CallState } from "../journal/fold.js";
+import { SET_ASIDE } from "../journal/index.js";
 import { UserError } from "../support/errors.js";
 import { sha256 } from "../support/hash.js";
 import { canonicalJson, isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
@@ -99,6 +100,10 @@ export class Engine {
     if (this.ending) throw new UserError("the run is ending");
     if (control.type === "stop") {
       this.abort("stopped by the user");
+    } else if (control.type === "set-aside") {
+      const { waitingCount } = this.recorder.run;
+      if (waitingCount === 0 || waitingCount < this.live.size) throw new UserError("the run has work under way");
+      this.end({ status: "aborted", error: SET_ASIDE });
     } else if (!("call" in control)) {
       const paused = control.type === "pause";
       if (paused !== this.recorder.run.paused) this.recorder.emit({ type: "run_paused", paused });
@@ -241,7 +246,7 @@ export class Engine {
     const { calls } = this.recorder.run;
     if (calls.length + asked.length > MAX_CALLS)
       throw new RunFault("call-cap", `a run can have at most ${MAX_CALLS} calls`);
-    const matches = this.matcher?.(asked);
+    const matches = this.matcher?.(asked).map((match, position) => this.vouched(match, asked[position]?.call));
     asked.forEach(({ message, call, identity, key }, position) => {
       const description = {
         kind: message.kind,
@@ -262,6 +267,12 @@ export class Engine {
       if (pending.state.reused) this.reusable.insert(pending, ({ state }) => state.claims ?? 0);
       else this.toStart.push({ ...pending, call, site: message.site });
     });
+  }
+
+  private vouched(match: Match, call: PreparedCall | undefined): Match {
+    const result = match.reused ? this.recorder.run.carried[match.claims ?? -1]?.result : undefined;
+    const isDoubted = result?.value && call?.vouches?.(this.recorder.load(result.value), result.origin) === false;
+    return isDoubted ? { claims: match.claims, reason: "no such answer was given" } : match;
   }
 
   private start({ id, state }: Pending, prepared: PreparedCall, site: number): void {

@@ -1,6 +1,8 @@
 export { type Answer, answerList, textFiles } from "./answers.js";
+export type { HeldAnswer } from "./calls/approve.js";
 export {
   type AgentProfile,
+  failureAllowance,
   MAX_CONCURRENCY,
   type OptionInfo,
   optionsIn,
@@ -11,3 +13,4 @@ export {
 export { newRunId, type ResumeRequest, type RunRequest, resumeRequest } from "./request.js";
 export { planOf, type ResumePlan } from "./resume/plan.js";
 export type { ResumedRun } from "./resume/resumed-run.js";
+export { excessFailures } from "./verdict.js";

@@ -4,9 +4,11 @@ import { join } from "node:path";
 import type { CallResult, Question, Ticket } from "../journal/events.js";
 import { CallFailure, failureOf, RunFault } from "../journal/faults.js";
 import { type CallState, spentBy } from "../journal/fold.js";
+import { choiceFor } from "../journal/index.js";
 import { callDirOf } from "../journal/location.js";
+import { askDaemon, DaemonRefusal, hasDaemon } from "../support/ask-daemon.js";
 import { UserError } from "../support/errors.js";
-import { didYouMean } from "../support/suggest.js";
+import { canonicalJson, type Json } from "../support/index.js";
 import { clip, MB } from "../support/text.js";
 import type { Backlog } from "./backlog.js";
 import type { CallContext, PreparedCall } from "./calls/call.js";
@@ -92,15 +94,7 @@ export class LiveCall {
   answer(answer: string): void {
     const { question, description } = this.state;
     if (!this.takeAnswer || !question) throw new UserError(`${description.key} is not waiting for an answer`);
-    const choice =
-      question.choices.find((one) => one === answer) ??
-      question.choices.find((one) => one.toLowerCase() === answer.trim().toLowerCase());
-    if (choice === undefined) {
-      throw new UserError(
-        `"${answer}" is not one of: ${question.choices.join(", ")}.${didYouMean(answer, question.choices)}`,
-      );
-    }
-    this.takeAnswer(choice);
+    this.takeAnswer(choiceFor(question.choices, answer));
   }
 
   private record(outcome: Pick<CallResult, "value" | "error">): CallResult {
@@ -154,7 +148,9 @@ export class LiveCall {
         if (this.activityCount++ >= MAX_RECORDED_ACTIVITY) return;
         recorder.emit({ type: "call_activity", index, activity: { kind, text: clip(text, ACTIVITY_LENGTH) } });
       },
-      ask: (question, timeoutMs) => this.ask(question, timeoutMs, signal),
+      ask: (question, timeoutMs) =>
+        hasDaemon() ? this.askByDaemon(question, timeoutMs, signal) : this.ask(question, timeoutMs, signal),
+      askDaemon: (route, input) => this.askDaemon(route, input, signal),
     };
   }
 
@@ -172,6 +168,37 @@ export class LiveCall {
     writeFileSync(join(dir, "prompt.txt"), this.recorder.secrets.mask(this.prepared.prompt));
     this.dir = dir;
     return dir;
+  }
+
+  private async askDaemon(route: string, input: object, signal: AbortSignal): Promise<Json> {
+    const { index } = this.state;
+    const onNews = (question: Question | null): void => {
+      if ((question !== null) === (this.state.status === "waiting")) return;
+      this.recorder.emit(question ? { type: "call_waiting", index, question } : { type: "call_answered", index });
+    };
+    try {
+      return await askDaemon(route, { runId: this.context.header.runId, call: index }, input, { signal, onNews });
+    } catch (error) {
+      throw error instanceof DaemonRefusal ? new CallFailure("refused", error.message) : error;
+    }
+  }
+
+  private async askByDaemon(
+    question: Question,
+    timeoutMs: number | undefined,
+    signal: AbortSignal,
+  ): Promise<string | undefined> {
+    const { identity, reason } = this.state;
+    // A resume takes up the question that its run left open, unless something that the answer could rest on is new.
+    const isNew = ({ reused, result, question: asked }: CallState): boolean =>
+      !reused && !asked && result !== undefined;
+    const takesUp = reason === "never finished" && !this.recorder.run.calls.some(isNew);
+    const answer = await this.askDaemon(
+      "question",
+      { ...question, key: canonicalJson(identity), timeoutMs, takesUp },
+      signal,
+    );
+    return answer === null ? undefined : String(answer);
   }
 
   private ask(question: Question, timeoutMs: number | undefined, signal: AbortSignal): Promise<string | undefined> {

@@ -1,6 +1,5 @@
 // A run's options. The flags, the compose file, the SDK, MCP and the daemon's API all derive from this table.
 
-import { availableParallelism } from "node:os";
 import * as z from "zod";
 import { temporalOptions } from "../executors/temporal/settings.js";
 import type { RunHeader } from "../journal/events.js";
@@ -9,6 +8,7 @@ import { DEFAULT_PROVIDER } from "../providers/registry.js";
 import { EFFORTS, providerSettings } from "../providers/settings.js";
 import { checkOptions } from "../support/check-options.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
+import { memoryAtHand } from "../support/index.js";
 import type { JsonObject } from "../support/json.js";
 import { isObject } from "../support/json.js";
 import { MB } from "../support/text.js";
@@ -35,8 +35,14 @@ export interface About {
 export const MAX_CONCURRENCY = 256;
 export const MAX_AGENT_CALLS = 100_000;
 export const DEFAULT_SLICE_MS = 5000;
-/** The default where workers run the calls, since the cores of this machine then do not matter. */
+/** The default where workers run the calls, since the memory of this machine then does not matter. */
 const REMOTE_CONCURRENCY = 64;
+
+/** Agents wait on a model, so memory bounds them and cores do not. Past 16, the model's rate limit does. */
+export function concurrencyFor(memoryBytes: number): number {
+  const [engineBytes, agentBytes] = [256 * MB, 384 * MB];
+  return Math.min(Math.max(Math.floor((memoryBytes - engineBytes) / agentBytes), 1), 16);
+}
 
 const abouts = z.registry<About>();
 
@@ -69,11 +75,16 @@ const agentProfile = z
 /** An agent that a WorkflowSpec may name. What it leaves out is the run's own. */
 export type AgentProfile = z.output<typeof agentProfile>;
 
+export const failureAllowance = z.custom<number | string>(
+  (value) => ["number", "string"].includes(typeof value) && /^(\d{1,9}|(100|\d{1,2}(\.\d+)?) ?%)$/.test(String(value)),
+  "must be a whole number, or a share such as 10%",
+);
+
 const limits = {
   concurrency: limit(1, MAX_CONCURRENCY, {
     ...everywhere,
     help: "calls at once",
-    usual: Math.min(Math.max(1, availableParallelism() - 2), MAX_CONCURRENCY),
+    usual: concurrencyFor(memoryAtHand()),
   }),
   maxAgentCalls: limit(1, MAX_AGENT_CALLS, { help: "agent calls that are really made", usual: 2000 }),
   tokenBudget: limit(0, Number.MAX_SAFE_INTEGER, {
@@ -117,6 +128,11 @@ export const runOptions = z.strictObject({
   answers: option(answerList, { help: "scripted replies, which make the run a rehearsal", in: [] }),
   allowShell: option(z.boolean(), { help: "let shell() run commands on this machine", in: ["flags"] }),
   failFast: option(z.boolean(), { help: "end the run at the first failed call" }),
+  allowFailures: option(failureAllowance, {
+    help: "failures that may become null while the run still passes: a number, or a share of its calls such as 10%",
+    flag: "--allow-failures <n>",
+    in: ["flags", "compose"],
+  }),
   dialect: option(z.string(), {
     help: "the file's format, where it cannot be told: native, claude, odw, cwf or spec",
     in: ["flags", "compose"],

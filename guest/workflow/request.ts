@@ -28,6 +28,8 @@ export const resumeRequest = z.strictObject({
   redo: z.array(z.string()).optional(),
   /** Reuse results even after a newer call wrote. */
   reuseAll: z.boolean().optional(),
+  /** Go on from a run that was set aside: every result stands, and failures too. */
+  asItStood: z.boolean().optional(),
   /** Reuse nothing: only the script, its args and its options are taken over. */
   afresh: z.boolean().optional(),
   /** Replay up to the first call that would run, and record nothing. */

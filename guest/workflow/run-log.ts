@@ -35,6 +35,7 @@ export class RunLog {
         scope: message.scope,
         error: message.error,
         counted: message.counted,
+        handled: message.handled,
       });
     }
   }

@@ -6,7 +6,7 @@ import { oneLine } from "../../../guest/support/index.js";
 import type { Progress } from "../../views/text/progress.js";
 
 /** The lines of a job's log that are shown as they come. */
-const TOLD = ["log", "run.waiting", "run.retrying", "run.recovered", "workflow.resuming"].map(
+const TOLD = ["log", "run.waiting", "run.retrying", "run.recovered", "workflow.resuming", "workflow.set_aside"].map(
   (type) => `scheduler.${type}`,
 );
 

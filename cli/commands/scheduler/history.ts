@@ -96,8 +96,15 @@ export async function list(agent: string | undefined, options: ListOptions): Pro
   );
 }
 
+const AWAITED = { answer: "an answer", turn: "its turn", sandbox: "a sandbox" };
+
 /** Never a plain "succeeded" over a run that failed, or that has failed calls. */
-export function jobStatusText({ status, runs, mock }: Pick<JobView, "status" | "runs" | "mock">): string {
+export function jobStatusText({
+  status,
+  runs,
+  mock,
+  waiting_for,
+}: Pick<JobView, "status" | "runs" | "mock" | "waiting_for">): string {
   const failures = runs.reduce((sum, run) => sum + (run.resumed_by ? 0 : run.failed_count), 0);
   const unfinished =
     status === "succeeded" ? runs.filter((run) => run.status !== "completed" && !run.resumed_by).length : 0;
@@ -106,7 +113,8 @@ export function jobStatusText({ status, runs, mock }: Pick<JobView, "status" | "
     failures && plural(failures, "failure"),
     mock && "on mock",
   ].filter(Boolean);
-  return notes.length > 0 ? `${status} (${notes.join(", ")})` : status;
+  const words = waiting_for ? `waiting for ${AWAITED[waiting_for]}` : status;
+  return notes.length > 0 ? `${words} (${notes.join(", ")})` : words;
 }
 
 export interface RunsOptions extends GlobalOptions {

@@ -14,6 +14,7 @@ const REASONS: Record<Reason, string> = {
   "failed before": "it failed in the earlier run",
   "never finished": "it never finished in the earlier run",
   "follows a call that wrote": "it follows a call that ran again and may have changed files",
+  "no such answer was given": "the daemon has no record of the answer that the journal holds",
   forced: "it was told to run again",
 };
 

@@ -15,6 +15,7 @@ import { isReview } from "../../../guest/reviews/index.js";
 import { runEngine } from "../../../guest/start/index.js";
 import { messageOf, UserError } from "../../../guest/support/index.js";
 import type { RunRequest } from "../../../guest/workflow/index.js";
+import { excessFailures } from "../../../guest/workflow/index.js";
 import { ofJob } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import type { RunLocation } from "../../runs/locations.js";
@@ -37,6 +38,10 @@ export interface Manners {
 function failUnlessCompleted(runId: string, run: RunState, manners?: Manners): void {
   if (run.status !== "completed")
     throw new UserError(run.error?.message ?? `${runId} was interrupted`, manners?.exitCode(run) ?? 1);
+  // An Open Dynamic Workflow file keeps its own exit codes.
+  const excess = run.dialect !== "odw" && excessFailures(run);
+  if (excess)
+    throw new UserError(`${excess}\nA resume runs again only what failed. --allow-failures tolerates some.`, 1);
 }
 
 /** Prints the result and the summary of a run that has ended, and throws if it did not complete. */

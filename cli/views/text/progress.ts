@@ -2,7 +2,7 @@ import type { JournalEvent, RunState } from "../../../guest/journal/index.js";
 import { costText, hasEnded, tokensOf } from "../../../guest/journal/index.js";
 import { formatCount, formatDuration, tell } from "../../support/print.js";
 import { askInTurn } from "./questions.js";
-import { countsText, eventLine } from "./run-text.js";
+import { countsText, eventLine, statusWords } from "./run-text.js";
 
 const REFRESH_MS = 250;
 const CLEAR_LINE = "\r\x1b[2K";
@@ -40,7 +40,7 @@ export class Progress {
     const { run } = this;
     // While a question is open, the line is the prompt's.
     if (!run || hasEnded(run) || run.waitingCount > 0) return;
-    const text = `${run.status}: calls ${countsText(run)}, ${formatCount(tokensOf(run.usage))} tokens, ${costText(run.usage)}, ${formatDuration(Date.now() - run.startedAt)}`;
+    const text = `${statusWords(run)}: calls ${countsText(run)}, ${formatCount(tokensOf(run.usage))} tokens, ${costText(run.usage)}, ${formatDuration(Date.now() - run.startedAt)}`;
     process.stderr.write(CLEAR_LINE + text.slice(0, (process.stderr.columns || 80) - 1));
     this.showsTotals = true;
   }

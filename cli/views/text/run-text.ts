@@ -9,6 +9,7 @@ import {
   savedBy,
   spentBy,
   tokensOf,
+  waitingFor,
 } from "../../../guest/journal/index.js";
 import { clip, oneLine, plural } from "../../../guest/support/index.js";
 import { formatUsd } from "../../../guest/support/money/index.js";
@@ -118,10 +119,15 @@ export function countsText(run: RunState): string {
   return counts.length > 0 ? `${run.calls.length} (${counts.join(", ")})` : "0";
 }
 
+export function statusWords(run: RunState): string {
+  if (waitingFor(run)) return "waiting for an answer";
+  return run.setAside ? "set aside" : run.status;
+}
+
 /** Never a plain "completed" over failures. */
 export function statusText(run: RunState): string {
   const usedMock = run.calls.some((call) => call.description.provider === "mock");
-  return `${run.status}${run.failedCount ? ` with ${plural(run.failedCount, "failure")}` : ""}${usedMock ? " (on mock)" : ""}`;
+  return `${statusWords(run)}${run.failedCount ? ` with ${plural(run.failedCount, "failure")}` : ""}${usedMock ? " (on mock)" : ""}`;
 }
 
 export function summaryLines(

@@ -108,6 +108,7 @@ export function jobRoutes(services: Services) {
       await jobs.input(jobOf(context).id, Buffer.from(base64, "base64"));
       return context.json({});
     })
+    .post("/jobs/:job/retry", (context) => context.json(jobView(store, jobs.retry(jobOf(context)))))
     .post("/jobs/:job/stop", body(stopRequest), async (context) => {
       const { reason } = context.req.valid("json");
       const stop_requested = await jobs.stop(jobOf(context).id, reason);

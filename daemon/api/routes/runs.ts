@@ -2,18 +2,41 @@ import { Hono } from "hono";
 import * as z from "zod";
 import { checkRunId, controlSchema } from "../../../guest/journal/index.js";
 import type { ControlReply } from "../../../guest/supervisor/index.js";
+import { UserError } from "../../../guest/support/index.js";
 import { agentOf } from "../../compose/deployment.js";
 import { assignmentOf } from "../../jobs/kinds/kinds.js";
 import { runOrder } from "../../jobs/kinds/ordered.js";
+import type { StepNote } from "../../jobs/steps/step.js";
 import type { Services } from "../../projects/services.js";
-import { body } from "../respond.js";
-import { jobView } from "../views.js";
+import type { Store } from "../../store/store.js";
+import { body, query } from "../respond.js";
+import { jobView, questionView } from "../views.js";
 
 const controlRequest = z.object({ control: controlSchema.optional() });
+
+export interface RunReach extends ControlReply {
+  /** Of a run that was set aside, the calls whose questions are open. */
+  awaited?: number[];
+  /** What follows from an answer, where the run does not simply go on. */
+  note?: string;
+}
+
+function noteAfterAnswer({ jobs, steps }: Store, jobId: string): string | undefined {
+  const { waiting_for, set_aside } = jobs.get(jobId) ?? {};
+  const { runId }: StepNote = JSON.parse(steps.inFlight(jobId)?.note ?? "{}");
+  const how = [
+    set_aside && `as ${runId}`,
+    waiting_for === "turn" && "once its scheduler's running job has ended",
+  ].filter(Boolean);
+  return how.length > 0 ? `It goes on ${how.join(", ")}.` : undefined;
+}
 
 /** Runs in sandboxes: starting one directly, and reaching a live one. Their journals are read from the home. */
 export function runRoutes({ store, jobs, sandboxes }: Services) {
   return new Hono()
+    .get("/questions", query(z.object({ run: z.string().optional() })), (context) =>
+      context.json({ questions: store.questions.open(context.req.valid("query").run).map(questionView) }),
+    )
     .post("/projects/:project/agents/:agent/runs", body(runOrder), (context) => {
       const order = context.req.valid("json");
       const { project, agent } = context.req.param();
@@ -24,15 +47,29 @@ export function runRoutes({ store, jobs, sandboxes }: Services) {
       const before = earlier && assignmentOf(earlier);
       if (before?.kind === "workflow") order.from ??= before.order.from;
       const trigger = deployment.triggers[agent]?.find(({ id }) => id === earlier?.trigger_id);
-      const job = jobs.invoke({ deployment, agent, trigger, mock: order.options.mock }, { kind: "workflow", order });
+      const mock = order.options.mock ?? (order.resume?.inherit && earlier ? earlier.mock === 1 : undefined);
+      const job = jobs.invoke({ deployment, agent, trigger, mock }, { kind: "workflow", order });
       return context.json(jobView(store, job));
     })
     .post("/projects/:project/agents/:agent/runs/:run/control", body(controlRequest), async (context) => {
       const { control } = context.req.valid("json");
       const { project, agent, run } = context.req.param();
       checkRunId(run);
+      const held = store.questions.open(run).filter((one) => one.project === project && one.agent === agent);
+      const question = held.find(({ call }) => control?.type === "approve" && call === control.call);
+      if (question && control?.type === "approve") {
+        jobs.questions.answer(question, control.answer, "by a command");
+        jobs.dispatch();
+        return context.json<RunReach>({ live: true, note: noteAfterAnswer(store, question.job_id) });
+      }
+      const waiter = held[0] && store.jobs.get(held[0].job_id);
+      if (waiter?.set_aside) {
+        if (control?.type === "stop") await jobs.stop(waiter.id, "stopped by the user");
+        else if (control) throw new UserError(`${run} is waiting for an answer: answer it, or stop it`);
+        return context.json<RunReach>({ live: control !== undefined, awaited: held.map(({ call }) => call) });
+      }
       // The engines of an agent listen where all its sandboxes can reach them, so any one will do.
       const supervisor = await sandboxes.anySupervisorOf(project, agent);
-      return context.json<ControlReply>(supervisor ? await supervisor.controlRun(run, control) : { live: false });
+      return context.json<RunReach>(supervisor ? await supervisor.controlRun(run, control) : { live: false });
     });
 }

@@ -31,13 +31,20 @@ export function workOf(assignment: Assignment): Work {
 export async function execute(job: Job): Promise<Ending> {
   const work = workOf(assignmentOf(job.row));
   const steps = new Steps(job, new JobSandboxes(job, work.sandboxes(job)));
+  const ending = await perform(work, steps).finally(() => steps.close());
+  // A command's own exit code is what `run` and `exec` are asked for.
+  const isJudged = ending.status === "succeeded" && ending.exitCode === undefined;
+  const excess = isJudged ? job.store.jobs.firstExcess(job.row.id)?.excess : undefined;
+  return excess ? { ...ending, status: "failed", error: clip(excess, MAX_ERROR_LENGTH) } : ending;
+}
+
+async function perform(work: Work, steps: Steps): Promise<Ending> {
+  const { job } = steps;
   try {
     job.signal.throwIfAborted();
     return await work.perform(steps);
   } catch (thrown) {
     const { status = "failed", reason = messageOf(thrown) } = job.stopping ?? {};
-    return { status, error: clip(reason, MAX_ERROR_LENGTH), isFinal: thrown instanceof BadInput };
-  } finally {
-    await steps.close();
+    return { status, error: clip(job.secrets.mask(reason), MAX_ERROR_LENGTH), isFinal: thrown instanceof BadInput };
   }
 }

@@ -46,7 +46,8 @@ async function runOrdered(step: Step, order: RunOrder): Promise<Json> {
   const options = resume?.inherit ? order.options : withAgentDefaults(step.job.agent, order.options);
   const run: SandboxRun = { args, options, resume, files: step.job.deployment.files, ...(await filesOfOrder(order)) };
   if (resume?.dryRun) return planInSandbox(step, run, runId);
-  if (!step.note.runId && !step.note.losses) step.save({ runId });
+  if (!step.note.runId && !step.note.losses && !step.note.resumeFrom && step.job.row.attempt === 1)
+    step.save({ runId });
   return runInSandbox(step, run, {});
 }
 

@@ -36,6 +36,7 @@ export async function act(steps: Steps, action: Action): Promise<Json | undefine
   const { job } = steps;
   const { name, args } = action;
   const what = `scheduler.${name}()`;
+  await job.untilRoom();
   const lasting = Object.hasOwn(LASTING, name) ? LASTING[name] : undefined;
   // Before the record is asked, so that a replay learns them too.
   if (lasting) job.addSecrets(args.flatMap(secretsIn));

@@ -71,6 +71,8 @@ export async function runCommand(step: Step, given: JobCommand): Promise<Command
     const since = performance.now();
     await follower.follow(lease);
     job.signal.throwIfAborted();
+    // Its output could not be stored. The command has gone on, and is followed from where that began.
+    if (!follower.end && (await job.untilRoom())) continue;
     briefChannels = performance.now() - since < BRIEF_MS ? briefChannels + 1 : 0;
   }
 

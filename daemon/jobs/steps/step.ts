@@ -17,6 +17,8 @@ export interface StepNote {
   resumeFrom?: string;
   /** How many of its runs in a row were lost without getting anywhere. */
   losses?: number;
+  /** `resumeFrom` was set aside while it waited for a person. */
+  asItStood?: boolean;
 }
 
 /** A step that does its work outside the store, while it is in flight. */
@@ -65,9 +67,11 @@ export class Steps {
   }
 
   /** Lets go of the job's sandboxes. One that was stopped before its replay got that far still has a command running. */
-  close(): Promise<void> {
+  async close(): Promise<void> {
+    await this.job.untilRoom(false);
     const { command }: StepNote = JSON.parse(this.job.store.steps.inFlight(this.job.row.id)?.note ?? "{}");
-    return this.sandboxes.close(command);
+    await this.sandboxes.close(command);
+    await this.job.indexRuns(this.count, true);
   }
 
   /** What the script's clock read on its way to the next step, if it has been there before. */
@@ -96,6 +100,7 @@ export class Steps {
   /** After a crash, `perform` is called again with the step's last note, and must go on from there. */
   async lasting(action: Action, perform: (step: Step) => Promise<Json | undefined>): Promise<Json | undefined> {
     const { store, row } = this.job;
+    await this.job.untilRoom();
     const recorded = this.begin(action, true);
     if (recorded.answer) return outcomeOf(recorded.answer);
     const step = new Step(this.job, this.sandboxes, this.count, recorded.note);
@@ -103,6 +108,8 @@ export class Steps {
       (value): Answer => ({ value }),
       (error): Answer => ({ error: messageOf(error) }),
     );
+    await this.job.untilRoom(false);
+    await this.job.indexRuns(step.seq, false);
     store.db.durably(() => {
       for (const effect of step.effects) effect();
       store.steps.saveAnswer(row.id, step.seq, JSON.stringify(answer), step.failed || "error" in answer);
@@ -121,12 +128,22 @@ export class Steps {
         `the script made more than ${MAX_STEPS} calls, or passed them more than ${MAX_ARGUMENT_BYTES / MB} MB: is a loop endless?`,
       );
     const signature = sha256(asked);
-    const recorded = store.steps.get(row.id, this.count);
-    if (recorded && recorded.signature !== signature)
+    let recorded = store.steps.get(row.id, this.count);
+    const note: StepNote = JSON.parse(recorded?.note ?? "{}");
+    // A job that is retried by hand may have a script that was mended since. Its record holds as far as they agree.
+    if (
+      recorded &&
+      recorded.signature !== signature &&
+      row.attempt > 1 &&
+      (recorded.answer !== null || !note.command)
+    ) {
+      store.steps.dropAfter(row.id, this.count - 1);
+      recorded = undefined;
+    } else if (recorded && recorded.signature !== signature)
       this.job.fail(
         `the script took another path when it was replayed: call ${this.count}, scheduler.${name}(), is not the one that was recorded`,
       );
-    if (recorded) return { answer: JSON.parse(recorded.answer ?? "null"), note: JSON.parse(recorded.note) };
+    if (recorded) return { answer: JSON.parse(recorded.answer ?? "null"), note };
     store.steps.begin({
       job_id: row.id,
       seq: this.count,
@@ -143,9 +160,18 @@ function outcomeOf(answer: Answer): Json | undefined {
   return answer.value;
 }
 
+/** Makes up the record of a job with no script, whose one step made this run. */
+export function recordOnlyStep({ steps }: Store, jobId: string, runId: string): void {
+  steps.begin({ job_id: jobId, seq: 1, signature: sha256(JSON.stringify(["job", []])), clock: "[]", lasting: 1 });
+  steps.saveNote(jobId, 1, JSON.stringify({ runId } satisfies StepNote));
+}
+
 /** Readies a failed job's record for a retry: what came before the step that failed stands, and that step runs again. */
 export function rewindSteps({ steps, jobs }: Store, jobId: string): void {
-  const step = steps.toRetry(jobId);
+  const [last, excess] = [steps.toRetry(jobId), jobs.firstExcess(jobId)];
+  jobs.clearExcess(jobId);
+  // A run with too many failures is where the job first went wrong.
+  const step = (excess && steps.get(jobId, excess.step)) || last;
   if (!step) return;
   const { runId, resumeFrom }: StepNote = JSON.parse(step.note);
   const began = jobs.runs(jobId).some((run) => run.run_id === runId);

@@ -79,7 +79,9 @@ export async function runInSandbox(
     shown: `workflow ${given.file ?? given.resume?.runId}`,
     maxOutputBytes: KEPT_OUTPUT_BYTES,
     make(paths, id, resumeFrom) {
-      const resume = resumeFrom ? { runId: resumeFrom, inherit: given.resume?.inherit } : given.resume;
+      const resume = resumeFrom
+        ? { runId: resumeFrom, inherit: given.resume?.inherit, asItStood: step.note.asItStood }
+        : given.resume;
       const host = onHost ? hostEngineOf(step.job) : undefined;
       const command = engineCommand(
         { ...given, resume, options: { ...given.options, ...host?.options } },

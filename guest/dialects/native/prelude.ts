@@ -30,7 +30,11 @@ export function nativePrelude(kernel: Kernel, config: NativeConfig, runLoop: Loo
     if (typeof prompt !== "string" || !prompt.trim())
       throw new TypeError("agent(): the prompt must be text that is not blank");
     const answer = start("agent", { prompt, roleFolder: config.roleFolder }, options);
-    return config.lenient ? answer.catch(() => null) : answer;
+    if (!config.lenient) return answer;
+    return answer.catch((error) => {
+      kernel.branchFailed(kernel.here(), error);
+      return null;
+    });
   };
 
   const shell = (command: unknown, options?: unknown): Promise<unknown> => {

@@ -17,8 +17,13 @@ export interface CallContext {
   retrying(error: unknown): void;
   onActivity(activity: Activity): void;
   onUsage(usage: Usage): void;
-  /** Parks the run until a person answers. */
+  /** Parks the run until a person answers. In a job, the daemon holds the question. */
   ask(question: Question, timeoutMs?: number): Promise<string | undefined>;
+  /**
+   * Sends a request to one of the daemon's routes, where `hasDaemon()`. If the daemon puts a question to a person
+   * meanwhile, this call reads as waiting. A refusal rejects with a `CallFailure`.
+   */
+  askDaemon(route: string, input: object): Promise<Json>;
 }
 
 export interface PreparedCall {
@@ -29,6 +34,8 @@ export interface PreparedCall {
   details: Omit<CallDescription, "kind" | "key" | "label" | "phase" | "promptPreview">;
   /** How it could change files, in words that follow its label, or `false` if it cannot. */
   writes: string | false;
+  /** Says whether a result in the journal can be believed, where that takes more than the journal's word. */
+  vouches?(value: Json, origin: CallResult["origin"]): boolean;
   /** Rejects with a `CallFailure` for the script to see. Any other error ends the run. */
   run(context: CallContext): Promise<Json>;
 }

@@ -12,7 +12,7 @@ export function recordsOf(run: RunState): CallRecord[] {
     const claimed = call.claims === undefined ? undefined : run.carried[call.claims];
     // A result that was passed over stays until a better one is in, unless the user asked to be rid of it.
     const kept = call.reason === "forced" ? undefined : claimed;
-    const stands = call.result && (!call.result.error || overcome.has(call) || !kept?.result?.value);
+    const stands = call.result && (run.setAside || !call.result.error || overcome.has(call) || !kept?.result?.value);
     if (call.claims !== undefined) rest[call.claims] = kept && !stands ? { ...kept, ...own } : undefined;
     if (stands) {
       // A run that did not complete may not have got as far as the retry that overcame a replayed failure.
@@ -26,7 +26,10 @@ export function recordsOf(run: RunState): CallRecord[] {
     }
   }
   delivered.sort(([a], [b]) => a - b);
-  return [...delivered.map(([, record]) => record), ...rest.filter((record) => record !== undefined)];
+  return [
+    ...delivered.map(([, record]) => (run.setAside ? { ...record, seen: true } : record)),
+    ...rest.flatMap((record) => (record ? { ...record, seen: undefined } : [])),
+  ];
 }
 
 /** Failed calls whose prompt the script sent again in the same scope, after it saw the failure, and with success. */

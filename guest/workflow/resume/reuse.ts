@@ -19,7 +19,7 @@ export interface Match {
   ticket?: Ticket;
 }
 
-export type Wishes = Pick<ResumeRequest, "rerun" | "redo" | "reuseAll">;
+export type Wishes = Pick<ResumeRequest, "rerun" | "redo" | "reuseAll" | "asItStood">;
 
 /** A run's records, indexed. Nothing changes it. */
 export interface Past {
@@ -29,15 +29,20 @@ export interface Past {
   finishedByContent: Map<string, number[]>;
   forced: Set<string>;
   reuseAll: boolean;
+  asItStood: boolean;
 }
 
 const idOf = ({ scope, name = "", content, occurrence }: CallIdentity): string =>
   `${content} ${occurrence} ${name} ${scope}`;
 
-export function pastOf(records: readonly CallRecord[], { rerun = [], redo = [], reuseAll = false }: Wishes): Past {
+export function pastOf(
+  records: readonly CallRecord[],
+  { rerun = [], redo = [], reuseAll = false, asItStood = false }: Wishes,
+): Past {
   const past: Past = {
     records,
     reuseAll,
+    asItStood,
     forced: new Set([...rerun, ...redo]),
     byIdentity: new Map(),
     byKey: new Map(),
@@ -105,6 +110,7 @@ function verdictOn(past: Past, record: CallRecord, call: Asked): Match {
 function reasonToRun(past: Past, record: CallRecord, call: Asked): Reason | undefined {
   if (past.forced.has(record.key)) return "forced";
   if (!record.result) return "never finished";
+  if (past.asItStood && record.seen) return undefined;
   if (record.result.error && !record.overcome) return "failed before";
   return isStale(past, record, call) ? "follows a call that wrote" : undefined;
 }

@@ -73,7 +73,8 @@ export interface Kernel {
   note(kind: string, value: unknown): void;
   /** The time or a random number. A resume gets the same one at the same point of the same scope. */
   read(what: Reading): number;
-  branchFailed(place: Place, error: unknown): void;
+  /** It counts against the run unless it is `handled`, which means that the script is given the error. */
+  branchFailed(place: Place, error: unknown, handled?: boolean): void;
   /** Ends the run, whatever the script catches. */
   fault(error: unknown): never;
   /** Tokens spent, as far as the results that the script has had tell. */
@@ -113,7 +114,7 @@ export type Message =
   | { op: "phase"; title: string }
   | { op: "note"; kind: string; value: Json }
   | { op: "log"; message: string; level?: "warn" }
-  | { op: "branch_failed"; scope: string; error: Failure; counted: boolean }
+  | { op: "branch_failed"; scope: string; error: Failure; counted: boolean; handled?: boolean }
   | { op: "return"; value?: Json }
   | { op: "throw"; error: Failure };
 
@@ -299,11 +300,11 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
     log: (message, level) => send({ op: "log", message, level }),
     note: (kind, value) => send({ op: "note", kind, value: value as Json }),
     read: (what) => Number(readText(stringify([what, `${current.scope.path} ${kernel.count(what)}`]))),
-    branchFailed({ scope }, error) {
+    branchFailed({ scope }, error, handled) {
       // A misspelt name or an endless recursion is a mistake in the script, not bad luck with one item.
       const overflow = error instanceof RangeError && error.message.startsWith("Maximum call stack");
       if (error instanceof ReferenceError || overflow) kernel.fault(error);
-      send({ op: "branch_failed", scope: scope.path, error: failureOf(error), counted: !scope.failedCall });
+      send({ op: "branch_failed", scope: scope.path, error: failureOf(error), counted: !scope.failedCall, handled });
     },
     fault(error) {
       send({ op: "throw", error: failureOf(error) });

@@ -31,6 +31,8 @@ export function makeAgent(base: Base, moduleGlobals: object) {
   });
   const pending = new Set<Promise<unknown>>();
   const folders = new Map<string, number>();
+  const failures: [Place, Failure][] = [];
+  let anySucceeded = false;
 
   const uuid = (): string => {
     const digits = (): string =>
@@ -94,6 +96,8 @@ export function makeAgent(base: Base, moduleGlobals: object) {
       failure = base.failureOf(error);
     }
 
+    if (!failure) anySucceeded = true;
+    else if (here.scope.failedCall) failures.push([here, failure]);
     const status = failure ? outcomeOf(failure)[0] : "succeeded";
     const text = failure ? undefined : schema ? JSON.stringify(value) : `${value}`;
     const attempts = [...(facts.retried ?? []), failure].map((one, index) => ({
@@ -206,6 +210,8 @@ export function makeAgent(base: Base, moduleGlobals: object) {
 
   const settled = async (): Promise<void> => {
     while (pending.size > 0) await Promise.allSettled(pending);
+    // A script is given each failure as an envelope, but none has dealt with a run in which no agent worked.
+    if (!anySucceeded) for (const [place, { message }] of failures) kernel.branchFailed(place, message);
   };
   return { agent, settled };
 }

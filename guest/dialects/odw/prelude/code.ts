@@ -33,10 +33,11 @@ function assemble(given: Kernel, config: OdwConfig, ask: Ask, parts: typeof PART
   const kernel: Kernel = {
     ...given,
     // In this format even a misspelt name fails only its own item.
-    branchFailed: (place, error) =>
+    branchFailed: (place, error, handled) =>
       given.branchFailed(
         place,
         error instanceof ReferenceError ? Object.assign(new Error(error.message), { stack: error.stack }) : error,
+        handled,
       ),
   };
   const base = parts.makeBase(kernel, config, ask);

@@ -1,0 +1,130 @@
+// What people are told of jobs. A rehearsal tells nobody.
+
+import { costText } from "../../guest/journal/index.js";
+import type { RunStanding } from "../../guest/start/index.js";
+import { clip, isObject, type Json, plural, setting, shellQuote } from "../../guest/support/index.js";
+import { formatUsd } from "../../guest/support/money/index.js";
+import { nameOf } from "../compose/triggers.js";
+import type { Message } from "../notify/message.js";
+import type { Notifier } from "../notify/notifier.js";
+import type { JobRow } from "../store/jobs.js";
+import type { QuestionRow } from "../store/questions.js";
+import type { Store } from "../store/store.js";
+import { shortId } from "../support/ids.js";
+import type { Job } from "./job.js";
+
+/** Enough of an agent's text for any format. */
+const MAX_TEXT_LENGTH = 64_000;
+export const LINK_PATH = "/answer/";
+
+export interface Telling {
+  store: Store;
+  notifier: Notifier;
+}
+
+type Told = Omit<Message, "project" | "title" | "cost"> & { happened: string };
+
+const command = ({ project }: JobRow, ...words: string[]): string =>
+  ["agent-compose", "-p", project, ...words].map(shellQuote).join(" ");
+
+function messageOn(store: Store, row: JobRow, { happened, text, facts, ...rest }: Told): Message {
+  const { id: jobId, project, agent } = row;
+  const trigger = store.projects.known(project).triggers[agent]?.find(({ id }) => id === row.trigger_id);
+  const name = trigger && nameOf(trigger);
+  const usage = store.ledger.usageOf(jobId);
+  return {
+    ...rest,
+    cost: (usage && costText(usage)) || (row.status === "skipped" ? undefined : formatUsd(0)),
+    project,
+    title: `${project}/${agent}${name ? ` (${name})` : ""} ${happened}`,
+    text: text && clip(text, MAX_TEXT_LENGTH),
+    facts: {
+      agent,
+      trigger: name ?? null,
+      jobId,
+      costUsd: usage ? (usage.costUsd ?? null) : 0,
+      runIds: store.jobs
+        .runs(jobId)
+        .slice(-100)
+        .map((run) => run.run_id),
+      ...facts,
+    },
+  };
+}
+
+const subjectOf = ({ agent, trigger_id, kind }: JobRow): string => `${agent} ${trigger_id ?? kind}`;
+
+/** For a job that has just been recorded as ended or skipped, with its error and result masked. */
+export function tellEnding({ store, notifier }: Telling, row: JobRow): void {
+  if (row.mock || row.kind === "run" || row.kind === "exec") return;
+  const [id, error, subject] = [shortId(row.id), row.error ?? "", subjectOf(row)];
+  const on = (told: Told): Message => messageOn(store, row, told);
+  const logs = command(row, "scheduler", "logs", id);
+  if (row.status === "skipped") {
+    const commands = [command(row, "scheduler", "runs", row.agent)];
+    notifier.trouble(
+      `missed ${subject}`,
+      error,
+      on({ kind: "missed", happened: "was skipped", text: error, commands }),
+    );
+  } else if (row.status === "failed") {
+    const happened = row.attempt > 1 ? `failed after ${row.attempt} attempts` : "failed";
+    const commands = [logs, command(row, "scheduler", "retry", id)];
+    notifier.trouble(subject, error, on({ kind: "failed", happened, text: error, commands }));
+  } else if (row.status === "succeeded") {
+    notifier.recovered(row.project, subject, (failures) =>
+      on({ kind: "recovered", happened: `recovered, after ${plural(failures, "failure")}`, facts: { failures } }),
+    );
+    notifier.tell(on({ kind: "result", happened: "succeeded", text: resultText(row), commands: [logs] }));
+  }
+}
+
+/** What a person would call the result: a workflow's own, or an agent's reply. */
+function resultText({ result }: JobRow): string | undefined {
+  const whole: Json = JSON.parse(result ?? "null");
+  const value = isObject(whole) && whole.runId ? (whole.result ?? whole.text) : whole;
+  return value == null ? undefined : typeof value === "string" ? value : JSON.stringify(value, null, 2);
+}
+
+/** Tells of something that a job has made, such as a pull request. `happened` follows the agent's name. It is told once for each `key`. */
+export function tellResult(job: Job, key: string, told: { happened: string; text?: string; link?: string }): void {
+  const { row, store, services, secrets } = job;
+  if (row.mock) return;
+  const message = messageOn(store, row, { kind: "result", ...secrets.maskValue(told) });
+  services.notifier.tell(message, `result ${row.project} ${row.agent} ${key}`);
+}
+
+export function tellWaiting(job: Job, question: QuestionRow, runId: string, call: number): void {
+  const { row, store, services } = job;
+  if (row.mock) return;
+  const choices = job.secrets.maskValue<string[]>(JSON.parse(question.choices));
+  const { public_url } = store.projects.known(row.project).spec;
+  const base = setting("HTTP_LISTEN") && public_url && new URL(public_url).href.replace(/\/+$/, "");
+  services.notifier.tell(
+    messageOn(store, row, {
+      kind: "waiting",
+      happened: "is waiting for an answer",
+      text: `${question.text}\n[${choices.join(" / ")}]`,
+      commands: [
+        ...(question.detail ? [`agent-compose workflow questions ${runId}`] : []),
+        `agent-compose workflow approve ${runId} a${call} --answer ${shellQuote(choices[0] ?? "")}`,
+      ],
+      link: base ? base + LINK_PATH + question.link : undefined,
+      facts: { runId, call, choices },
+    }),
+  );
+}
+
+export function tellParked(job: Job, runId: string, { provider, until, reason }: RunStanding["parked"][number]): void {
+  const { row, store, services, secrets } = job;
+  if (row.mock) return;
+  const time = until === undefined ? null : new Date(until).toISOString();
+  const message = messageOn(store, row, {
+    kind: "parked",
+    happened: "is parked",
+    text: `${secrets.mask(reason)}\n${time ? `It tries again at ${time}, and` : "It"} loses nothing meanwhile.`,
+    commands: ["status", "resume"].map((verb) => `agent-compose workflow ${verb} ${runId}`),
+    facts: { runId, until: time },
+  });
+  services.notifier.trouble(`parked ${row.agent}`, `${provider} ${reason}`, message);
+}

@@ -1,0 +1,63 @@
+import type * as z from "zod";
+import type { Question } from "../../../guest/journal/index.js";
+import { clip, UserError } from "../../../guest/support/index.js";
+import type { Job } from "../job.js";
+import type { NewQuestion } from "../questions.js";
+
+/** A journal's line has room for no more. The daemon keeps the whole, and shows that. */
+const JOURNAL_DETAIL_LENGTH = 200_000;
+
+/**
+ * What a run asks of the daemon. The sandbox is known by its channel, and the job is one that works in it. All else
+ * is a guest's word. The same request comes again after a crash of the daemon or of the engine.
+ */
+export interface GuestRequest {
+  job: Job;
+  sandboxId: string;
+  runId: string;
+  /** The call's index in its run. */
+  call?: number;
+  /** Aborts when the engine no longer waits, as when its run is set aside. */
+  signal: AbortSignal;
+  /** Sends the engine a line before the result. */
+  report(news: Question | null): void;
+}
+
+/** A `UserError` from it fails the call that asked. */
+export type GuestRoute = (request: GuestRequest, input: unknown) => Promise<unknown>;
+
+export function guestRoute<Input>(
+  schema: z.ZodType<Input>,
+  serve: (request: GuestRequest, input: Input) => unknown,
+): GuestRoute {
+  return async (request, input) => serve(request, schema.parse(input));
+}
+
+/**
+ * Puts a question to a person, while the call reads as waiting. Resolves to their choice; when its time is up, to its
+ * default or to nothing. If the run is set aside meanwhile it rejects, and the request comes again with the answer there.
+ */
+export async function askPerson(
+  { job, runId, call = 0, signal, report }: GuestRequest,
+  asked: NewQuestion,
+): Promise<string | undefined> {
+  const { store, services, row } = job;
+  const { id, text, detail, outcome } = services.questions.put(job, runId, call, asked);
+  if (!outcome) {
+    report({
+      text,
+      choices: asked.choices,
+      default: asked.default,
+      detail: detail ? clip(detail, JOURNAL_DETAIL_LENGTH) : undefined,
+    });
+  }
+  // A job that gave up its place gets its answer only once it has a place again.
+  await job.until(
+    () => store.questions.outcomeOf(id)?.outcome !== null && store.jobs.waitingFor(row.id) !== "turn",
+    signal,
+  );
+  const closed = store.questions.outcomeOf(id);
+  if (closed?.outcome === "withdrawn") throw new UserError("the question was withdrawn");
+  report(null);
+  return closed?.answer ?? undefined;
+}
