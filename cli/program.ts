@@ -1,5 +1,6 @@
 import { Command, CommanderError } from "commander";
 import { codeOf, messageOf, plain, UserError, version } from "../guest/support/index.js";
+import { translated } from "./compat/names.js";
 import { refuseOption } from "./support/unsupported.js";
 
 type AddCommands = (program: Command) => void;
@@ -17,7 +18,8 @@ export async function runProgram(): Promise<void> {
     });
   }
   try {
-    await (await makeProgram(process.argv[2])).parseAsync();
+    const words = translated(process.argv.slice(2));
+    await (await makeProgram(words[0])).parseAsync(words, { from: "user" });
   } catch (error) {
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 0 || error.code === "commander.help" ? 0 : 2;

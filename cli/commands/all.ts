@@ -9,6 +9,7 @@ import { addDaemonCommands } from "./daemon.js";
 import { addDoctorCommand } from "./doctor.js";
 import { addImageCommands } from "./images.js";
 import { addInitCommand } from "./init.js";
+import { addOtherNames } from "./other-names.js";
 import { addProjectCommands } from "./project/project.js";
 import { addConfigCommand } from "./project/up.js";
 import { addFileCommands } from "./sandboxes/files.js";
@@ -41,4 +42,5 @@ export const GROUPS: ((program: Command) => void)[] = [
   addDoctorCommand,
   addCompletionCommands,
   addUnsupportedCommands,
+  addOtherNames,
 ];

@@ -1,6 +1,7 @@
 import { Argument, type Command, Option } from "commander";
 import { UserError } from "../../guest/support/index.js";
 import { habitsOf } from "./habits.js";
+import { standsInFor, takeDefaults } from "./names.js";
 import { addDoctorCommand } from "./odw/doctor.js";
 import type { ListFlags } from "./odw/flags.js";
 import { addFolderOptions, addOdwProjectOptions } from "./odw/flags.js";
@@ -11,6 +12,7 @@ import { addInitCommand } from "./odw/init.js";
 export function addCompatCommands(workflow: Command, run: RunCommand): void {
   addInitCommand(workflow, run);
   addDoctorCommand(workflow);
+  takeDefaults(workflow);
   for (const command of workflow.commands) {
     const scope = new Option("--storage-scope <scope>", "where a review's reports go: project is ./.codex-workflows");
     const store = [scope.choices(["codex-home", "project"]), new Option("--store-root <path>", "or below this folder")];
@@ -33,7 +35,8 @@ export function addCompatListFlags(list: Command): Command {
 /** Resolves to whether the flags asked for another system's listing, which has then been printed. */
 export async function listedAsCompat(kind: string | undefined, flags: ListFlags): Promise<boolean> {
   const { report, strict, dir, workflowsDir, agentsDir, toolsDir } = flags;
-  if (!(kind ?? report ?? strict ?? dir ?? workflowsDir ?? agentsDir ?? toolsDir)) return false;
+  if (!(kind ?? report ?? strict ?? dir ?? workflowsDir ?? agentsDir ?? toolsDir) && standsInFor() !== "odw")
+    return false;
   const { refusal } = await habitsOf("odw", flags);
   await (await import("./odw/list.js")).listResources(kind, flags).catch((error) => {
     throw error instanceof UserError && error.exitCode === 3 ? error : refusal(error);

@@ -7,6 +7,7 @@ import type { Manners } from "../views/text/attached.js";
 import type { ValidateRequest, Validation } from "../workflows/validate.js";
 import { validateWorkflow } from "../workflows/validate.js";
 import type { CompatFlags } from "./flags.js";
+import { standsInFor } from "./names.js";
 
 /** How the `workflow` commands behave for a file of one dialect. */
 export interface Habits {
@@ -24,6 +25,7 @@ export interface Habits {
 /** A file that is missing or cannot be parsed has no dialect, and then the flags and the folder decide. */
 function isOdw(dialect: string | undefined, flags: CompatFlags): boolean {
   if (dialect) return dialect === "odw";
+  if (standsInFor()) return standsInFor() === "odw";
   return Boolean(flags.report ?? flags.config ?? flags.profile) || existsSync(".open-dynamic-workflow");
 }
 

@@ -11,6 +11,7 @@ export interface Settings {
   dockerHost?: string;
   defaultImage?: string;
   defaultModel?: string;
+  timeLimits?: Record<string, string>;
 }
 
 /** One revision of a project. */

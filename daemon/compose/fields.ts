@@ -94,9 +94,20 @@ export interface Rule {
   at?: string;
 }
 
+/** `false`, an empty list or map, or settings that nothing enables. */
+export function isOff(value: unknown): boolean {
+  if (Array.isArray(value)) return value.length === 0;
+  if (!isObject(value)) return flag.safeParse(value).data === false;
+  return isOff(value.enabled ?? false) && !Object.values(value).some(isObject);
+}
+
 interface SectionOptions {
   /** Keys that other runners' files have and that this release cannot honour. */
   unsupported?: string[];
+  /** Of those, the ones that a file may have if it switches them off. */
+  switchable?: string[];
+  /** Keys for which other runners take blank text as no value. */
+  mayBeBlank?: string[];
   /** The key that a value other than a map is short for. */
   short?: string;
   rules?: Rule[];
@@ -105,7 +116,7 @@ interface SectionOptions {
 /** A map with fixed keys. Keys that start with `x-`, and keys with no value, are dropped. */
 export function section<Shape extends z.ZodRawShape>(
   shape: Shape,
-  { unsupported = [], short, rules = [] }: SectionOptions = {},
+  { unsupported = [], switchable = [], mayBeBlank = [], short, rules = [] }: SectionOptions = {},
 ) {
   const known = [...Object.keys(shape), ...unsupported];
   const complaint = (key: string): string =>
@@ -123,7 +134,9 @@ export function section<Shape extends z.ZodRawShape>(
   return z.preprocess((value) => {
     if (!isObject(value)) return value === null ? {} : short && value !== undefined ? { [short]: value } : value;
     const isEmpty = (key: string, child: Json): boolean =>
-      child === null && known.includes(key) && !(shape[key] as z.ZodType | undefined)?.meta()?.keepsNull;
+      (switchable.includes(key) && isOff(child)) ||
+      (mayBeBlank.includes(key) && typeof child === "string" && !child.trim()) ||
+      (child === null && known.includes(key) && !(shape[key] as z.ZodType | undefined)?.meta()?.keepsNull);
     return Object.fromEntries(
       Object.entries(value).filter(([key, child]) => !key.startsWith("x-") && !isEmpty(key, child)),
     );

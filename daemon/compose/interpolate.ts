@@ -4,6 +4,7 @@ import { parse as parseDotenv } from "dotenv";
 import type { Json } from "../../guest/support/index.js";
 import { didYouMean, messageOf, readText } from "../../guest/support/index.js";
 import type { ComposeDocument, Path } from "./document.js";
+import { isSource } from "./text-source.js";
 
 export type Environment = Record<string, string | undefined>;
 
@@ -12,11 +13,13 @@ const INTERPOLATED = /^(variables\/|agents\/[^/]+\/(env\/|model$|scheduler\/(tri
 const NOTIFY = /^(notify\/|public_url$)/;
 const EQUIPMENT =
   /^(webhooks\/|(agents\/[^/]+\/)?mcp_servers\/([^/]+\/)?(url$|env\/|headers\/)|agents\/[^/]+\/skills\/)/;
+const PLACES =
+  /^(volumes\/|agents\/[^/]+\/(image$|build(\/|$)|volumes\/|scheduler\/(model$|run_timeout$|script\/)|(input|output)_schema\/))/;
 /** An unset variable is left in these, for the daemon to look up when it fetches. */
 const SOURCE_CREDENTIAL = /^(workspaces\/[^/]+|agents\/[^/]+\/(workspace|skills\/\d+))\/(username|password|token)$/;
 /** Here a number is a number. Everywhere else it is text as typed, until the schema says otherwise. */
 const JSON_VALUED = /^(x-|agents\/[^/]+\/((input|output)_schema|scheduler\/(triggers\/\d+\/)?workflow\/args)$)/;
-const REFERENCE = /\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}/g;
+const REFERENCE = /\$\{([A-Za-z_][A-Za-z0-9_]*)(?:(:?[-?])([^}]*))?\}/g;
 
 function envFileEntries({ file, value }: ComposeDocument): Json[] {
   if (value.env_file != null) return [value.env_file].flat();
@@ -49,19 +52,21 @@ export function environmentFor(document: ComposeDocument): Environment {
 export function interpolate(document: ComposeDocument, env: Environment): void {
   const visit = (value: Json, path: Path): Json => {
     const name = path.join("/");
-    if (value === null || JSON_VALUED.test(name)) return value;
+    if (value === null || (JSON_VALUED.test(name) && !(name.endsWith("_schema") && isSource(value)))) return value;
     if (typeof value === "object") {
       for (const [key, child] of Object.entries(value))
         Reflect.set(value, key, visit(child, [...path, Array.isArray(value) ? Number(key) : key]));
       return value;
     }
     if (typeof value !== "string") return document.typed(path) ?? String(value);
-    if (![INTERPOLATED, NOTIFY, EQUIPMENT, SOURCE_CREDENTIAL].some((where) => where.test(name))) return value;
+    if (![INTERPOLATED, NOTIFY, EQUIPMENT, PLACES, SOURCE_CREDENTIAL].some((where) => where.test(name))) return value;
     const unset = new Set<string>();
-    const text = value.replace(REFERENCE, (_whole, variable: string, fallback: string | undefined) => {
+    const text = value.replace(REFERENCE, (_whole, variable: string, sign = "?", fallback = "") => {
       const given = Object.hasOwn(env, variable) ? env[variable] : undefined;
-      if (given === undefined && fallback === undefined) unset.add(variable);
-      return given || (fallback ?? "");
+      // As in a shell, a colon makes an empty value count as none.
+      if (sign.startsWith(":") ? given : given !== undefined) return given;
+      if (sign.endsWith("?")) unset.add(variable);
+      return fallback;
     });
     if (unset.size > 0 && SOURCE_CREDENTIAL.test(name)) return value;
     const complaints = [...unset].map(

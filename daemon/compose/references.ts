@@ -6,29 +6,26 @@ import { readWithCompanions } from "../../guest/dialects/index.js";
 import type { Source } from "../../guest/isolate/index.js";
 import { parseSource, SourceError } from "../../guest/isolate/index.js";
 import { schemaCheck } from "../../guest/providers/schema/index.js";
-import type { Json, JsonObject } from "../../guest/support/index.js";
-import { isObject, messageOf, readText } from "../../guest/support/index.js";
+import type { JsonObject } from "../../guest/support/index.js";
+import { isObject, messageOf, readText, UserError } from "../../guest/support/index.js";
 import type { ComposeDocument, Path } from "./document.js";
-import { filled, section, wordBut } from "./fields.js";
 import { reportIssues } from "./issues.js";
+import { isSource, type TextSource, textSource } from "./text-source.js";
 
-/** Throws for a scheduler script that must not run. */
-export type ScriptCheck = (source: Source) => Promise<unknown>;
-
-const fileSource = section(
-  { provider: wordBut(["http", "git"], "file"), path: filled },
-  { unsupported: ["url", "ref", "format", "username", "password", "token"] },
-);
+/** What reading a file needs from the rest of the daemon. */
+export interface Readers {
+  /** Throws for a scheduler script that must not run. */
+  checkScript(source: Source): Promise<unknown>;
+  /** Gets a text from `http` or `git`. Its `file` names it in errors. */
+  fetchText(source: TextSource, projectDir: string): Promise<Source>;
+}
 
 /**
  * Reads and checks what a compose file refers to. Scripts and schemas are put in place; workflow files are returned.
  * It works on the file as written, so that these problems are reported along with the schema's.
  */
-export async function resolveReferences(
-  document: ComposeDocument,
-  checkScript: ScriptCheck,
-): Promise<Record<string, string>> {
-  const references = new References(document, checkScript);
+export async function resolveReferences(document: ComposeDocument, readers: Readers): Promise<Record<string, string>> {
+  const references = new References(document, readers);
   const { agents } = document.value;
   for (const [name, agent] of Object.entries(isObject(agents) ? agents : {})) {
     if (!isObject(agent)) continue;
@@ -51,20 +48,19 @@ class References {
 
   constructor(
     private readonly document: ComposeDocument,
-    private readonly checkScript: ScriptCheck,
+    private readonly readers: Readers,
   ) {
     this.folder = dirname(document.file);
   }
 
   schema(agent: JsonObject, owner: Path, key: string): Promise<void> {
     const path = [...owner, key];
-    return this.reporting(path, () => {
-      const given = agent[key];
-      if (isObject(given) && typeof given.provider === "string") {
-        delete agent[key];
-        const file = this.fileOf(given, path);
-        if (file) agent[key] = parseYaml(readText(file, "the schema")); // YAML takes JSON too.
+    return this.reporting(path, async () => {
+      if (isSource(agent[key])) {
+        const source = await this.take(agent, path, "the schema");
+        if (source) agent[key] = parseYaml(source.text); // YAML takes JSON too.
       }
+      if (typeof agent[key] === "boolean") agent[key] = agent[key] ? {} : { not: {} };
       const schema = agent[key];
       if (isObject(schema)) schemaCheck(schema);
     });
@@ -73,15 +69,12 @@ class References {
   script(scheduler: JsonObject, owner: Path): Promise<void> {
     const path = [...owner, "script"];
     return this.reporting(path, async () => {
-      let file: string | undefined;
-      if (isObject(scheduler.script)) {
-        file = this.fileOf(scheduler.script, path);
-        delete scheduler.script;
-        if (file) scheduler.script = readText(file, "the script");
-      }
+      const read = isObject(scheduler.script) ? await this.take(scheduler, path, "the script") : undefined;
+      if (read && !read.text.trim()) throw new UserError(`${read.file} is empty`);
+      if (read) scheduler.script = read.text;
       if (typeof scheduler.script !== "string") return;
-      const source = { file: file ?? INLINE, text: scheduler.script };
-      await this.checkScript(source);
+      const source = read ?? { file: INLINE, text: scheduler.script };
+      await this.readers.checkScript(source);
       // One that is not here may be in the image or the workspace.
       for (const named of workflowsNamedIn(source).map((name) => resolve(this.folder, name)))
         if (existsSync(named)) await this.readWorkflow(named);
@@ -105,10 +98,15 @@ class References {
     for (const [path, text] of files) this.files[relative(this.folder, path)] = text;
   }
 
-  private fileOf(source: Json, path: Path): string | undefined {
-    const parsed = fileSource.safeParse(source);
-    if (parsed.error) reportIssues(this.document, parsed.error, path);
-    return parsed.data && resolve(this.folder, parsed.data.path);
+  /** Takes the source at the end of `path` out of its holder, and reads it. */
+  private async take(holder: JsonObject, path: Path, what: string): Promise<Source | undefined> {
+    const key = String(path.at(-1));
+    const { data, error } = textSource.safeParse(holder[key]);
+    delete holder[key];
+    if (error) return void reportIssues(this.document, error, path);
+    if (data.provider !== "file") return this.readers.fetchText(data, this.folder);
+    const file = resolve(this.folder, String(data.path));
+    return { file, text: readText(file, what) };
   }
 
   private async reporting(path: Path, step: () => unknown): Promise<void> {

@@ -1,5 +1,4 @@
 import * as z from "zod";
-import { isObject } from "../../guest/support/index.js";
 import { failureAllowance } from "../../guest/workflow/index.js";
 import { credentials, network, providerName, providers, redactEnv } from "./access.js";
 import { budget, prices } from "./budget.js";
@@ -90,6 +89,7 @@ const trigger = section(
     catch_up: catchUp.optional(),
   },
   {
+    mayBeBlank: ["name", "prompt", "timezone", "sandbox_policy"],
     rules: [
       exactlyOne("cron", "interval", "timeout", "event"),
       notBoth("prompt", "workflow"),
@@ -121,6 +121,8 @@ const scheduler = section(
     concurrency_policy: word("skip", "parallel", "queue", "replace").default("skip"),
     catch_up: catchUp.optional(),
     timeout: duration.optional(),
+    run_timeout: duration.optional(),
+    model: text.optional(),
     retry: section({ max: number(0, 100), delay: duration.default("30s") }, { short: "max" }).optional(),
     allow_failures: failureAllowance.optional(),
     on_failure: section({ topic }, { short: "topic" }).optional(),
@@ -130,7 +132,10 @@ const scheduler = section(
     triggers: triggers.optional(),
     script: filled.optional(),
   },
-  { rules: [notBoth("script", "triggers"), notBoth("script", "workflow")] },
+  {
+    mayBeBlank: ["script", "run_timeout", "sandbox_policy", "concurrency_policy"],
+    rules: [notBoth("script", "triggers"), notBoth("script", "workflow"), notBoth("timeout", "run_timeout")],
+  },
 );
 
 const sandbox = section({
@@ -166,14 +171,8 @@ const agent = section(
   },
   {
     unsupported: ["jupyter", "capset_ids"],
-    rules: [
-      {
-        holds: ({ build, image }) =>
-          !isObject(build) || image !== undefined || (Array.isArray(build.tags) && build.tags.length > 0),
-        message: "needs a name for what it builds: give the agent an image, or build a tags list",
-        at: "build",
-      },
-    ],
+    switchable: ["jupyter", "capset_ids"],
+    mayBeBlank: ["provider", "image"],
   },
 );
 
@@ -193,7 +192,7 @@ export const composeSchema = section(
     executor: executor.optional(),
     agents: mapOf(NAME, NAME_RULE, agent).default({}),
   },
-  { unsupported: ["octobus_servers"] },
+  { unsupported: ["octobus_servers"], switchable: ["octobus_servers"] },
 );
 
 /** A compose file with its defaults filled in, and what it refers to read. */

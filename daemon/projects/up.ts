@@ -24,6 +24,7 @@ export const upRequest = z.object({
     dockerHost: z.string().optional(),
     defaultImage: z.string().optional(),
     defaultModel: z.string().optional(),
+    timeLimits: texts.optional(),
   }),
   credentials: texts,
   /** Build arguments for the default guest image. */
@@ -53,7 +54,10 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
     }
     checkNetworks(definition);
     await prepareEquipment(services, definition);
-    const imagesChanged = await prepareImages(services, definition, request.guestArgs, progress);
+    const notes = new Set<string>();
+    const imagesChanged = await prepareImages(services, definition, request.guestArgs, progress, (line) =>
+      notes.add(line),
+    );
 
     const before = store.projects.find(name);
     store.db.transaction(() => {
@@ -67,7 +71,7 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
     );
     if (dropsAgents) await sandboxes.stopAll(name, (id) => hasAgent(id) || sandboxes.isInUse(id));
     void services.keeper.sweep();
-    const warnings = [...warningsFor(services, after, before), ...operationWarnings(services, after, before)];
+    const warnings = [...notes, ...warningsFor(services, after, before), ...operationWarnings(services, after, before)];
     return { before, after, imagesChanged, warnings };
   });
 }
@@ -92,15 +96,25 @@ async function prepareImages(
   { spec, settings, file }: Definition,
   guestArgs: Record<string, string>,
   progress: (line: string) => void,
+  note: (line: string) => void,
 ): Promise<boolean> {
   const agents = Object.values(spec.agents).filter((agent) => agent.enabled && driverOf(agent, settings) === "docker");
   if (agents.length === 0) return false;
   const { Images } = await import("../sandbox/docker/images.js");
   const providers = agents.map((agent) => providerOf(spec, agent));
-  const images = new Images((await drivers.docker(settings.dockerHost ?? null)).engine, guestArgs, progress, providers);
+  const images = new Images(
+    (await drivers.docker(settings.dockerHost ?? null)).engine,
+    guestArgs,
+    progress,
+    providers,
+    note,
+  );
   // Builds first: one agent may run in what another builds.
   for (const agent of agents) if (agent.build) await images.build(tagsOf(agent), agent.build, file);
-  for (const agent of agents) if (!agent.build) await images.ensure(imageOf(agent, settings));
+  for (const agent of agents.filter(({ build }) => !build)) {
+    agent.image = (await images.standInFor(imageOf(agent, settings))) ?? agent.image;
+    await images.ensure(imageOf(agent, settings));
+  }
   return images.changed;
 }
 

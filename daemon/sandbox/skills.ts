@@ -8,7 +8,8 @@ import type { SkillSpec } from "../compose/equipment.js";
 import { removeFolder } from "../support/folders.js";
 import type { Home } from "../support/home.js";
 import { newId } from "../support/ids.js";
-import { accessTo, clone } from "../workspaces/fetch-source.js";
+import { clone } from "../workspaces/fetch-source.js";
+import { download } from "../workspaces/fetch-text.js";
 
 const MAX_BYTES = 100 * MB;
 const MAX_FILES = 20_000;
@@ -52,7 +53,7 @@ async function filesOf(skill: SkillSpec, projectDir: string, scratch: string): P
     if (!isInside(realpathSync(scratch), dir)) throw new Error(`${path} is outside the repository`);
     files = await readFolder(dir);
   } else if (provider === "http") {
-    files = below(unzip(await download(skill)), path);
+    files = below(unzip(await download(skill, MAX_BYTES, FETCH_WAIT_MS)), path);
   } else {
     const source = resolve(projectDir, path);
     if (!existsSync(source)) throw new Error(`${source} does not exist`);
@@ -93,23 +94,6 @@ async function readFolder(root: string): Promise<Files> {
   };
   await walk("");
   return files;
-}
-
-async function download(skill: SkillSpec): Promise<Uint8Array> {
-  const { url, authorization } = accessTo(skill, "bearer");
-  const headers = authorization ? { authorization } : undefined;
-  const response = await fetch(url, { headers, signal: AbortSignal.timeout(FETCH_WAIT_MS) }).catch((error) => {
-    throw new Error(`cannot fetch ${url}: ${messageOf(error.cause ?? error)}`);
-  });
-  if (!response.ok || !response.body) throw new Error(`${url} answered ${response.status}`);
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body) {
-    size += chunk.length;
-    if (size > MAX_BYTES) throw new Error(`${url} is larger than ${MAX_BYTES / MB} MB`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
 }
 
 function unzip(zip: Uint8Array): Files {

@@ -5,6 +5,7 @@ import { asComposeFile, asConfigJson } from "../../../daemon/compose/display.js"
 import { executorVariablesIn } from "../../../daemon/compose/executor.js";
 import { exposureWarnings } from "../../../daemon/compose/exposure.js";
 import { findComposeFile } from "../../../daemon/compose/find.js";
+import { timeLimitsIn } from "../../../daemon/compose/time-limits.js";
 import { loadProject } from "../../../daemon/projects/load.js";
 import type { UpRequest } from "../../../daemon/projects/up.js";
 import { UserError } from "../../../guest/support/index.js";
@@ -56,6 +57,7 @@ export async function upRequestOf(options: UpOptions): Promise<UpRequest> {
     dockerHost: process.env.DOCKER_HOST || undefined,
     defaultImage: env.DEFAULT_IMAGE || undefined,
     defaultModel: env.LLM_MODEL || undefined,
+    timeLimits: timeLimitsIn(env),
   };
   const credentials = { ...credentialsIn(env), ...(project.spec.executor && executorVariablesIn(env)) };
   return { project, settings, credentials, guestArgs };

@@ -118,7 +118,11 @@ const LASTING: Record<string, (step: Step, args: Json[], what: string) => Promis
   },
   llm(step, [prompt, options], what) {
     const { job } = step;
-    const { model, schema, outputSchema = schema } = parsed(llmOptions, options, what);
+    const {
+      model = job.agent.scheduler?.model || undefined,
+      schema,
+      outputSchema = schema,
+    } = parsed(llmOptions, options, what);
     const request = { prompt: parsed(filled, prompt, `${what}'s prompt`), model, outputSchema };
     return logged(step, "llm", undefined, async () => {
       const reply = job.row.mock

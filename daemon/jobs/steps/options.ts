@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { canonicalJson, isObject, MAX_DELAY_MS, sha256 } from "../../../guest/support/index.js";
 import { DURATION_RULE, parseDuration } from "../../compose/duration.js";
-import { jsonObject, UNSUPPORTED } from "../../compose/fields.js";
+import { isOff, jsonObject, UNSUPPORTED } from "../../compose/fields.js";
 import { optionFields } from "../../compose/run-options.js";
 import type { SandboxChoice } from "../job-sandboxes.js";
 
@@ -22,7 +22,7 @@ function options<Shape extends z.ZodRawShape>(shape: Shape) {
 }
 
 export const filled = z.string().refine((text) => text.trim() !== "", "must not be blank");
-const unsupported = z.never({ error: UNSUPPORTED }).optional();
+const unsupported = z.unknown().refine(isOff, UNSUPPORTED).optional();
 const texts = z.record(z.string(), z.coerce.string());
 const timeoutMs = z.number().min(0).max(MAX_DELAY_MS).optional();
 const timeout = z

@@ -20,10 +20,18 @@ export interface BuildContext {
 }
 
 /** The files that `docker build` would send. Docker applies no `.dockerignore` to a tar that it is handed. */
-export async function readBuildContext(dir: string, dockerfilePath: string): Promise<BuildContext> {
+export async function readBuildContext(
+  dir: string,
+  dockerfilePath: string,
+  /** Other bases, by how the Dockerfile's own are written. */
+  standIns?: Map<string, string>,
+): Promise<BuildContext> {
   if (!statSync(dir, { throwIfNoEntry: false })?.isDirectory())
     throw new UserError(`the build context ${dir} is not a folder`);
-  const dockerfile = readText(dockerfilePath, "the Dockerfile");
+  const dockerfile = readText(dockerfilePath, "the Dockerfile").replace(
+    /(?<=^\s*FROM\s+(?:--\S+\s+)*)\S+/gim,
+    (base) => standIns?.get(base) ?? base,
+  );
   const ignoreFile = [`${dockerfilePath}.dockerignore`, join(dir, ".dockerignore")].find(existsSync);
   const entries = await listEntries(dir, ignoreFile ? readText(ignoreFile, "the ignore file") : "");
 
@@ -42,7 +50,7 @@ export async function readBuildContext(dir: string, dockerfilePath: string): Pro
   }
 
   const entry = entries.find(
-    (name) => join(dir, name) === dockerfilePath && !lstatSync(dockerfilePath).isSymbolicLink(),
+    (name) => !standIns && join(dir, name) === dockerfilePath && !lstatSync(dockerfilePath).isSymbolicLink(),
   );
   const tar = (): Readable =>
     pack(dir, {
@@ -80,11 +88,11 @@ async function listEntries(dir: string, patterns: string): Promise<string[]> {
   return entries;
 }
 
-/** The images that a Dockerfile starts from, as far as its text and `args` tell. */
-export function baseImagesOf(dockerfile: string, args: Record<string, string>): string[] {
+/** The images that a Dockerfile starts from, as far as its text and `args` tell, each with how it is written. */
+export function baseImagesOf(dockerfile: string, args: Record<string, string>): Map<string, string> {
   const values = new Map<string, string>();
   const stages = new Set(["scratch"]);
-  const bases = new Set<string>();
+  const bases = new Map<string, string>();
   const expand = (text: string): string =>
     text.replace(
       /\$\{(\w+)(?::?-([^}]*))?\}|\$(\w+)/g,
@@ -97,8 +105,8 @@ export function baseImagesOf(dockerfile: string, args: Record<string, string>): 
     const [, from, stage] = /^\s*FROM\s+(?:--\S+\s+)*(\S+)(?:\s+AS\s+(\S+))?\s*$/i.exec(line) ?? [];
     if (!from) continue;
     inStage = true;
-    if (expand(from) && !stages.has(expand(from).toLowerCase())) bases.add(expand(from));
+    if (expand(from) && !stages.has(expand(from).toLowerCase())) bases.set(expand(from), from);
     if (stage) stages.add(stage.toLowerCase());
   }
-  return [...bases];
+  return bases;
 }

@@ -9,6 +9,9 @@ const BUILD_LABEL = "agent-compose.build";
 /** Our Dockerfile labels its image with its build arguments, under this prefix. */
 const ARGUMENT_LABEL = "agent-compose.guest.";
 
+/** Another runner's guest image, from any registry. Its provider programs are of versions that ours are not tested with. */
+const OTHER_GUEST = /(^|\/)chaitin\/agent-compose-guest([:@]|$)/;
+
 export type Progress = (line: string) => void;
 
 /** Gets images into Docker's store. One instance serves one `up`, and does each piece of work once. */
@@ -24,7 +27,18 @@ export class Images {
     private readonly progress: Progress,
     /** Those that the project's agents use. The default guest image gains them, unless `guestArgs` has a list. */
     private readonly providers: string[] = [],
+    private readonly note: Progress = progress,
   ) {}
+
+  /** Our guest image, in the place of another runner's that Docker does not have. */
+  async standInFor(name: string): Promise<string | undefined> {
+    if (!OTHER_GUEST.test(name) || (await this.engine.image(name))) return undefined;
+    const ours = `${GUEST_REPOSITORY}:latest`;
+    this.note(
+      `${ours} stands in for ${name}, and has no Python or compiler. To use that one: docker pull ${shellQuote(name)}`,
+    );
+    return ours;
+  }
 
   /** From the store, else pulled. The default guest image is built instead, since no registry has it. */
   async ensure(name: string): Promise<void> {
@@ -53,9 +67,16 @@ export class Images {
     if (this.done.has(key)) return;
     this.done.add(key);
     const dir = resolve(dirname(composeFile), build.context);
-    const context = await readBuildContext(dir, resolve(dir, build.dockerfile));
+    const [path, args] = [resolve(dir, build.dockerfile), build.args ?? {}];
+    const standIns = new Map<string, string>();
+    let context = await readBuildContext(dir, path);
+    for (const [base, written] of baseImagesOf(context.dockerfile, args)) {
+      const ours = await this.standInFor(base);
+      if (ours) standIns.set(written, ours);
+    }
+    if (standIns.size > 0) context = await readBuildContext(dir, path, standIns);
     const bases: (string | undefined)[] = [];
-    for (const base of baseImagesOf(context.dockerfile, build.args ?? {})) {
+    for (const base of baseImagesOf(context.dockerfile, args).keys()) {
       // One that cannot be had may belong to a stage that the target skips, so the build itself has the last word.
       await this.ensure(base).catch((error) =>
         error instanceof PullFailure ? this.progress(error.message) : Promise.reject(error),
@@ -65,7 +86,7 @@ export class Images {
     const hash = sha256(canonicalJson([context.hash, build.args, build.target, build.platforms, bases]));
     const images = await Promise.all(tags.map((tag) => this.engine.image(tag)));
     if (!build.no_cache && !build.pull && images.every((image) => image?.Config.Labels?.[BUILD_LABEL] === hash)) return;
-    await this.run(tags, context, build, hash);
+    await this.run(tags, context, { ...build, pull: build.pull && standIns.size === 0 }, hash);
   }
 
   private async run(tags: string[], context: BuildContext, build: Partial<BuildSpec>, hash: string): Promise<void> {
