@@ -84,3 +84,24 @@ dockerTest("a container gets an init, a process limit, its resources and no new 
   const { HostConfig } = await w.docker.getContainer((await w.containers())[0].Id).inspect();
   expect(HostConfig).toMatchObject({ Memory: 256 * 2 ** 20, NanoCpus: 1e9, PidsLimit: 16_384 });
 });
+
+dockerTest(
+  "ours stands in for another runner's guest image, as an image and as a base, unless Docker has it",
+  async () => {
+    const [absent, present] = [
+      "ghcr.io/chaitin/agent-compose-guest:v1",
+      `chaitin/agent-compose-guest:${crypto.randomUUID()}`,
+    ];
+    const agents = { a: { image: absent }, b: { build: "." }, c: { image: present } };
+    const w = dockerWorld({
+      Dockerfile: `ARG TAG=v2\nFROM chaitin/agent-compose-guest:\${TAG}\nRUN touch /mine\n`,
+      "agent-compose.yml": JSON.stringify({ name: "other", agents }),
+    });
+    const [repo, tag] = present.split(":");
+    await w.docker.getImage(BASE_IMAGE).tag({ repo, tag });
+    const { stderr } = await w.ok(["up"]);
+    expect(stderr.match(/(?<=stands in for )[^,]+/g)).toEqual(["chaitin/agent-compose-guest:v2", absent]);
+    await w.ok(["run", "a", "--command", "node --version"]);
+    await w.ok(["run", "b", "--command", "test -f /mine"]);
+  },
+);

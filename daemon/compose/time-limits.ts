@@ -19,7 +19,7 @@ export function timeLimitsIn(env: Environment): Record<string, string> | undefin
 }
 
 function limitOf({ settings }: Definition, name: Variable): string | undefined {
-  return settings.timeLimits?.[name] ?? timeLimitsIn(process.env)?.[name];
+  return settings.timeLimits?.[name] ?? process.env[name];
 }
 
 export function limitMsOf(definition: Definition, name: Variable): number | undefined {
@@ -27,7 +27,10 @@ export function limitMsOf(definition: Definition, name: Variable): number | unde
 }
 
 /** As a duration. The variable is for triggers alone, and leaves an invoke its time. */
-export function jobTimeoutOf(definition: Definition, agent: string, isTriggered: boolean): string | undefined {
-  const { timeout, run_timeout } = agentOf(definition, agent).scheduler ?? {};
-  return timeout ?? run_timeout ?? (isTriggered ? limitOf(definition, "SCHEDULER_RUN_TIMEOUT") : undefined);
+export function jobTimeoutOf(
+  definition: Definition,
+  job: { agent: string; trigger_id: string | null },
+): string | undefined {
+  const { timeout, run_timeout } = agentOf(definition, job.agent).scheduler ?? {};
+  return timeout ?? run_timeout ?? (job.trigger_id ? limitOf(definition, "SCHEDULER_RUN_TIMEOUT") : undefined);
 }

@@ -2,6 +2,7 @@ import { upstreamIn } from "../../guest/meter/index.js";
 import type { Completion, CompletionRequest, CompletionSetting } from "../../guest/providers/llm/index.js";
 import { completeWith } from "../../guest/providers/llm/index.js";
 import { declaredEnvOf } from "../compose/deployment.js";
+import { limitMsOf } from "../compose/time-limits.js";
 import type { Store } from "../store/store.js";
 
 /** An agent's model services. Looked up for each request, so that `up` with a new key reaches running sandboxes. */
@@ -22,5 +23,6 @@ export async function complete(
   request: CompletionRequest,
   signal?: AbortSignal,
 ): Promise<Completion> {
-  return completeWith(request, { ...modelSettingOf(store, project, agent), signal });
+  const timeoutMs = request.timeoutMs || limitMsOf(store.projects.known(project), "LLM_TIMEOUT");
+  return completeWith({ ...request, timeoutMs }, { ...modelSettingOf(store, project, agent), signal });
 }

@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import { UserError } from "../../guest/support/index.js";
 import { parseDuration } from "../compose/duration.js";
 import type { SchedulerSpec } from "../compose/schema.js";
+import { jobTimeoutOf } from "../compose/time-limits.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
 import { Events } from "../scheduler/events.js";
 import { JobQueue, type JobRequest } from "../scheduler/queue.js";
@@ -210,7 +211,7 @@ export class Jobs {
       this.halt(row.id, { status: "canceled", reason: "its agent or trigger was removed or disabled while it waited" });
       return;
     }
-    const timeoutMs = parseDuration(scheduler?.timeout ?? "");
+    const timeoutMs = scheduler && parseDuration(jobTimeoutOf(latest, row) ?? "");
     const attempt = row.attempt + 1;
     const notes = [row.source, row.mock && "on mock", !isFirst && `attempt ${attempt}`];
     this.store.db.transaction(() => {

@@ -6,6 +6,7 @@ import type { Definition, Deployment } from "../compose/deployment.js";
 import { schedulersOf } from "../compose/deployment.js";
 import { providerOf } from "../compose/exposure.js";
 import { projectSchema } from "../compose/schema.js";
+import { timeLimitsIn } from "../compose/time-limits.js";
 import { declaredTriggers } from "../compose/triggers.js";
 import { checkNetworks, credentialWarnings } from "../gateway/readiness.js";
 import { workspaceSource } from "../sandbox/folders.js";
@@ -53,6 +54,7 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
         : declaredTriggers(name, agent, scheduler);
     }
     checkNetworks(definition);
+    timeLimitsIn(process.env); // A mistake in the daemon's own shows here, where somebody reads it.
     await prepareEquipment(services, definition);
     const notes = new Set<string>();
     const imagesChanged = await prepareImages(services, definition, request.guestArgs, progress, (line) =>

@@ -4,6 +4,7 @@ import { engineLaunch, replyText } from "../../../guest/start/index.js";
 import type { JsonObject } from "../../../guest/support/index.js";
 import { MB, messageOf } from "../../../guest/support/index.js";
 import { withAgentDefaults } from "../../compose/deployment.js";
+import { limitMsOf } from "../../compose/time-limits.js";
 import type { SandboxChoice } from "../job-sandboxes.js";
 import { completeRun } from "./run.js";
 import type { Step } from "./step.js";
@@ -53,7 +54,11 @@ export async function runTurn(
           options: withAgentDefaults(job.agent, { provider }),
           turn: { prompt, schema },
         };
-        return { ...engineLaunch(request, guest), env, timeoutMs };
+        return {
+          ...engineLaunch(request, guest),
+          env,
+          timeoutMs: timeoutMs ?? limitMsOf(job.deployment, "AGENT_TIMEOUT"),
+        };
       },
     });
     const text = replyText(result);
