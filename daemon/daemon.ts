@@ -22,7 +22,9 @@ export async function runDaemon(): Promise<void> {
   const lock = takeLock(home.lock);
   if (!lock) throw new UserError(`a daemon is already running for ${home.path}`);
 
-  const logger = pino({ base: { pid: process.pid }, timestamp: pino.stdTimeFunctions.isoTime });
+  // On a full disk a line is lost. pino's own writer would end the daemon, or try again for ever.
+  for (const stream of [process.stdout, process.stderr]) stream.removeAllListeners("error").on("error", () => {});
+  const logger = pino({ base: { pid: process.pid }, timestamp: pino.stdTimeFunctions.isoTime }, process.stdout);
   // One job's bug must not take every other project's schedule with it.
   process.on("unhandledRejection", (error) => logger.error({ err: error }, "unhandled rejection"));
   loadSettings(home);

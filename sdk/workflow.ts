@@ -2,7 +2,16 @@ import { join, resolve } from "node:path";
 import type { Readable } from "node:stream";
 import * as z from "zod";
 import type { Completed, JournalEvent, Update } from "../guest/journal/index.js";
-import { emptyRun, fold, hasEnded, outcomeOf, refusedOutcome, runsDirOf, updateOf } from "../guest/journal/index.js";
+import {
+  emptyRun,
+  fold,
+  hasEnded,
+  loadUnmasked,
+  outcomeOf,
+  refusedOutcome,
+  runsDirOf,
+  updateOf,
+} from "../guest/journal/index.js";
 import { spawnEngine } from "../guest/start/index.js";
 import type { Json } from "../guest/support/index.js";
 import { checkOptions, currentPaths, jsonLines, MAX_DELAY_MS } from "../guest/support/index.js";
@@ -157,7 +166,9 @@ async function runInChild<Result>(
       runId,
     );
   }
-  const outcome = outcomeOf(runId, join(runsDirOf(request.stateRoot), runId), run, updates, stderr);
+  const runDir = join(runsDirOf(request.stateRoot), runId);
+  const outcome = outcomeOf(runId, runDir, run, updates, stderr);
   if (outcome.status !== "completed") throw new RuntimeWorkflowError(outcome);
-  return outcome as Completed<Result>;
+  // The caller is a program that decides by the result, and has the secrets anyway.
+  return { ...outcome, ...(run.result?.sealed && { result: loadUnmasked(runDir, run.result) }) } as Completed<Result>;
 }

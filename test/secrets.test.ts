@@ -54,7 +54,15 @@ const filesWithSecrets = async (w, ...places) =>
 test("--redact-env keeps values out of the run's folder and off every screen", async () => {
   const w = world({ "flow.js": META + FLOW }, { MY_TOKEN: TOKEN, PEM });
   standIn(w, tell);
-  const flags = ["--redact-env", "*_token,PEM", "--allow-shell", "--args", JSON.stringify({ word: TOKEN })];
+  const flags = [
+    "--redact-env",
+    "*_token,PEM",
+    "--allow-shell",
+    "--allow-failures",
+    "1",
+    "--args",
+    JSON.stringify({ word: TOKEN }),
+  ];
 
   const run = await w.ok(["workflow", "run", "flow.js", "--run-id", "r", ...flags]);
 

@@ -10,6 +10,7 @@ import { addDoctorCommand } from "./doctor.js";
 import { addImageCommands } from "./images.js";
 import { addInitCommand } from "./init.js";
 import { addOtherNames } from "./other-names.js";
+import { addNotifyCommands } from "./project/notify.js";
 import { addProjectCommands } from "./project/project.js";
 import { addConfigCommand } from "./project/up.js";
 import { addFileCommands } from "./sandboxes/files.js";
@@ -34,6 +35,7 @@ export const GROUPS: ((program: Command) => void)[] = [
   addFileCommands,
   addImageCommands,
   addSchedulerCommands,
+  addNotifyCommands,
   addWorkflowCommands,
   addViewCommands,
   addUsageCommand,

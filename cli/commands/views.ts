@@ -40,9 +40,9 @@ function openBrowser(url: string): void {
 export async function ui(runId: string | undefined, options: UiOptions): Promise<void> {
   refuseRemote("ui");
   const location = runId === undefined ? undefined : findRunLocation(runId);
-  const url = await (await import("../views/web/server.js")).serve(options.port, location?.runId);
+  const { url, onceUrl } = await (await import("../views/web/server.js")).serve(options.port, location?.runId);
   if (options.json) printJson({ url });
   else print(url);
   tell("Whoever has this address can read and steer your runs. Ctrl-C closes it; runs go on.");
-  if (options.open) openBrowser(url);
+  if (options.open) openBrowser(onceUrl);
 }

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { isNewer } from "../../daemon/api/about.js";
 import { withoutCredentials } from "../../daemon/compose/credentials.js";
+import { Disk } from "../../daemon/support/disk.js";
 import { Home } from "../../daemon/support/home.js";
 import { isRunning } from "../../guest/process/index.js";
 import { codeOf, connectTo, messageOf, setting, UserError, version } from "../../guest/support/index.js";
@@ -105,11 +106,13 @@ async function startDaemon(home: Home): Promise<Socket> {
     // Another daemon has the home. If it is starting, it will answer; if it is stopping, ours is needed after all.
     if (Date.now() - spawnedAt > RETRY_LOCK_MS) [child, spawnedAt] = [spawnDaemon(home), Date.now()];
   }
-  const lastWords = readFileSync(home.log, "utf8")
-    .trim()
-    .split("\n")
-    .at(-1)
-    ?.replace(/^error: /, "");
+  const lastWords =
+    new Disk(home.path).trouble() ??
+    readFileSync(home.log, "utf8")
+      .trim()
+      .split("\n")
+      .at(-1)
+      ?.replace(/^error: /, "");
   throw new UserError(`the daemon did not start: ${lastWords} (its log is ${home.log})`, 3);
 }
 

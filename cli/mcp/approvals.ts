@@ -4,6 +4,7 @@ import * as z from "zod";
 import { readWithCompanions } from "../../guest/dialects/index.js";
 import { homePath, isBuiltIn, readText, sha256 } from "../../guest/support/index.js";
 import type { RunOptions } from "../../guest/workflow/index.js";
+import type { Person } from "./person.js";
 
 export const approval = z
   .enum(["once", "always", "deny"])
@@ -51,15 +52,30 @@ const recordOf = (hash: string, firstRunId: string = ""): string =>
 export const isApproved = ({ hash }: Risk, firstRunId?: string): boolean =>
   existsSync(recordOf(hash)) || existsSync(recordOf(hash, firstRunId));
 
+/** What the model says that the user said, and the way to ask them instead. Where there is one, the model's word is not taken. */
+export interface Consent {
+  said: Approval;
+  person?: Person;
+}
+
 export type Verdict = { options: RunOptions } | { refusal: object };
 
 /** The options to add to the run, or the reply that says why it does not start. */
-export async function decide(subject: Subject, firstRunId: string, given: Approval): Promise<Verdict> {
+export async function decide(subject: Subject, firstRunId: string, { said, person }: Consent): Promise<Verdict> {
   const refuse = (reason: string, more?: object): Verdict => ({
     refusal: { cancelled: true, reason, workflowPath: subject.file, ...more },
   });
-  if (given === "deny") return refuse("the user denied it");
+  if (said === "deny") return refuse("the user denied it");
   const risk = await riskOf(subject);
+  let given: string | undefined = person ? undefined : said;
+  if (person && (said || risk.writes.length > 0) && !isApproved(risk, firstRunId)) {
+    const how = risk.writes.join("; ") || "it may change files or run commands";
+    given = await person(
+      `Run ${subject.file ?? "this workflow"} in ${subject.workspace}? It can write on this machine: ${how}.`,
+      approval.unwrap().options,
+    );
+    if (given !== "once" && given !== "always") return refuse("the user denied it");
+  }
   if (given) {
     const record = recordOf(risk.hash, given === "once" ? firstRunId : undefined);
     mkdirSync(dirname(record), { recursive: true, mode: 0o700 });

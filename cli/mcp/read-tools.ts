@@ -1,7 +1,7 @@
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
 import { listWorkflows } from "../../guest/dialects/index.js";
-import { costText, hasEnded, MAX_STORED_BYTES, tokensOf } from "../../guest/journal/index.js";
+import { costText, hasEnded, MAX_STORED_BYTES, tokensOf, waitingFor } from "../../guest/journal/index.js";
 import { messageOf } from "../../guest/support/index.js";
 import { allRunLocations, findRunLocation, whereOf } from "../runs/locations.js";
 import { findCall, RunHandle } from "../runs/run-handle.js";
@@ -82,7 +82,17 @@ export function addReadTools(server: McpServer): void {
       const phases = board.phases.map(({ title, finished, total }) => `${note(title)}: ${finished}/${total}`);
       const problems = board.problems.map((problem) => textPage(problem, 0, TEXT_PAGE / 3).text);
       return {
-        ...{ runId, name, status, summary: board.statusText, failedCount, resumedFrom, tokens, calls: countsText(run) },
+        ...{
+          runId,
+          name,
+          status,
+          waitingFor: waitingFor(run),
+          summary: board.statusText,
+          failedCount,
+          resumedFrom,
+          tokens,
+          calls: countsText(run),
+        },
         ...{ cost: board.cost, costUsd: board.costUsd },
         error: run.error && { code: run.error.code, message: problems.shift() },
         notes: problems.length > 0 ? problems : undefined,
@@ -162,7 +172,13 @@ export function addReadTools(server: McpServer): void {
       for (const location of items) {
         const facts = await new RunHandle(location).read().then(
           (run) => ({
-            ...{ name: run.meta?.name, status: run.status, calls: countsText(run), tokens: tokensOf(run.usage) },
+            ...{
+              name: run.meta?.name,
+              status: run.status,
+              waitingFor: waitingFor(run),
+              calls: countsText(run),
+              tokens: tokensOf(run.usage),
+            },
             cost: costText(run.usage),
             startedAt: new Date(run.startedAt).toISOString(),
             where: location.owner ? whereOf(location) : run.header?.workspace,

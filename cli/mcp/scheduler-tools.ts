@@ -6,7 +6,7 @@ import { inProject } from "../link/client.js";
 import { daemon } from "../link/connection.js";
 import { projectName } from "../link/project-name.js";
 import { LIST_PAGE, note, textPage } from "./pages.js";
-import { addTool, projectDir } from "./tool.js";
+import { addTool, anyJson, projectDir } from "./tool.js";
 
 const project = z.string().optional().describe("A deployed project (default: the one in cwd)");
 
@@ -14,9 +14,12 @@ async function projectOf(given: { project?: string; cwd?: string }): Promise<str
   return given.project ?? projectName({ file: findComposeFile(undefined, projectDir(given.cwd)) });
 }
 
-function jobReply({ short_id, project_name, status, error, runs, result_json }: JobView, offset: number): object {
+function jobReply(
+  { short_id, project_name, status, waiting_for, error, runs, result_json }: JobView,
+  offset: number,
+): object {
   return {
-    ...{ jobId: short_id, project: project_name, status, error: note(error) },
+    ...{ jobId: short_id, project: project_name, status, waitingFor: waiting_for, error: note(error) },
     runs: runs.slice(-LIST_PAGE).map(({ run_id, status }) => ({ runId: run_id, status })),
     result: result_json && textPage(result_json, offset),
   };
@@ -28,7 +31,7 @@ export function addSchedulerTools(server: McpServer): void {
       "Start a scheduler of a project that was deployed with agent-compose up, in its sandbox, and return at once. scheduler_status then gives its runs' ids.",
     input: {
       scheduler: z.string().describe("The agent that has it"),
-      payload: z.unknown().optional().describe("Any JSON value"),
+      payload: anyJson.optional().describe("Any JSON value"),
       mock: z.boolean().optional().describe("A dry run: no model is called"),
       project,
     },

@@ -11,8 +11,9 @@ import { startDetached } from "../runs/start.js";
 import { withProjectProfiles } from "../workflows/profiles.js";
 import { findWorkflow } from "../workflows/target.js";
 import { approval, decide } from "./approvals.js";
+import { personAt } from "./person.js";
 import { openTerminal, watchCommand } from "./terminal.js";
-import { addTool, projectDir } from "./tool.js";
+import { addTool, anyJson, projectDir } from "./tool.js";
 import { ofWorkflow, profileOptions } from "./workflow-input.js";
 
 const OPTIONS = optionsIn("mcp").map((option) => ({ ...option, key: TOOL_NAMES[option.name] ?? option.name }));
@@ -22,7 +23,7 @@ const optionInputs: object = Object.fromEntries(
 
 const input = {
   ...ofWorkflow,
-  args: z.unknown().optional().describe("Any JSON value: the script's args"),
+  args: anyJson.optional().describe("Any JSON value: the script's args"),
   adapter: z.enum(ADAPTER_WORDS).default("auto").describe("simulate is a free dry run on mock"),
   ...optionInputs,
   approval,
@@ -53,13 +54,16 @@ export function addStartTools(server: McpServer): void {
     description:
       "Start a workflow of coding agents, and return at once. The run outlives this session. Agent calls cost money: rehearse a new file with adapter simulate.",
     input,
-    async run(given) {
+    async run(given, signal) {
       const cwd = projectDir(given.cwd);
       const { file, dialect } = await findWorkflow(given.workflowPath, cwd);
       const asked = optionsOf(given);
       const options = dialect === "spec" ? await withProjectProfiles(asked, cwd) : asked;
       const runId = newRunId();
-      const verdict = await decide({ file, workspace: cwd, options }, runId, given.approval);
+      const verdict = await decide({ file, workspace: cwd, options }, runId, {
+        said: given.approval,
+        person: personAt(server, signal),
+      });
       if ("refusal" in verdict) return verdict.refusal;
       const request = {
         runId,

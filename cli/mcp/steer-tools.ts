@@ -4,14 +4,16 @@ import * as z from "zod";
 import { hasEnded, loadValue } from "../../guest/journal/index.js";
 import { UserError } from "../../guest/support/index.js";
 import { optionsOf } from "../../guest/workflow/index.js";
+import { heldQuestions } from "../runs/questions.js";
 import { findCall, RunHandle } from "../runs/run-handle.js";
 import { type Start, startDetached } from "../runs/start.js";
-import { type Steering, steer } from "../runs/steer.js";
-import { type Approval, approval, decide, type Verdict } from "./approvals.js";
+import { type Steering, steer, waitingCall } from "../runs/steer.js";
+import { type Approval, approval, type Consent, decide, type Verdict } from "./approvals.js";
+import { type Person, personAt } from "./person.js";
 import { addTool, agentId, ofRun } from "./tool.js";
 
 /** A resume reads the file as it is now, so it needs an approval as a first run does. One in a sandbox needs none. */
-async function decideOnResume(handle: RunHandle, given: Approval): Promise<Verdict> {
+async function decideOnResume(handle: RunHandle, given: Consent): Promise<Verdict> {
   const { header } = await handle.read();
   if (!header || handle.location.owner) return { options: {} };
   const { file, script, workspace, firstRunId } = header;
@@ -23,7 +25,9 @@ async function decideOnResume(handle: RunHandle, given: Approval): Promise<Verdi
 async function send(
   given: { runId: string; agentId?: string; approval?: Approval },
   steering: Steering,
+  person?: Person,
 ): Promise<object> {
+  const consent = { said: given.approval, person };
   const earlier = RunHandle.find(given.runId);
   const run = await earlier.read();
   const startsRun =
@@ -31,10 +35,10 @@ async function send(
       ? hasEnded(run) || findCall(run, steering.call).result
       : steering.type === "resume" && hasEnded(run);
   // Asked first, since a redo stops the live run before it starts the new one.
-  const known = startsRun ? await decideOnResume(earlier, given.approval) : undefined;
+  const known = startsRun ? await decideOnResume(earlier, consent) : undefined;
   if (known && "refusal" in known) return known.refusal;
   const start = async ({ request, owner }: Start): Promise<RunHandle> => {
-    const verdict = await decideOnResume(earlier, given.approval);
+    const verdict = await decideOnResume(earlier, consent);
     if ("refusal" in verdict) throw new UserError(JSON.stringify(verdict.refusal));
     return startDetached({ request: { ...request, options: verdict.options }, owner });
   };
@@ -55,7 +59,7 @@ export function addSteerTools(server: McpServer): void {
     description:
       "Lift a pause. A run that has ended goes on as a new run, with a new runId, which reuses every finished call that is unchanged.",
     input: { ...ofRun, approval },
-    run: (given) => send(given, { type: "resume" }),
+    run: (given, signal) => send(given, { type: "resume" }, personAt(server, signal)),
   });
   addTool(server, "workflow_stop", {
     description: "End a run and its agents. It can be resumed.",
@@ -71,12 +75,23 @@ export function addSteerTools(server: McpServer): void {
     description:
       "Start a call again. A finished one is redone with all that came after it, under a new runId, once running calls have finished.",
     input: { ...ofRun, agentId, approval },
-    run: (given) => send(given, { type: "restart-call", call: given.agentId }),
+    run: (given, signal) => send(given, { type: "restart-call", call: given.agentId }, personAt(server, signal)),
   });
   addTool(server, "workflow_approve", {
     description:
-      "Pass on the user's answer to a question that a run is waiting on. Ask the user; do not answer for them.",
-    input: { ...ofRun, agentId: agentId.optional(), answer: z.string().describe("One of the question's choices") },
-    run: (given) => send(given, { type: "approve", call: given.agentId, answer: given.answer }),
+      "Have the user answer a question that a run is waiting on. If your client can ask them, it does. Otherwise ask them yourself, and pass on their answer; do not answer for them.",
+    input: { ...ofRun, agentId: agentId.optional(), answer: z.string().optional().describe("The user's own choice") },
+    async run(given, signal) {
+      const handle = RunHandle.find(given.runId);
+      const { index, question } = await waitingCall(handle, given.agentId);
+      const person = personAt(server, signal);
+      if (!person && given.answer === undefined)
+        throw new UserError("this client cannot ask the user: ask them, and pass their answer");
+      const { text, detail, choices } = (await heldQuestions(handle)).find(({ call }) => call === index) ?? question;
+      const answer = person ? await person([text, detail].filter(Boolean).join("\n\n"), choices) : given.answer;
+      if (answer === undefined)
+        return { runId: handle.runId, cancelled: true, reason: "the user gave no answer, and the run goes on waiting" };
+      return send(given, { type: "approve", call: `a${index}`, answer });
+    },
   });
 }

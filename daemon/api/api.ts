@@ -8,6 +8,7 @@ import { shutdownRequest } from "./requests.js";
 import { body, errorReply } from "./respond.js";
 import { imageRoutes } from "./routes/images.js";
 import { jobRoutes } from "./routes/jobs.js";
+import { notifyRoutes } from "./routes/notify.js";
 import { operationRoutes } from "./routes/operations.js";
 import { projectRoutes } from "./routes/projects.js";
 import { runServiceRoutes } from "./routes/run-service.js";
@@ -52,6 +53,7 @@ export function makeApi(services: Services, stop: (keepJobs: boolean) => void) {
     .route("/api", jobRoutes(services))
     .route("/api", sandboxRoutes(services))
     .route("/api", runRoutes(services))
+    .route("/api", notifyRoutes(services))
     .route("/api", usageRoutes(services))
     .route("/api/images", imageRoutes(services))
     .route("/agentcompose.v2.RunService", runServiceRoutes(services))
@@ -68,7 +70,8 @@ export function makeApi(services: Services, stop: (keepJobs: boolean) => void) {
       ),
     )
     .onError((error, context) => {
-      const reply = errorReply(error, services.logger);
+      const cause = error instanceof UserError ? undefined : services.disk.trouble();
+      const reply = errorReply(cause ? new UserError(cause, 1) : error, services.logger);
       return context.json(reply, reply.exit_code === 2 ? 400 : reply.exit_code === 4 ? 501 : 500);
     });
 }

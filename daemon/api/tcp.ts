@@ -4,15 +4,17 @@ import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
 import { messageOf, setting, UserError } from "../../guest/support/index.js";
+import { LINK_PATH } from "../jobs/messages.js";
 import type { Services } from "../projects/services.js";
 import type { Api } from "./api.js";
+import { answerRoutes } from "./routes/answers.js";
 import { webhookRoutes } from "./routes/webhooks.js";
 import { bearerOf, isSameSecret } from "./secrets.js";
 
 const MAX_CONNECTIONS = 1024;
 const REQUEST_WAIT_MS = 60_000;
 
-/** Listens where `HTTP_LISTEN` says, if anywhere. A webhook brings its own secret; all else but `/healthz` needs the token. */
+/** Listens where `HTTP_LISTEN` says, if anywhere. A webhook and an answer's link bring their own secret; all else but `/healthz` needs the token. */
 export async function listenOnTcp(services: Services, api: Api): Promise<Server | undefined> {
   const address = setting("HTTP_LISTEN");
   if (!address) return undefined;
@@ -23,6 +25,7 @@ export async function listenOnTcp(services: Services, api: Api): Promise<Server 
   const pass = (context: Context): Response | Promise<Response> => api.fetch(context.req.raw, context.env);
   const app = new Hono()
     .route("/api", webhookRoutes(services))
+    .route(LINK_PATH, answerRoutes(services))
     .get("/healthz", pass)
     .all("*", (context) =>
       token && isSameSecret(bearerOf(context), token) ? pass(context) : context.json({ error, exit_code: 3 }, 401),

@@ -4,6 +4,7 @@ import { budgetText } from "../compose/budget.js";
 import type { Deployment } from "../compose/deployment.js";
 import { isArmed, schedulersOf } from "../compose/deployment.js";
 import type { Schedule } from "../compose/triggers.js";
+import { givenNameOf } from "../compose/triggers.js";
 import { secretsOf } from "../gateway/command-env.js";
 import { assignmentOf } from "../jobs/kinds/kinds.js";
 import type { Downed } from "../projects/down.js";
@@ -168,7 +169,7 @@ export function triggerViews(store: Store, deployment: Deployment) {
       const last = store.jobs.lastOf(deployment.name, agent, id);
       return {
         agent_name: agent,
-        name: declared?.name,
+        name: declared || trigger.registeredAs ? givenNameOf(trigger) : undefined,
         trigger_id: id,
         trigger_short_id: shortId(id),
         kind: schedule.kind,

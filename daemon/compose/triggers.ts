@@ -1,4 +1,5 @@
-import { idOf } from "../support/ids.js";
+import { canonicalJson } from "../../guest/support/index.js";
+import { idOf, shortId } from "../support/ids.js";
 import { parseDuration } from "./duration.js";
 import type { SchedulerSpec, TriggerSpec } from "./schema.js";
 
@@ -13,6 +14,10 @@ export interface Trigger {
   schedule: Schedule;
   /** Absent for one that a script registered. */
   declared?: TriggerSpec;
+  /** Of one that a script registered: the id that the script knows it by, where `id` is an earlier revision's. */
+  registeredAs?: string;
+  /** Of one that a script registered: a hash of its callback's text. */
+  callback?: string;
 }
 
 function scheduleOf({ cron, timezone, interval, timeout, event }: TriggerSpec): Schedule {
@@ -26,8 +31,8 @@ export function kindOf(trigger: TriggerSpec): Schedule["kind"] {
 }
 
 export function declaredTriggers(project: string, agent: string, scheduler: SchedulerSpec): Trigger[] {
-  return (scheduler.triggers ?? []).map((declared, position) => ({
-    id: idOf("trigger", project, agent, declared.name ?? position),
+  return (scheduler.triggers ?? []).map((declared) => ({
+    id: idOf("trigger", project, agent, declared.name ?? canonicalJson(declared)),
     schedule: scheduleOf(declared),
     declared,
   }));
@@ -35,5 +40,11 @@ export function declaredTriggers(project: string, agent: string, scheduler: Sche
 
 /** What people call it. */
 export function nameOf(trigger: Trigger): string {
-  return trigger.declared ? (trigger.declared.name ?? trigger.id.slice(0, 12)) : trigger.id;
+  return givenNameOf(trigger) ?? shortId(trigger.id);
+}
+
+/** The name that its author gave it, if they did. */
+export function givenNameOf({ declared, registeredAs, id }: Trigger): string | undefined {
+  const registered = registeredAs ?? id;
+  return declared ? declared.name : /^auto-[0-9a-f]{12}$/.test(registered) ? undefined : registered;
 }

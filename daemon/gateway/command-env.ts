@@ -52,3 +52,8 @@ export function accessEnvOf(
     ...(isCustom && { [SANDBOX_ENV.customEndpoint]: "1" }),
   };
 }
+
+/** For what belongs to no one agent, as an event does. */
+export function secretsOfProject(deployment: Deployment): Secrets {
+  return new Secrets(Object.keys(deployment.spec.agents).flatMap((agent) => secretValuesOf(deployment, agent)));
+}

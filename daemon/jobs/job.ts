@@ -4,10 +4,10 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { RunState } from "../../guest/journal/index.js";
 import { hasEnded, isAgentCall, JournalReader, markInterrupted } from "../../guest/journal/index.js";
 import type { JsonObject, Secrets } from "../../guest/support/index.js";
-import { clip, messageOf } from "../../guest/support/index.js";
+import { clip, messageOf, modelKeysIn } from "../../guest/support/index.js";
 import { excessFailures } from "../../guest/workflow/index.js";
 import type { Deployment } from "../compose/deployment.js";
-import { agentOf } from "../compose/deployment.js";
+import { agentOf, declaredEnvOf } from "../compose/deployment.js";
 import type { AgentSpec } from "../compose/schema.js";
 import type { Trigger } from "../compose/triggers.js";
 import { secretsOf } from "../gateway/command-env.js";
@@ -75,7 +75,7 @@ export class Job {
     this.agent = agentOf(deployment, row.agent);
     this.trigger = deployment.triggers[row.agent]?.find(({ id }) => id === row.trigger_id);
 
-    this.secrets = secretsOf(deployment, row.agent);
+    this.secrets = this.allSecrets();
 
     if (row.stopping) this.stop(JSON.parse(row.stopping));
   }
@@ -116,7 +116,16 @@ export class Job {
   addSecrets(values: string[]): void {
     if (values.every((value) => this.scriptSecrets.includes(value))) return;
     this.scriptSecrets = [...this.scriptSecrets, ...values];
-    this.secrets = secretsOf(this.deployment, this.row.agent, this.scriptSecrets);
+    this.secrets = this.allSecrets();
+  }
+
+  /** Model keys too, since one that is passed through can be printed. */
+  private allSecrets(): Secrets {
+    const keys = modelKeysIn({
+      ...this.store.projects.credentials(this.row.project),
+      ...declaredEnvOf(this.deployment, this.row.agent),
+    });
+    return secretsOf(this.deployment, this.row.agent, [...this.scriptSecrets, ...keys]);
   }
 
   log(entry: LogEntry): void {
@@ -139,7 +148,14 @@ export class Job {
     const { id, project, agent, event_id } = this.row;
     const about = { schedulerId: idOf("scheduler", project, agent), agentName: agent, jobId: id };
     try {
-      this.services.events.publish({ project, topic, source, body: { ...about, ...body }, parentId: event_id });
+      this.services.events.publish({
+        project,
+        topic,
+        source,
+        body: { ...about, ...body },
+        parentId: event_id,
+        mock: this.row.mock === 1,
+      });
     } catch (error) {
       this.log({ type: "scheduler.event.publish.failed", level: "error", message: messageOf(error) });
     }

@@ -15,7 +15,7 @@ import type { Job } from "./job.js";
 
 /** Enough of an agent's text for any format. */
 const MAX_TEXT_LENGTH = 64_000;
-export const LINK_PATH = "/answer/";
+export const LINK_PATH = "/answer";
 
 export interface Telling {
   store: Store;
@@ -109,7 +109,7 @@ export function tellWaiting(job: Job, question: QuestionRow, runId: string, call
         ...(question.detail ? [`agent-compose workflow questions ${runId}`] : []),
         `agent-compose workflow approve ${runId} a${call} --answer ${shellQuote(choices[0] ?? "")}`,
       ],
-      link: base ? base + LINK_PATH + question.link : undefined,
+      link: base ? `${base}${LINK_PATH}/${question.link}` : undefined,
       facts: { runId, call, choices },
     }),
   );

@@ -8,7 +8,7 @@ import type { Message } from "./message.js";
 import { Outbox } from "./outbox.js";
 
 const DAY_MS = 86_400_000;
-const KEPT_MS = 40 * DAY_MS;
+
 /** How long the same trouble is only counted. A failure ends with a message of its own, and the others do not. */
 const QUIET_MS: Partial<Record<Message["kind"], number>> = { failed: 7 * DAY_MS };
 
@@ -66,10 +66,6 @@ export class Notifier {
   flush(): void {
     this.outbox.flush();
     this.spare?.flush();
-  }
-
-  forgetOld(): void {
-    this.store.outbox.forget(Date.now() - KEPT_MS);
   }
 
   private outboxOn(rows: OutboxStore): Outbox {

@@ -20,6 +20,8 @@ const MAX_LOG_BYTES = 10 * MB;
 const KEPT_LOGS = 3;
 const UNUSED_MS = 86_400_000;
 const STOP_RETRY_MS = 60_000;
+/** Longer than a month, so that a monthly job's recovery is still told. */
+const MESSAGES_KEPT_MS = 40 * 86_400_000;
 
 /** `never` is no duration, and so no limit. */
 const limitMs = (text: string): number => parseDuration(text) ?? Infinity;
@@ -72,6 +74,7 @@ export class Housekeeper {
       for (const name of this.store.projects.names())
         await this.logging(() => this.sweepProject(this.store.projects.known(name)));
       await this.logging(() => this.sweepMounted());
+      await this.logging(async () => this.store.outbox.forget(Date.now() - MESSAGES_KEPT_MS));
     });
   }
 

@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import { Jobs } from "../jobs/jobs.js";
+import { diskTeller } from "../notify/disk.js";
 import { Notifier } from "../notify/notifier.js";
 import { Drivers } from "../sandbox/drivers.js";
 import { Sandboxes } from "../sandbox/sandboxes.js";
@@ -35,9 +36,11 @@ export function makeServices(home: Home, logger: Logger): Services {
   const [notifier, disk] = [new Notifier(store, logger), new Disk(home.path)];
   const jobs = new Jobs(home, store, sandboxes, logger, { notifier, disk });
   const keeper = new Housekeeper(home, store, sandboxes, logger);
+  const tellOfDisk = diskTeller(disk, notifier, logger);
   const afterTick = (now: number): void => {
+    tellOfDisk();
     jobs.dispatch(now);
-    keeper.stopIdle(now);
+    if (!disk.trouble()) keeper.stopIdle(now);
   };
   return {
     home,
@@ -49,7 +52,7 @@ export function makeServices(home: Home, logger: Logger): Services {
     keeper,
     notifier,
     disk,
-    clock: new Clock(store, jobs.queue, logger, afterTick),
+    clock: new Clock(store, jobs.queue, logger, disk, afterTick),
     projectLocks: new Serial(),
   };
 }

@@ -1,6 +1,7 @@
-import { canonicalJson, isInside } from "../../guest/support/index.js";
+import { canonicalJson, isInside, plural } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import { isArmed } from "../compose/deployment.js";
+import { channelId, channelName } from "../notify/deliver.js";
 import { mountsOf } from "../sandbox/volumes.js";
 import { hasUnit } from "../support/service-unit.js";
 import type { Services } from "./services.js";
@@ -22,6 +23,14 @@ export function operationWarnings(
       `no webhook can arrive: put HTTP_LISTEN=127.0.0.1:7410 in ${home.settings}, then run "agent-compose daemon restart"`,
     );
 
+  if (after.spec.public_url && !listening)
+    warnings.push(
+      `messages get no link until the daemon listens: put HTTP_LISTEN=127.0.0.1:7410 in ${home.settings}, then run "agent-compose daemon restart"`,
+    );
+  for (const { channel, count, error } of store.outbox.backlog(after.name)) {
+    const stuck = error && after.spec.notify?.find((one) => channelId(one) === channel);
+    if (stuck) warnings.push(`${plural(count, "message")} could not be sent to ${channelName(stuck)} so far: ${error}`);
+  }
   const sticky = store.sandboxes.of(after.name).filter(({ policy }) => policy === "sticky");
   for (const [name, agent] of Object.entries(after.spec.agents)) {
     const [was, is] = [before?.spec.agents[name], agent].map((one) => canonicalJson(one?.workspace ?? null));

@@ -7,6 +7,7 @@ import { schedulersOf } from "../compose/deployment.js";
 import { providerOf } from "../compose/exposure.js";
 import { projectSchema } from "../compose/schema.js";
 import { timeLimitsIn } from "../compose/time-limits.js";
+import { withEarlierIds } from "../compose/trigger-ids.js";
 import { declaredTriggers } from "../compose/triggers.js";
 import { checkNetworks, credentialWarnings } from "../gateway/readiness.js";
 import { workspaceSource } from "../sandbox/folders.js";
@@ -46,12 +47,15 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
   const { store, clock, sandboxes } = services;
   const { name } = request.project.spec;
   return services.projectLocks.run(name, async () => {
+    const full = services.disk.trouble();
+    if (full) throw new UserError(full, 1);
     const definition: Definition = { ...request.project, settings: request.settings, triggers: {}, skills: {} };
     for (const [agent, scheduler] of schedulersOf(definition)) {
       const { script } = scheduler;
-      definition.triggers[agent] = script
+      const triggers = script
         ? (await runScriptThread(agent, script)).triggers
         : declaredTriggers(name, agent, scheduler);
+      definition.triggers[agent] = withEarlierIds(triggers, store.projects.find(name)?.triggers[agent]);
     }
     checkNetworks(definition);
     timeLimitsIn(process.env); // A mistake in the daemon's own shows here, where somebody reads it.

@@ -6,6 +6,7 @@ import { agentOf, isArmed } from "../compose/deployment.js";
 import type { Schedule } from "../compose/triggers.js";
 import type { Store } from "../store/store.js";
 import type { TriggerRow } from "../store/triggers.js";
+import type { Disk } from "../support/disk.js";
 import type { JobQueue } from "./queue.js";
 
 const TICK_MS = 1000;
@@ -36,6 +37,7 @@ export class Clock {
     private readonly store: Store,
     private readonly queue: JobQueue,
     private readonly logger: Logger,
+    private readonly disk: Disk,
     /** All else that is due by the clock. */
     private readonly afterTick: (now: number) => void,
   ) {}
@@ -79,6 +81,12 @@ export class Clock {
   }
 
   private tick(now: number): void {
+    // On a full disk slots stay due, and are dealt with by `catch_up` once there is room.
+    if (!this.disk.trouble()) this.fireDue(now);
+    this.afterTick(now);
+  }
+
+  private fireDue(now: number): void {
     if (now < this.lastTick - JUMP_MS) for (const row of this.store.triggers.armed()) this.pullBack(row, now);
     this.lastTick = now;
     const fired = new Set<string>();
@@ -92,7 +100,6 @@ export class Clock {
         );
       }
     }
-    this.afterTick(now);
   }
 
   /** A time that was worked out while the clock was ahead must not stall its trigger. No slot fires twice for this. */
@@ -111,7 +118,7 @@ export class Clock {
     const request = { deployment, agent: row.agent, trigger };
     const scheduler = `${row.project} ${row.agent}`;
     const passed = (slot: number, what: string): string =>
-      `${what} ${new Date(slot).toISOString()} passed while the daemon was not running, or the clock jumped`;
+      `${what} ${new Date(slot).toISOString()} passed while the daemon was not running or its disk was full, or the clock jumped`;
 
     let slot: number | null = row.next_due;
     for (let count = 1; slot !== null && slot <= now; count++) {

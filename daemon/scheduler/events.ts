@@ -20,6 +20,7 @@ export interface NewEvent {
   parentId?: string | null;
   deliveryKey?: string;
   details?: JsonObject;
+  mock?: boolean;
 }
 
 /** What a trigger's callback is given. */
@@ -47,7 +48,7 @@ export class Events {
           ({ schedule }) => schedule.kind === "event" && matchesTopic(schedule.topic, event.topic),
         );
         for (const trigger of event.source === "webhook" ? matching.slice(0, 1) : matching)
-          this.queue.deliver({ deployment, agent, trigger, payload }, event);
+          this.queue.deliver({ deployment, agent, trigger, payload, mock: given.mock }, event);
       }
       return event;
     });
@@ -61,6 +62,7 @@ export class Events {
     parentId,
     deliveryKey,
     details = {},
+    mock,
   }: NewEvent): Omit<EventRow, "sequence"> {
     const id = `evt_${randomUUID()}`;
     const parent = parentId ? this.store.events.get(parentId) : undefined;
@@ -88,6 +90,7 @@ export class Events {
       details: JSON.stringify(details),
       body: JSON.stringify(body),
       created_at: Date.now(),
+      mock: Number(mock === true),
     };
   }
 }

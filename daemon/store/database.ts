@@ -1,6 +1,7 @@
 import Sqlite from "better-sqlite3";
 import { codeOf, messageOf, UserError } from "../../guest/support/index.js";
 import { MIGRATIONS } from "./migrations.js";
+import { damageTo, keepCopy } from "./recovery.js";
 
 type Parameters = unknown[];
 
@@ -9,7 +10,7 @@ export class Database {
   private readonly sqlite: Sqlite.Database;
   private readonly statements = new Map<string, Sqlite.Statement>();
 
-  constructor(path: string) {
+  constructor(private readonly path: string) {
     try {
       this.sqlite = new Sqlite(path);
       const version = this.sqlite.pragma("user_version", { simple: true }) as number;
@@ -18,26 +19,27 @@ export class Database {
       this.sqlite.exec(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
       );
+      if (version > 0 && version < MIGRATIONS.length) keepCopy(this.sqlite, path, version);
       this.transaction(() => {
         for (const migration of MIGRATIONS.slice(version)) this.sqlite.exec(migration);
         this.sqlite.pragma(`user_version = ${MIGRATIONS.length}`);
       });
     } catch (error) {
-      throw new UserError(`cannot open ${path}: ${messageOf(error)}`, 1);
+      throw damageTo(path, error) ?? new UserError(`cannot open ${path}: ${messageOf(error)}`, 1);
     }
   }
 
   /** Returns how many rows changed. */
   run(sql: string, ...parameters: Parameters): number {
-    return this.prepared(sql).run(...parameters).changes;
+    return this.using(sql, (statement) => statement.run(...parameters).changes);
   }
 
   get<Row>(sql: string, ...parameters: Parameters): Row | undefined {
-    return this.prepared(sql).get(...parameters) as Row | undefined;
+    return this.using(sql, (statement) => statement.get(...parameters)) as Row | undefined;
   }
 
   all<Row>(sql: string, ...parameters: Parameters): Row[] {
-    return this.prepared(sql).all(...parameters) as Row[];
+    return this.using(sql, (statement) => statement.all(...parameters)) as Row[];
   }
 
   transaction<T>(work: () => T): T {
@@ -58,10 +60,14 @@ export class Database {
     this.sqlite.close();
   }
 
-  private prepared(sql: string): Sqlite.Statement {
-    const statement = this.statements.get(sql) ?? this.sqlite.prepare(sql);
-    this.statements.set(sql, statement);
-    return statement;
+  private using<T>(sql: string, use: (statement: Sqlite.Statement) => T): T {
+    try {
+      const statement = this.statements.get(sql) ?? this.sqlite.prepare(sql);
+      this.statements.set(sql, statement);
+      return use(statement);
+    } catch (error) {
+      throw damageTo(this.path, error) ?? error;
+    }
   }
 }
 

@@ -21,6 +21,8 @@ export interface EventRow {
   /** JSON text. */
   body: string;
   created_at: number;
+  /** A rehearsal published it, so the jobs that it fires are rehearsals too. */
+  mock: number;
 }
 
 export interface EventFilter {
@@ -43,7 +45,7 @@ export class EventStore {
 
   add(event: Omit<EventRow, "sequence">): EventRow {
     const sql = `INSERT INTO events VALUES (NULL, :id, :project, :topic, :source, :correlation_id, :parent_id, :root_id,
-      :ancestry, :repeats, :delivery_key, :details, :body, :created_at) RETURNING sequence`;
+      :ancestry, :repeats, :delivery_key, :details, :body, :created_at, :mock) RETURNING sequence`;
     return { ...event, ...(this.db.get(sql, event) as { sequence: number }) };
   }
 

@@ -16,7 +16,7 @@ export class Disk {
     const { bavail, bsize, files, ffree } = statfsSync(this.path);
     this.wasFull = bavail * bsize < (this.wasFull ? ROOM_BYTES : FULL_BYTES) || (files > 0 && ffree === 0);
     return this.wasFull
-      ? `the disk that holds ${this.path} is full: work goes on by itself once there is room`
+      ? `the disk that holds ${this.path} is full: make room, and the jobs that wait will go on`
       : undefined;
   }
 }

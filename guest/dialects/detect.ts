@@ -91,9 +91,15 @@ function signsOf(program: Program, meta: AnyNode | undefined): Signs {
 
 /** Gives nothing for a file that cannot be read or parsed. Whoever reads it next says why. */
 export async function dialectOfFile(file: string): Promise<string | undefined> {
-  let text = "";
   try {
-    text = readText(file, "the workflow file");
+    return await dialectOfSource({ file, text: readText(file, "the workflow file") });
+  } catch {
+    return undefined;
+  }
+}
+
+export async function dialectOfSource({ file, text }: Source): Promise<string | undefined> {
+  try {
     return detectDialect(await asJavaScript({ file, text })).name;
   } catch {
     // Only so that its mistake gets that format's exit code.

@@ -9,7 +9,10 @@ const count = z.number();
 /** In epoch milliseconds. A `Date` holds no more. */
 const time = z.number().min(-8.64e15, "is not a time").max(8.64e15, "is not a time");
 
-const stored = z.union([z.object({ blob: text, bytes: count }), z.object({ json: z.custom<Json>() })]);
+const [inFile, inPlace] = [z.object({ blob: text, bytes: count }), z.object({ json: z.custom<Json>() })];
+/** Of a value that was masked, the whole: encrypted with the key of that name, in base64. */
+const sealed = z.object({ key: text, box: z.union([inFile, inPlace]) }).optional();
+const stored = z.union([inFile.extend({ sealed }), inPlace.extend({ sealed })]);
 /** A value in the journal: in place when it is small, else in `values/<blob>.json` beside it. */
 export type Stored = z.output<typeof stored>;
 
@@ -93,6 +96,8 @@ export type CallDescription = z.output<typeof description>;
 const result = z.object({
   value: stored.optional(),
   error: failure.optional(),
+  /** The error's message once more, if a secret was taken out of it. */
+  wholeMessage: stored.optional(),
   usage: usageSchema.optional(),
   /** The one that answered. */
   model: text.optional(),

@@ -1,2 +1,3 @@
 export { abortOnSignals } from "./signals.js";
 export { endTree, groupsUnder, isRunning, signalGroups } from "./tree.js";
+export { spawnWatched } from "./watcher.js";

@@ -1,4 +1,6 @@
 // Started by the watcher after an engine has died, with the process groups that it left behind.
-import { groupsUnder, signalGroups } from "./tree.js";
+import { groupsMarked, groupsUnder, signalGroups } from "./tree.js";
 
-signalGroups(groupsUnder(process.argv.slice(2).map(Number)), "SIGKILL");
+// In the place of a number there may be the variable of a process that was being started.
+const groups = process.argv.slice(2).flatMap((word) => (word.includes("=") ? groupsMarked(word) : Number(word)));
+signalGroups(groupsUnder(groups), "SIGKILL");

@@ -1,10 +1,9 @@
-import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { once } from "node:events";
 import { statSync } from "node:fs";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { codeOf } from "../support/errors.js";
 import { endTree, signalGroups } from "./tree.js";
-import { startWatcher, watchGroup } from "./watcher.js";
+import { spawnWatched } from "./watcher.js";
 
 export interface Launch {
   command: string;
@@ -43,12 +42,11 @@ const DRAIN_MS = 1000;
 /** The one place that starts a call's process. Nothing of its group is alive when this settles. */
 export async function runProcess(launch: Launch, options: ProcessOptions): Promise<ProcessEnd> {
   options.signal.throwIfAborted();
-  startWatcher();
-  const child = await start(launch, options.cwd).catch((error) => codeOf(error) ?? "unknown");
-  if (typeof child === "string") return { startError: child };
+  const started = await start(launch, options.cwd).catch((error) => codeOf(error) ?? "unknown");
+  if (typeof started === "string") return { startError: started };
+  const { child, unwatch } = started;
   const pid = child.pid as number;
-  const unwatch = watchGroup(pid);
-  // In this order, so that an agent which the watcher never heard of has no prompt either.
+
   child.stdin.on("error", () => child.stdin.destroy()).end(launch.stdin); // It need not read all of it.
 
   const closed = new Promise((resolve) => child.once("close", resolve));
@@ -98,10 +96,10 @@ export async function runProcess(launch: Launch, options: ProcessOptions): Promi
 }
 
 /** Not execa: it costs so much for each launch that 1,000 calls would miss their goal in `bench/engine.mjs`. */
-async function start({ command, args, env, uid }: Launch, cwd: string): Promise<ChildProcessWithoutNullStreams> {
-  const child = spawn(command, args, { cwd, env: { ...process.env, ...env }, uid, gid: uid, detached: true });
-  if (child.pid === undefined) await once(child, "spawn"); // It rejects with the reason.
-  return child;
+async function start({ command, args, env, uid }: Launch, cwd: string): Promise<ReturnType<typeof spawnWatched>> {
+  const started = spawnWatched(command, args, { cwd, env: { ...process.env, ...env }, uid, gid: uid });
+  if (started.child.pid === undefined) await once(started.child, "spawn"); // It rejects with the reason.
+  return started;
 }
 
 function startDeadlines(

@@ -23,6 +23,8 @@ export interface Command {
   interactive?: boolean;
   /** It runs on a terminal of this size. */
   terminal?: { rows: number; columns: number };
+  /** Its output is for a script, so the daemon masks what it keeps of it. */
+  unmasked?: boolean;
   /** It is killed and forgotten as soon as nobody follows it any more. */
   tethered?: boolean;
   cwd?: string;

@@ -1,22 +1,23 @@
-import { spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
 import {
-  appendFileSync,
+  closeSync,
   createReadStream,
   existsSync,
   mkdirSync,
+  openSync,
   readdirSync,
   renameSync,
   rmSync,
   watch,
   writeFileSync,
+  writeSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
 import type { Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
+import { spawnWatched } from "../process/index.js";
 import { endTree, groupsMarked, groupsUnder, signalGroups } from "../process/tree.js";
-import { startWatcher, watchGroup } from "../process/watcher.js";
 import { SANDBOX_ENV } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
 import { jsonLine } from "../support/lines.js";
@@ -40,6 +41,9 @@ export class SpooledCommand {
   private readonly spool: string;
   /** Where each frame ends in the spool. */
   private readonly offsets = [0];
+  private readonly fd: number;
+  /** Frames that the disk had no room for, and that the daemon cannot do without. */
+  private readonly unspooled: string[] = [];
   private readonly changes = new EventEmitter().setMaxListeners(0);
   private readonly runIds = new Set<string>();
   private ended = false;
@@ -57,12 +61,14 @@ export class SpooledCommand {
     this.tethered = command.tethered;
     this.spool = join(dir, "frames.jsonl");
     mkdirSync(join(dir, "runs"), { recursive: true });
+    this.fd = openSync(this.spool, "w", 0o600);
     this.done = this.run(command, env)
       .catch((error): CommandEnd => ({ exitCode: 127, startError: messageOf(error) }))
       .then((end) => {
         for (const runId of this.runIds) handOverRun(runId);
         this.add({ end: { ...end, overflowed: this.overflowed || undefined, shutDown: this.shutDown } });
         this.ended = true;
+        closeSync(this.fd);
         this.changes.emit("change");
       });
   }
@@ -76,6 +82,7 @@ export class SpooledCommand {
       else yield* createReadStream(this.spool, { start, end: end - 1 });
       start = end;
     }
+    for (const line of this.unspooled.slice(Math.max(from - this.offsets.length + 1, 0))) yield Buffer.from(line);
   }
 
   async kill(graceMs: number = KILL_GRACE_MS): Promise<void> {
@@ -111,10 +118,13 @@ export class SpooledCommand {
     if (this.ended) return;
     const line = jsonLine(frame);
     try {
-      if ("text" in frame && this.size > MAX_SPOOL_BYTES) throw new Error("full");
-      appendFileSync(this.spool, line);
+      if (this.unspooled.length > 0 || ("text" in frame && this.size > MAX_SPOOL_BYTES)) throw new Error("full");
+      // At its own place, over whatever a full disk left of the frame before.
+      const bytes = Buffer.from(line);
+      if (writeSync(this.fd, bytes, 0, bytes.length, this.size) < bytes.length) throw new Error("full");
     } catch {
-      this.overflowed = true;
+      this.overflowed ||= "text" in frame;
+      if (!("text" in frame)) this.unspooled.push(line);
       return;
     }
     this.offsets.push(this.size + Buffer.byteLength(line));
@@ -131,21 +141,19 @@ export class SpooledCommand {
 
     const noticesDir = join(this.dir, "runs");
     const killsBefore = outOfMemoryKills();
-    startWatcher();
-    const child = spawn(program, args, {
+    const { child, unwatch } = spawnWatched(program, args, {
       cwd: command.cwd,
       env: { ...env, AGENT_COMPOSE_PATH: env.PATH, [SANDBOX_ENV.noticesDir]: noticesDir },
-      detached: true,
     });
     const { pid } = child;
     if (pid === undefined) throw (await once(child, "error"))[0];
     this.pid = pid;
-    const unwatch = watchGroup(pid);
+
     const notices = watch(noticesDir, () => this.noticeRuns(noticesDir));
     this.stdin = child.stdin.on("error", () => child.stdin.destroy());
     if (!command.interactive) this.stdin.end(command.stdin);
     for (const stream of ["stdout", "stderr"] as const) {
-      const masking = Secrets.in(env).stream();
+      const masking = Secrets.in(command.unmasked ? {} : env).stream();
       const addText = (text: string): unknown => text && this.add({ stream, text });
       child[stream].on("data", (chunk: Buffer) => addText(masking.push(chunk))).on("end", () => addText(masking.end()));
     }

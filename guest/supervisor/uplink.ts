@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { writeFile } from "node:fs/promises";
 import type { ClientHttp2Session, ClientHttp2Stream, IncomingHttpHeaders, OutgoingHttpHeaders } from "node:http2";
 import { setTimeout as sleep } from "node:timers/promises";
 
@@ -23,7 +23,7 @@ export class Uplink {
     while (isWanted()) {
       const { session } = this;
       if (!session || session.destroyed || session.closed) {
-        writeFileSync(this.holdingFile, "");
+        await writeFile(this.holdingFile, "").catch(() => undefined); // A full disk must not fail the request.
         await sleep(HOLD_BEAT_MS);
         continue;
       }

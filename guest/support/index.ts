@@ -15,8 +15,10 @@ export {
   type Json,
   type JsonObject,
   jsonOrNothing,
+  keepDigits,
   MAX_JSON_DEPTH,
   parseJson,
+  wouldBeRounded,
 } from "./json.js";
 export { jsonLine, jsonLines } from "./lines.js";
 export { fenced, inline } from "./markdown.js";
@@ -24,7 +26,7 @@ export { memoryAtHand } from "./memory.js";
 export { MODEL_KEYS } from "./model-keys.js";
 export { type Output, OutputCollector } from "./output.js";
 export { currentPaths, type Paths } from "./paths.js";
-export { nameMatches, Secrets } from "./secrets.js";
+export { modelKeysIn, nameMatches, Secrets } from "./secrets.js";
 export { accepts, connectTo, listenAt } from "./socket.js";
 export { prepareNode } from "./start-up.js";
 export { didYouMean } from "./suggest.js";

@@ -1,4 +1,4 @@
-import { type JSONVisitor, printParseErrorCode, visit } from "jsonc-parser";
+import { createScanner, type JSONVisitor, printParseErrorCode, visit } from "jsonc-parser";
 import { messageOf, UserError } from "./errors.js";
 
 export type Json = null | boolean | number | string | Json[] | JsonObject;
@@ -37,11 +37,31 @@ function jsonErrorIn(text: string, what: string, error: unknown): JsonError {
   return found ?? new JsonError(`${what} is not valid JSON: ${messageOf(error)}`, 0);
 }
 
-/** Parses JSON that somebody typed or saved. `what` names it in the error. */
+/** Valid JSON text, with each whole number that JavaScript would round put in quotes, so that an id keeps its digits. */
+export function keepDigits(text: string): string {
+  if (!/\d{16}/.test(text)) return text;
+  const scanner = createScanner(text, true);
+  let [kept, from] = ["", 0];
+  for (scanner.scan(); scanner.getTokenOffset() < text.length; scanner.scan()) {
+    const [start, end] = [scanner.getTokenOffset(), scanner.getPosition()];
+    if (text[start] === '"' || !wouldBeRounded(text.slice(start, end))) continue;
+    kept += `${text.slice(from, start)}"${text.slice(start, end)}"`;
+    from = end;
+  }
+  return kept + text.slice(from);
+}
+
+export function wouldBeRounded(typed: string): boolean {
+  return /^-?\d{16,}$/.test(typed) && !Number.isSafeInteger(Number(typed));
+}
+
+/** Parses JSON that somebody typed or saved, by `keepDigits`. `what` names it in the error. */
 export function parseJson(text: string, what: string): Json {
   let value: Json;
   try {
     value = JSON.parse(text);
+    const exact = keepDigits(text);
+    if (exact !== text) value = JSON.parse(exact);
   } catch (error) {
     throw jsonErrorIn(text, what, error);
   }

@@ -17,6 +17,11 @@ export function nameMatches(name: string, patterns: readonly string[]): boolean 
   return patterns.some((pattern) => new RegExp(`^${pattern.split("*").map(escaped).join(".*")}$`, "i").test(name));
 }
 
+/** A local server's stand-in key, such as "none" or "ollama", is an ordinary word, and is left out. */
+export function modelKeysIn(env: Record<string, string | undefined>): string[] {
+  return MODEL_KEYS.flatMap((name) => env[name] ?? []).filter((key) => key.length >= 2 * MIN_PART_LENGTH);
+}
+
 /** Takes secret values out of text. */
 export class Secrets {
   /** Each value as it is, as one and two layers of JSON print it, and line by line. The longest come first. */
@@ -35,13 +40,12 @@ export class Secrets {
   /** Those of an environment: model keys, the variables that match `patterns`, and what a sandbox has been told. */
   static in(env: Record<string, string | undefined>, patterns: readonly string[] = []): Secrets {
     const told: string[] = JSON.parse(env[SANDBOX_ENV.secrets] || "[]");
-    const named = Object.entries(env).flatMap(([name, value = ""]) => {
-      // A local server's stand-in key, such as "none" or "ollama", is an ordinary word.
-      const isKey = MODEL_KEYS.includes(name) && value.length >= 2 * MIN_PART_LENGTH;
-      if (value === env[SANDBOX_ENV.token]) return []; // The placeholder is worth nothing outside its sandbox.
-      return isKey || nameMatches(name, patterns) ? [value] : [];
-    });
-    return new Secrets([...told, ...named]);
+    const named = Object.entries(env).flatMap(([name, value = ""]) => (nameMatches(name, patterns) ? [value] : []));
+    // The placeholder is worth nothing outside its sandbox.
+    return new Secrets([
+      ...told,
+      ...[...named, ...modelKeysIn(env)].filter((value) => value !== env[SANDBOX_ENV.token]),
+    ]);
   }
 
   get isEmpty(): boolean {
@@ -66,9 +70,15 @@ export class Secrets {
     if (typeof value === "string") return this.mask(value) as T;
     if (Array.isArray(value)) return value.map((item) => this.maskValue(item)) as T;
     if (!isObject(value)) return value;
-    return Object.fromEntries(
-      Object.entries(value).map(([key, child]) => [this.mask(key), this.maskValue(child)]),
-    ) as T;
+    const masked = new Map<string, unknown>();
+    for (const [key, child] of Object.entries(value)) {
+      const plain = this.mask(key);
+      let shown = plain;
+      // Two keys that are both secrets must not become one.
+      for (let n = 2; shown !== key && (masked.has(shown) || Object.hasOwn(value, shown)); n++) shown = `${plain} ${n}`;
+      masked.set(shown, this.maskValue(child));
+    }
+    return Object.fromEntries(masked) as T;
   }
 
   /** Masks JSON text so that it stays JSON, which it might not if a secret were also a number in it. */

@@ -1,4 +1,5 @@
-import { type Document, LineCounter, parseDocument, type YAMLError } from "yaml";
+import { type Document, LineCounter, parseDocument, visit, type YAMLError } from "yaml";
+import { wouldBeRounded } from "./json.js";
 import { readText } from "./text.js";
 
 export interface YamlFile {
@@ -24,6 +25,12 @@ export function readYaml(file: string, what: string, maxBytes?: number): YamlFil
   const text = readText(file, what, maxBytes).replace(/\r(?!\n)/g, "\n");
   const lines = new LineCounter();
   const document = parseDocument(text, { merge: true, lineCounter: lines, prettyErrors: false });
+  // An id keeps its digits, as text.
+  visit(document, {
+    Scalar(_key, node) {
+      if (typeof node.value === "number" && wouldBeRounded(node.source ?? "")) node.value = node.source;
+    },
+  });
   const pasted = document.errors.length > 0 ? PASTED.find(([pattern]) => pattern.test(text)) : undefined;
   const mistakes = pasted
     ? [{ offset: text.search(pasted[0]), message: pasted[1] }]

@@ -1,6 +1,7 @@
 import type { Executor } from "../executors/executor.js";
 import type { Source } from "../isolate/source.js";
 import type { JsonObject } from "../support/json.js";
+import type { RunOptions } from "./options.js";
 import type { PreludeContext, Script, Surroundings } from "./script/dialect.js";
 
 /** What the engine needs of the dialects. It knows none of them. */
@@ -9,6 +10,8 @@ export interface Formats {
   locate(path: string): string;
   /** Checks a workflow and makes its code, which registers it with the kernel under `id`. */
   readScript(source: Source, from: Surroundings, dialect?: string, id?: number): Promise<Script>;
+  /** The variables whose values a script's dialect masks. They are needed before its `args` are stored. */
+  redactedIn(source: Source, roots: string[], options: RunOptions): Promise<string[]>;
   /** The tools below some folders, by id. */
   findTools(roots: string[]): Promise<Map<string, ToolDefinition>>;
   readTools(files: string[]): Promise<Map<string, ToolDefinition>>;

@@ -299,10 +299,11 @@ export class Engine {
   private deliver({ id, state }: Pending): void {
     const { value, error, wrote, generation, spent, durationMs, retried, origin } = state.result as CallResult;
     const { provider, model } = state.description;
+    const whole = state.result?.wholeMessage;
     this.host.deliver({
       id,
       value: value && this.recorder.load(value),
-      error,
+      error: whole ? { ...error, message: String(this.recorder.load(whole)) } : error,
       wrote: wrote ? generation : undefined,
       spent,
       facts: { durationMs, retried, origin, provider, model },

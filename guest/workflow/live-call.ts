@@ -100,8 +100,11 @@ export class LiveCall {
   private record(outcome: Pick<CallResult, "value" | "error">): CallResult {
     const { index, usage, model, reason, startedAt } = this.state;
     const { generation, runId } = this.context.header;
+    const message = outcome.error?.message;
     const result = {
       ...outcome,
+      wholeMessage:
+        message && this.recorder.secrets.mask(message) !== message ? this.recorder.store(message) : undefined,
       ...this.facts,
       usage,
       model,

@@ -4,10 +4,9 @@ import { ControlServer } from "../journal/control.js";
 import { type EventBody, JOURNAL_VERSION, type RunHeader, type Stored } from "../journal/events.js";
 import { failureOf } from "../journal/faults.js";
 import { type RunState, spentBy } from "../journal/fold.js";
-import { costOfChain } from "../journal/index.js";
+import { carryMasked, costOfChain, storeMasked } from "../journal/index.js";
 import { checkRunId, findRunDir, linkFromHome, runsDirOf } from "../journal/location.js";
 import { maskedInputs } from "../journal/masking.js";
-import { carryValue, storeValue } from "../journal/values.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { UserError } from "../support/errors.js";
 import { isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
@@ -31,6 +30,8 @@ export async function openRun(
   request: RunRequest,
   earlier: ResumedRun | undefined,
   listener: EventListener,
+  /** The variables that the script's own dialect masks. */
+  redactedIn: (source: string) => Promise<string[]>,
 ): Promise<OpenRun> {
   const { runId, resume, workspace, args } = request;
   checkRunId(runId);
@@ -42,13 +43,13 @@ export async function openRun(
   if (isTooDeep(args ?? null)) throw new UserError(`args is nested more than ${MAX_JSON_DEPTH} levels deep`);
   const carried = resume?.afresh ? undefined : earlier?.run;
   const records = carried ? recordsOf(carried) : [];
-  const secrets = Secrets.in(process.env, request.options.redactEnv);
+  const secrets = Secrets.in(process.env, [...(request.options.redactEnv ?? []), ...(await redactedIn(source))]);
 
   const open = (dir: string, store: (value: Json) => Stored, dryRun: boolean): OpenRun => {
     const header = {
       ...headerOf(request, earlier?.run),
-      script: store(secrets.mask(source)),
-      args: args === undefined ? args : store(secrets.maskValue(args)),
+      script: store(source),
+      args: args === undefined ? args : store(args),
       masked: maskedInputs({ script: source, args }, secrets),
     };
     const opening: EventBody[] = [{ type: "run_started", ...header }];
@@ -61,7 +62,7 @@ export async function openRun(
     }
     return { recorder: new Recorder(dir, opening, listener, dryRun, secrets), header, source, args };
   };
-  if (earlier && resume?.dryRun) return open(earlier.dir, (json) => ({ json }), true);
+  if (earlier && resume?.dryRun) return open(earlier.dir, (value) => ({ json: secrets.maskValue(value) }), true);
 
   const runDir = join(runsDir, runId);
   if (existsSync(runDir) || findRunDir(runId)) throw new UserError(`the run id ${runId} is taken: choose another`);
@@ -74,9 +75,10 @@ export async function openRun(
     made = true;
     // Listening comes first: a journal with no end and no socket must mean that the engine is gone.
     controls = await ControlServer.listen(runDir);
-    if (earlier) for (const { result } of records) carryValue(earlier.dir, runDir, result?.value);
+    for (const { result } of records)
+      for (const value of [result?.value, result?.wholeMessage]) if (earlier) carryMasked(earlier.dir, runDir, value);
     linkFromHome(runDir);
-    const opened = open(runDir, (value) => storeValue(runDir, value), false);
+    const opened = open(runDir, (value) => storeMasked(runDir, value, secrets), false);
     const noticesDir = setting(SANDBOX_ENV.noticesDir);
     if (noticesDir && runsDir === setting(SANDBOX_ENV.runsDir) && existsSync(noticesDir))
       writeFileSync(join(noticesDir, runId), "");

@@ -1,7 +1,7 @@
 import type { EventBody, JournalEvent, Stored } from "../journal/events.js";
 import { emptyRun, fold, type RunState } from "../journal/fold.js";
+import { loadUnmasked, storeMasked } from "../journal/index.js";
 import { maskEvent } from "../journal/masking.js";
-import { loadValue, storeValue } from "../journal/values.js";
 import { JournalWriter } from "../journal/writer.js";
 import type { Json } from "../support/json.js";
 import type { Secrets } from "../support/secrets.js";
@@ -45,12 +45,12 @@ export class Recorder {
   }
 
   store(value: Json): Stored {
-    const masked = this.secrets.maskValue(value);
-    return this.writer ? storeValue(this.runDir, masked) : { json: masked };
+    return this.writer ? storeMasked(this.runDir, value, this.secrets) : { json: this.secrets.maskValue(value) };
   }
 
+  /** For the script, which gets what was there before masking. */
   load(stored: Stored): Json {
-    return loadValue(this.runDir, stored);
+    return loadUnmasked(this.runDir, stored);
   }
 
   async sync(): Promise<void> {

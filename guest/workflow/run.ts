@@ -62,7 +62,17 @@ export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: Ru
     follower?.take(event);
     hooks.onEvent?.(event, run);
   };
-  const { recorder, header, source, args, controls } = await openRun({ ...request, options: given }, earlier, onEvent);
+  const { recorder, header, source, args, controls } = await openRun(
+    { ...request, options: given },
+    earlier,
+    onEvent,
+    (text) =>
+      formats.redactedIn(
+        { file: request.file ?? "<workflow>", text },
+        [given.projectDir ?? [], request.workspace].flat(),
+        given,
+      ),
+  );
   const log = new RunLog(recorder);
   const context: RunContext = {
     header,

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { MB, parseJson, readText, UserError } from "../../../guest/support/index.js";
+import { keepDigits, MB, parseJson, readText, UserError } from "../../../guest/support/index.js";
 
 const MAX_BYTES = 4 * MB;
 
@@ -10,7 +10,7 @@ export async function readPayload(given: string | undefined): Promise<string | u
   const text =
     file === undefined ? (given === "-" ? await readInput() : given) : readText(file, "the payload", MAX_BYTES);
   parseJson(text, file ?? "--payload");
-  return text;
+  return keepDigits(text);
 }
 
 async function readInput(): Promise<string> {

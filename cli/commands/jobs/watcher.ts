@@ -16,7 +16,10 @@ export class JobWatcher {
   /** Those that were not shown as they came. */
   readonly warnings: string[] = [];
 
-  constructor(public progress?: Progress) {}
+  constructor(
+    public progress?: Progress,
+    private readonly skippedRuns: string[] = [],
+  ) {}
 
   /** Leaves the terminal to something else. */
   goQuiet(): void {
@@ -29,6 +32,7 @@ export class JobWatcher {
   }
 
   take(news: JobProgress): void {
+    if ("runId" in news && this.skippedRuns.includes(news.runId)) return;
     if (news.type === "unreadable") {
       this.warnings.push(news.message);
     } else if (news.type === "event") {

@@ -28,6 +28,14 @@ export function addTriggerCommands(scheduler: Command): void {
   );
   onRun(
     scheduler
+      .command("retry <run>")
+      .description("take a failed run up again where it failed, with its payload, and wait; Ctrl-C stops it")
+      .option("-d, --detach", "print the run's id, and do not wait"),
+    "scheduler retry 9b1e44c07a2d",
+    (options: TriggerOptions, run: string) => retry(run, options),
+  );
+  onRun(
+    scheduler
       .command("stop <run>")
       .description("cancel a run that is queued or running")
       .option("--reason <text>", "kept with the run", "stopped by hand"),
@@ -48,6 +56,25 @@ export async function fire(scheduler: string, trigger: string, options: TriggerO
       param: { project, scheduler },
       json: { trigger, payload, mock: options.mock },
     });
+  return seeThrough(start, options);
+}
+
+async function retry(reference: string, options: TriggerOptions): Promise<void> {
+  const { id, runs } = await jobNamed(reference, options);
+  const earlier = runs.map(({ run_id }) => run_id);
+  return seeThrough(() => daemon().ask(ofJob.retry.$post, { param: { job: id } }), options, earlier);
+}
+
+async function jobNamed(job: string, options: GlobalOptions): Promise<JobView> {
+  return daemon().ask(inProject.jobs[":job"].$get, { param: { project: await projectName(options), job } });
+}
+
+/** The job's `earlier` runs are not shown again. */
+async function seeThrough(
+  start: () => Promise<JobView>,
+  options: TriggerOptions,
+  earlier: string[] = [],
+): Promise<void> {
   if (options.detach) {
     const job = await start();
     const [inspect_command, stop_command] = ["inspect", "stop"].map((verb) =>
@@ -56,7 +83,7 @@ export async function fire(scheduler: string, trigger: string, options: TriggerO
     if (options.json) return printJson({ ...job, inspect_command, stop_command });
     return printFields({ Run: job.id, Status: job.status, Inspect: inspect_command, Stop: stop_command });
   }
-  const view = new JobWatcher(options.json ? undefined : new Progress());
+  const view = new JobWatcher(options.json ? undefined : new Progress(), earlier);
   const job = await attend(start, view).finally(() => view.progress?.close());
   view.warnings.forEach(warn);
   if (options.json) printJson(job);
@@ -70,11 +97,8 @@ export interface StopOptions extends GlobalOptions {
 }
 
 export async function stop(reference: string, options: StopOptions): Promise<void> {
-  const client = daemon();
-  const { id } = await client.ask(inProject.jobs[":job"].$get, {
-    param: { project: await projectName(options), job: reference },
-  });
-  const reply = await client.ask(ofJob.stop.$post, { param: { job: id }, json: { reason: options.reason } });
+  const { id } = await jobNamed(reference, options);
+  const reply = await daemon().ask(ofJob.stop.$post, { param: { job: id }, json: { reason: options.reason } });
   if (options.json) printJson(reply);
   else printFields({ ...fieldsOf(reply.run), "Stop requested": String(reply.stop_requested) });
 }

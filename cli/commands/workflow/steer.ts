@@ -1,5 +1,10 @@
 import type { Command } from "commander";
+import type { Question } from "../../../guest/journal/index.js";
+import { oneLine } from "../../../guest/support/index.js";
+import { api } from "../../link/client.js";
+import { daemon } from "../../link/connection.js";
 import { runSummary } from "../../runs/json.js";
+import { heldQuestions } from "../../runs/questions.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { type Steering, steer } from "../../runs/steer.js";
 import type { GlobalOptions } from "../../support/command.js";
@@ -31,6 +36,13 @@ export function addSteerCommands(workflow: Command): void {
   );
   onRun(
     workflow
+      .command("questions [run-id]")
+      .description("print the open questions of a run in full, or those of all jobs"),
+    "workflow questions run_1f0c",
+    (options: GlobalOptions, runId?: string) => questions(runId, options),
+  );
+  onRun(
+    workflow
       .command("approve <run-id> [call]")
       .description("answer an approve() that is waiting")
       .option("--answer <choice>", "one of its choices (default: yes)"),
@@ -44,4 +56,25 @@ export async function steerRun(runId: string, steering: Steering, options: Globa
   const { handle, message } = await steer(RunHandle.find(runId), steering);
   if (options.json) printJson(runSummary(handle.location, await handle.read()));
   else print(message);
+}
+
+type OpenQuestion = Question & { runId: string; call: number };
+
+async function openQuestions(runId: string | undefined): Promise<OpenQuestion[]> {
+  if (runId === undefined) return (await daemon().ask(api.questions.$get, { query: {} })).questions;
+  const handle = RunHandle.find(runId);
+  if (handle.location.owner) return heldQuestions(handle);
+  return (await handle.read()).calls.flatMap(({ index, status, question }) =>
+    question && status === "waiting" ? { ...question, runId: handle.runId, call: index } : [],
+  );
+}
+
+async function questions(runId: string | undefined, options: GlobalOptions): Promise<void> {
+  const open = await openQuestions(runId);
+  if (options.json) return printJson({ questions: open });
+  const texts = open.map(({ text, detail, choices, runId, call }) => {
+    const command = `agent-compose workflow approve ${runId} a${call} --answer CHOICE`;
+    return [text, detail, `[${oneLine(choices.join(" / "))}]  ${command}`].filter(Boolean).join("\n");
+  });
+  print(texts.join("\n\n") || "No question is open.");
 }

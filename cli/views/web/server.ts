@@ -18,7 +18,9 @@ const MAX_BODY_BYTES = 4 * MB;
 /** With any port, since `ssh -L` may bring the page to another. A name that only resolves to loopback is refused. */
 const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/;
 
-function makeApp(token: string): Hono {
+/** `code` can be traded for the token, once. */
+function makeApp(token: string, code: string): Hono {
+  let isSpent = false;
   const html = pageHtml();
   const tooLarge = { error: `a request may have ${MAX_BODY_BYTES / MB} MB at most` };
   return new Hono()
@@ -32,6 +34,12 @@ function makeApp(token: string): Hono {
       return next();
     })
     .get("/", (context) => context.html(html)) // It holds no data.
+    .post("/api/token", (context) => {
+      if (isSpent || !isSameSecret(bearerOf(context), code))
+        return context.json({ error: "This link has been used. Open the address that agent-compose ui printed." }, 401);
+      isSpent = true;
+      return context.json({ token });
+    })
     .use(async (context, next) =>
       isSameSecret(bearerOf(context), token)
         ? next()
@@ -48,13 +56,18 @@ function makeApp(token: string): Hono {
     );
 }
 
-/** Serves until the process ends. The token is in the address's fragment, which a browser sends to nobody. */
-export async function serve(port: number, runId?: string): Promise<string> {
-  const token = randomBytes(24).toString("base64url");
-  const server = createServer(getRequestListener(makeApp(token).fetch));
+/**
+ * Serves until the process ends. The token is in the address's fragment, which a browser sends to nobody. `onceUrl`
+ * is for a program's arguments, which other users can read: it works one time.
+ */
+export async function serve(port: number, runId?: string): Promise<{ url: string; onceUrl: string }> {
+  const secret = (): string => randomBytes(24).toString("base64url");
+  const [token, code] = [secret(), secret()];
+  const server = createServer(getRequestListener(makeApp(token, code).fetch));
   await once(server.listen(port, "127.0.0.1"), "listening").catch((error) => {
     const why = codeOf(error) === "EADDRINUSE" ? "it is in use" : messageOf(error);
     throw new UserError(`cannot listen on port ${port}: ${why}`, 1);
   });
-  return `http://127.0.0.1:${(server.address() as AddressInfo).port}/#/${runId ? `runs/${runId}` : "runs"}?token=${token}`;
+  const page = `http://127.0.0.1:${(server.address() as AddressInfo).port}/#/${runId ? `runs/${runId}` : "runs"}`;
+  return { url: `${page}?token=${token}`, onceUrl: `${page}?code=${code}` };
 }

@@ -14,6 +14,7 @@ export function operationRoutes(services: Services) {
   const registry = metricsOf(services);
   return new Hono()
     .get("/healthz", (context) => {
+      if (services.disk.trouble()) return context.json({ status: "the disk is full" }, 503);
       const isTicking = performance.now() - services.clock.lastGoodTick < STALLED_MS;
       return isTicking ? context.json({ status: "ok" }) : context.json({ status: "the clock is not ticking" }, 503);
     })
@@ -58,6 +59,14 @@ function metricsOf({ store, jobs }: Services): Registry {
 
   gauge(metric("jobs_open", "Jobs that are queued or running.", "project", "agent", "status"), (open) => {
     for (const { project, agent, status } of store.jobs.open()) open.inc({ project, agent, status });
+  });
+  gauge(metric("jobs_waiting", "Running jobs that wait.", "project", "agent", "for"), (waiting) => {
+    for (const { project, agent, waiting_for } of store.jobs.open())
+      if (waiting_for) waiting.inc({ project, agent, for: waiting_for });
+  });
+  gauge(metric("messages_unsent", "Messages in the outbox.", "project"), (unsent) => {
+    for (const project of store.projects.names())
+      for (const { count } of store.outbox.backlog(project)) unsent.inc({ project }, count);
   });
   gauge(metric("sandboxes_running", "Sandboxes that are running.", "project", "agent"), (running) => {
     for (const { project, agent } of store.sandboxes.running()) running.inc({ project, agent });

@@ -1,5 +1,6 @@
 import { Hono } from "hono";
-import { MB, parseJson, UserError } from "../../../guest/support/index.js";
+import { keepDigits, MB, parseJson, UserError } from "../../../guest/support/index.js";
+import { secretsOfProject } from "../../gateway/command-env.js";
 import { prune } from "../../projects/sandbox-control.js";
 import type { Services } from "../../projects/services.js";
 import { envelopeOf } from "../../scheduler/events.js";
@@ -32,10 +33,11 @@ export function schedulerRoutes({ store, jobs, keeper }: Services) {
       return context.json({ project: projectView(deployment), run: job && jobView(store, job), events });
     })
     .post("/projects/:project/schedulers/:scheduler/jobs", body(invokeRequest), (context) => {
-      const { payload, mock, trigger: named } = context.req.valid("json");
-      if (Buffer.byteLength(payload ?? "") > MAX_PAYLOAD_BYTES)
+      const { payload: given, mock, trigger: named } = context.req.valid("json");
+      if (Buffer.byteLength(given ?? "") > MAX_PAYLOAD_BYTES)
         throw new UserError(`the payload is larger than ${MAX_PAYLOAD_BYTES / MB} MB`);
-      if (payload !== undefined) parseJson(payload, "the payload");
+      if (given !== undefined) parseJson(given, "the payload");
+      const payload = given && keepDigits(given);
       const deployment = deploymentOf(store, context);
       const agent = resolveScheduler(deployment, context.req.param("scheduler"));
       const trigger = named === undefined ? undefined : resolveTrigger(deployment, agent, named).trigger;
@@ -63,7 +65,8 @@ export function schedulerRoutes({ store, jobs, keeper }: Services) {
         source: row.source,
         correlation_id: row.correlation_id,
         parent_event_id: row.parent_id ?? undefined,
-        payload: envelopeOf(row).payload,
+        mock: row.mock ? true : undefined,
+        payload: secretsOfProject(store.projects.known(row.project)).maskValue(envelopeOf(row).payload),
         created_at: time(row.created_at),
       }));
       const next_after_sequence = filter.after_sequence === undefined ? undefined : rows.at(-1)?.sequence;

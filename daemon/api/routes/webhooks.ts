@@ -59,6 +59,9 @@ export function webhookRoutes(services: Services): Hono {
         limiter.count(hook);
       }
       const body = parseBody(context, bytes);
+      // GitHub sends it when a webhook is made, to see that it is answered.
+      if (context.req.header("x-github-event") === "ping") return context.json({ accepted: true, ping: true });
+      if (services.disk.trouble()) throw new Refusal(503, "the daemon's disk is full");
       const [event] = store.db.durably(() => hooks.map((hook) => deliver(services, context, hook, topic, body)));
       const { id: event_id, sequence, correlation_id, topic: published } = event as EventRow;
       return context.json({ accepted: true, topic: published, event_id, sequence, correlation_id }, 202);
@@ -128,10 +131,16 @@ async function bodyOf({ req }: Context, limit: number): Promise<Buffer> {
 }
 
 function parseBody({ req }: Context, bytes: Buffer): JsonObject {
-  if (!/^application\/([\w.-]+\+)?json\s*(;|$)/i.test(req.header("content-type") ?? ""))
-    throw new Refusal(415, "the content type must be application/json");
+  const type = req.header("content-type") ?? "";
+  const isForm = /^application\/x-www-form-urlencoded\s*(;|$)/i.test(type);
+  if (!isForm && !/^application\/([\w.-]+\+)?json\s*(;|$)/i.test(type))
+    throw new Refusal(415, "the content type must be application/json, or a form with the JSON in its payload field");
   try {
-    const body = parseJson(new TextDecoder("utf-8", { fatal: true }).decode(bytes), "the body");
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+    // `curl -d` calls whatever it sends a form.
+    const json = isForm && !text.trimStart().startsWith("{") ? new URLSearchParams(text).get("payload") : text;
+    if (json === null) throw new Error("the form has no payload field");
+    const body = parseJson(json, "the body");
     if (isObject(body)) return body;
     throw new Error("the body must be a JSON object");
   } catch (error) {

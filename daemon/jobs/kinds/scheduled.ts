@@ -56,7 +56,7 @@ async function runScheduled(steps: Steps): Promise<string | undefined> {
   }
   const topic = row.event_id === null && trigger?.schedule.kind === "event" ? trigger.schedule.topic : undefined;
   const { result } = await runScriptThread(row.agent, plan.script, {
-    entry: { triggerId: trigger?.id, payload, seed: row.id, topic },
+    entry: { triggerId: trigger?.registeredAs ?? trigger?.id, payload, seed: row.id, topic },
     signal,
     nextClock: () => steps.nextClock(),
     act: (action) => act(steps, action),

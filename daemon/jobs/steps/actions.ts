@@ -10,6 +10,7 @@ import { runOptionsIn } from "../../compose/run-options.js";
 import { topic as topicName } from "../../compose/topics.js";
 import { complete } from "../../gateway/models.js";
 import type { Action } from "../../scheduler/script/prelude.js";
+import type { StateKey } from "../../store/state.js";
 import type { Job } from "../job.js";
 import { commandText, runCommand } from "./command.js";
 import {
@@ -39,7 +40,7 @@ export async function act(steps: Steps, action: Action): Promise<Json | undefine
   await job.untilRoom();
   const lasting = Object.hasOwn(LASTING, name) ? LASTING[name] : undefined;
   // Before the record is asked, so that a replay learns them too.
-  if (lasting) job.addSecrets(args.flatMap(secretsIn));
+  if (lasting) job.addSecrets(args.flatMap((one) => secretsIn(one, job.deployment.spec.redact_env)));
   if (lasting) return steps.lasting(action, async (step) => lasting(step, args, what));
   return steps.atOnce(action, () => {
     if (!Object.hasOwn(AT_ONCE, name)) throw new Error(`${what} ${UNSUPPORTED}`);
@@ -71,7 +72,14 @@ const AT_ONCE: Record<string, (job: Job, args: Json[], what: string) => Json | u
     const body = parsed(jsonObject, args[1], `${what}'s payload`);
     storable(body, what);
     const { project, event_id: parentId } = job.row;
-    const event = job.services.events.publish({ project, topic, source: "scheduler", body, parentId });
+    const event = job.services.events.publish({
+      project,
+      topic,
+      source: "scheduler",
+      body,
+      parentId,
+      mock: job.row.mock === 1,
+    });
     job.log({ type: "scheduler.event.published", message: `${topic} ${event.id}` });
     return { eventId: event.id, sequence: event.sequence, topic, correlationId: event.correlation_id };
   },
@@ -133,8 +141,13 @@ const LASTING: Record<string, (step: Step, args: Json[], what: string) => Promis
   },
 };
 
-function stateKey({ row }: Job, key: Json | undefined, what: string): { project: string; agent: string; key: string } {
-  return { project: row.project, agent: row.agent, key: parsed(filled, key, `${what}'s key`) };
+function stateKey({ row }: Job, key: Json | undefined, what: string): StateKey {
+  return {
+    project: row.project,
+    agent: row.agent,
+    rehearsal: row.mock ? row.id : undefined,
+    key: parsed(filled, key, `${what}'s key`),
+  };
 }
 
 function storable(value: Json, what: string): string {
@@ -176,7 +189,7 @@ function command(
       choice,
       shown: commandText(what),
       maxOutputBytes: Math.min(given.maxOutputBytes || DEFAULT_OUTPUT_BYTES, MAX_OUTPUT_BYTES),
-      make: () => ({ ...what, cwd, timeoutMs, env: { ...given.sandboxEnv, ...given.env } }),
+      make: () => ({ ...what, cwd, timeoutMs, unmasked: true, env: { ...given.sandboxEnv, ...given.env } }),
     });
     step.failed = exitCode !== 0;
     const result = { ...output, exitCode, success: exitCode === 0, sandboxId, cellId };

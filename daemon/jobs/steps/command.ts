@@ -1,7 +1,7 @@
 import { ID } from "../../../guest/journal/index.js";
 import type { Command, CommandEnd } from "../../../guest/supervisor/index.js";
 import type { Output } from "../../../guest/support/index.js";
-import { OutputCollector, SANDBOX_ENV, shellQuote, UserError } from "../../../guest/support/index.js";
+import { OutputCollector, SANDBOX_ENV, type Secrets, shellQuote, UserError } from "../../../guest/support/index.js";
 import { agentCommand } from "../../sandbox/agent-command.js";
 import type { GuestPaths, Loss } from "../../sandbox/driver.js";
 import type { Lease } from "../../sandbox/sandboxes.js";
@@ -103,7 +103,11 @@ class Follower {
   end?: CommandEnd;
   timeoutMs?: number;
   private frameCount = 0;
+  /** The masked text of a frame that could not be stored, and so will come again. */
+  private unkept?: string;
   private transcriptRoom: number;
+  /** For a command whose output comes unmasked. A secret may be split between frames. */
+  private masks?: Record<"stdout" | "stderr", ReturnType<Secrets["stream"]>>;
 
   constructor(
     private readonly job: Job,
@@ -119,6 +123,7 @@ class Follower {
     const { job, cellId } = this;
     const command = commandFor(job, paths, this.given.make(paths));
     this.timeoutMs = command.timeoutMs;
+    if (command.unmasked) this.masks ??= { stdout: job.secrets.stream(), stderr: job.secrets.stream() };
     let giveUp: NodeJS.Timeout | undefined;
     const kill = (): void => {
       const graceMs = job.stopping?.graceMs;
@@ -131,7 +136,7 @@ class Follower {
       if (job.signal.aborted) kill();
       job.signal.addEventListener("abort", kill);
       for await (const frame of supervisor.follow(cellId, this.frameCount)) {
-        if ("end" in frame) this.end = frame.end;
+        if ("end" in frame) this.close(frame.end, sandboxId);
         else if ("text" in frame) this.keep(frame.stream, frame.text, sandboxId);
         else if (ID.test(frame.runId)) job.noteRun(frame.runId, sandboxId);
         this.frameCount++;
@@ -147,10 +152,21 @@ class Follower {
     supervisor.close();
   }
 
+  private close(end: CommandEnd, sandbox_id: string): void {
+    for (const stream of ["stdout", "stderr"] as const) {
+      const text = this.masks?.[stream].end();
+      if (text && this.transcriptRoom > 0)
+        this.job.transcribe(`${this.cellId}.${stream}`, { stream, text, sandbox_id });
+    }
+    this.end = end;
+  }
+
   private keep(stream: "stdout" | "stderr", text: string, sandbox_id: string): void {
     const key = `${this.cellId}.${this.frameCount}`;
     if (this.transcriptRoom > 0) {
-      this.job.transcribe(key, { stream, text, sandbox_id });
+      this.unkept ??= this.masks?.[stream].push(text) ?? text;
+      if (this.unkept) this.job.transcribe(key, { stream, text: this.unkept, sandbox_id });
+      this.unkept = undefined;
       this.transcriptRoom -= Buffer.byteLength(text);
     } else {
       const notice = "\n[agent-compose: the rest of this output was not kept]\n";

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { canonicalJson, isObject, MAX_DELAY_MS, sha256 } from "../../../guest/support/index.js";
+import { canonicalJson, isObject, MAX_DELAY_MS, nameMatches, sha256 } from "../../../guest/support/index.js";
 import { DURATION_RULE, parseDuration } from "../../compose/duration.js";
 import { isOff, jsonObject, UNSUPPORTED } from "../../compose/fields.js";
 import { optionFields } from "../../compose/run-options.js";
@@ -45,10 +45,12 @@ function variablesIn(given: unknown): { name: string; value: string; secret: boo
   });
 }
 
-/** The secret values of an argument that has a `sandboxEnv`. */
-export function secretsIn(argument: unknown): string[] {
-  const variables = isObject(argument) ? variablesIn(argument.sandboxEnv ?? argument.sandbox_env) : [];
-  return variables.filter(({ secret }) => secret).map(({ value }) => value);
+/** The secret values of an argument that has a `sandboxEnv` or an `env`. `patterns` are the project's `redact_env`. */
+export function secretsIn(argument: unknown, patterns: string[] = []): string[] {
+  if (!isObject(argument)) return [];
+  const own = variablesIn(argument.sandboxEnv ?? argument.sandbox_env);
+  const named = [...own, ...variablesIn(argument.env)].filter(({ name }) => nameMatches(name, patterns));
+  return [...own.filter(({ secret }) => secret), ...named].map(({ value }) => value);
 }
 
 const sandboxEnv = z

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RunState } from "../../../guest/journal/index.js";
-import { hasEnded, JOURNAL_FILE, loadValue } from "../../../guest/journal/index.js";
+import { hasEnded, JOURNAL_FILE, loadUnmasked } from "../../../guest/journal/index.js";
 import type { Command } from "../../../guest/supervisor/index.js";
 import type { Json } from "../../../guest/support/index.js";
 import { UserError } from "../../../guest/support/index.js";
@@ -61,7 +61,7 @@ export async function completeRun(step: Step, given: RunCommand): Promise<Comple
     const lackedRoom =
       run?.status === "completed" ? wasFull && run.failedCount > 0 : wasFull || run?.error?.code === "ENOSPC";
     if (run?.status === "completed" && run.result && !lackedRoom)
-      return { runId, run, result: loadValue(runDir, run.result), sandboxId, cellId };
+      return { runId, run, result: loadUnmasked(runDir, run.result), sandboxId, cellId };
     const why = lackedRoom ? "the disk was full" : wasLost ? ended.message : engineEnd(ended);
     // The engine refuses to resume a run whose own engine is still on its way out.
     const died = run ? !hasEnded(run) || (wasLost && run.status === "aborted") : wasLost || ended.signal || losses > 0;

@@ -74,7 +74,7 @@ export async function evaluateScript(
     const id = message.id ?? `auto-${sha256(JSON.stringify([message.fingerprint, schedule])).slice(0, 12)}`;
     if (triggers.has(id)) throw new Error(`two triggers have the id "${id}"`);
     if (triggers.size === MAX_TRIGGERS) throw new Error(`a script can register at most ${MAX_TRIGGERS} triggers`);
-    triggers.set(id, { id, schedule });
+    triggers.set(id, { id, schedule, callback: sha256(message.fingerprint.replace(/^\d+ /, "")).slice(0, 24) });
     return id;
   };
   const reply = (text: string): Answer => {

@@ -28,7 +28,7 @@ import { discover, discoverAll, type Library, resourceNamed } from "./discovery.
 import { OdwError } from "./errors.js";
 import type { OdwConfig } from "./prelude/base.js";
 import { GLOBALS, preludeCode } from "./prelude/code.js";
-import { loadProject, type Project, settingsOf } from "./project.js";
+import { loadProject, type Project, redactedBy, settingsOf } from "./project.js";
 import { providerOf } from "./routing.js";
 
 const META_KEYS = ["name", "description", "phases", "version", "tags", "inputSchema"];
@@ -163,6 +163,7 @@ async function parse(
 export const odw: Dialect = {
   name: "odw",
   folders: [],
+  redacted: redactedBy,
   parse,
   async prelude(context) {
     const { header, asked } = context;

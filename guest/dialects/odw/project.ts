@@ -106,6 +106,15 @@ export function loadProject({ roots, options }: { roots: string[]; options: RunO
 
 const REDACTED = ["*_KEY", "*_TOKEN", "*_SECRET", "PASSWORD"];
 
+/** A run whose configuration is broken fails, but its `args` are stored first. */
+export function redactedBy(from: Parameters<typeof loadProject>[0]): string[] {
+  try {
+    return settingsOf(loadProject(from)).redactEnv;
+  } catch {
+    return REDACTED;
+  }
+}
+
 /** What holds for a whole run: the command line beats the profile, which beats the configuration. */
 export function settingsOf({ config, flags, profile, options }: Project) {
   const { run = {} } = profile;

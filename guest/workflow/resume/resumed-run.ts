@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { readCurrentRun } from "../../journal/control.js";
 import { hasEnded, type RunState } from "../../journal/fold.js";
+import { loadUnmasked } from "../../journal/index.js";
 import { findRunDir, runsDirOf } from "../../journal/location.js";
-import { loadValue } from "../../journal/values.js";
 import { present } from "../../support/check-options.js";
 import { UserError } from "../../support/errors.js";
 import { didYouMean } from "../../support/suggest.js";
@@ -34,17 +34,20 @@ export async function readResumed(resume: ResumeRequest, stateRoot: string, know
 
 /** Fills in what a resume leaves unsaid. */
 export function withInherited(request: RunRequest, { dir, run: { header } }: ResumedRun): RunRequest {
-  if (request.args === undefined && header?.masked?.includes("args")) {
+  if (request.args === undefined && header?.masked?.includes("args") && !header.args?.sealed) {
     throw new UserError(
       `the args of ${header.runId} held a secret, which was not stored: give the resume the same args`,
     );
   }
-  const args = request.args === undefined && header?.args ? loadValue(dir, header.args) : request.args;
-  if (!request.resume?.inherit || !header) return { ...request, args };
+  const args = request.args === undefined && header?.args ? loadUnmasked(dir, header.args) : request.args;
+  // What the run masked comes back whole, so its resume must mask it too.
+  const patterns = new Set([...((header && optionsOf(header).redactEnv) ?? []), ...(request.options.redactEnv ?? [])]);
+  const options = { ...request.options, redactEnv: patterns.size > 0 ? [...patterns] : undefined };
+  if (!request.resume?.inherit || !header) return { ...request, args, options };
 
   const file = request.file ?? header.file;
-  const stored = (file && existsSync(file)) || !header.script ? undefined : String(loadValue(dir, header.script));
-  if (stored && !request.source && header.masked?.includes("script")) {
+  const stored = (file && existsSync(file)) || !header.script ? undefined : String(loadUnmasked(dir, header.script));
+  if (stored && !request.source && header.masked?.includes("script") && !header.script?.sealed) {
     throw new UserError(`the script of ${header.runId} held a secret, which was not stored, and its file is gone`);
   }
   return {
@@ -52,6 +55,6 @@ export function withInherited(request: RunRequest, { dir, run: { header } }: Res
     args,
     file,
     source: request.source ?? stored,
-    options: { ...optionsOf(header), refuseWrites: undefined, ...present(request.options) },
+    options: { ...optionsOf(header), refuseWrites: undefined, ...present(options) },
   };
 }

@@ -101,6 +101,8 @@ export interface Dialect {
   folders: string[];
   /** Throws a `SourceError` for a script that must not run. `program` is its syntax tree, if it was needed already. */
   parse(source: Source, from: Surroundings, program?: Program): ParsedScript | Promise<ParsedScript>;
+  /** The variables whose values its runs mask, beside those that the caller names. It does not throw. */
+  redacted?(from: Surroundings): string[];
   /** The text of a `(kernel, config, ask) => ScriptRunner` function, and its `config`. */
   prelude(context: PreludeContext): Prelude | Promise<Prelude>;
   /** The file or text that a script means when it starts a child workflow. */

@@ -11,13 +11,25 @@ class Unanswered extends Error {}
 
 /** Moves the token out of the address, so that it is in no link that is passed on. A cookie would go to other ports too. */
 export function takeToken(): void {
-  const token = addressNow().query.get("token");
-  if (!token) return;
-  localStorage.setItem("token", token);
-  history.replaceState(null, "", addressWith({ token: undefined }));
+  const [token, code] = ["token", "code"].map((name) => addressNow().query.get(name));
+  if (!token && !code) return;
+  if (token) localStorage.setItem("token", token);
+  else trading = trade(String(code));
+  history.replaceState(null, "", addressWith({ token: undefined, code: undefined }));
+}
+
+let trading: Promise<void> | undefined;
+
+/** If the code is spent, the next request says what to do. */
+async function trade(code: string): Promise<void> {
+  const response = await fetch("/api/token", { method: "POST", headers: { authorization: `Bearer ${code}` } }).catch(
+    () => undefined,
+  );
+  if (response?.ok) localStorage.setItem("token", (await response.json()).token);
 }
 
 async function request<Reply>(path: string, init: RequestInit, headers: object = {}): Promise<Reply> {
+  await trading;
   const response = await fetch(`/api/${path}`, {
     ...init,
     headers: { authorization: `Bearer ${localStorage.getItem("token")}`, ...headers },
