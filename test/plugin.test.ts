@@ -24,6 +24,23 @@ function putOnPath({ base, env }) {
   env.PATH = `${base}/bin:${env.PATH}`;
 }
 
+/** Makes the clone a repository whose build takes no package, and only points at the built command line. */
+async function asRepository(w, dir, prepare = "") {
+  const own = { name: "agent-compose", version: "1.0.0" };
+  const scripts = { prepare: `${prepare}mkdir dist && ln -s ${CLI} dist/cli.js` };
+  writeFileSync(join(dir, "package.json"), JSON.stringify({ ...own, scripts }));
+  writeFileSync(join(dir, "package-lock.json"), JSON.stringify({ ...own, lockfileVersion: 3, packages: { "": own } }));
+  const commit = "git init -qb main && git add -A && git -c user.name=t -c user.email=t@example.invalid commit -qm x";
+  await w.exec("sh", ["-c", commit], { cwd: dir });
+  // Hosts take only an address of a server.
+  const address = "https://git.test/agent-compose.git";
+  w.write({
+    "../user/.gitconfig": `[url "${dir}"]\ninsteadOf = ${address}\n`,
+    "../user/.npmrc": "offline=true\nupdate-notifier=false\n",
+  });
+  return address;
+}
+
 /** The scripted model makes this tool call once, to rehearse flow.js. */
 async function hostWorld(toolCall) {
   const w = await programWorld(
@@ -34,7 +51,6 @@ async function hostWorld(toolCall) {
     { CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" },
   );
   w.write({ "flow.js": `${META}return agent("a");` });
-  putOnPath(w);
   // Whatever the program tried to fetch from elsewhere would show here.
   const outward = [];
   Object.assign(w.env, { HTTPS_PROXY: w.model.origin, NO_PROXY: "127.0.0.1" });
@@ -53,7 +69,7 @@ async function hostWorld(toolCall) {
   return { ...w, must, expectRun };
 }
 
-programTest("codex")("codex installs the plugin from a folder, and calls a tool of it", async () => {
+programTest("codex")("codex installs the plugin from a git address, and calls a tool of it", async () => {
   const w = await hostWorld({ tool: "workflow_run", namespace: "mcp__agent_compose" });
   w.write({
     "../user/.codex/config.toml": `
@@ -68,7 +84,7 @@ programTest("codex")("codex installs the plugin from a folder, and calls a tool 
   });
   // Codex's switch for fetching its catalogue turns plugins off too. It does not fetch without this lock file.
   mkdirSync(join(w.env.HOME, ".codex/.tmp/plugins.sync.lock"), { recursive: true });
-  await w.must("codex", "plugin", "marketplace", "add", clone(w));
+  await w.must("codex", "plugin", "marketplace", "add", await asRepository(w, clone(w)));
   await w.must("codex", "plugin", "add", "agent-compose@agent-compose");
   await w.must(
     "codex",
@@ -80,12 +96,12 @@ programTest("codex")("codex installs the plugin from a folder, and calls a tool 
   await w.expectRun();
 });
 
-programTest("claude")("Claude Code installs the plugin from a folder, and calls a tool of it", async () => {
+programTest("claude")("Claude Code installs the plugin from a git address, and calls a tool of it", async () => {
   const tool = "mcp__plugin_agent-compose_agent-compose__workflow_run";
   const w = await hostWorld({ tool });
   const dir = clone(w);
   for (const path of [dir, join(dir, PLUGIN)]) await w.must("claude", "plugin", "validate", path);
-  await w.must("claude", "plugin", "marketplace", "add", dir);
+  await w.must("claude", "plugin", "marketplace", "add", await asRepository(w, dir));
   await w.must("claude", "plugin", "install", "agent-compose@agent-compose");
   await w.must("claude", "--print", "Rehearse flow.js.", "--allowedTools", tool);
   await w.expectRun();
@@ -99,6 +115,17 @@ test("the launcher says how to install agent-compose, and never takes its own fo
   expect((await client.callTool({ name })).content[0].text).toContain("npm install && npm link");
   putOnPath(w);
   await expect((await connect(w, launch)).run()).rejects.toThrow("pass cwd");
+});
+
+test("the launcher stands in during a long install, and then hands over", async () => {
+  const w = world();
+  const dir = clone(w);
+  await asRepository(w, dir, `until [ -f ${w.base}/go ]; do sleep 0.1; done; `);
+  const { client } = await connect(w, { args: ["launch.mjs"], cwd: join(dir, PLUGIN) });
+  const [{ name }] = (await client.listTools()).tools;
+  w.write({ "../go": "" });
+  expect((await client.callTool({ name })).content[0].text).toContain("It is installed");
+  expect((await client.callTool({ name: "workflow_list", arguments: { cwd: w.dir } })).isError).toBeFalsy();
 });
 
 test("every example in the skill runs, and every tool that it names exists", async () => {

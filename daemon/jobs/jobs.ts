@@ -187,13 +187,16 @@ export class Jobs {
 
   /** Holds a running job to its timeout, and has one that waits for a person let go of its sandbox in time. */
   private watch(job: Job, { due_at, waiting_for, waiting_since }: OpenJob, now: number): void {
-    const { scheduler, sandbox } = job.agent;
+    const { sandbox } = job.agent;
     if (waiting_for === "answer") {
       const isLong =
         now - (waiting_since ?? now) >= (parseDuration(sandbox?.idle_timeout ?? WAIT_IN_SANDBOX) ?? Infinity);
       if (isLong || this.services.places.isCrowded) job.ownRun?.setAside();
     } else if (!waiting_for && due_at !== null && due_at <= now) {
-      job.stop({ status: "failed", reason: `the job did not finish within its timeout of ${scheduler?.timeout}` });
+      job.stop({
+        status: "failed",
+        reason: `the job did not finish within its timeout of ${jobTimeoutOf(job.deployment, job.row)}`,
+      });
     }
   }
 
