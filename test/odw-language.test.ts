@@ -46,10 +46,10 @@ test("agent() resolves to an envelope, also on failure, and throws only for a mi
         native: () => agent({ prompt: "p", schema, structuredOutput: { transport: "native" } }),
       })),
       thrown: await parallel([
-        () => caught(() => agent({ prompt: " " })),
+        () => caught(() => agent({ prompt: " ".trim() })),
         () => caught(() => agent({ prompt: "p", provider: nope })),
         () => caught(() => agent({ prompt: "p", provider: "gemini", thinkingEffort: "low" })),
-        () => caught(() => agent({ prompt: "p", permissions: { mode: "write" } })),
+        () => caught(() => agent({ prompt: "p", permissions: { mode: nope } })),
         () => caught(() => parallel([() => { throw new Error("one throws all"); }])),
         () => caught(() => log(1)),
         () => caught(() => agent({ prompt: "p", cwd: "nowhere" })),
@@ -85,13 +85,13 @@ test("agent() resolves to an envelope, also on failure, and throws only for a mi
     },
     native: { ok: false },
     thrown: [
-      "INVALID_ARGUMENT",
+      "INVALID_DSL_CALL",
       "PROVIDER_UNAVAILABLE",
-      "INVALID_ARGUMENT",
-      "INVALID_ARGUMENT",
+      "THINKING_EFFORT_NOT_SUPPORTED",
+      "INVALID_DSL_CALL",
       "one throws all",
-      "INVALID_ARGUMENT",
-      "INVALID_ARGUMENT",
+      "INVALID_DSL_CALL",
+      "INVALID_DSL_CALL",
     ],
     rest: ["shadowed", "test", { n: "1", e: "a=b" }, true, false, null, "timer"],
   });
@@ -151,7 +151,7 @@ test("pipeline() gives a record for each item, under both strategies", async () 
   expect(result.traces).toEqual(["a0.b0.a1.b1.", "a0.a1.b0.b1.", "a0a1..b0b1.."]);
   expect(result.finishing.map(({ itemIndex }) => itemIndex)).toEqual([1, 0]);
   expect(result.fast.map(({ status }) => status)).toEqual(["cancelled", "failed", "cancelled"]);
-  expect(result.refused).toEqual(Array(3).fill("INVALID_ARGUMENT"));
+  expect(result.refused).toEqual(Array(3).fill("INVALID_DSL_CALL"));
   expect(pipelines[0]).toMatchObject({ pipelineId: "pipeline-1", failedCount: 1 });
   expect(files).toContain("pipelines/pipeline-1/items/1/stages/second/stage-result.json");
 });
@@ -175,7 +175,7 @@ test("loops, tools, child workflows and shared agents", async () => {
       () => workflow({ name: "child", args: { n: 1 } }),
       () => workflow({ name: "child", args: { n: text }, failureMode: "settled" }),
       () => workflow({ name: "native one", args: { n: 1 }, failureMode: "settled" }),
-      () => caught(() => workflow({ name: "test" })),
+      () => caught(() => workflow({ name: meta.name })),
       () => caught(() => workflow({ name: "silent" })),
       () => workflow({ name: "slow", timeoutMs: 5, failureMode: "settled" }),
     ]);
@@ -231,7 +231,7 @@ test("loops, tools, child workflows and shared agents", async () => {
       { status: "failed", output: null, workflowName: "child" },
       { status: "succeeded", output: [{ n: 1 }, "string"] },
       "WORKFLOW_RECURSION_DETECTED",
-      "WORKFLOW_FAILED",
+      "WORKFLOW_RESULT_SERIALIZATION_FAILED",
       { status: "timed_out" },
     ],
     shared: [

@@ -57,7 +57,12 @@ const REFUSED = {
   'parallel([() => tool({ definition: "t", args: {} })])': "only at the top level",
   'function f() { loop({ label: "a" }) }': "only at the top level",
   'loop({ label: "a", run() {} })': "needs initialState",
-  "loop({ label: args.a, initialState: 0, options: {}, run() {} })": "label must be written out",
+  "loop({ label: args.a, initialState: 0, options: {}, run() {} })": "needs maxRounds",
+  "loop({ label: 'a', initialState: 0, options: { maxRounds: 1 }, run: () => ({ done: true }) })": "needs nextState",
+  "agent({ prompt: 'p', permissions: { mode: 'everything' } })": "permissions.mode must be",
+  "agent({ prompt: 'p', thinkingEffort: 'max' })": "thinkingEffort must be one of",
+  "workflow({ name: 'a', timeout: 1 })": "unsupported key 'timeout'",
+  "pipeline([], [{ name: 'a', run() {} }, { name: 'a', run() {} }]); export default 1": "duplicate stage name",
   "agent({ definition: args.a })": "definition must be written out",
 };
 
@@ -108,7 +113,7 @@ test("each kind of failure has its exit code, and one document on stdout", async
     [4, ["missing"], "error.v1"],
     [4, ["waits", "--profile", "none"], "PROFILE_NOT_FOUND"],
     [7, ["waits", "--timeout-ms", "50"], "WORKFLOW_TIMEOUT"],
-    [9, ["workflows/waits.js", "-c", "out.yaml"], "leads out of the project"],
+    [3, ["workflows/waits.js", "-c", "out.yaml", "--strict"], "leads out of the project"],
   ];
   for (const [exitCode, args, said] of cases) {
     const done = await w.cli(["workflow", "run", ...args, "-r", "json"]);

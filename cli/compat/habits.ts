@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import type { RunState } from "../../guest/journal/index.js";
+import { relative } from "node:path";
 import { messageOf, UserError } from "../../guest/support/index.js";
 import type { RunOptions } from "../../guest/workflow/index.js";
 import type { Start } from "../runs/start.js";
@@ -9,6 +9,8 @@ import { validateWorkflow } from "../workflows/validate.js";
 import type { CompatFlags } from "./flags.js";
 import { standsInFor } from "./names.js";
 
+import type { Subject } from "./odw/manners.js";
+
 /** How the `workflow` commands behave for a file of one dialect. */
 export interface Habits {
   /** The error to end with, when a command is refused before a run exists. */
@@ -16,10 +18,12 @@ export interface Habits {
   /** The same, for `validate`. */
   invalidity(error: unknown): unknown;
   validate(file: string, request: ValidateRequest): Promise<Validation>;
+  /** What `validate` says of a good file, if it is not the usual. */
+  validText?(validation: Validation): string;
   /** What `--dry-run` does with no resume, if anything. */
   dryRun?(file: string, options: RunOptions): Promise<void>;
   /** Decides how a run is shown. It throws if the run must not start. */
-  manners(start: Start, earlier?: RunState): Promise<Manners | undefined>;
+  manners(start: Start, subject: Subject): Promise<Manners | undefined>;
 }
 
 /** A file that is missing or cannot be parsed has no dialect, and then the flags and the folder decide. */
@@ -36,8 +40,11 @@ export async function habitsOf(dialect: string | undefined, flags: CompatFlags):
       refusal: (error) => refusalOf(error, flags),
       invalidity: (error) => refusalOf(error, flags),
       validate: (file, { dir, options = {} }) => checked(file, dir, options),
+      validText:
+        standsInFor() &&
+        (({ meta, file }) => `✓ Validated workflow "${meta.name}" at ${relative(process.cwd(), file)}`),
       dryRun: async (file, options) => printDryRun(await checked(file, process.cwd(), options), flags),
-      manners: (start, earlier) => mannersFor(start, flags, earlier),
+      manners: (start, subject) => mannersFor(start, flags, subject),
     };
   }
   return {

@@ -25,7 +25,7 @@ async function fileNamed(name: string, dir: string, options: RunOptions): Promis
   const named = all.filter((one) => one.name === name);
   const [first, second] = named.length > 0 ? named : all.filter(({ file }) => stemOf(file) === name);
   if (first && second?.origin === first.origin)
-    throw refusal("VALIDATION_FAILED", `two workflows have the name "${name}": ${first.file} and ${second.file}`);
+    throw refusal("WORKFLOW_DUPLICATE_NAME", `two workflows have the name "${name}": ${first.file} and ${second.file}`);
   if (first) return first.file;
   if (isFile(resolve(dir, name))) return resolve(dir, name);
   const hint =
@@ -33,5 +33,5 @@ async function fileNamed(name: string, dir: string, options: RunOptions): Promis
       name,
       all.map((one) => one.name),
     ) || " agent-compose workflow list shows those that there are.";
-  throw refusal("WORKFLOW_NOT_FOUND", `there is no workflow or file "${name}".${hint}`);
+  throw refusal("WORKFLOW_TARGET_NOT_FOUND", `there is no workflow or file "${name}".${hint}`);
 }

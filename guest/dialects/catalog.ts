@@ -8,8 +8,9 @@ import { homePath } from "../support/home.js";
 import { readText } from "../support/text.js";
 import type { RunOptions } from "../workflow/options.js";
 import { detectDialect } from "./detect.js";
+import { literalIfAny } from "./meta.js";
 import { readScript } from "./read-script.js";
-import { metaNode } from "./syntax.js";
+import { metaNode, propertyOf } from "./syntax.js";
 
 export const SAVED_FOLDER = ".codex-workflows/workflows";
 const PROJECT_FOLDERS = [".agent-compose/workflows", ".claude/workflows"];
@@ -38,6 +39,10 @@ async function describe(file: string, origin: ListedWorkflow["origin"], dir: str
       dialect === "cwf" || metaNode(program ?? parseSource(source, "module")) !== undefined;
     if (dialect === "spec" ? !/"root"\s*:/.test(source.text) : !isScript()) return [];
     listed.dialect = dialect;
+    // One with a mistake must still be found by its name, so that the mistake can be told.
+    const node = program && metaNode(program);
+    const declared = node?.type === "ObjectExpression" && literalIfAny(source, propertyOf(node, "name"));
+    if (typeof declared === "string" && origin !== "saved") listed.name = declared;
     const { meta } = await readScript(given, { roots: [dir], options: {}, file, alone: true }, dialect);
     return [{ ...listed, name: origin === "saved" ? listed.name : meta.name, description: meta.description }];
   } catch (error) {

@@ -3,7 +3,7 @@ import { ancestor } from "acorn-walk";
 import { asJavaScript } from "../isolate/javascript.js";
 import { parseSource, type Source, SourceError } from "../isolate/source.js";
 import { readText } from "../support/text.js";
-import { declaredNames, isFunction, metaNode, propertyOf } from "./syntax.js";
+import { constantsOf, declaredNames, isFunction, keyOf, metaNode, propertyOf } from "./syntax.js";
 
 interface Sign {
   node: AnyNode;
@@ -47,6 +47,7 @@ export function detectDialect(source: Source): { name: string; program?: Program
 function signsOf(program: Program, meta: AnyNode | undefined): Signs {
   const signs: Signs = { native: [], odw: [], returnsValue: false, hintsAtOdw: false, callsWorkflow: false };
   const declared = declaredNames(program);
+  const constants = constantsOf(program);
   const native = (node: AnyNode, what: string): void => void signs.native.push({ node, what });
   const odw = (node: AnyNode, what: string): void => void signs.odw.push({ node, what });
 
@@ -65,6 +66,8 @@ function signsOf(program: Program, meta: AnyNode | undefined): Signs {
       const name = node.callee.type === "Identifier" && !declared.has(node.callee.name) ? node.callee.name : "";
       const [first, second] = node.arguments;
       const object = first?.type === "ObjectExpression" ? first : undefined;
+      signs.hintsAtOdw ||=
+        node.callee.type === "MemberExpression" && keyOf(node.callee.property) === "agent" && object !== undefined;
       signs.callsWorkflow ||= name === "workflow";
       if ((name === "agent" || name === "workflow") && !object) native(node, `${name}() is given no object`);
       if ((name === "agent" || name === "parallel") && object) odw(node, `${name}() is given an object`);
@@ -72,7 +75,8 @@ function signsOf(program: Program, meta: AnyNode | undefined): Signs {
         if (propertyOf(object, "name")) odw(node, "workflow({ name })");
         for (const key of ["script", "scriptPath"]) if (propertyOf(object, key)) native(node, `workflow({ ${key} })`);
       }
-      if (name === "pipeline" && second?.type === "ArrayExpression") odw(node, "pipeline() is given a list of stages");
+      if (name === "pipeline" && (constants.get(String(second && keyOf(second))) ?? second)?.type === "ArrayExpression")
+        odw(node, "pipeline() is given a list of stages");
       if (name === "pipeline" && isFunction(second)) native(node, "pipeline() is given a function");
     },
   });

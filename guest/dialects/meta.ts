@@ -3,7 +3,7 @@ import { type Source, SourceError } from "../isolate/source.js";
 import type { Meta } from "../journal/events.js";
 import { isObject, type Json, type JsonObject } from "../support/json.js";
 import { didYouMean } from "../support/suggest.js";
-import { firstStatement, metaNode } from "./syntax.js";
+import { firstStatement, keyOf, metaNode } from "./syntax.js";
 
 const META_KEYS = ["name", "description", "whenToUse", "phases"];
 const RESERVED_KEYS = ["__proto__", "constructor", "prototype"];
@@ -85,19 +85,29 @@ export function literalOf(source: Source, node: AnyNode, path: string, options: 
   if (node.type === "UnaryExpression" && node.operator === "-" && node.argument.type === "Literal") {
     return typeof node.argument.value === "number" ? -node.argument.value : refuse(node);
   }
+  const inner = (part: AnyNode): Json => literalOf(source, part, path, options);
+  if (options.constants && node.type === "MemberExpression" && (!node.computed || node.property.type === "Literal")) {
+    const [holder, key] = [Object(inner(node.object)), String(keyOf(node.property))];
+    return Object.hasOwn(holder, key) ? holder[key] : refuse(node);
+  }
   if (node.type === "ArrayExpression") {
-    return node.elements.map((item, index) =>
-      item ? literalOf(source, item, `${path}[${index}]`, options) : refuse(node),
-    );
+    return node.elements.flatMap((item, index): Json[] => {
+      if (!options.constants || item?.type !== "SpreadElement")
+        return [item ? literalOf(source, item, `${path}[${index}]`, options) : refuse(node)];
+      const spread = inner(item.argument);
+      return Array.isArray(spread) ? spread : refuse(item);
+    });
   }
   if (node.type !== "ObjectExpression") return refuse(node);
   return Object.fromEntries(
-    node.properties.map((property) => {
+    node.properties.flatMap((property): [string, Json][] => {
+      if (options.constants && property.type === "SpreadElement")
+        return Object.entries(Object(inner(property.argument)));
       if (property.type !== "Property" || property.computed) return refuse(property);
       const key =
         property.key.type === "Identifier" ? property.key.name : String(literalOf(source, property.key, path));
       if (RESERVED_KEYS.includes(key)) throw SourceError.at(source, property, `${path} may not have the key "${key}"`);
-      return [key, literalOf(source, property.value, `${path}.${key}`, options)];
+      return [[key, literalOf(source, property.value, `${path}.${key}`, options)]];
     }),
   );
 }

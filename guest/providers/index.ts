@@ -13,4 +13,4 @@ export {
   resolveProvider,
   unknownModelsOf,
 } from "./registry.js";
-export { EFFORTS, type ProviderSettings } from "./settings.js";
+export { EFFORTS, type ProgramSettings, type ProviderSettings } from "./settings.js";

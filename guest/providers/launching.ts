@@ -7,6 +7,7 @@ import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { sha256 } from "../support/hash.js";
 import { nameMatches } from "../support/secrets.js";
 import type { Adapter, AttemptSetting, Plan } from "./adapter.js";
+import { wrapped } from "./adapters/wrapper.js";
 import { readMcpServers } from "./mcp.js";
 import type { AgentRequest } from "./provider.js";
 import { type Reader, readerOf } from "./reader-user.js";
@@ -53,13 +54,18 @@ export class Launching {
     const { subcommand } = adapter;
     const launch: Launch = {
       command: commandOf(adapter, request.program, process.env),
-      args: [...configured, ...(subcommand && !configured.includes(subcommand) ? [subcommand] : []), ...plan.args],
+      args: [
+        ...configured,
+        ...(subcommand && !configured.includes(subcommand) ? [subcommand] : []),
+        ...plan.args,
+        ...(request.program?.laterArgs ?? []),
+      ],
       // Some programs go by PWD rather than by their working folder.
       env: { ...adapterEnv, PWD: request.cwd, ...reader?.env, ...plan.env },
       stdin: plan.stdin,
       uid: reader?.uid,
     };
-    return { plan, launch };
+    return { plan: request.program?.isWrapper ? wrapped(plan, request) : plan, launch };
   }
 
   close({ keepSession }: { keepSession: boolean }): void {

@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { type Environment, PROTOCOLS } from "../meter/protocols.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { UserError } from "../support/errors.js";
@@ -97,5 +98,7 @@ export async function unknownModelsOf(
 ): Promise<UnknownModel[]> {
   const adapter = adapterOf(provider);
   const command = commandOf(adapter, program, process.env);
+  // A script would take the question for a call.
+  if (program?.isWrapper && basename(command) !== adapter.command) return [];
   return (await adapter.unknownModels?.(models, { command, args: program?.args }, warn)) ?? [];
 }

@@ -28,4 +28,9 @@ export const providerSettings = z
  */
 export type ProviderSettings = z.output<typeof providerSettings>;
 
-export type ProgramSettings = Pick<ProviderSettings, "command" | "args" | "modelFlag" | "promptMode">;
+export type ProgramSettings = Pick<ProviderSettings, "command" | "args" | "modelFlag" | "promptMode"> & {
+  /** Put after the arguments that the adapter makes. */
+  laterArgs?: string[];
+  /** The command may be a script of the user's, which prints only the answer. */
+  isWrapper?: boolean;
+};

@@ -4,7 +4,7 @@ export { checkOptions, present } from "./check-options.js";
 export { readCheckedYaml } from "./checked-yaml.js";
 export { PROFILES_FILE, SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting } from "./environment.js";
 export { codeOf, messageOf, UserError } from "./errors.js";
-export { isFile, isInside, writeFiles } from "./files.js";
+export { type Files, folderName, isFile, isInside, writeFiles } from "./files.js";
 export { sha256 } from "./hash.js";
 export { homePath } from "./home.js";
 export { endToEndHeaders } from "./http.js";

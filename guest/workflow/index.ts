@@ -13,4 +13,5 @@ export {
 export { newRunId, type ResumeRequest, type RunRequest, resumeRequest } from "./request.js";
 export { planOf, type ResumePlan } from "./resume/plan.js";
 export type { ResumedRun } from "./resume/resumed-run.js";
+export type { EndedRun, Follower } from "./script/dialect.js";
 export { excessFailures } from "./verdict.js";

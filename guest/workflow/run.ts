@@ -138,6 +138,7 @@ export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: Ru
   await context.executor.close?.(ending.status);
   const last = lastEvent(recorder, ending);
   follower?.stop();
+  follower = undefined;
   if (script?.leave && !recorder.dryRun) await leaveFiles(script, recorder, last);
   await recorder.end(last, failedEvent);
   controls?.close();

@@ -8,6 +8,7 @@ import type { ResumeRequest } from "../../../guest/workflow/index.js";
 import { newRunId } from "../../../guest/workflow/index.js";
 import type { CompatFlags } from "../../compat/flags.js";
 import { habitsOf } from "../../compat/habits.js";
+import type { Subject } from "../../compat/odw/manners.js";
 import { projectName } from "../../link/project-name.js";
 import { onTemporal } from "../../runs/executor-choice.js";
 import { runSummary } from "../../runs/json.js";
@@ -77,7 +78,7 @@ export function run(file: string, given: RunCommandOptions): Promise<void> {
   return begin(given, async (runId, subject) => {
     let options = runOptionsOf(given);
     const target = await findWorkflow(file, process.cwd(), options);
-    subject.dialect = target.dialect;
+    Object.assign(subject, { dialect: target.dialect, target: file });
     const check = given.resume === undefined && given.dryRun && (await habitsOf(target.dialect, given)).dryRun;
     if (check) return void (await check(target.file, options));
     if (given.resume === undefined && (given.rerun || given.reuseAll || given.dryRun)) {
@@ -133,12 +134,6 @@ function howToResume(earlier: RunState, { rerun, reuseAll, dryRun, cache }: Resu
   return { rerun: rerun?.map(keyOf), reuseAll, dryRun, afresh: cache === false || undefined };
 }
 
-/** What `prepare` has learnt so far of the workflow, which decides how even a refusal is told. */
-interface Subject {
-  dialect?: string;
-  earlier?: RunState;
-}
-
 /** `prepare` gives the run to start, or nothing if it has dealt with the command itself. */
 async function begin(
   given: ResumeOptions,
@@ -150,7 +145,7 @@ async function begin(
   let manners: Manners | undefined;
   try {
     start = await prepare(attached.runId, subject);
-    manners = start && (await (await habitsOf(subject.dialect, given)).manners(start, subject.earlier));
+    manners = start && (await (await habitsOf(subject.dialect, given)).manners(start, subject));
   } catch (error) {
     attached.refuse((await habitsOf(subject.dialect, given)).refusal(error));
   }

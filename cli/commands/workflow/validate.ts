@@ -36,5 +36,9 @@ export async function validate(given: string, flags: ArgsFlags & CompatFlags): P
   if (wantsJson(flags)) return printJson(validation);
   const { meta, summary, warnings } = validation;
   warnings.forEach(warn);
-  print(`${given} is a valid ${validation.dialect} workflow: ${meta.name}${summary ? `\n${summary}` : ""}`);
+  const { validText } = await habitsOf(dialect, flags);
+  print(
+    validText?.(validation) ??
+      `${given} is a valid ${validation.dialect} workflow: ${meta.name}${summary ? `\n${summary}` : ""}`,
+  );
 }

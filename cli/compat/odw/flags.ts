@@ -1,4 +1,4 @@
-import { type Command, Option } from "commander";
+import { type Command, InvalidArgumentError, Option } from "commander";
 import type { JsonObject } from "../../../guest/support/index.js";
 import { UserError } from "../../../guest/support/index.js";
 import type { GlobalOptions } from "../../support/command.js";
@@ -26,16 +26,21 @@ export interface OdwFlags {
 
 const GROUP = "Open Dynamic Workflow:";
 
+function once(text: string, earlier: string | undefined): string {
+  if (earlier !== undefined) throw new InvalidArgumentError("The option may be given only once.");
+  return text;
+}
+
 export const reportOption = (): Option =>
   new Option("-r, --report <mode>", "print its report").choices(["pretty", "json", "jsonl"]).helpGroup(GROUP);
 
 export function addOdwProjectOptions(command: Command): Command {
   const options = [
     new Option("-c, --config <file>", "its configuration (default: .open-dynamic-workflow/config.yaml)"),
-    new Option("--profile <name>", "a profile of that configuration"),
-    new Option("--profiles <file>", "more profiles"),
+    new Option("--profile <name>", "a profile of that configuration").argParser(once),
+    new Option("--profiles <file>", "more profiles").argParser(once),
     new Option("--strict", "fail if a workflow, agent or tool of the project cannot be read"),
-    new Option("-v, --verbose").hideHelp(),
+    new Option("-v, --verbose", "also print each call's prompt and reply"),
   ];
   for (const option of options) command.addOption(option.helpGroup(GROUP));
   return command.addOption(reportOption());
@@ -78,7 +83,7 @@ export function dialectOptionsOf(flags: OdwFlags): JsonObject | undefined {
     disableDelay: flags.retryDisableDelay,
   });
   if (retry && flags.retry === false) throw new UserError("--no-retry does not go with the other retry flags");
-  const { config, profile, profiles, strict, out: outDir, timeoutMs, thinkingEffort } = flags;
+  const { config, profile, profiles, strict, out: outDir, timeoutMs, thinkingEffort, verbose } = flags;
   return present({
     config,
     profile,
@@ -87,6 +92,7 @@ export function dialectOptionsOf(flags: OdwFlags): JsonObject | undefined {
     outDir,
     timeoutMs,
     thinkingEffort,
+    verbose,
     retry: flags.retry !== false && retry,
   });
 }

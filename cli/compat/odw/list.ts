@@ -9,6 +9,8 @@ import { dialectOptionsOf } from "./flags.js";
 /** Lists what an Open Dynamic Workflow project defines. `kind` is in the plural. */
 export async function listResources(kind: string | undefined, flags: ListFlags): Promise<void> {
   if (flags.dir && !kind) throw new UserError("--dir needs a kind: workflows, agents or tools");
+  if (kind && (flags.workflowsDir ?? flags.agentsDir ?? flags.toolsDir))
+    throw new UserError(`to list only ${kind}, name their folder with --dir`);
   const dir = process.cwd();
   const project = loadProject({ roots: [dir], options: { dialectOptions: dialectOptionsOf(flags) } });
   const resourceTypes = (["workflow", "agent", "tool"] as ResourceType[]).filter(
@@ -19,15 +21,23 @@ export async function listResources(kind: string | undefined, flags: ListFlags):
   );
   const resources = found
     .flatMap((one) => one.resources)
-    .map(({ file, ...resource }) => ({
+    .map(({ file, details, ...resource }) => ({
       ...resource,
+      ...details,
+      requiredInputs: resource.type === "workflow" ? undefined : resource.inputSchema?.required,
       id: resource.type === "workflow" ? undefined : resource.name,
       path: relative(dir, file),
       valid: true,
     }));
   const problems = found.flatMap((one) =>
-    one.problems.map(({ file, message }) => ({ resourceType: one.type, path: relative(dir, file), message })),
+    one.problems.map(({ file, ...problem }) => ({
+      severity: flags.strict ? "error" : "warning",
+      resourceType: one.type,
+      path: relative(dir, file),
+      ...problem,
+    })),
   );
+  const configDiagnostics = problems.filter(({ code }) => code.startsWith("CONFIG_"));
   const [warnings, errors] = flags.strict ? [[], problems] : [problems, []];
   const summary = {
     discoveredCount: resources.length + problems.length,
@@ -40,16 +50,16 @@ export async function listResources(kind: string | undefined, flags: ListFlags):
   const schemaVersion = "open-dynamic-workflow.list.v1";
 
   if (flags.json || flags.report === "json") {
-    printJson({ schemaVersion, status, resourceTypes, resources, warnings, errors, summary, configDiagnostics: [] });
+    printJson({ schemaVersion, status, resourceTypes, resources, warnings, errors, summary, configDiagnostics });
   } else if (flags.report === "jsonl") {
     const lines = [
       ...resources.map((resource) => ({ type: "list.resource", resource })),
-      ...problems.map((problem) => ({ type: flags.strict ? "list.error" : "list.warning", ...problem })),
+      ...problems.map((problem) => ({ type: `list.${problem.severity}`, [problem.severity]: problem, ...problem })),
       { type: "list.summary", status, summary },
     ];
     for (const line of lines) print(safeJson({ schemaVersion, ...line }));
   } else {
-    for (const { message } of problems) warn(message);
+    for (const { code, message } of problems) warn(`${message} (${code})`);
     print(
       table(resources, {
         KIND: (one) => one.type,

@@ -1,28 +1,37 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, relative, resolve } from "node:path";
 import { Home } from "../../../daemon/support/home.js";
 import type { Settings } from "../../../guest/dialects/odw/index.js";
 import { errorOf, exitCodeOf, OdwError, Story } from "../../../guest/dialects/odw/index.js";
 import { SourceError } from "../../../guest/isolate/index.js";
 import type { RunState } from "../../../guest/journal/index.js";
 import { failureOf, runsDirOf } from "../../../guest/journal/index.js";
-import { codeOf, messageOf, present, UserError } from "../../../guest/support/index.js";
+import { codeOf, type JsonObject, messageOf, present, UserError } from "../../../guest/support/index.js";
 import type { RunOptions } from "../../../guest/workflow/index.js";
 import { optionsOf } from "../../../guest/workflow/index.js";
 import type { Start } from "../../runs/start.js";
 import type { GlobalOptions } from "../../support/command.js";
-import { print, printJson, safeJson } from "../../support/print.js";
+import { print, printFields, printJson, safeJson, tell, warn } from "../../support/print.js";
 import type { Manners } from "../../views/text/attached.js";
 import { type Validation, validateWorkflow } from "../../workflows/validate.js";
+import { standsInFor } from "../names.js";
 import type { OdwFlags } from "./flags.js";
+import { prettyLine, prettySummary, verboseBlock } from "./pretty.js";
 
 // How the `workflow` commands behave for an Open Dynamic Workflow file: its report modes and its exit codes.
+
+/** What is known of the workflow that a command is about. `target` is how it was named. */
+export interface Subject {
+  dialect?: string;
+  target?: string;
+  earlier?: RunState;
+}
 
 type Flags = OdwFlags & GlobalOptions;
 
 /** Prints an error as the report mode wants it, and gives it its exit code. */
 export function refusalOf(error: unknown, { report, json }: Flags): UserError {
-  const coded = error instanceof SourceError ? new OdwError("VALIDATION_FAILED", error.message) : error;
+  const coded = error instanceof SourceError ? new OdwError("WORKFLOW_VALIDATION_ERROR", error.message) : error;
   const code = codeOf(coded);
   const exitCode = !(coded instanceof UserError) ? 8 : code ? exitCodeOf({ code }) : coded.exitCode;
   if (!json && report && report !== "pretty")
@@ -42,7 +51,7 @@ export async function checked(
   dir: string,
   options: RunOptions,
 ): Promise<Validation & { settings?: Settings }> {
-  if (!existsSync(file)) throw new OdwError("WORKFLOW_NOT_FOUND", `there is no workflow file ${file}`);
+  if (!existsSync(file)) throw new OdwError("WORKFLOW_FILE_NOT_FOUND", `there is no workflow file ${file}`);
   return validateWorkflow(file, { dir, options });
 }
 
@@ -51,15 +60,48 @@ export function printDryRun({ meta, file, settings }: Awaited<ReturnType<typeof 
     printJson({ dryRun: true, meta, file, settings });
     return;
   }
-  const lines = Object.entries(settings ?? {}).map(([name, value]) => `  ${name}: ${safeJson(value ?? null)}`);
-  print([`${meta.name} is valid. It was not run. Its settings:`, ...lines].join("\n"));
+  const {
+    provider,
+    model,
+    concurrency,
+    timeoutMs,
+    report,
+    outDir = "",
+    outDirSource,
+    profile,
+    verbose,
+  } = settings ?? {};
+  printFields({
+    "Dry run": meta.name,
+    "Workflow file": relative(process.cwd(), file),
+    Description: meta.description,
+    Phases: meta.phases?.map(({ title }) => title).join(", "),
+    "Default provider": provider,
+    "Global default model": model,
+    Concurrency: `${concurrency}`,
+    Timeout: `${timeoutMs} ms`,
+    "Report mode": report,
+    "Verbose logging": verbose ? "enabled" : undefined,
+    "Artifacts root": resolve(outDir),
+    "Output-root source": verbose ? outDirSource : undefined,
+    "Selected profile": verbose ? profile : undefined,
+  });
+  print("No providers were invoked.");
 }
 
 /** Checks the file, so that a mistake starts no run, and decides how its run is shown. */
-export async function mannersFor({ request, owner }: Start, flags: Flags, earlier?: RunState): Promise<Manners> {
+export async function mannersFor(
+  { request, owner }: Start,
+  flags: Flags,
+  { earlier, target }: Subject,
+): Promise<Manners> {
   const { header } = earlier ?? {};
   const stored = header ? optionsOf(header) : {};
-  const dialectOptions = { ...stored.dialectOptions, ...request.options.dialectOptions };
+  const dialectOptions = {
+    ...stored.dialectOptions,
+    ...request.options.dialectOptions,
+    ...(present({ target, report: flags.report, noCache: request.resume?.afresh }) as JsonObject),
+  };
   request.options.dialectOptions = dialectOptions;
   const options = { ...stored, ...present(request.options), dialectOptions };
   // A resume in a sandbox, or of a file that is gone, has nothing here to check.
@@ -68,11 +110,15 @@ export async function mannersFor({ request, owner }: Start, flags: Flags, earlie
     ? await checked(file, request.workspace, options)
     : ({} as Partial<Awaited<ReturnType<typeof checked>>>);
   if (meta && earlier?.meta && meta.name !== earlier.meta.name)
-    throw new UserError(`${file} is now the workflow "${meta.name}", and the run was one of "${earlier.meta.name}"`);
+    throw new OdwError(
+      "WORKFLOW_RESUME_TARGET_CHANGED",
+      `${file} is now the workflow "${meta.name}", and the run was one of "${earlier.meta.name}"`,
+    );
 
   const mode = flags.report ?? settings?.report ?? "pretty";
   const exitCode = (run: RunState): number => (run.error ? exitCodeOf(run.error) : 8);
-  if (mode === "pretty") return { exitCode };
+  // Unasked, a run shows as those of every dialect do.
+  if (mode === "pretty" && !flags.report && !settings?.verbose && !standsInFor()) return { exitCode };
   const runsDir = owner ? new Home().runsDir(owner.project, owner.agent) : runsDirOf(request.stateRoot);
   let story: Story | undefined;
   return {
@@ -80,10 +126,18 @@ export async function mannersFor({ request, owner }: Start, flags: Flags, earlie
     output: {
       event(event, run) {
         if (event.type === "run_started") story = new Story(join(runsDir, event.runId), run);
-        const told = story?.take(event);
-        if (told && mode === "jsonl") print(safeJson(told));
+        if (event.type === "log" && event.level) warn(event.message);
+        for (const told of story?.take(event) ?? []) {
+          const line = mode === "jsonl" ? safeJson(told) : mode === "pretty" && prettyLine(told);
+          if (line) print(line);
+          const block = settings?.verbose && verboseBlock(told);
+          if (block) (mode === "pretty" ? print : tell)(block);
+        }
       },
-      end: () => mode === "json" && printJson(story?.report()),
+      end() {
+        if (mode === "json") printJson(story?.report());
+        else if (mode === "pretty" && story) print(prettySummary(story.report()));
+      },
     },
   };
 }

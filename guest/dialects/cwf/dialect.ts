@@ -10,7 +10,7 @@ import { runningData } from "../data-body.js";
 import { keyOf } from "../syntax.js";
 import { readDefinition } from "./definition.js";
 import { type CwfConfig, cwfPrelude } from "./prelude.js";
-import { leaveStore } from "./store.js";
+import { RunStore } from "./store.js";
 
 /** It stands for "no model". */
 const PLACEHOLDER = "Codex";
@@ -58,6 +58,7 @@ export const cwf: Dialect = {
       const keys = mapKeysOf({ phase, name: agent.id, label: `${phase}:${agent.title}` });
       return (!forceModel && !keys.some((key) => options.modelMap?.[key]) && unset(agent.model)) || [];
     });
+    let store: RunStore | undefined;
     const runnable = phases.map((phase) => ({
       ...phase,
       agents: phase.agents.map((agent) => ({ ...agent, model: unset(agent.model) })),
@@ -76,7 +77,11 @@ export const cwf: Dialect = {
       models,
       summary: `${plural(agents.length, "agent")} in ${plural(phases.length, "phase")}, ${maxConcurrency} at once.`,
       facts: { ok: true, definition: definition as JsonObject, hash: sha256(source.text), errors: [] },
-      leave: async (ended) => leaveStore(definition, ended),
+      async follow(runDir, run) {
+        store = new RunStore(definition, runDir, run);
+        return store;
+      },
+      leave: async (ended) => store?.end(ended),
     };
   },
   prelude: () => ({ code: `${cwfPrelude}`, config }),

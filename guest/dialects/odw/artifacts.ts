@@ -1,136 +1,294 @@
-import type { RunHeader } from "../../journal/events.js";
-import { loadValue } from "../../journal/values.js";
-import { type Files, folderName, writeFiles } from "../../support/files.js";
-import type { Json, JsonObject } from "../../support/json.js";
-import type { EndedRun } from "../../workflow/script/dialect.js";
-import { eventsOf, promptOf } from "../ended-run.js";
-import { Story } from "./story.js";
+// The folder that Open Dynamic Workflow keeps for a run. It is written from the journal as the run goes, and never read.
 
-// The folder that Open Dynamic Workflow keeps for a run. It is written from the journal when the run ends, and never read.
+import { dirname, join } from "node:path";
+import { type CallState, type JournalEvent, loadValue, type RunState } from "../../journal/index.js";
+import {
+  type Files,
+  folderName,
+  type Json,
+  type JsonObject,
+  sha256,
+  version,
+  writeFiles,
+} from "../../support/index.js";
+import { optionsOf } from "../../workflow/index.js";
+import { isoTime, RunFolder } from "../run-folder.js";
+import { type AgentTeller, objectOf } from "./agent-events.js";
+import { type OdwEvent, Story } from "./story.js";
 
-const objectOf = (value: Json | undefined): JsonObject => Object(value);
 const listOf = (value: Json | undefined): JsonObject[] => (Array.isArray(value) ? value.map(objectOf) : []);
-const jsonLines = (values: unknown[]): string => values.map((value) => `${JSON.stringify(value)}\n`).join("");
 /** Text too is written as JSON, where the file's name says so. */
 const asJson = (value: Json | undefined): string | undefined =>
   value === undefined ? value : `${JSON.stringify(value, null, 2)}\n`;
 
-class Folder {
-  readonly files: Files = {};
+/** Files by the parts of their folder's path. */
+type Put = [parts: (Json | undefined)[], files: Files];
 
-  put(parts: (Json | undefined)[], files: Files): void {
-    const dir = parts.map((part) => folderName(`${part}`)).join("/");
-    for (const [name, content] of Object.entries(files)) this.files[`${dir}/${name}`] = content;
-  }
-}
-
-function putAgents(folder: Folder, story: Story, { run, runDir }: EndedRun): void {
-  const calls = new Map(run.calls.map((call) => [call.description.key, call]));
-  for (const { key, schema, result: given } of story.ended("agent")) {
-    const result = objectOf(given);
-    const dir = `${objectOf(result.artifacts).dir}`.split("/");
-    const call = calls.get(`${key}`);
-    const error = objectOf(objectOf(result.error).cause ?? result.error);
-    folder.put(dir, {
-      "prompt.txt": call && promptOf(runDir, call),
-      "stdout.log": result.stdout,
-      "stderr.log": result.stderr,
-      "raw-result.json": result,
-      "normalized-result.json": asJson(result.json === undefined ? result.text : result.json),
-      "schema.json": schema,
-      "validation-error.json": error.code === "SCHEMA_VALIDATION_FAILED" ? error : undefined,
-      "permissions.json": result.permissions,
-      "metadata.json": { provider: result.provider, model: result.model, ...objectOf(result.metadata) },
-      "retry-summary.json": result.retry,
-      "result.json": result.retry && result,
-    });
-    for (const attempt of listOf(objectOf(result.retry).attempts))
-      folder.put([...dir, "attempts", attempt.attempt], { "result.json": attempt });
-  }
-}
-
-function putSteps(folder: Folder, story: Story): void {
-  for (const { workflowInvocationId: id, args } of story.payloads(/^workflow\.invocation\.started$/))
-    folder.put(["workflows", id], { "input.json": args });
-  for (const { output, ...summary } of story.ended("workflow\\.invocation")) {
-    const { workflowInvocationId: id, error } = summary;
-    folder.put(["workflows", id], {
-      "summary.json": summary,
-      "error.json": error,
-      "result.json": error ? undefined : asJson(output),
-    });
-  }
-
-  for (const pipeline of story.ended("pipeline"))
-    folder.put(["pipelines", pipeline.pipelineId], { "pipeline.json": pipeline });
-  for (const { pipelineId, itemIndex, result } of story.ended("pipeline\\.item")) {
-    const dir = ["pipelines", pipelineId, "items", itemIndex];
-    folder.put(dir, { "item.json": result });
-    for (const stage of listOf(objectOf(result).stages))
-      folder.put([...dir, "stages", stage.stageName], { "stage-result.json": stage });
-  }
-
-  for (const { initialState, ...loop } of story.payloads(/^loop\.started$/))
-    folder.put(["loops", loop.loopId], { "loop.json": loop, "initial-state.json": asJson(initialState) });
-  for (const loop of story.ended("loop"))
-    folder.put(["loops", loop.loopId], {
-      "result.json": loop,
-      "final-state.json": asJson(loop.finalState),
-      "error.json": loop.error,
-    });
-  for (const { loopId, roundNumber, inputState, result, nestedCalls, error } of story.payloads(/^loop\.round\./)) {
-    const files = {
-      "run-result.json": asJson(result),
-      "next-state.json": asJson(objectOf(result).nextState),
-      "nested-calls.json": nestedCalls,
-      "error.json": error,
+function filesOfAgent({ asked, about, result }: AgentTeller): Put[] {
+  const dir = String(asked.dir).split("/");
+  const { provider, model, permissions } = about;
+  if (!result) {
+    const metadata = {
+      ...objectOf(about.metadata),
+      provider,
+      model,
+      permissions,
+      resolutionSource: asked.modelResolutionSource,
+      structuredOutputTransport: asked.transport,
     };
-    folder.put(
-      ["loops", loopId, "rounds", `${roundNumber}`.padStart(4, "0")],
-      nestedCalls ? files : { "input-state.json": asJson(inputState) },
-    );
+    return [
+      [
+        dir,
+        {
+          "prompt.txt": asked.prompt,
+          "schema.json": asked.schema,
+          "permissions.json": permissions,
+          "metadata.json": metadata,
+          "stdout.log": "",
+          "stderr.log": "",
+        },
+      ],
+    ];
   }
-
-  for (const { args, ...about } of story.payloads(/^tool\.started$/))
-    folder.put(["tools", about.toolCallId], { "input.json": asJson(args), "metadata.json": about });
-  for (const { toolCallId, value, error } of story.ended("tool"))
-    folder.put(["tools", toolCallId], { "output.json": asJson(value), "error.json": error });
+  const error = objectOf(objectOf(result.error).cause ?? result.error);
+  const files = {
+    "stdout.log": result.stdout,
+    "stderr.log": result.stderr,
+    "raw-result.json": result,
+    "normalized-result.json": asJson(result.json === undefined ? result.text : result.json),
+    "validation-error.json": error.code === "SCHEMA_VALIDATION_FAILED" ? [error] : undefined,
+    "retry-summary.json": result.retry,
+    "result.json": result.retry && result,
+  };
+  return [
+    [dir, files],
+    ...listOf(objectOf(result.retry).attempts).map(
+      (one): Put => [[...dir, "attempts", one.attempt], { "result.json": one }],
+    ),
+  ];
 }
 
-export function leaveArtifacts(ended: EndedRun): string | undefined {
-  const { run, runDir } = ended;
-  const story = new Story(runDir, run);
-  for (const event of eventsOf(ended)) story.take(event);
-  const [resolved] = story.payloads(/^workflow\.resolved$/);
-  if (!resolved) return undefined;
+function filesOf({ type, payload }: OdwEvent): Put[] {
+  const [kind] = /^.*(?=\.)/.exec(type) ?? [];
+  const isStart = type.endsWith(".started");
+  const { error } = payload;
+  switch (kind) {
+    case "workflow.invocation": {
+      const { args, output, ...summary } = payload;
+      const ended = {
+        "error.json": error,
+        "result.json": error ? undefined : { status: summary.status, result: output },
+      };
+      return [
+        [
+          ["workflows", summary.workflowInvocationId],
+          { "summary.json": { status: "running", ...summary }, ...(isStart ? { "input.json": payload } : ended) },
+        ],
+      ];
+    }
+    case "pipeline": {
+      const { results, ...summary } = payload;
+      return [[["pipelines", payload.pipelineId], { "pipeline.json": { ...payload, summary } }]];
+    }
+    case "pipeline.item": {
+      const dir = ["pipelines", payload.pipelineId, "items", payload.itemIndex];
+      const stages = listOf(payload.stages).map(
+        (stage): Put => [[...dir, "stages", stage.stageName], { "stage-result.json": stage }],
+      );
+      return [[dir, { "item.json": payload.result }], ...stages];
+    }
+    case "loop": {
+      const { initialState, ...loop } = payload;
+      const ended = { "result.json": loop, "final-state.json": asJson(loop.finalState), "error.json": error };
+      return [
+        [
+          ["loops", loop.loopId],
+          { "loop.json": loop, ...(isStart ? { "initial-state.json": asJson(initialState) } : ended) },
+        ],
+      ];
+    }
+    case "loop.round": {
+      const { loopId, roundNumber, inputState, result, nestedCalls } = payload;
+      const files = {
+        "input-state.json": asJson(inputState),
+        "run-result.json": asJson(result),
+        "next-state.json": asJson(objectOf(result).nextState),
+        "nested-calls.json": nestedCalls,
+        "error.json": error,
+      };
+      return [[["loops", loopId, "rounds", `${roundNumber}`.padStart(4, "0")], files]];
+    }
+    case "tool": {
+      const { args, value, ...about } = payload;
+      const metadata = {
+        schemaVersion: "open-dynamic-workflow.tool.v1",
+        status: isStart ? "running" : "queued",
+        ...about,
+      };
+      return about.toolCallId
+        ? [
+            [
+              ["tools", about.toolCallId],
+              {
+                "input.json": asJson(args),
+                "metadata.json": metadata,
+                "output.json": asJson(value),
+                "error.json": error,
+              },
+            ],
+          ]
+        : [];
+    }
+    default:
+      return [];
+  }
+}
 
-  const { runId, file, workspace: cwd, script, options, resumedFrom } = run.header as RunHeader;
-  const report = story.report();
-  const { status, startedAt, finishedAt, meta } = report;
-  const { values, metadata = {} } = objectOf(report.context);
-  const calls = run.calls.map(({ index, description: { kind, key, label }, identity, status }) => ({
-    sequence: index,
-    kind,
-    key,
-    label,
-    fingerprint: identity.content,
-    status,
-  }));
-  const folder = new Folder();
-  putAgents(folder, story, ended);
-  putSteps(folder, story);
-  writeFiles(`${resolved.artifactsDir}`, {
-    ...folder.files,
-    "manifest.json": { runId, status, meta, workflowPath: file, cwd, resumedFrom, startedAt, finishedAt },
-    "workflow.input.ts": script && loadValue(runDir, script),
-    "config.resolved.json": resolved.settings,
-    "run-input.json": { runId, workflowFile: file, cwd, args: resolved.args, options },
-    "calls.jsonl": jsonLines(calls),
-    "cache-index.json": { entries: calls.filter((call) => call.status === "done" || call.status === "cached") },
-    "events.jsonl": jsonLines(story.events),
-    "context/root-final.json": values,
-    "context/summary.json": metadata,
-    "report.json": report,
-  });
-  return `artifacts: ${resolved.artifactsDir}`;
+export class ArtifactFolder extends RunFolder {
+  private readonly story: Story;
+  private readonly entries: object[] = [];
+
+  constructor(runDir: string, run: RunState) {
+    super(runDir, run);
+    this.story = new Story(runDir, run);
+  }
+
+  protected get dir(): string {
+    return String(this.story.resolved?.artifactsDir);
+  }
+
+  protected write(event: JournalEvent): void {
+    const { story } = this;
+    const told = story.take(event);
+    if (!story.resolved) return;
+    if (told[0]?.sequence === 1) this.begin(story.resolved);
+    const noted = event.type === "note" && event.kind.startsWith("agent.") && story.lastAgent;
+    for (const [parts, files] of [...(noted ? filesOfAgent(noted) : []), ...told.flatMap(filesOf)])
+      writeFiles(join(this.dir, ...parts.map((part) => folderName(`${part}`))), files);
+    const call = "index" in event ? this.run.calls[event.index - 1] : undefined;
+    if (call?.endedLine === event.n) this.noteCall(call);
+    this.append("events.jsonl", told);
+  }
+
+  protected finish(): string | undefined {
+    if (!this.story.resolved) return undefined;
+    const report = this.story.report();
+    const { values, metadata = {} } = objectOf(report.context);
+    writeFiles(this.dir, {
+      "cache-index.json": this.cacheIndex(),
+      "context/root-final.json": values,
+      "context/summary.json": metadata,
+    });
+    this.replace("report.json", report);
+    this.replace("manifest.json", this.manifest(report));
+    return `artifacts: ${this.dir}`;
+  }
+
+  private cacheIndex(): object {
+    return { schemaVersion: "open-dynamic-workflow.cache-index.v1", entries: this.entries };
+  }
+
+  private noteCall({ index, description: { kind, key, label }, identity, result }: CallState): void {
+    const { agentId, dir } = this.story.agents.get(key)?.asked ?? {};
+    const entry = {
+      sequence: index,
+      kind,
+      key,
+      label,
+      callId: agentId,
+      agentId,
+      fingerprint: identity.content,
+      status: result?.error ? "failed" : "succeeded",
+      resultPath: dir && `${dir}/normalized-result.json`,
+    };
+    if (!result?.error) this.entries.push(entry);
+    this.append("calls.jsonl", [entry]);
+  }
+
+  private manifest({ status = "running", finishedAt, error }: JsonObject): object {
+    const { header, identity, resolved } = this.story;
+    const { runId, file, workspace, resumedFrom } = header;
+    const createdAt = isoTime(this.run.startedAt);
+    return {
+      schemaVersion: "open-dynamic-workflow.manifest.v1",
+      ...{
+        runId,
+        status,
+        createdAt,
+        updatedAt: finishedAt ?? createdAt,
+        workflowPath: file,
+        workflowHash: sha256(this.script()),
+        workflow: identity,
+      },
+      ...{
+        openDynamicWorkflowVersion: version(),
+        cwd: workspace,
+        configPath: resolved?.configPath,
+        resumedFrom,
+        error,
+      },
+    };
+  }
+
+  private begin({ settings: given, args, profile, configPath, aliases }: JsonObject): void {
+    const { header, identity } = this.story;
+    const { runId, file, workspace: cwd } = header;
+    const settings = objectOf(given);
+    const { dialectOptions: flags = {}, provider, forceModel: model, concurrency, maxAgentCalls } = optionsOf(header);
+    const { report, timeoutMs, thinkingEffort, strict = false, noCache = false, verbose = false } = flags;
+    const outDir = dirname(this.dir);
+    const words = Object.entries(objectOf(header.args && loadValue(this.runDir, header.args))).map(
+      ([name, value]) => `${name}=${typeof value === "string" ? value : JSON.stringify(value)}`,
+    );
+    writeFiles(this.dir, {
+      "workflow.input.ts": this.script(),
+      "config.resolved.json": {
+        ...settings,
+        cwd,
+        configPath,
+        outDir,
+        defaultProvider: settings.provider,
+        defaultModel: settings.model,
+        providerAliases: aliases,
+        reporting: { mode: settings.report, verbose: settings.verbose },
+      },
+      "run-input.json": {
+        schemaVersion: "open-dynamic-workflow.run-input.v2",
+        ...{
+          runId,
+          workflowFile: file,
+          requestedTarget: identity.requestedTarget,
+          targetKind: identity.targetKind,
+          workflowName: identity.name,
+          cwd,
+          configPath,
+          args,
+          profile,
+        },
+        output: {
+          effectiveRunsRoot: outDir,
+          source: settings.outDirSource,
+          selectedProfile: settings.profile,
+          explicitCliOut: flags.outDir,
+        },
+        invocation: {
+          provider,
+          model,
+          args: words,
+          report,
+          concurrency,
+          timeoutMs,
+          maxAgentCalls,
+          noCache,
+          failFast: settings.failFast,
+          verbose,
+          thinkingEffort,
+          strict,
+        },
+      },
+      "calls.jsonl": "",
+      "cache-index.json": this.cacheIndex(),
+    });
+    this.replace("manifest.json", this.manifest({}));
+  }
 }

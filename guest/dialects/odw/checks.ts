@@ -8,6 +8,8 @@ import { literalIfAny } from "../meta.js";
 import { refusalOf } from "../refusals.js";
 import { declaredNames, isFunction, keyOf, propertyOf } from "../syntax.js";
 import { type Library, type ResourceType, resourceNamed } from "./discovery.js";
+import { OdwError } from "./errors.js";
+import { checkLiteral, checkStages } from "./literals.js";
 import { type Project, settingsOf } from "./project.js";
 import { providerOf } from "./routing.js";
 
@@ -45,6 +47,8 @@ export function checkCalls(source: Source, program: Program, known?: { project: 
   const declared = declaredNames(program);
   const checked: Checked = { children: [], warnings: [] };
   const labels = new Set<Json | undefined>();
+  /** The `run` functions of loops. */
+  const rounds = new Set<AnyNode>();
   const refuse = (node: AnyNode, reason: string): never => {
     throw SourceError.at(source, node, reason);
   };
@@ -55,7 +59,9 @@ export function checkCalls(source: Source, program: Program, known?: { project: 
   const lookUp = (type: ResourceType, object: ObjectExpression, key: string, input: Json | undefined): void => {
     const name = literal(object, key);
     if (typeof name !== "string") {
-      if (type !== "workflow") refuse(object, `${key} must be written out as text`);
+      const mayBeDynamic =
+        type === "workflow" || (type === "agent" && (!known || known.project.config.sharedAgents?.allowDynamicIds));
+      if (!mayBeDynamic) refuse(object, `${key} must be written out as text`);
       return;
     }
     if (type === "workflow") checked.children.push(name);
@@ -69,13 +75,13 @@ export function checkCalls(source: Source, program: Program, known?: { project: 
   };
 
   const checkLoop = (object: ObjectExpression): void => {
-    for (const key of ["label", "initialState", "options", "run"])
-      if (!propertyOf(object, key)) refuse(object, `loop() needs ${key}`);
     const label = literal(object, "label");
-    if (typeof label !== "string") refuse(object, "a loop's label must be written out as text");
-    if (labels.has(label)) refuse(object, `another loop has the label "${label}"`);
+    if (label && labels.has(label)) refuse(object, `another loop has the label "${label}"`);
     labels.add(label);
     const options = propertyOf(object, "options");
+    checkLiteral(source, options, "a loop's options");
+    const run = propertyOf(object, "run");
+    if (run && "params" in run) rounds.add(run);
     const most = known ? settingsOf(known.project).maxLoopRounds : Infinity;
     if (options?.type === "ObjectExpression" && Number(literal(options, "maxRounds")) > most)
       refuse(options, `maxRounds can be at most ${most}, which is workflow.maxLoopRounds`);
@@ -90,6 +96,13 @@ export function checkCalls(source: Source, program: Program, known?: { project: 
     const viaContext = callee.type === "MemberExpression" && keyOf(callee.object) === "ctx";
     const name = String(isGlobal ? keyOf(callee) : viaContext && keyOf(callee.property));
     if (isGlobal && name === "parallel" && second) refuse(second, "parallel() takes one argument");
+    if (isGlobal && name === "pipeline") {
+      if (!second || call.arguments.length > 3)
+        refuse(call, "pipeline() takes the items, the stages, and perhaps options");
+      checkStages(source, second);
+      checkLiteral(source, call.arguments[2], "a pipeline's options");
+    }
+    if (viaContext && ["break", "parallel"].includes(name)) refuse(call, `there is no ctx.${name}()`);
     if (!TAKES_A_LITERAL.includes(name)) return;
     if (first?.type !== "ObjectExpression") {
       if (isGlobal)
@@ -100,6 +113,8 @@ export function checkCalls(source: Source, program: Program, known?: { project: 
     if (isGlobal && nested && (name === "tool" || name === "loop"))
       refuse(call, `${name}() may stand only at the top level, or directly in the default-exported function`);
 
+    if (name !== "agent" || !propertyOf(first, "definition"))
+      checkLiteral(source, first, `${name as "agent" | "workflow" | "tool" | "loop"}()`);
     if (name === "loop") checkLoop(first);
     if (name === "tool") lookUp("tool", first, "definition", literal(first, "args"));
     if (name === "workflow")
@@ -113,7 +128,8 @@ export function checkCalls(source: Source, program: Program, known?: { project: 
     try {
       if (known && typeof provider === "string") providerOf(known.project, provider);
     } catch (error) {
-      refuse(propertyOf(first, "provider") ?? first, messageOf(error));
+      const { message } = SourceError.at(source, propertyOf(first, "provider") ?? first, messageOf(error));
+      throw new OdwError("PROVIDER_REFERENCE_NOT_FOUND", message);
     }
   };
 
@@ -136,6 +152,21 @@ export function checkCalls(source: Source, program: Program, known?: { project: 
           "the clock and Math.random() are recorded, and a resume gets the same values again",
         ).message,
       );
+  });
+  // Only now are all loops known, since a call is seen after what is inside it.
+  fullAncestor(program, (node, _state, ancestors) => {
+    const around = ancestors.findLast((up) => up !== node && isFunction(up));
+    const isInRound = around !== undefined && rounds.has(around);
+    if (isInRound && node.type === "ReturnStatement") checkLiteral(source, node.argument, "a round's result");
+    if (node.type === "ArrowFunctionExpression" && rounds.has(node))
+      checkLiteral(source, node.body, "a round's result");
+    if (
+      node.type === "CallExpression" &&
+      source.text.slice(node.callee.start, node.callee.end) === "ctx.tool" &&
+      !isInRound &&
+      ancestors.some((up) => rounds.has(up))
+    )
+      refuse(node, "ctx.tool() may stand only directly in a loop's round");
   });
   return checked;
 }

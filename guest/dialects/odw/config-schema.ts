@@ -52,6 +52,14 @@ const provider = some({
   modelArg: z.union([z.literal(false), z.object({ flag: name })]),
   promptMode: z.enum(["stdin", "arg"]),
   responses: z.record(z.string(), mockResponse),
+  piProvider: name,
+  thinking: effort,
+  systemPrompt: z.string(),
+  appendSystemPrompt: z.string(),
+  safeTools: z.array(name),
+  fullAccessTools: z.array(name),
+  defaultAgent: name,
+  defaultVariant: name,
 });
 
 /** What a call, an alias, the command line and a profile can each say. */
@@ -87,22 +95,26 @@ export const config = some({
   security: some({ passEnv: z.array(name), redactEnv: z.array(name) }),
   reporting: some({ mode: report, verbose: z.boolean() }),
   workflow: some({ ...patterns, discovery: some(patterns), maxDepth: positive, maxLoopRounds: positive }),
-  sharedAgents: some({ ...library, strictPromptTemplateVariables: z.boolean() }),
-  tools: some(library),
+  sharedAgents: some({ ...library, strictPromptTemplateVariables: z.boolean(), allowDynamicIds: z.boolean() }),
+  tools: some({ ...library, concurrency: positive }),
   profiles,
 });
 
-/** Keys that change something under ODW itself, and nothing here. */
-export function idleKeys({ providers = {}, tools }: Config): string[] {
-  const overrides = Object.entries(providers).flatMap(([owner, given]) =>
-    Object.keys(given ?? {}).flatMap((key) => (Object.hasOwn(provider.shape, key) ? [] : `providers.${owner}.${key}`)),
-  );
-  return tools?.concurrency === undefined ? overrides : [...overrides, "tools.concurrency"];
-}
-
 /** A run's `dialectOptions`: the flags that only this dialect has. */
 export const flags = z
-  .object({ config: name, profile: name, profiles: name, outDir: name, strict: z.boolean(), ...choices })
+  .object({
+    config: name,
+    profile: name,
+    profiles: name,
+    outDir: name,
+    strict: z.boolean(),
+    /** These are only recorded. `target` is the workflow as it was named. */
+    target: name,
+    report,
+    verbose: z.boolean(),
+    noCache: z.boolean(),
+    ...choices,
+  })
   .partial();
 
 export type Config = z.output<typeof config>;

@@ -22,12 +22,13 @@ import { detectDialect } from "../detect.js";
 import { readMetaLiteral } from "../meta.js";
 import { definitionNode, firstStatement, metaNode } from "../syntax.js";
 import { answersFor } from "./answers.js";
+import type { ArtifactFolder } from "./artifacts.js";
 import { type Checked, checkCalls, refuseEscapes } from "./checks.js";
-import { idleKeys } from "./config-schema.js";
 import { discover, discoverAll, type Library, resourceNamed } from "./discovery.js";
 import { OdwError } from "./errors.js";
 import type { OdwConfig } from "./prelude/base.js";
 import { GLOBALS, preludeCode } from "./prelude/code.js";
+import { idleKeys, ownProviders } from "./programs.js";
 import { loadProject, type Project, redactedBy, settingsOf } from "./project.js";
 import { providerOf } from "./routing.js";
 
@@ -76,15 +77,22 @@ function checkWorkflow(
 async function checkChildren(
   names: string[],
   known: { project: Project; library: Library },
-  seen: Set<string>,
+  above: string[],
+  seen: Set<string> = new Set(),
 ): Promise<void> {
   for (const name of names) {
+    if (above.includes(name))
+      throw new OdwError(
+        "WORKFLOW_VALIDATION_ERROR",
+        `workflows call each other in a cycle: ${[...above, name].join(" -> ")}`,
+      );
     if (seen.has(name)) continue;
     seen.add(name);
     const { file } = resourceNamed(known.library.workflow, name);
     const source = await asJavaScript({ file, text: readText(file, "the child workflow") });
     const { name: dialect, program } = detectDialect(source);
-    if (dialect === "odw" && program) await checkChildren(checkWorkflow(source, program, known).children, known, seen);
+    if (dialect === "odw" && program)
+      await checkChildren(checkWorkflow(source, program, known).children, known, [...above, name], seen);
   }
 }
 
@@ -104,6 +112,7 @@ function engineOptionsOf(project: Project): RunOptions {
   return {
     ...options,
     provider: providerOf(project, provider).provider,
+    providers: { ...ownProviders(project.config), ...options.providers },
     concurrency,
     maxAgentCalls,
     passEnv,
@@ -134,9 +143,11 @@ async function parse(
   if (!known) return parsed;
 
   const { library } = known;
-  await checkChildren(children, known, new Set([name]));
+  await checkChildren(children, known, [name]);
   const problems = Object.values(library).flatMap((found) => found.problems.map(({ message }) => message));
-  if (known.project.flags.strict && problems.length > 0) throw new OdwError("VALIDATION_FAILED", problems.join("\n"));
+  if (known.project.flags.strict && problems.length > 0)
+    throw new OdwError("WORKFLOW_DISCOVERY_FAILED", problems.join("\n"));
+  let folder: ArtifactFolder | undefined;
   const idle = idleKeys(known.project.config).join(", ");
   const namesWorkflows = /\bworkflow\s*\(/.test(source.text);
   // Tools import the files beside them.
@@ -156,7 +167,11 @@ async function parse(
       ...(idle ? [`these keys of the configuration have no effect here: ${idle}`] : []),
     ],
     facts: { settings: settingsOf(known.project) as JsonObject },
-    leave: async (ended) => (await import("./artifacts.js")).leaveArtifacts(ended),
+    async follow(runDir, run) {
+      folder = new (await import("./artifacts.js")).ArtifactFolder(runDir, run);
+      return folder;
+    },
+    leave: async (ended) => folder?.end(ended),
   };
 }
 
@@ -180,12 +195,24 @@ export const odw: Dialect = {
       cwd: header.workspace,
       artifactsDir,
       args: profile.args ?? {},
+      profile: project.profileFacts,
+      configPath: project.files.find((file) => !project.flags.profiles || !file.endsWith(project.flags.profiles)),
+      aliases: Object.fromEntries(project.aliases),
       context: profile.context ?? {},
       strictTemplates: sharedAgents?.strictPromptTemplateVariables ?? true,
     };
     const hasDefault = Boolean(asked.provider ?? profile.run?.provider ?? defaultProvider ?? asked.mock);
     const answer = answersFor(project, await discoverAll(project), {
-      onStart: () => context.dryRun || mkdirSync(artifactsDir, { recursive: true }),
+      onStart() {
+        try {
+          if (!context.dryRun) mkdirSync(artifactsDir, { recursive: true });
+        } catch (error) {
+          throw new OdwError(
+            "ARTIFACT_WRITE_FAILED",
+            `cannot make the run's folder ${artifactsDir}: ${messageOf(error)}`,
+          );
+        }
+      },
       onDefaultProvider: () =>
         hasDefault ||
         context.warn("no provider is set, so calls that name none go to mock: choose one with --provider"),

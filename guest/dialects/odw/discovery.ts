@@ -1,9 +1,11 @@
 import { realpathSync } from "node:fs";
-import { isAbsolute, join, posix, relative } from "node:path";
+import { join, relative, resolve } from "node:path";
+import picomatch from "picomatch";
 import { asJavaScript } from "../../isolate/javascript.js";
 import { parseSource, type Source, SourceError } from "../../isolate/source.js";
 import { messageOf } from "../../support/errors.js";
 import { filesBelow, isFile } from "../../support/files.js";
+import type { Json } from "../../support/index.js";
 import { isObject, type JsonObject } from "../../support/json.js";
 import { didYouMean } from "../../support/suggest.js";
 import { readText } from "../../support/text.js";
@@ -22,6 +24,8 @@ export interface Resource {
   description?: string;
   file: string;
   inputSchema?: JsonObject;
+  /** More of what it declares, for listings. */
+  details?: JsonObject;
 }
 
 export interface Discovery {
@@ -29,25 +33,17 @@ export interface Discovery {
   resources: Resource[];
   /** Every file that matched, with the modules that define nothing. */
   files: string[];
-  problems: { file: string; message: string }[];
+  problems: { file: string; code: string; message: string }[];
 }
 
 const SCRIPT = /(?<!\.d)\.([mc]?js|ts)$/;
 const FOLDERS = { workflow: "workflows", agent: ".open-dynamic-workflow/agents", tool: ".open-dynamic-workflow/tools" };
 const AGENT_ID = /^[a-z0-9][a-z0-9._-]*$/;
 
-function checked(pattern: string): string {
-  const path = posix.normalize(pattern.replaceAll("\\", "/"));
-  if (isAbsolute(path) || path.split("/").includes(".."))
-    throw new OdwError("SECURITY_POLICY_VIOLATION", `the pattern "${pattern}" leads out of the project`);
-  if (/[{}]/.test(path))
-    throw new OdwError("CONFIG_INVALID", `the pattern "${pattern}" has braces: only * and ** are known`);
-  return path;
-}
-
-function matcherOf(pattern: string): RegExp {
-  const WILDCARDS: Record<string, string> = { "**/": "(?:.*/)?", "**": ".*", "*": "[^/]*" };
-  return new RegExp(`^${pattern.replace(/\*\*\/|\*\*?|[^\w/]/g, (part) => WILDCARDS[part] ?? `\\${part}`)}$`);
+/** From the project's folder, or nothing for one that leads out of it. */
+function insideOf(root: string, pattern: string): string | undefined {
+  const path = relative(root, resolve(root, pattern.replaceAll("\\", "/")));
+  return path.split("/")[0] === ".." ? undefined : path || ".";
 }
 
 function patternsOf(
@@ -60,18 +56,19 @@ function patternsOf(
     type
   ];
   const include = (!folder && own?.include) || [`${folder ?? own?.dir ?? FOLDERS[type]}/**`];
-  return { include: include.map(checked), exclude: (own?.exclude ?? []).map(checked) };
+  return { include, exclude: own?.exclude ?? [] };
 }
 
 export function filesOf(project: Project, root: string, type: ResourceType, folder?: string): string[] {
   const { include, exclude } = patternsOf(project, type, folder);
-  const excluded = exclude.map(matcherOf);
-  const files = include.flatMap((pattern) => {
-    const base = join(root, pattern.replace(/[^/]*\*.*/, ""));
-    const matcher = matcherOf(pattern);
-    return (isFile(base) ? [base] : filesBelow(base, SCRIPT)).filter((file) => matcher.test(relative(root, file)));
+  const inside = (patterns: string[]): string[] => patterns.flatMap((pattern) => insideOf(root, pattern) ?? []);
+  const isExcluded = picomatch(inside(exclude), { dot: true });
+  const files = inside(include).flatMap((pattern) => {
+    const base = join(root, picomatch.scan(pattern).base);
+    const matches = picomatch(pattern, { dot: true });
+    return (isFile(base) ? [base] : filesBelow(base, SCRIPT)).filter((file) => matches(relative(root, file)));
   });
-  return [...new Set(files)].filter((file) => !excluded.some((matcher) => matcher.test(relative(root, file))));
+  return [...new Set(files)].filter((file) => !isExcluded(relative(root, file)));
 }
 
 export function describeScript(
@@ -92,8 +89,15 @@ export function describeScript(
         : "meta.name must be text";
     throw SourceError.at(source, node, rule);
   }
+  const detailOf = (key: string): [string, Json | undefined] => [
+    key,
+    literalIfAny(source, propertyOf(node, key), { constants }),
+  ];
   return {
     name,
+    details: Object.fromEntries(
+      (type === "workflow" ? ["phases", "version", "tags"] : ["metadata"]).map(detailOf),
+    ) as JsonObject,
     description: typeof description === "string" ? description : undefined,
     inputSchema: isObject(inputSchema) ? inputSchema : undefined,
   };
@@ -101,10 +105,17 @@ export function describeScript(
 
 async function read(file: string, root: string, type: ResourceType): Promise<Resource[]> {
   if (relative(realpathSync(root), realpathSync(file)).startsWith("../"))
-    throw new Error(`${file} is a link that leads out of the project`);
+    throw new OdwError("CONFIG_PATH_SYMLINK_ESCAPE", `${file} is a link that leads out of the project`);
   if (type === "tool") {
     const tools = [...(await readTools([file])).values()];
-    return tools.map(({ id, description, inputSchema }) => ({ type, file, name: id, description, inputSchema }));
+    return tools.map(({ id, description, inputSchema, outputSchema, defaultTimeoutMs }) => ({
+      type,
+      file,
+      name: id,
+      description,
+      inputSchema,
+      details: { outputSchema, defaultTimeoutMs } as JsonObject,
+    }));
   }
   const described = describeScript(await asJavaScript({ file, text: readText(file, `the ${type}`) }), type);
   return described ? [{ type, file, ...described }] : [];
@@ -113,17 +124,30 @@ async function read(file: string, root: string, type: ResourceType): Promise<Res
 /** Reads what a project defines, and runs none of it. What an earlier root has hides the same name in a later one. */
 export async function discover(project: Project, type: ResourceType, folder?: string): Promise<Discovery> {
   const found: Discovery = { type, resources: [], files: [], problems: [] };
+  for (const pattern of Object.values(patternsOf(project, type, folder)).flat())
+    if (!project.roots.some((root) => insideOf(root, pattern)))
+      found.problems.push({
+        file: pattern,
+        code: "CONFIG_PATH_OUTSIDE_WORKSPACE",
+        message: `the pattern "${pattern}" leads out of the project, and is not used`,
+      });
   for (const root of new Set(project.roots)) {
     const hidden = new Set(found.resources.map(({ name }) => name));
     for (const file of filesOf(project, root, type, folder)) {
       try {
         const resources = (await read(file, root, type)).filter(({ name }) => !hidden.has(name));
         const twin = found.resources.find(({ name }) => name === resources[0]?.name);
-        if (twin) found.problems.push({ file, message: twinsMessage(twin, file) });
+        if (twin)
+          found.problems.push({
+            file,
+            code: type === "workflow" ? "WORKFLOW_DUPLICATE_NAME" : `${type.toUpperCase()}_DUPLICATE_ID`,
+            message: twinsMessage(twin, file),
+          });
         found.resources.push(...resources);
         found.files.push(file);
       } catch (error) {
-        found.problems.push({ file, message: messageOf(error) });
+        const usual = type === "workflow" ? "WORKFLOW_METADATA_INVALID" : `${type.toUpperCase()}_DEFINITION_INVALID`;
+        found.problems.push({ file, code: error instanceof OdwError ? error.code : usual, message: messageOf(error) });
       }
     }
   }
@@ -133,7 +157,7 @@ export async function discover(project: Project, type: ResourceType, folder?: st
       : (project.config[type === "tool" ? "tools" : "sharedAgents"]?.maxDefinitions ?? 100);
   if (found.resources.length > most)
     throw new OdwError(
-      "VALIDATION_FAILED",
+      "WORKFLOW_VALIDATION_ERROR",
       `the project has ${found.resources.length} ${type}s, and maxDefinitions is ${most}`,
     );
   return found;
@@ -142,11 +166,15 @@ export async function discover(project: Project, type: ResourceType, folder?: st
 const twinsMessage = ({ type, name, file }: Resource, other: string): string =>
   `two ${type}s are named "${name}": ${file} and ${other}`;
 
-const NOT_FOUND = { workflow: "WORKFLOW_NOT_FOUND", agent: "SHARED_AGENT_NOT_FOUND", tool: "TOOL_NOT_FOUND" };
+const NOT_FOUND = {
+  workflow: "WORKFLOW_DEFINITION_NOT_FOUND",
+  agent: "SHARED_AGENT_NOT_FOUND",
+  tool: "TOOL_DEFINITION_NOT_FOUND",
+};
 
 export function resourceNamed({ type, resources, problems }: Discovery, name: string): Resource {
   const [resource, twin] = resources.filter((one) => one.name === name);
-  if (resource && twin) throw new OdwError("VALIDATION_FAILED", twinsMessage(resource, twin.file));
+  if (resource && twin) throw new OdwError("WORKFLOW_VALIDATION_ERROR", twinsMessage(resource, twin.file));
   if (resource) return resource;
   const hint = didYouMean(
     name,

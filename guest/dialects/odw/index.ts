@@ -1,5 +1,7 @@
+export { errorOf, objectOf } from "./agent-events.js";
 export { discover, discoverAll, type ResourceType } from "./discovery.js";
 export { exitCodeOf, OdwError } from "./errors.js";
+export { programOf } from "./programs.js";
 export { CONFIG_FILE, loadProject, type Settings, settingsOf } from "./project.js";
-export { programOf, providerOf } from "./routing.js";
-export { errorOf, Story } from "./story.js";
+export { providerOf } from "./routing.js";
+export { type OdwEvent, Story } from "./story.js";

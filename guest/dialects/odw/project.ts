@@ -3,12 +3,14 @@ import * as z from "zod";
 import { providerNamed } from "../../providers/registry.js";
 import { messageOf } from "../../support/errors.js";
 import { isFile } from "../../support/files.js";
+import { canonicalJson, sha256 } from "../../support/index.js";
 import { isObject } from "../../support/json.js";
 import { didYouMean } from "../../support/suggest.js";
 import { readYaml } from "../../support/yaml.js";
 import type { RunOptions } from "../../workflow/options.js";
 import * as schemas from "./config-schema.js";
 import { OdwError } from "./errors.js";
+import { ownProviders } from "./programs.js";
 
 export const CONFIG_FILE = ".open-dynamic-workflow/config.yaml";
 
@@ -20,12 +22,15 @@ export interface Project {
   config: schemas.Config;
   flags: schemas.Flags;
   profile: schemas.Profile;
+  profileFacts?: { selected: string; source: string; profilesPath?: string; hash: string };
   /** Each with what it extends laid under it. */
   aliases: Map<string, schemas.Choice>;
   options: RunOptions;
 }
 
-const invalid = (message: string): OdwError => new OdwError("CONFIG_INVALID", message);
+const invalid = (message: string): OdwError => new OdwError("CONFIG_VALIDATION_ERROR", message);
+
+const badAlias = (kind: string, message: string): OdwError => new OdwError(`PROVIDER_ALIAS_${kind}`, message);
 
 function readChecked<T>(file: string, schema: z.ZodType<T>): T {
   const { document, lines: lineCounter, mistakes } = readYaml(file, "the configuration");
@@ -44,7 +49,9 @@ function readChecked<T>(file: string, schema: z.ZodType<T>): T {
     const node = document.getIn(path, true) as { range?: number[] } | undefined;
     return `${at(node?.range?.[0])}: ${z.core.toDotPath(path) || "the file"}: ${message}`;
   });
-  throw invalid(lines.join("\n"));
+  const [part] = error.issues[0]?.path ?? [];
+  if (part === "providerAliases") throw badAlias("INVALID_DEFINITION", lines.join("\n"));
+  throw new OdwError(part === "profiles" ? "PROFILE_VALIDATION_ERROR" : "CONFIG_VALIDATION_ERROR", lines.join("\n"));
 }
 
 /** Maps are merged key by key, and everything else is replaced. */
@@ -55,7 +62,11 @@ function overlaid<T>(under: T, over: T): T {
 }
 
 function profileNamed(name: string, all: Record<string, schemas.Profile>, via: string[] = []): schemas.Profile {
-  if (via.includes(name)) throw invalid(`profiles extend each other in a circle: ${[...via, name].join(" -> ")}`);
+  if (via.includes(name))
+    throw new OdwError(
+      "PROFILE_VALIDATION_ERROR",
+      `profiles extend each other in a circle: ${[...via, name].join(" -> ")}`,
+    );
   const own = Object.hasOwn(all, name) && all[name];
   if (!own)
     throw new OdwError("PROFILE_NOT_FOUND", `there is no profile "${name}".${didYouMean(name, Object.keys(all))}`);
@@ -66,18 +77,26 @@ function profileNamed(name: string, all: Record<string, schemas.Profile>, via: s
 function aliasNamed(name: string, config: schemas.Config, via: string[] = []): schemas.Choice {
   const { providerAliases: all = {}, providerAliasMaxDepth: most = 8 } = config;
   const chain = [...via, name].join(" -> ");
-  if (via.includes(name)) throw invalid(`provider aliases extend each other in a circle: ${chain}`);
-  if (via.length >= most) throw invalid(`provider aliases are more than ${most} deep: ${chain}`);
-  if (providerNamed(name)) throw invalid(`the provider alias "${name}" has the name of a provider`);
+  if (via.includes(name)) throw badAlias("CYCLE_DETECTED", `provider aliases extend each other in a circle: ${chain}`);
+  if (via.length >= most) throw badAlias("MAX_DEPTH_EXCEEDED", `provider aliases are more than ${most} deep: ${chain}`);
+  if (providerNamed(name, ownProviders(config)))
+    throw badAlias("NAMESPACE_CONFLICT", `the provider alias "${name}" has the name of a provider`);
   const entry = Object.hasOwn(all, name) && all[name];
-  if (!entry) throw invalid(`the provider alias "${via.at(-1)}" extends "${name}", which does not exist`);
+  if (!entry)
+    throw badAlias("PARENT_NOT_FOUND", `the provider alias "${via.at(-1)}" extends "${name}", which does not exist`);
   const { extends: parentName, ...own } = entry;
   const parent = parentName === undefined ? {} : aliasNamed(parentName, config, [...via, name]);
   if (own.provider && parent.provider && own.provider !== parent.provider)
-    throw invalid(`the provider alias "${name}" cannot change the provider of "${parentName}"`);
+    throw badAlias(
+      "PROVIDER_REPLACEMENT",
+      `the provider alias "${name}" cannot change the provider of "${parentName}"`,
+    );
   const alias = overlaid(parent, own);
-  if (!providerNamed(alias.provider ?? ""))
-    throw invalid(`the provider alias "${name}" must name a provider, not ${JSON.stringify(alias.provider ?? null)}`);
+  if (!providerNamed(alias.provider ?? "", ownProviders(config)))
+    throw badAlias(
+      alias.provider ? "PROVIDER_NOT_FOUND" : "PROVIDER_REQUIRED",
+      `the provider alias "${name}" must name a provider, not ${JSON.stringify(alias.provider ?? null)}`,
+    );
   return alias;
 }
 
@@ -85,20 +104,36 @@ export function loadProject({ roots, options }: { roots: string[]; options: RunO
   const { data: flags, error } = schemas.flags.safeParse(options.dialectOptions ?? {});
   if (error) throw invalid(z.prettifyError(error));
   const found = (path: string): string | undefined => roots.map((root) => resolve(root, path)).find(isFile);
-  const named = (path: string | undefined): string | undefined => {
-    if (path && !found(path)) throw invalid(`there is no configuration file ${resolve(roots.at(-1) ?? "", path)}`);
+  const named = (path: string | undefined, code: string): string | undefined => {
+    if (path && !found(path))
+      throw new OdwError(code, `there is no configuration file ${resolve(roots.at(-1) ?? "", path)}`);
     return path && found(path);
   };
 
-  const [configFile, profilesFile] = [named(flags.config) ?? found(CONFIG_FILE), named(flags.profiles)];
+  const [configFile, profilesFile] = [
+    named(flags.config, "CONFIG_VALIDATION_ERROR") ?? found(CONFIG_FILE),
+    named(flags.profiles, "PROFILE_FILE_NOT_FOUND"),
+  ];
   const config = configFile ? readChecked(configFile, schemas.config) : {};
   const more = profilesFile ? readChecked(profilesFile, z.object({ profiles: schemas.profiles })).profiles : {};
+  const profile = flags.profile ? profileNamed(flags.profile, { ...config.profiles, ...more }) : {};
+  const isIn = (all: object = {}): boolean => Object.hasOwn(all, flags.profile ?? "");
+  const source = isIn(more) ? (isIn(config.profiles) ? "external-override" : "external") : "config";
   return {
     roots,
     files: [configFile, profilesFile].flatMap((file) => file ?? []),
     config,
     flags,
-    profile: flags.profile ? profileNamed(flags.profile, { ...config.profiles, ...more }) : {},
+    profile,
+    profileFacts:
+      flags.profile === undefined
+        ? undefined
+        : {
+            selected: flags.profile,
+            source,
+            profilesPath: isIn(more) ? flags.profiles : undefined,
+            hash: sha256(canonicalJson(profile)),
+          },
     aliases: new Map(Object.keys(config.providerAliases ?? {}).map((name) => [name, aliasNamed(name, config)])),
     options,
   };
@@ -125,9 +160,12 @@ export function settingsOf({ config, flags, profile, options }: Project) {
     timeoutMs: flags.timeoutMs ?? run.timeoutMs ?? config.timeoutMs ?? 900_000,
     maxAgentCalls: options.maxAgentCalls ?? run.maxAgentCalls ?? config.maxAgentCalls ?? undefined,
     failFast: options.failFast ?? run.failFast ?? config.failFast ?? false,
-    report: run.report ?? config.reporting?.mode ?? "pretty",
+    report: flags.report ?? run.report ?? config.reporting?.mode ?? "pretty",
     outDir: flags.outDir ?? profile.outDir ?? config.outDir ?? ".open-dynamic-workflow/runs",
+    outDirSource: flags.outDir ? "cli" : profile.outDir ? "profile" : config.outDir ? "config" : "built-in-default",
+    verbose: flags.verbose ?? config.reporting?.verbose ?? false,
     profile: flags.profile,
+    toolConcurrency: config.tools?.concurrency ?? 4,
     maxDepth: config.workflow?.maxDepth ?? 8,
     maxLoopRounds: config.workflow?.maxLoopRounds ?? 20,
     passEnv: [...(config.security?.passEnv ?? []), ...(options.passEnv ?? [])],

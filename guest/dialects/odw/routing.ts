@@ -4,11 +4,12 @@ import * as z from "zod";
 import type { MockReply } from "../../providers/provider.js";
 import { MOCK, providerNamed, unknownProviderMessage } from "../../providers/registry.js";
 import { schemaCheck } from "../../providers/schema/check.js";
-import type { ProgramSettings } from "../../providers/settings.js";
 import type { JsonObject } from "../../support/json.js";
 import type { AgentTraits } from "../../workflow/calls/agent.js";
 import { type Choice, choice, type MockResponse } from "./config-schema.js";
 import { OdwError } from "./errors.js";
+import { permissions } from "./literals.js";
+import { ownProviders, programOf } from "./programs.js";
 import { type Project, settingsOf } from "./project.js";
 
 const agentCall = z.object({
@@ -19,20 +20,12 @@ const agentCall = z.object({
   structuredOutput: z
     .object({ transport: z.enum(["auto", "prompt", "validate-only", "native"]).optional() })
     .optional(),
-  permissions: z.strictObject({ mode: z.literal("dangerously-full-access") }).optional(),
+  permissions: permissions.optional(),
   cwd: z.string().optional(),
   metadata: z.record(z.string(), z.json()).optional(),
 });
 
-/** The arguments that its own configurations spell out. Our adapters pass their own, which these would contradict. */
-const USUAL_ARGS: Record<string, RegExp> = {
-  codex: /^--(json|ephemeral)$/,
-  gemini: /^(--output-format(=.*)?|json|--approval-mode(=.*)?|plan)$/,
-  copilot: /^(-s|--no-ask-user|--no-auto-update|--output-format(=.*)?|json)$/,
-  opencode: /^(--format(=.*)?|json)$/,
-  pi: /^(--mode(=.*)?|json)$/,
-  cursor: /^(--output-format(=.*)?|json|--trust)$/,
-};
+const SOURCES = ["agent", "provider-alias", "cli", "cli", "provider-config", "global-config"];
 const NO_EFFORTS = ["gemini", "copilot", "antigravity", "cursor"];
 
 /** One call as the engine takes it, and what its envelope needs. */
@@ -41,6 +34,15 @@ export interface Routed {
   traits: AgentTraits;
   maxAttempts?: number;
   providerSelection: { requestedProvider: string; providerAlias?: string; provider: string };
+  /** For its events and its folder. */
+  choices: {
+    model?: string | null;
+    thinkingEffort?: string;
+    modelResolutionSource: string;
+    thinkingEffortResolutionSource: string;
+    providerAliasChain?: string[];
+    requestedProviderSource: string;
+  };
   /** What a configured mock says that it printed. */
   process?: Pick<MockResponse, "stdout" | "stderr" | "exitCode">;
 }
@@ -48,22 +50,21 @@ export interface Routed {
 /** The provider behind a name, which may be an alias. */
 export function providerOf(project: Project, name: string): { provider: string; alias?: Choice } {
   const alias = project.aliases.get(name);
+  const providers = { ...ownProviders(project.config), ...project.options.providers };
   const known = {
-    ...project.options.providers,
+    ...providers,
     ...Object.fromEntries([...project.aliases.keys()].map((one) => [one, {}])),
   };
-  const provider = providerNamed(alias?.provider ?? name, project.options.providers);
+  const provider = providerNamed(alias?.provider ?? name, providers);
   if (!provider) throw new OdwError("PROVIDER_UNAVAILABLE", unknownProviderMessage(name, known));
   return { provider, alias };
 }
 
-export function programOf({ config }: Project, provider: string): ProgramSettings | undefined {
-  const { command, args, modelArg, promptMode } = config.providers?.[provider] ?? {};
-  if (provider === MOCK || (!command && !args)) return undefined;
-  const own = args?.filter((arg) => !USUAL_ARGS[provider]?.test(arg));
-  // The subcommand alone is no setting, and would keep models from being checked.
-  const given = own?.length === 1 && /^(exec|run)$/.test(own[0] ?? "") ? undefined : own;
-  return { command, args: given, promptMode, modelFlag: modelArg ? modelArg.flag : undefined };
+function chainOf({ config }: Project, name: string | undefined): string[] {
+  const parentOf = (one: string): string | undefined => config.providerAliases?.[one]?.extends;
+  const chain: string[] = [];
+  for (let at = name; at !== undefined; at = parentOf(at)) chain.unshift(at);
+  return chain;
 }
 
 /** `layers` go from the weakest to the strongest. `false` switches off all that is below it. */
@@ -87,11 +88,11 @@ export function routeCall(project: Project, given: unknown): Routed {
   const { data: call, error } = agentCall.safeParse(given);
   if (error) {
     const problems = error.issues.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`);
-    throw new OdwError("INVALID_ARGUMENT", `agent(): ${problems.join("; ")}`);
+    throw new OdwError("INVALID_DSL_CALL", `agent(): ${problems.join("; ")}`);
   }
   // A program that cannot start there would be taken for a missing one.
   if (call.cwd && !existsSync(resolve(project.roots.at(-1) ?? "", call.cwd)))
-    throw new OdwError("INVALID_ARGUMENT", `agent(): cwd: there is no folder ${call.cwd}`);
+    throw new OdwError("INVALID_DSL_CALL", `agent(): cwd: there is no folder ${call.cwd}`);
   const { config, flags, profile, options } = project;
   const requestedProvider = call.provider ?? settingsOf(project).provider;
   const { provider, alias } = providerOf(project, requestedProvider);
@@ -106,20 +107,39 @@ export function routeCall(project: Project, given: unknown): Routed {
       timeoutMs: options.callTimeoutMs || flags.timeoutMs,
     },
     profile.run ?? {},
-    { model: own.defaultModel ?? undefined, thinkingEffort: own.defaultThinkingEffort, timeoutMs: own.timeoutMs },
+    {
+      model: own.defaultModel ?? undefined,
+      thinkingEffort: own.defaultThinkingEffort ?? own.thinking,
+      timeoutMs: own.timeoutMs,
+    },
     { model: config.defaultModel, timeoutMs: config.timeoutMs ?? 900_000, retry: config.retry },
   ];
   const chosen = <Key extends keyof Choice>(key: Key): Choice[Key] =>
     layers.find((layer) => layer[key] !== undefined)?.[key];
 
   const variant = provider === "opencode" ? call.metadata?.opencodeVariant : undefined;
-  const effort = typeof variant === "string" ? variant : chosen("thinkingEffort");
+  if (typeof variant === "string" && call.thinkingEffort)
+    throw new OdwError(
+      "THINKING_EFFORT_CONFLICT",
+      "agent(): give thinkingEffort or metadata.opencodeVariant, and not both",
+    );
+  const effort = typeof variant === "string" ? variant : (chosen("thinkingEffort") ?? own.defaultVariant);
+  const sourceOf = (key: keyof Choice): string | undefined =>
+    SOURCES[layers.findIndex((layer) => layer[key] !== undefined)];
+  if (own.modelArg === false && chosen("model"))
+    throw new OdwError(
+      "MODEL_NOT_SUPPORTED",
+      `agent(): ${provider} has modelArg: false, and so cannot be given a model`,
+    );
   const lacksEffort =
     NO_EFFORTS.includes(provider) ||
     (provider === "codex" && effort === "xhigh") ||
     (effort === "off" && !["pi", "opencode", MOCK].includes(provider));
   if (effort && lacksEffort)
-    throw new OdwError("INVALID_ARGUMENT", `agent(): ${provider} has no thinkingEffort "${effort}"`);
+    throw new OdwError(
+      NO_EFFORTS.includes(provider) ? "THINKING_EFFORT_NOT_SUPPORTED" : "THINKING_EFFORT_VALUE_UNSUPPORTED",
+      `agent(): ${provider} has no thinkingEffort "${effort}"`,
+    );
 
   const schema = call.schema as JsonObject | undefined;
   if (schema) schemaCheck(schema);
@@ -143,7 +163,12 @@ export function routeCall(project: Project, given: unknown): Routed {
     },
     traits: {
       effort,
-      program: options.mock ? undefined : programOf(project, provider),
+      program: options.mock
+        ? undefined
+        : programOf(project, provider, {
+            isUnrestricted: Boolean(call.permissions),
+            agent: call.metadata?.opencodeAgent,
+          }),
       replySchema: schema,
       repairs: 0,
       retryPolicy,
@@ -151,6 +176,21 @@ export function routeCall(project: Project, given: unknown): Routed {
       mockReply: response && mockReplyOf(response),
     },
     maxAttempts,
+    choices: {
+      model: chosen("model"),
+      thinkingEffort: effort,
+      modelResolutionSource: sourceOf("model") ?? "provider-default",
+      thinkingEffortResolutionSource:
+        sourceOf("thinkingEffort")?.replace("provider-config", "provider-default") ?? "provider-cli-default",
+      providerAliasChain: alias && chainOf(project, requestedProvider),
+      requestedProviderSource: call.provider
+        ? "agent"
+        : (options.provider ?? profile.run?.provider)
+          ? "cli"
+          : config.defaultProvider
+            ? "globalConfig"
+            : "builtIn",
+    },
     providerSelection: { requestedProvider, providerAlias: alias && requestedProvider, provider },
     process: response && { stdout: response.stdout, stderr: response.stderr, exitCode: response.exitCode },
   };

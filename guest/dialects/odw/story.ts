@@ -1,8 +1,9 @@
-import type { Failure, JournalEvent, RunHeader } from "../../journal/events.js";
-import type { RunState } from "../../journal/fold.js";
-import { loadValue } from "../../journal/values.js";
-import { isObject, type Json, type JsonObject } from "../../support/json.js";
-import { isoTime } from "../ended-run.js";
+import { relative } from "node:path";
+import { isAgentCall, type JournalEvent, loadValue, type RunHeader, type RunState } from "../../journal/index.js";
+import type { Json, JsonObject } from "../../support/index.js";
+import { optionsOf } from "../../workflow/index.js";
+import { isoTime } from "../run-folder.js";
+import { AgentTeller, errorOf, objectOf, type Told } from "./agent-events.js";
 
 export interface OdwEvent {
   schemaVersion: "open-dynamic-workflow.event.v1";
@@ -14,128 +15,195 @@ export interface OdwEvent {
 }
 
 const STATUSES = { completed: "succeeded", failed: "failed", aborted: "cancelled" };
-const CODES: Record<string, string> = { "call-cap": "RUN_LIMIT_EXCEEDED", aborted: "USER_CANCELLED" };
-
-export const errorOf = ({ name = "Error", message, code, stack }: Failure): JsonObject =>
-  ({ name, message, code: CODES[code ?? ""] ?? code, stack }) as JsonObject;
+/** The events by which things end, of the kinds that a report lists. */
+const ENDING = /^(pipeline|workflow\.invocation|loop|tool)\.(completed|failed|timed_out|cancelled|max_rounds)$/;
 
 /** A run as Open Dynamic Workflow tells it, made from the journal's events as they come. */
 export class Story {
-  readonly events: OdwEvent[] = [];
+  /** The prelude's first note. Until that, there is nothing to tell. */
+  resolved?: JsonObject;
+  /** By the key of their calls. */
+  readonly agents = new Map<Json | undefined, AgentTeller>();
+  /** The one that the latest note was about. */
+  lastAgent?: AgentTeller;
   /** Notes that are no events: the result, and the context as it ended. */
   private readonly kept: Record<string, JsonObject | undefined> = {};
-  private readonly agentIds = new Map<Json | undefined, Json | undefined>();
+  private readonly endings: Record<string, JsonObject[]> = {
+    agent: [],
+    pipeline: [],
+    "workflow.invocation": [],
+    loop: [],
+    tool: [],
+  };
+  private readonly items = new Map<Json | undefined, Json[]>();
   private ending?: JournalEvent & { type: "run_ended" };
+  private count = 0;
 
   constructor(
     private readonly runDir: string,
     private readonly run: RunState,
   ) {}
 
-  take(event: JournalEvent): OdwEvent | undefined {
-    const [type, payload] = this.tell(event) ?? [];
-    if (!type) return undefined;
-    const told: OdwEvent = {
-      schemaVersion: "open-dynamic-workflow.event.v1",
-      runId: this.run.header?.runId ?? "",
-      sequence: this.events.length + 1,
-      timestamp: isoTime(event.at),
-      type,
-      payload: payload as JsonObject,
-    };
-    this.events.push(told);
-    return told;
+  take(event: JournalEvent): OdwEvent[] {
+    return this.tell(event).map(([type, given]) => {
+      const payload = given as JsonObject;
+      this.endings[ENDING.exec(type)?.[1] ?? ""]?.push(payload);
+      const { runId } = this.header;
+      return {
+        schemaVersion: "open-dynamic-workflow.event.v1",
+        runId,
+        sequence: ++this.count,
+        timestamp: isoTime(event.at),
+        type,
+        payload,
+      };
+    });
   }
 
-  payloads(type: RegExp): JsonObject[] {
-    return this.events.filter((event) => type.test(event.type)).map(({ payload }) => payload);
+  get header(): RunHeader {
+    return this.run.header as RunHeader;
   }
 
-  /** The payloads of the events by which things of one kind ended. */
-  ended(kind: string): JsonObject[] {
-    return this.payloads(new RegExp(`^${kind}\\.(completed|failed|timed_out|cancelled|skipped)$`));
+  /** The workflow, and how it was named. */
+  get identity() {
+    const { file = "", workspace } = this.header;
+    const name = this.run.meta?.name;
+    const requestedTarget = String(optionsOf(this.header).dialectOptions?.target ?? file);
+    const targetKind = requestedTarget === name ? "workflow-name" : "workflow-file";
+    return { name, file: relative(workspace, file), requestedTarget, targetKind };
   }
 
   report(): JsonObject {
-    const { header, meta, startedAt, calls } = this.run;
-    const [resolved = {}] = this.payloads(/^workflow\.resolved$/);
-    const { artifactsDir } = resolved;
-    const { concurrency, profile, maxAgentCalls } = isObject(resolved.settings)
-      ? resolved.settings
-      : ({} as JsonObject);
-    const { runId, file } = header as RunHeader;
-    const { status = "failed", error, at = this.run.lastEventAt } = this.ending ?? {};
-    const tools = this.ended("tool");
-    const agentCallsStarted = calls
-      .filter(({ description }) => description.kind === "agent")
-      .reduce((sum, call) => sum + call.attempts, 0);
+    const { meta, startedAt, lastEventAt } = this.run;
+    const { artifactsDir, settings, profile, meta: declared = meta } = this.resolved ?? {};
+    const { status = "failed", error, at = lastEventAt } = this.ending ?? {};
+    const { agent, pipeline, loop, tool, "workflow.invocation": workflows } = this.endings;
     return {
       schemaVersion: "open-dynamic-workflow.report.v1",
-      runId,
+      runId: this.header.runId,
       status: STATUSES[status],
-      meta: resolved.meta ?? meta,
-      workflow: { name: meta?.name, file },
+      meta: declared,
+      workflow: this.identity,
       result: this.kept.result?.result,
       error: error && errorOf(error),
-      agents: this.ended("agent").map(({ result }) => result),
-      pipelines: this.ended("pipeline"),
-      workflows: this.ended("workflow\\.invocation"),
-      loops: this.ended("loop"),
-      tools: tools.length > 0 ? tools : undefined,
-      limitSummary: maxAgentCalls && {
-        limits: { maxAgentCalls },
-        agentCallsStarted,
-        exceeded: error?.code === "call-cap",
+      agents: agent,
+      pipelines: pipeline,
+      workflows,
+      loops: loop,
+      tools: tool?.length ? tool : undefined,
+      limitSummary: this.limitSummary(),
+      profile,
+      context: {
+        values: {},
+        ...this.kept.context,
+        rootFinalArtifact: "context/root-final.json",
+        summaryArtifact: "context/summary.json",
       },
-      profile: profile && { name: profile },
-      context: this.kept.context ?? { values: {} },
-      concurrency,
+      concurrency: objectOf(settings).concurrency,
       startedAt: isoTime(startedAt),
       finishedAt: isoTime(at),
       durationMs: at - startedAt,
       artifactsDir,
       reportPath: artifactsDir && `${artifactsDir}/report.json`,
       eventsPath: artifactsDir && `${artifactsDir}/events.jsonl`,
-    } as JsonObject;
+    } as unknown as JsonObject;
   }
 
-  private tell(event: JournalEvent): [type: string, payload: object] | undefined {
+  private limitSummary(): object | undefined {
+    const { maxAgentCalls } = objectOf(this.resolved?.settings);
+    const agentCalls = this.run.calls.filter(isAgentCall).reduce((sum, call) => sum + call.attempts, 0);
+    const exceeded = this.ending?.error?.code === "call-cap";
+    return maxAgentCalls
+      ? { limits: { maxAgentCalls }, agentCalls, agentCallsStarted: agentCalls, exceeded }
+      : undefined;
+  }
+
+  private root(): object {
+    const { runId } = this.header;
+    return {
+      workflowInvocationId: runId,
+      workflowName: this.run.meta?.name,
+      depth: 0,
+      startedAt: isoTime(this.run.startedAt),
+      artifactPath: `workflows/${runId}`,
+    };
+  }
+
+  private tell(event: JournalEvent): Told[] {
+    if (event.type === "note") return this.noted(event.kind, objectOf(loadValue(this.runDir, event.value)));
+    if (event.type === "run_ended") return this.ended(event);
+    if (!this.resolved) return [];
+    if (event.type === "phase") return [["phase.started", { name: event.title }]];
+    if (event.type === "log")
+      return event.level ? [["workflow.log", { message: event.message, level: event.level }]] : [];
     const call = "index" in event ? this.run.calls[event.index - 1] : undefined;
-    const agentId = this.agentIds.get(call?.description.key);
-    if (call && !agentId) return undefined;
-    switch (event.type) {
-      case "note": {
-        const value = loadValue(this.runDir, event.value);
-        if (!isObject(value)) return undefined;
-        if (event.kind === "agent.queued") this.agentIds.set(value.key, value.agentId);
-        if (event.kind === "result" || event.kind === "context") this.kept[event.kind] = value;
-        return event.kind.includes(".") ? [event.kind, value] : undefined;
-      }
-      case "script_loaded":
-        return ["workflow.started", { meta: event.meta }];
-      case "phase":
-        return ["phase.started", { name: event.title }];
-      case "log":
-        return event.level && ["workflow.log", { message: event.message, level: event.level }];
-      case "call_started":
-        return ["agent.started", { agentId, provider: call?.description.provider, model: call?.description.model }];
-      case "call_activity":
-        return ["agent.output", { agentId, stream: "stdout", data: event.activity.text }];
-      case "call_retrying":
-        return ["agent.retry.scheduled", { agentId, error: errorOf(event.error) }];
-      case "call_reused":
-        return ["agent.cache_hit", { agentId, previousRunId: call?.result?.origin.runId }];
-      case "run_ended": {
-        this.ending = event;
-        const payload = {
-          status: STATUSES[event.status],
-          durationMs: event.at - this.run.startedAt,
-          error: event.error && errorOf(event.error),
-        };
-        return [`workflow.${event.status === "aborted" ? "cancelled" : event.status}`, payload];
-      }
-      default:
-        return undefined;
+    if (call?.description.kind === "tool" && event.type === "call_reused")
+      return [
+        [
+          "tool.cache_hit",
+          { label: call.description.label, sequence: call.index, previousRunId: call.result?.origin.runId },
+        ],
+      ];
+    return (call && this.agents.get(call.description.key)?.take(event, call)) ?? [];
+  }
+
+  private noted(kind: string, value: JsonObject): Told[] {
+    if (kind === "workflow.resolved") return this.started(value);
+    if (kind === "agent.queued") {
+      const agent = new AgentTeller(value, this.header.workspace);
+      this.agents.set(value.key, agent);
+      this.lastAgent = agent;
+      return agent.queued();
     }
+    const agent = kind.startsWith("agent.") && this.agents.get(value.key);
+    if (agent) {
+      this.lastAgent = agent;
+      const told = agent.ended(kind, objectOf(value.result));
+      this.endings.agent?.push(agent.result ?? {});
+      return told;
+    }
+    if (!kind.includes(".")) this.kept[kind] = value;
+    if (!kind.startsWith("pipeline.")) return kind.includes(".") ? [[kind, value]] : [];
+    const results = this.items.get(value.pipelineId) ?? [];
+    this.items.set(value.pipelineId, results);
+    if (value.result) results.push(value.result);
+    return [[kind, ENDING.test(kind) ? { ...value, results } : { ...objectOf(value.result), ...value }]];
+  }
+
+  private started(resolved: JsonObject): Told[] {
+    this.resolved = resolved;
+    const { meta, artifactsDir, profile, args } = resolved;
+    const { name, file, ...target } = this.identity;
+    const discoverySource = target.targetKind === "workflow-name" ? "list-discovery" : "file-path";
+    const { file: workflowFile, workspace: cwd } = this.header;
+    return [
+      ...(profile ? [["profile.resolved", { profile }] as Told] : []),
+      [
+        "workflow.resolved",
+        { ...target, workflowName: name, workflowFile, workflowFileRelative: file, discoverySource },
+      ],
+      ["workflow.started", { meta, cwd, artifactsDir }],
+      ["workflow.invocation.started", { ...this.root(), args }],
+    ];
+  }
+
+  private ended(event: JournalEvent & { type: "run_ended" }): Told[] {
+    this.ending = event;
+    const how = event.status === "aborted" ? "cancelled" : event.status;
+    const { result } = this.kept.result ?? {};
+    const outcome = {
+      status: STATUSES[event.status],
+      durationMs: event.at - this.run.startedAt,
+      error: event.error && errorOf(event.error),
+    };
+    const late = event.error?.code === "WORKFLOW_TIMEOUT" && { status: "timed_out" };
+    const root: Told = [
+      `workflow.invocation.${late ? late.status : how}`,
+      { ...this.root(), ...outcome, ...late, output: result, finishedAt: isoTime(event.at) },
+    ];
+    return [
+      ...(this.resolved ? [root] : []),
+      [`workflow.${how}`, { ...outcome, result, limitSummary: this.limitSummary() }],
+    ];
   }
 }

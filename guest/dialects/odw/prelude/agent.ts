@@ -61,10 +61,10 @@ export function makeAgent(base: Base, moduleGlobals: object) {
   const direct = async (call: Call, here: Place): Promise<object> => {
     const { prompt, ...rest } = call;
     if (typeof prompt !== "string" || !prompt.trim()) misuse("agent(): the prompt must be text that is not blank");
-    const { idFor, onCall, gates, stops } = ambientOf(here);
+    const { idFor, onCall, gates, stops, pipeline, sharedAgentId } = ambientOf(here);
     const named = idFor?.(call) ?? call.id;
     const id = named ?? uuid();
-    const { options, traits, maxAttempts, providerSelection, process } = ask({
+    const { options, traits, maxAttempts, providerSelection, choices, process } = ask({
       what: "route",
       call: { ...rest, id } as object,
     });
@@ -72,7 +72,12 @@ export function makeAgent(base: Base, moduleGlobals: object) {
     const key = `${here.scope.path}/agent:${kernel.count("agent key")}`;
     const artifacts = artifactsOf(id);
     onCall?.("agent", id);
-    kernel.note("agent.queued", { agentId: id, label, provider: providerSelection.provider, key });
+    const origin = { ...pipeline, sharedAgentId, sharedAgentSource: sharedAgentId && "registry" };
+    const transport = schema && (call.structuredOutput?.transport ?? "auto");
+    kernel.note("agent.queued", {
+      ...{ agentId: id, label, key, prompt, schema, transport, permissions, origin, maxAttempts, cwd: call.cwd },
+      ...{ ...providerSelection, ...choices, dir: artifacts.dir },
+    });
 
     let facts: Partial<CallFacts> = {};
     const onFacts = (known: CallFacts): void => {
@@ -136,9 +141,12 @@ export function makeAgent(base: Base, moduleGlobals: object) {
       },
       "the envelope",
     ) as JsonObject;
-    kernel.note(`agent.${failure ? status : "completed"}`, { agentId: id, key, schema, result: envelope });
+    kernel.note(`agent.${failure ? status : "completed"}`, { agentId: id, key, result: envelope });
     if (config.settings.failFast && !run.aborted && (status === "failed" || status === "timed_out")) {
-      run.failure = coded("WORKFLOW_FAILED", `the agent ${id} failed: ${last?.message}`);
+      run.failure = coded(
+        status === "timed_out" ? "PROCESS_TIMEOUT" : "PROVIDER_PROCESS_FAILED",
+        `the agent ${id} failed: ${last?.message}`,
+      );
       base.abort(run, { ...here, scope: { ...here.scope, path: "root" } });
     }
     return envelope;
@@ -162,7 +170,7 @@ export function makeAgent(base: Base, moduleGlobals: object) {
   const shared = async (call: Call, here: Place): Promise<unknown> => {
     const { name } = ask({ what: "find", type: "agent", name: `${call.definition}` });
     const { script, stops, pipeline } = ambientOf(here);
-    const place = base.openNamed(here, `shared:${name}`);
+    const place = base.withAmbient(base.openNamed(here, `shared:${name}`), { sharedAgentId: name });
     const exported = {} as { value: SharedAgent };
     const globals = { ...moduleGlobals, __exported: exported, defineAgent: (given: unknown) => given };
     await kernel.within(place, () => kernel.include({ type: "agent", name }, globals, script as LoadedScript));

@@ -15,6 +15,10 @@ export type OdwConfig = {
   args: JsonObject;
   context: JsonObject;
   strictTemplates: boolean;
+  /** These three are only recorded. */
+  profile?: object;
+  configPath?: string;
+  aliases: object;
 };
 
 export type Gate = <T>(task: () => Promise<T>) => Promise<T>;
@@ -35,6 +39,7 @@ export interface Ambient {
   /** Told of each call, by kind and id. */
   onCall?(kind: string, id: string): void;
   pipeline?: object;
+  sharedAgentId?: string;
 }
 
 export interface OdwFailure {
@@ -55,7 +60,7 @@ export function makeBase(kernel: Kernel, config: OdwConfig, ask: Ask) {
   });
   const coded = (code: string, message: string): Error => Object.assign(new Error(message), { code });
   const misuse = (message: string): never => {
-    throw coded("INVALID_ARGUMENT", message);
+    throw coded("INVALID_DSL_CALL", message);
   };
   /** With `failFast`, the first agent that failed. */
   const run: { aborted: boolean; failure?: Error } = { aborted: false };
@@ -166,7 +171,11 @@ export function makeBase(kernel: Kernel, config: OdwConfig, ask: Ask) {
       if (typeof message !== "string") misuse("log(): the message must be text");
       const copied: Json | undefined = kernel.copy(data, "what was logged");
       kernel.log(copied === undefined ? `${message}` : `${message} ${JSON.stringify(copied)}`);
-      kernel.note("workflow.log", { message, data: copied });
+      kernel.note("workflow.log", {
+        message,
+        data: copied,
+        workflowInvocationId: ambientOf(kernel.here()).invocationId,
+      });
     },
     sleep: async (ms: number): Promise<void> => void (await kernel.call("sleep", { ms }, {})),
   };

@@ -47,7 +47,7 @@ export function makeContext({ kernel, config, coded, ambientOf, withAmbient }: B
     const next = replaced(values);
     if (bytesOf(next) > MAX_TOTAL_BYTES) refuse("SIZE_LIMIT_EXCEEDED", "it would be larger than 1 MB in all");
     values = next;
-    kernel.note(`context.${operation}`, { path: parts.join(".") });
+    kernel.note(`context.path.${operation}`, { path: parts.join(".") });
   };
   const given = (value: unknown): Json => {
     const copied = copy(value);

@@ -84,7 +84,7 @@ export function makePipeline(base: Base, agent: unknown, lanes: typeof inLanes) 
       label,
       strategy,
       itemCount: items.length,
-      stageNames: stages.map(({ name }) => name),
+      stages: stages.map(({ name }) => name),
     });
 
     const runStage = async (item: Item, stageIndex: number): Promise<void> => {
@@ -129,7 +129,11 @@ export function makePipeline(base: Base, agent: unknown, lanes: typeof inLanes) 
       const record = { stageName: stage.name, stageIndex, ...outcome, ...timed(), childAgentIds };
       item.stages.push(record);
       if (outcome.status !== "skipped")
-        kernel.note(`pipeline.stage.${outcome.error ? "failed" : "completed"}`, { ...about, status: outcome.status });
+        kernel.note(`pipeline.stage.${outcome.error ? "failed" : "completed"}`, {
+          ...about,
+          ...record,
+          value: undefined,
+        });
       if (stageIndex < stages.length - 1) return;
 
       const result = {
@@ -172,6 +176,8 @@ export function makePipeline(base: Base, agent: unknown, lanes: typeof inLanes) 
       strategy,
       status,
       ...counts,
+      stageNames: stages.map(({ name }) => name),
+      artifactPath: `pipelines/${pipelineId}/pipeline.json`,
       ...elapsed(),
     });
     return options.preserveOrder === false && strategy !== "stage-barrier"

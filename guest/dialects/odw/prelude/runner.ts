@@ -54,8 +54,8 @@ export function makeRunner(base: Base, { globals, context, settled }: Parts): Sc
       begin(meta) {
         if (!isRoot) return;
         base.ask({ what: "start" });
-        kernel.note("workflow.resolved", { meta, artifactsDir, settings, args });
-        if (settings.profile) kernel.note("profile.resolved", { name: settings.profile });
+        const { profile, configPath, aliases } = config;
+        kernel.note("workflow.resolved", { meta, artifactsDir, settings, args, profile, configPath, aliases });
       },
     };
     const play = async (): Promise<unknown> => {

@@ -12,6 +12,7 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
   const { kernel, config, ask, coded, misuse, ambientOf, withAmbient } = base;
   const counts = { tool: 0, workflow: 0 };
   const toolIds = new Set<string>();
+  const toolGate = base.gate(config.settings.toolConcurrency);
   const lenient: Kernel = {
     ...kernel,
     // Here a wrong argument is an error that the script can catch.
@@ -57,6 +58,7 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
     const workflowInvocationId = `workflow-${++counts.workflow}`;
     const about = { workflowName: name, workflowInvocationId };
     const names = [...outer.names, name];
+    const lineage = { parentWorkflowInvocationId: outer.invocationId, depth: outer.names.length };
     const place = withAmbient(base.openNamed(here, "child"), {
       names,
       invocationId: workflowInvocationId,
@@ -66,7 +68,7 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
     outer.onCall?.("workflow", workflowInvocationId);
     kernel.note("workflow.invocation.started", {
       ...about,
-      parentWorkflowInvocationId: outer.invocationId,
+      ...lineage,
       args,
       metadata,
     });
@@ -88,7 +90,10 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
         kernel.child({ type: "workflow", name }, args, outer.script as LoadedScript),
       );
       if (output === undefined)
-        throw coded("WORKFLOW_FAILED", `the workflow ${name} has no result: end it with export default`);
+        throw coded(
+          "WORKFLOW_RESULT_SERIALIZATION_FAILED",
+          `the workflow ${name} has no result: end it with export default`,
+        );
       outcome = { status: "succeeded", output };
     } catch (error) {
       thrown = error;
@@ -102,7 +107,7 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
     }
     kernel.join(here, place);
     const result = { ...about, ...outcome, ...elapsed(), artifactPath: `workflows/${workflowInvocationId}` };
-    kernel.note(`workflow.invocation.${outcome.error ? outcome.status : "completed"}`, result);
+    kernel.note(`workflow.invocation.${outcome.error ? outcome.status : "completed"}`, { ...result, ...lineage });
     if (outcome.error && (failureMode === "throw" || outcome.status === "cancelled")) throw thrown;
     if (outcome.error) kernel.branchFailed(place, thrown);
     return failureMode === "throw" ? outcome.output : result;
@@ -121,14 +126,26 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
     const here = kernel.here();
     ambientOf(here).onCall?.("tool", id);
     const elapsed = base.stopwatch(here);
-    kernel.note("tool.started", { toolCallId: id, definition, args, metadata });
-    const settled = (await runTool({ ...call, id, failureMode: "settled" })) as JsonObject & {
+    const about = {
+      toolCallId: id,
+      definition,
+      label: call.label,
+      metadata,
+      workflowInvocationId: ambientOf(here).invocationId,
+      artifactPath: `tools/${id}`,
+    };
+    kernel.note("tool.queued", { ...about, args });
+    const start = (): Promise<unknown> => {
+      kernel.note("tool.started", about);
+      return kernel.within(here, () => runTool({ ...call, id, failureMode: "settled" }));
+    };
+    const settled = (await toolGate(start)) as JsonObject & {
       error?: { code: string; message: string };
     };
     const { error, status } = settled;
     if (error && status === "cancelled") error.code = "TOOL_CANCELLED";
     const result = { ...elapsed(), ...settled, artifactPath: `tools/${id}` };
-    kernel.note(`tool.${error ? status : "completed"}`, result);
+    kernel.note(`tool.${error ? status : "completed"}`, { ...about, ...result });
     if (failureMode === "settled") return result;
     if (error) throw coded(error.code, error.message);
     return settled.value;
@@ -149,7 +166,14 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
       const { loopId, roundNumber, agentId } = context;
       if (roundNumber === 1)
         kernel.note("loop.started", { loopId, label, initialState, maxRounds: options?.maxRounds });
-      kernel.note("loop.round.started", { loopId, roundNumber, inputState: state });
+      const round = {
+        loopId,
+        label,
+        roundNumber,
+        roundIndex: roundNumber - 1,
+        roundId: `${loopId}:round-${roundNumber}`,
+      };
+      kernel.note("loop.round.started", { ...round, inputState: state });
       const here = kernel.here();
       const { stops: outerStops, invocationId } = ambientOf(here);
       roundStop = context.signal;
@@ -176,11 +200,11 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
       const members = { signal: base.signalOf(stops), agent, workflow, tool: oneTool, log: base.log };
       try {
         const result = await kernel.within(place, async () => run(state, { ...context, ...members }));
-        kernel.note("loop.round.completed", { loopId, roundNumber, result, nestedCalls });
+        kernel.note("loop.round.completed", { ...round, status: "completed", result, nestedCalls });
         return result;
       } catch (error) {
         thrown = error;
-        kernel.note("loop.round.failed", { loopId, roundNumber, error: base.failureOf(error), nestedCalls });
+        kernel.note("loop.round.failed", { ...round, status: "failed", error: base.failureOf(error), nestedCalls });
         throw error;
       }
     };
@@ -198,7 +222,11 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
     if (roundStop.aborted) base.abort(roundStop);
     const result = { ...settled, artifacts: { dir: `loops/${settled.loopId}` } };
     const { error, status } = result;
-    kernel.note(`loop.${error ? (status === "max_rounds" ? "failed" : status) : "completed"}`, result);
+    kernel.note(`loop.${error ? status : "completed"}`, {
+      ...result,
+      maxRounds: options?.maxRounds,
+      artifactPath: result.artifacts.dir,
+    });
     if (settles) return result;
     if (error) throw (status === "failed" && thrown) || coded(error.code, error.message);
     return result.finalState;
