@@ -230,3 +230,21 @@ test.skipIf(!hasTmux || !hasChromium)(
     await until((await call("workflow_resume", { runId })).runId, { status: "completed" });
   },
 );
+
+test("a client that can ask the person is asked, and the model's word is not taken", async () => {
+  const w = world({ "flow.js": `${META}await shell("true"); return approve("Ship?");` });
+  const [asked, answers] = [[], ["deny", "once", undefined, "no"]];
+  const person = ({ message }) => {
+    const answer = answers[asked.push(message) - 1];
+    return answer ? { action: "accept", content: { answer } } : { action: "decline" };
+  };
+  const { run, call, until } = await connect(w, { person });
+  await expect(run({ args: { id: 2 ** 60 } })).rejects.toThrow("pass it as text");
+  expect(await run({ approval: "always" })).toMatchObject({ cancelled: true });
+  const { runId } = await run();
+  await until(runId, { waitingFor: "answer" });
+  expect(await call("workflow_approve", { runId, answer: "yes" })).toMatchObject({ cancelled: true });
+  await call("workflow_approve", { runId, answer: "yes" });
+  await until(runId, { report: { text: "false" } });
+  expect(asked).toEqual([...Array(2).fill(expect.stringContaining("runs shell commands")), "Ship?", "Ship?"]);
+});

@@ -78,8 +78,7 @@ test("a compose file's secrets stay out of config, jobs' logs and runs", async (
   const w = world({ "flow.js": META + FLOW }, { ONE: TOKEN, TWO: PEM });
   const script = `function main() {
     const { output } = scheduler.shell('printf %s "$MY_TOKEN" | head -c 4; sleep 0.1; printf %s "$MY_TOKEN" | tail -c +5');
-    scheduler.log(output);
-    return output;
+    scheduler.log(output); return [output, output.length];
   }`;
   standIn(w, tell);
   const env = {
@@ -97,7 +96,7 @@ test("a compose file's secrets stay out of config, jobs' logs and runs", async (
   const shell = await w.json(["scheduler", "invoke", "script"]);
 
   const { result, runId } = JSON.parse(flow.result_json);
-  expect([result, shell.result_json]).toEqual([MASKED, '"[REDACTED]"']);
+  expect([result, shell.result_json]).toEqual([MASKED, `["[REDACTED]",${TOKEN.length}]`]);
   expect(JSON.stringify([flow, shell])).not.toMatch(LEAK);
   for (const view of [
     ["config"],
@@ -121,4 +120,23 @@ test("--pass-env holds back other variables, and a sandbox's list of their value
   );
   const { result } = await w.run('return agent("hello")', "--pass-env", "WANT*,STAND_IN_DIR");
   expect(result).toBe("OPENAI_API_KEY,WANTED");
+});
+
+test("a script decides by true values, and so does its resume after the secret has changed", async () => {
+  const w = world({}, { DB_PASSWORD: "hunter2" });
+  const agents = standIn(w, () => ({ hunter2: "hunter2" }));
+  const body = `const [[key, value]] = Object.entries(await agent("which?", { schema: { type: "object" } }));
+    const said = await shell("echo $DB_PASSWORD; exit 1", { rejectOnFailure: true }).catch(({ message }) => message.slice(-7));
+    return { lengths: [key, value, args].map(({ length }) => length), isTrue: said === value, value };`;
+  const first = await w.run(body, "--redact-env", "*_PASSWORD", "--allow-shell", "--args", '"hunter2"');
+  expect(first.result).toEqual({ lengths: [7, 7, 7], isTrue: true, value: "[REDACTED]" });
+  expect(await filesWithSecrets(w, w.home)).toBe("");
+  const resumed = await w.json(["workflow", "resume", first.runId], { env: { DB_PASSWORD: "another" } });
+  expect([resumed.result.lengths, agents.take()]).toEqual([[7, 7, 7], ["which?"]]);
+});
+
+test("an Open Dynamic Workflow run stores its args masked", async () => {
+  const w = world({ "flow.js": `${META}export default args.word.length;` }, { MY_TOKEN: "hunter2" });
+  expect((await w.json(["workflow", "run", "flow.js", "--arg", "word=hunter2"])).result).toBe(7);
+  expect(await filesWithSecrets(w, w.home, w.dir)).toBe("");
 });

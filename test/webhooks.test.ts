@@ -1,4 +1,5 @@
 import { createHmac } from "node:crypto";
+import examples from "@octokit/webhooks-examples" with { type: "json" };
 import { expect, test } from "vitest";
 import { deployed } from "./rigs/scheduled.js";
 
@@ -103,4 +104,31 @@ test("over TCP, all but webhooks and /healthz needs the daemon's token", async (
     });
   expect(await remote("daemon-token")).toMatchObject({ exitCode: 0, stdout: "far" });
   expect(await remote("wrong")).toMatchObject({ exitCode: 3, stderr: expect.stringContaining("token") });
+});
+
+test("GitHub's deliveries are taken as a form or as JSON, and its ping starts no job", async () => {
+  const w = await listening({ github: { signature_secret: "s" } });
+  const exampleOf = (event) => examples.find(({ name }) => name === event).examples[0];
+  const deliver = async (event, isForm) => {
+    const payload = JSON.stringify(exampleOf(event));
+    const body = isForm ? `${new URLSearchParams({ payload })}` : payload;
+    const { status } = await w.post("webhook.github", body, {
+      "x-hub-signature-256": `sha256=${createHmac("sha256", "s").update(body).digest("hex")}`,
+      "x-github-event": event,
+      "x-github-delivery": crypto.randomUUID(),
+      ...(isForm && { "content-type": "application/x-www-form-urlencoded" }),
+    });
+    return status;
+  };
+  const statuses = [
+    await deliver("ping", true),
+    await deliver("ping"),
+    await deliver("pull_request", true),
+    await deliver("push"),
+  ];
+  expect(statuses).toEqual([200, 200, 202, 202]);
+  const jobs = await w.jobsAre(["succeeded", "succeeded"]);
+  expect(jobs.map(({ result_json }) => JSON.parse(result_json).payload.body)).toEqual(
+    ["pull_request", "push"].map(exampleOf),
+  );
 });

@@ -4,6 +4,7 @@ import { agentOf } from "../../daemon/compose/deployment.js";
 import { UserError } from "../../guest/support/index.js";
 import { api } from "../link/client.js";
 import { daemon } from "../link/connection.js";
+import { dockerOfUser } from "../link/docker.js";
 import type { GlobalOptions } from "../support/command.js";
 import { onRun, repeated } from "../support/command.js";
 import { formatSize, print, printJson, table } from "../support/print.js";
@@ -60,8 +61,6 @@ export function addImageCommands(program: Command): void {
   );
 }
 
-const dockerHost = process.env.DOCKER_HOST || undefined;
-
 export interface BuildOptions extends GlobalOptions {
   tag?: string[];
   dockerfile?: string;
@@ -73,7 +72,7 @@ export interface BuildOptions extends GlobalOptions {
 }
 
 export async function build(names: string[], options: BuildOptions): Promise<void> {
-  const { project, settings, guestArgs } = await upRequestOf(options);
+  const { project, settings, guestArgs, userEnv } = await upRequestOf(options);
   const all = Object.entries(project.spec.agents).flatMap(([name, agent]) => (agent.build ? name : []));
   const agents = names.length > 0 ? names : all;
   if (agents.length === 0) throw new UserError(`no agent of ${project.spec.name} has a build`);
@@ -95,7 +94,7 @@ export async function build(names: string[], options: BuildOptions): Promise<voi
     return { agent_name: name, tags: tagsOf(agent) };
   });
   const { changed } = await withBuildOutput(options, (onLine) =>
-    daemon().follow(api.images.build.$post, { json: { project, settings, guestArgs, agents } }, onLine),
+    daemon().follow(api.images.build.$post, { json: { project, settings, guestArgs, userEnv, agents } }, onLine),
   );
   if (options.json) printJson({ images, changed });
   else for (const { tags } of images) print(`${tags.join(", ")} is up to date`);
@@ -121,7 +120,7 @@ export async function pull(name: string | undefined, options: ImageOptions): Pro
   await withBuildOutput(options, (onLine) =>
     daemon().follow(
       api.images.pull.$post,
-      { json: { dockerHost, names, guestArgs, platform: options.platform } },
+      { json: { ...dockerOfUser(), names, guestArgs, platform: options.platform } },
       onLine,
     ),
   );
@@ -140,7 +139,9 @@ async function imagesToPull(options: GlobalOptions): Promise<{ names: string[]; 
 export async function list({ all, query = "", json }: ImageOptions): Promise<void> {
   const matches = ({ id, tags }: { id: string; tags: string[] }): boolean =>
     [id, ...tags].some((text) => text.includes(query));
-  const images = (await daemon().ask(api.images.list.$post, { json: { dockerHost, all } })).images.filter(matches);
+  const images = (await daemon().ask(api.images.list.$post, { json: { ...dockerOfUser(), all } })).images.filter(
+    matches,
+  );
   if (json) return printJson({ images });
   print(
     table(images, {
@@ -154,12 +155,12 @@ export async function list({ all, query = "", json }: ImageOptions): Promise<voi
 
 export async function remove(name: string, { force, pruneChildren, json }: ImageOptions): Promise<void> {
   const reply = await daemon().ask(api.images.remove.$post, {
-    json: { dockerHost, names: [name], force, pruneChildren },
+    json: { ...dockerOfUser(), names: [name], force, pruneChildren },
   });
   if (json) printJson(reply);
   else print(`removed image ${name}`);
 }
 
 export async function inspect(name: string): Promise<void> {
-  printJson(await daemon().ask(api.images.inspect.$post, { json: { dockerHost, names: [name] } }));
+  printJson(await daemon().ask(api.images.inspect.$post, { json: { ...dockerOfUser(), names: [name] } }));
 }

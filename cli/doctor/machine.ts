@@ -2,6 +2,7 @@ import { accessSync, constants, existsSync, statfsSync, statSync } from "node:fs
 import { dirname } from "node:path";
 import { GUEST_REPOSITORY, providersArgument } from "../../daemon/compose/agent-image.js";
 import { DockerEngine, dockerMessage } from "../../daemon/sandbox/docker/engine.js";
+import { dockerHostIn } from "../../daemon/support/docker-config.js";
 import { homePath, MB, messageOf, shellQuote } from "../../guest/support/index.js";
 import { type Finding, lacking } from "./finding.js";
 
@@ -57,7 +58,7 @@ export async function checkDocker(
   let version: string;
   try {
     // dockerode takes a signal here, though its types do not say so.
-    engine = new DockerEngine(process.env.DOCKER_HOST || undefined);
+    engine = new DockerEngine(dockerHostIn());
     version = (
       await engine.ask((docker) =>
         docker.version(...([{ abortSignal: AbortSignal.timeout(ENGINE_WAIT_MS) }] as unknown as [])),

@@ -19,7 +19,7 @@ export function inspect({ home, store }: Services, deployment: Deployment, query
     agent() {
       const agent = resolveAgent(deployment, reference);
       const [latest] = store.jobs.list({ project, agent, kinds: LISTED_KINDS, limit: 1 });
-      const running = store.sandboxes.of(project).filter((row) => row.agent === agent && row.status === "running");
+      const running = store.sandboxes.runningIn(project).filter((row) => row.agent === agent);
       return {
         project: projectView(deployment),
         agent: agentView(deployment, agent),

@@ -57,7 +57,12 @@ export function resolveAgent({ name: project, spec }: Deployment, reference: str
 }
 
 export function resolveSandbox(store: Store, project: string, reference: string): SandboxRow {
-  const sandboxes = store.sandboxes.of(project).map((row) => ({ name: shortId(row.id), id: row.id, row }));
+  const near = store.sandboxes.startingWith(project, reference.toLowerCase());
+  const sandboxes = (near.length > 0 ? near : store.sandboxes.page({ project, limit: 20 })).map((row) => ({
+    name: shortId(row.id),
+    id: row.id,
+    row,
+  }));
   return resolve("sandbox", reference.toLowerCase(), sandboxes).row;
 }
 
@@ -89,12 +94,12 @@ export function firstOf<T>(complaint: string, ...readings: (() => T)[]): T {
 
 export function resolveJobFilter(store: Store, deployment: Deployment, query: JobQuery): JobFilter {
   const { name: project } = deployment;
-  const status = query.status?.toLowerCase();
+  const status = query.status?.toLowerCase() || undefined;
   if (status && !JOB_STATUSES.some((known) => known === status)) {
     throw new UserError(`a status is one of ${JOB_STATUSES.join(", ")}.${didYouMean(status, JOB_STATUSES)}`);
   }
-  const agent = query.scheduler && resolveScheduler(deployment, query.scheduler);
-  let triggerId = query.trigger;
+  const agent = query.scheduler ? resolveScheduler(deployment, query.scheduler) : undefined;
+  let triggerId = query.trigger || undefined;
   // The exact id of a trigger that is gone still finds its history.
   if (triggerId && store.jobs.list({ project, agent, triggerId, limit: 1 }).length === 0)
     triggerId = resolveTrigger(deployment, agent, triggerId).trigger.id;
@@ -103,7 +108,7 @@ export function resolveJobFilter(store: Store, deployment: Deployment, query: Jo
     agent,
     triggerId,
     status,
-    limit: query.limit,
+
     jobId: query.run && resolveJob(store, project, query.run).id,
   };
 }

@@ -18,12 +18,19 @@ export const shutdownRequest = z.object({ keepJobs: z.boolean().optional() });
 
 export const stopRequest = z.object({ reason: z.string().max(1000) });
 
-export const jobQuery = z.object({
+/** The newest `limit` that are older than `before`, which is an earlier reply's `next_before`. */
+const pageQuery = z.object({
+  limit: z.coerce.number().int().min(0).max(1000).optional(),
+  before: z.string().min(1).optional(),
+});
+
+export const sandboxQuery = pageQuery.extend({ status: z.string().optional() });
+
+export const jobQuery = pageQuery.extend({
   scheduler: z.string().optional(),
   trigger: z.string().optional(),
   run: z.string().optional(),
   status: z.string().optional(),
-  limit: z.coerce.number().int().min(0).optional(),
 });
 export type JobQuery = z.output<typeof jobQuery>;
 
@@ -59,7 +66,7 @@ export const pruneRequest = z.object({
   force: z.boolean().optional(),
 });
 
-export const transcriptQuery = z.object({
+export const transcriptQuery = pageQuery.extend({
   /** An agent, a job or a sandbox. */
   any: z.string().optional(),
   agent: z.string().optional(),
@@ -81,6 +88,7 @@ export const imageRequest = z.object({
   dockerHost: z.string().optional(),
   names: z.array(z.string()).default([]),
   guestArgs: texts.default({}),
+  userEnv: texts.optional(),
   platform: z.string().optional(),
   all: z.boolean().optional(),
   force: z.boolean().optional(),

@@ -75,3 +75,15 @@ export function streamed<Progress>(context: Context, logger: Logger) {
     }) as Lines<Progress, Result>;
   };
 }
+
+const USUAL_PAGE = 100;
+
+/** One page of a listing, newest first. `read` is given how many rows to read. */
+export function pageOf<Row extends { id: string | number }>(
+  { limit = USUAL_PAGE }: { limit?: number },
+  read: (limit: number) => Row[],
+): { rows: Row[]; next_before?: string } {
+  const all = read(limit + 1);
+  const rows = all.slice(0, limit);
+  return { rows, next_before: all.length > limit ? rows.at(-1)?.id.toString() : undefined };
+}

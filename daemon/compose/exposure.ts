@@ -21,6 +21,8 @@ export function passedThrough(spec: ComposeSpec, agent: AgentSpec): string[] {
 /** What a sandbox can reach beside the gateway. A change in it replaces the container. */
 export interface SandboxAccess {
   network: "open" | "none" | "allow";
+  /** An open network reaches link-local addresses too. */
+  linkLocal?: boolean;
   passthrough: string[];
   /** `name` is the path below the home. A mount holds on to one `inode`, also after a new login has replaced the file. */
   logins: { name: string; source: string; inode: number }[];
@@ -36,7 +38,7 @@ export function sandboxAccessOf(spec: ComposeSpec, agent: AgentSpec): SandboxAcc
       const found = statSync(source, { throwIfNoEntry: false });
       return found?.isFile() ? [{ name, source, inode: found.ino }] : [];
     });
-  return { network: typeof network === "object" ? "allow" : network, passthrough, logins };
+  return { network: typeof network === "object" ? "allow" : network, linkLocal: agent.link_local, passthrough, logins };
 }
 
 /** One sentence for each provider of each agent that is passed through. */

@@ -154,6 +154,7 @@ const agent = section(
     model: text.optional(),
     credentials: credentials.optional(),
     network: network.optional(),
+    link_local: flag.optional(),
     budget: budget.optional(),
     system_prompt: text
       .refine((value) => Buffer.byteLength(JSON.stringify(value)) <= MAX_SYSTEM_PROMPT_BYTES, "is longer than 100 KB")

@@ -1,6 +1,9 @@
+import { existsSync, readFileSync } from "node:fs";
 import { canonicalJson, isInside, plural } from "../../guest/support/index.js";
+import { driverOf } from "../compose/agent-image.js";
 import type { Deployment } from "../compose/deployment.js";
 import { isArmed } from "../compose/deployment.js";
+import type { AgentSpec } from "../compose/schema.js";
 import { channelId, channelName } from "../notify/deliver.js";
 import { mountsOf } from "../sandbox/volumes.js";
 import { hasUnit } from "../support/service-unit.js";
@@ -31,6 +34,12 @@ export function operationWarnings(
     const stuck = error && after.spec.notify?.find((one) => channelId(one) === channel);
     if (stuck) warnings.push(`${plural(count, "message")} could not be sent to ${channelName(stuck)} so far: ${error}`);
   }
+  const isCutOff = (agent: AgentSpec): boolean =>
+    driverOf(agent, after.settings) === "docker" && (agent.network ?? "open") === "open" && !agent.link_local;
+  if (Object.values(after.spec.agents).some(isCutOff) && hasOnlyLinkLocalDns())
+    warnings.push(
+      'this machine\'s DNS server has a link-local address, which sandboxes do not reach: if names do not resolve there, give Docker another with "dns" in its daemon.json',
+    );
   const sticky = store.sandboxes.of(after.name).filter(({ policy }) => policy === "sticky");
   for (const [name, agent] of Object.entries(after.spec.agents)) {
     const [was, is] = [before?.spec.agents[name], agent].map((one) => canonicalJson(one?.workspace ?? null));
@@ -44,4 +53,11 @@ export function operationWarnings(
     }
   }
   return warnings;
+}
+
+/** Docker looks behind systemd's stub, as this does. */
+function hasOnlyLinkLocalDns(): boolean {
+  const file = ["/run/systemd/resolve/resolv.conf", "/etc/resolv.conf"].find(existsSync);
+  const servers = file ? readFileSync(file, "utf8").match(/^nameserver\s+\S+/gm) : null;
+  return servers?.every((line) => /\s169\.254\./.test(line)) ?? false;
 }

@@ -31,6 +31,8 @@ export const upRequest = z.object({
   credentials: texts,
   /** Build arguments for the default guest image. */
   guestArgs: texts,
+  /** The command's environment, for Docker's credential helpers. It is not stored. */
+  userEnv: texts.optional(),
 });
 export type UpRequest = z.output<typeof upRequest>;
 
@@ -61,9 +63,7 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
     timeLimitsIn(process.env); // A mistake in the daemon's own shows here, where somebody reads it.
     await prepareEquipment(services, definition);
     const notes = new Set<string>();
-    const imagesChanged = await prepareImages(services, definition, request.guestArgs, progress, (line) =>
-      notes.add(line),
-    );
+    const imagesChanged = await prepareImages(services, definition, request, progress, (line) => notes.add(line));
 
     const before = store.projects.find(name);
     store.db.transaction(() => {
@@ -100,7 +100,7 @@ async function prepareEquipment({ home, drivers }: Services, definition: Definit
 async function prepareImages(
   { drivers }: Services,
   { spec, settings, file }: Definition,
-  guestArgs: Record<string, string>,
+  { guestArgs, userEnv }: UpRequest,
   progress: (line: string) => void,
   note: (line: string) => void,
 ): Promise<boolean> {
@@ -110,6 +110,7 @@ async function prepareImages(
   const providers = agents.map((agent) => providerOf(spec, agent));
   const images = new Images(
     (await drivers.docker(settings.dockerHost ?? null)).engine,
+    userEnv,
     guestArgs,
     progress,
     providers,

@@ -89,7 +89,13 @@ export class Sandboxes {
 
   /** A project's sandboxes, with the status that their drivers report now. */
   async list(project: string): Promise<SandboxRow[]> {
-    const rows = this.store.sandboxes.of(project).filter((row) => row.status === "running");
+    await this.checkRunning(project);
+    return this.store.sandboxes.of(project);
+  }
+
+  /** Marks as failed those that the store has as running, and their drivers do not. */
+  async checkRunning(project: string): Promise<void> {
+    const rows = this.store.sandboxes.runningIn(project).filter(({ id }) => !this.channels.get(id)?.supervisor.isOpen);
     for (const site of sitesOf(rows)) {
       const instances = await (await this.drivers.at(site)).list(project);
       const running = new Set(instances.filter((instance) => instance.running).map((instance) => instance.sandboxId));
@@ -99,7 +105,6 @@ export class Sandboxes {
           this.store.sandboxes.setStatus(row.id, "failed");
       }
     }
-    return this.store.sandboxes.of(project);
   }
 
   /** Returns whether it did. `when` is asked at a moment when no job can be taking the sandbox. */
@@ -166,8 +171,8 @@ export class Sandboxes {
   }
 
   async anySupervisorOf(project: string, agent: string): Promise<SupervisorClient | undefined> {
-    for (const row of this.store.sandboxes.of(project)) {
-      const found = row.agent === agent && row.status === "running" && (await this.rejoin(row.id));
+    for (const row of this.store.sandboxes.runningIn(project)) {
+      const found = row.agent === agent && (await this.rejoin(row.id));
       if (found && "supervisor" in found) return found.supervisor;
     }
     return undefined;

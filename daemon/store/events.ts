@@ -1,4 +1,5 @@
 import type { Database } from "./database.js";
+import { where } from "./where.js";
 
 export interface EventRow {
   sequence: number;
@@ -36,9 +37,13 @@ export interface EventFilter {
   limit: number;
 }
 
-const MATCHES = `(:project IS NULL OR project = :project) AND (:source IS NULL OR source = :source)
-  AND (:topic IS NULL OR topic = :topic) AND (:correlation_id IS NULL OR correlation_id = :correlation_id)
-  AND sequence > coalesce(:after_sequence, 0)`;
+const CLAUSES = {
+  project: "project = :project",
+  source: "source = :source",
+  topic: "topic = :topic",
+  correlation_id: "correlation_id = :correlation_id",
+  after_sequence: "sequence > :after_sequence",
+};
 
 export class EventStore {
   constructor(private readonly db: Database) {}
@@ -67,13 +72,14 @@ export class EventStore {
     total: number;
   } {
     const bound = { project, source, topic, correlation_id, after_sequence, offset, limit };
+    const matches = where(bound, CLAUSES);
     const order = after_sequence === undefined ? "DESC" : "ASC";
     return {
       rows: this.db.all(
-        `SELECT * FROM events WHERE ${MATCHES} ORDER BY sequence ${order} LIMIT :limit OFFSET :offset`,
+        `SELECT * FROM events WHERE ${matches} ORDER BY sequence ${order} LIMIT :limit OFFSET :offset`,
         bound,
       ),
-      total: this.db.get<{ count: number }>(`SELECT count(*) AS count FROM events WHERE ${MATCHES}`, bound)?.count ?? 0,
+      total: this.db.get<{ count: number }>(`SELECT count(*) AS count FROM events WHERE ${matches}`, bound)?.count ?? 0,
     };
   }
 }

@@ -1,4 +1,5 @@
 import type { Database } from "./database.js";
+import { where } from "./where.js";
 
 export const JOB_STATUSES = ["queued", "running", "succeeded", "failed", "canceled", "skipped"] as const;
 export type JobStatus = (typeof JOB_STATUSES)[number];
@@ -105,26 +106,19 @@ export interface JobFilter {
   status?: string;
   kinds?: JobKind[];
   sandboxId?: string;
+  /** Only those that are open, or have a transcript. */
+  withOutput?: true;
+  /** The id of a job, or for logs of a line: only what is older. */
+  before?: string;
   /** The newest so many. */
   limit?: number;
 }
 
-const MATCHES = `project = :project AND (:agent IS NULL OR agent = :agent) AND (:triggerId IS NULL OR trigger_id = :triggerId)
-  AND (:jobId IS NULL OR jobs.id = :jobId) AND (:status IS NULL OR status = :status)
-  AND (:jobId IS NOT NULL OR instr(:kinds, kind))
-  AND (:sandboxId IS NULL OR jobs.id IN (SELECT job_id FROM job_sandboxes WHERE sandbox_id = :sandboxId))`;
+const BY_OWNER = { agent: "agent = :agent", triggerId: "trigger_id = :triggerId" };
+const USUAL_KINDS: JobKind[] = ["scheduler", "workflow"];
 
-function bound({
-  project,
-  agent,
-  triggerId,
-  jobId,
-  status,
-  kinds = ["scheduler", "workflow"],
-  sandboxId,
-  limit,
-}: JobFilter): object {
-  return { project, agent, triggerId, jobId, status, kinds: kinds.join(), sandboxId, limit: limit ?? -1 };
+function bound({ kinds = USUAL_KINDS, limit = -1, ...filter }: JobFilter): object {
+  return { ...filter, kinds: kinds.join(), limit, withOutput: undefined };
 }
 
 /** A job that has not ended, without its payload. */
@@ -158,10 +152,16 @@ export class JobStore {
 
   /** Newest first. */
   list(filter: JobFilter): JobRow[] {
-    return this.db.all(
-      `SELECT * FROM jobs WHERE ${MATCHES} ORDER BY started_at DESC, rowid DESC LIMIT :limit`,
-      bound(filter),
-    );
+    const matches = where(filter, {
+      ...BY_OWNER,
+      status: "status = :status",
+      sandboxId: "id IN (SELECT job_id FROM job_sandboxes WHERE sandbox_id = :sandboxId)",
+      withOutput: "(completed_at IS NULL OR EXISTS (SELECT 1 FROM job_output WHERE job_id = jobs.id))",
+      before: "(started_at, rowid) < (SELECT started_at, rowid FROM jobs WHERE id = :before)",
+    });
+    const scope = filter.jobId ? "id = :jobId AND +project = :project" : "project = :project AND instr(:kinds, kind)";
+    const sql = `SELECT * FROM jobs WHERE ${scope} AND ${matches} ORDER BY started_at DESC, rowid DESC LIMIT :limit`;
+    return this.db.all(sql, bound(filter));
   }
 
   /** A trigger's latest job. */
@@ -221,22 +221,30 @@ export class JobStore {
 
   log(jobId: string, { type, level = "info", message, payload, sandboxId }: LogEntry): void {
     this.db.run(
-      "INSERT INTO job_logs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)",
-      jobId,
+      "INSERT INTO job_logs SELECT NULL, id, ?, ?, ?, ?, ?, ?, project, agent, trigger_id FROM jobs WHERE id = ?",
       type,
       level,
       message,
       payload,
       sandboxId,
       Date.now(),
+      jobId,
     );
   }
 
-  /** Oldest first. */
+  /** Newest first. */
   logs(filter: JobFilter): LogRow[] {
-    const sql = `SELECT job_logs.*, agent, trigger_id FROM job_logs JOIN jobs ON jobs.id = job_id
-      WHERE ${MATCHES} ORDER BY job_logs.id DESC LIMIT :limit`;
-    return this.db.all<LogRow>(sql, bound(filter)).reverse();
+    const ofKind = "instr(:kinds, (SELECT kind FROM jobs WHERE id = job_id))";
+    const scope = filter.jobId ? "job_id = :jobId AND +project = :project" : `project = :project AND ${ofKind}`;
+    const matches = where(filter, {
+      ...BY_OWNER,
+      status: "(SELECT status FROM jobs WHERE id = job_id) = :status",
+      before: "id < CAST(:before AS INTEGER)",
+    });
+    return this.db.all(
+      `SELECT * FROM job_logs WHERE ${scope} AND ${matches} ORDER BY id DESC LIMIT :limit`,
+      bound(filter),
+    );
   }
 
   /** When the job had made this sandbox, if it did. */

@@ -164,6 +164,18 @@ export const MIGRATIONS: string[] = [
   ALTER TABLE jobs ADD COLUMN set_aside INTEGER NOT NULL DEFAULT 0;
   CREATE INDEX jobs_by_agent ON jobs (project, agent, started_at);
   CREATE INDEX jobs_by_status ON jobs (project, status, started_at);
+  CREATE INDEX jobs_by_trigger_alone ON jobs (project, trigger_id, started_at);
+  ALTER TABLE job_logs ADD COLUMN project TEXT;
+  ALTER TABLE job_logs ADD COLUMN agent TEXT;
+  ALTER TABLE job_logs ADD COLUMN trigger_id TEXT;
+  UPDATE job_logs SET (project, agent, trigger_id) = (SELECT project, agent, trigger_id FROM jobs WHERE id = job_id);
+  CREATE INDEX job_logs_by_project ON job_logs (project);
+  CREATE INDEX job_logs_by_agent ON job_logs (project, agent);
+  CREATE INDEX job_logs_by_trigger ON job_logs (project, trigger_id);
+  CREATE INDEX sandboxes_by_age ON sandboxes (project, created_at);
+  CREATE INDEX sandboxes_by_status ON sandboxes (project, status, created_at);
+  CREATE INDEX events_by_project ON events (project);
+  CREATE INDEX events_by_topic ON events (topic);
   ALTER TABLE job_runs ADD COLUMN step INTEGER;
   ALTER TABLE job_runs ADD COLUMN excess TEXT;
   ALTER TABLE events ADD COLUMN mock INTEGER NOT NULL DEFAULT 0;

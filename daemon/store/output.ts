@@ -17,10 +17,6 @@ export class OutputStore {
     this.db.run("INSERT OR IGNORE INTO job_output VALUES (NULL, ?, ?, ?, ?, ?)", jobId, key, sandbox_id, stream, text);
   }
 
-  has(jobId: string): boolean {
-    return this.db.get("SELECT 1 FROM job_output WHERE job_id = ?", jobId) !== undefined;
-  }
-
   /** A page at a time, so that a long transcript is never in memory at once. */
   *after(jobId: string, afterId: number = 0): Generator<OutputPiece & { id: number }> {
     const sql = `SELECT id, stream, text, sandbox_id FROM job_output WHERE job_id = ? AND id > ? ORDER BY id LIMIT ${PAGE}`;

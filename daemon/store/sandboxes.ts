@@ -1,5 +1,6 @@
 import type { SandboxPolicy } from "../compose/schema.js";
 import type { Database } from "./database.js";
+import { where } from "./where.js";
 
 export const SANDBOX_STATUSES = ["pending", "running", "stopped", "failed", "deleting"] as const;
 export type SandboxStatus = (typeof SANDBOX_STATUSES)[number];
@@ -31,6 +32,32 @@ export class SandboxStore {
 
   of(project: string): SandboxRow[] {
     return this.db.all("SELECT * FROM sandboxes WHERE project = ? ORDER BY created_at", project);
+  }
+
+  /** Newest first. `before` is a sandbox's id. */
+  page(filter: { project: string; statuses?: string[]; before?: string; limit: number }): SandboxRow[] {
+    const { statuses = [undefined], ...rest } = filter;
+    const ofStatus = (status: string | undefined): (SandboxRow & { place: number })[] => {
+      const bound = { ...rest, status };
+      const matches = where(bound, {
+        status: "status = :status",
+        before: "(created_at, rowid) < (SELECT created_at, rowid FROM sandboxes WHERE id = :before)",
+      });
+      const sql = `SELECT *, rowid AS place FROM sandboxes WHERE project = :project AND ${matches}
+        ORDER BY created_at DESC, rowid DESC LIMIT :limit`;
+      return this.db.all(sql, bound);
+    };
+    const rows = [...new Set<string | undefined>(statuses)].flatMap(ofStatus);
+    return rows.sort((a, b) => b.created_at - a.created_at || b.place - a.place).slice(0, filter.limit);
+  }
+
+  startingWith(project: string, prefix: string): SandboxRow[] {
+    const sql = "SELECT * FROM sandboxes WHERE id >= :prefix AND id < :prefix || 'g' AND +project = :project LIMIT 10";
+    return this.db.all(sql, { project, prefix });
+  }
+
+  runningIn(project: string): SandboxRow[] {
+    return this.running().filter((row) => row.project === project);
   }
 
   running(): SandboxRow[] {

@@ -1,11 +1,13 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
 import { expect, onTestFinished } from "vitest";
 import { CLI, eventually } from "./world.js";
 
-/** The official client, connected to a server that it starts in a world. */
-export async function connect(w, { args = [CLI, "mcp"], cwd = w.dir, env = {} } = {}) {
-  const client = new Client({ name: "test", version: "1" });
+/** The official client, connected to a server that it starts in a world. With a `person`, it can ask them. */
+export async function connect(w, { args = [CLI, "mcp"], cwd = w.dir, env = {}, person = undefined } = {}) {
+  const client = new Client({ name: "test", version: "1" }, { capabilities: person ? { elicitation: {} } : {} });
+  if (person) client.setRequestHandler(ElicitRequestSchema, ({ params }) => person(params));
   const server = { command: process.execPath, args, cwd, env: { ...w.env, ...env }, stderr: "ignore" };
   await client.connect(new StdioClientTransport(server));
   onTestFinished(() => client.close());

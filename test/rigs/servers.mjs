@@ -81,6 +81,28 @@ export async function startTemporal({ inMemory = false, fullAt } = {}) {
   };
 }
 
+export async function startNtfy() {
+  const dir = mkdtempSync(join(tmpdir(), "ac-ntfy-"));
+  const address = `127.0.0.1:${await freePort()}`;
+  const kill = await serve("ntfy", ["serve", "--listen-http", address], dir, () =>
+    fetch(`http://${address}/v1/health`),
+  );
+  return {
+    url: `http://${address}/jobs`,
+    async messages() {
+      const lines = await (await fetch(`http://${address}/jobs/json?poll=1`)).text();
+      return lines
+        .split("\n")
+        .filter(Boolean)
+        .map((line) => JSON.parse(line));
+    },
+    async remove() {
+      await kill();
+      rmSync(dir, { recursive: true, force: true });
+    },
+  };
+}
+
 /** SeaweedFS with one bucket. `env` is what leads to it. */
 export async function startBucket() {
   const dir = mkdtempSync(join(tmpdir(), "ac-s3-"));

@@ -2,6 +2,7 @@ import type { Command } from "commander";
 import { didYouMean, UserError } from "../../../guest/support/index.js";
 import { api, inProject } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
+import { dockerOfUser } from "../../link/docker.js";
 import { projectName } from "../../link/project-name.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun } from "../../support/command.js";
@@ -64,7 +65,7 @@ export async function inspect(first: string, reference: string | undefined, opti
   if (word === "image")
     return printJson(
       await daemon().ask(api.images.inspect.$post, {
-        json: { dockerHost: process.env.DOCKER_HOST || undefined, names: [reference] },
+        json: { ...dockerOfUser(), names: [reference] },
       }),
     );
   const kind = IN_PROJECT.find((one) => one === word);

@@ -8,16 +8,19 @@ import { projectName } from "../../link/project-name.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun, wholeNumber } from "../../support/command.js";
 import { print, printJson } from "../../support/print.js";
+import { beforeOption, limitOption, type Paging, pagesOf, tellOfOlder } from "../paging.js";
 
 export function addLogsCommand(program: Command): void {
   onRun(
     program
       .command("logs [agent-or-id]")
-      .description("print what agents and commands were asked and what they answered, oldest first")
+      .description("print what agents and commands were asked and what they answered, in the newest runs")
       .option("--agent <name>", "only this agent's")
       .option("--run <id>", "only this run's")
       .option("--sandbox <id>", "only what ran in this sandbox")
       .option("-n, --tail <n>", "the last n lines of each run; -1 is all", wholeNumber(-1))
+      .addOption(limitOption(50))
+      .addOption(beforeOption())
       .option("--follow", "follow the listed runs to their end")
       .option("-t, --timestamp", "add the time at which each run started"),
     "logs reviewer --follow",
@@ -25,7 +28,7 @@ export function addLogsCommand(program: Command): void {
   );
 }
 
-export interface LogsOptions extends GlobalOptions {
+export interface LogsOptions extends GlobalOptions, Paging {
   agent?: string;
   run?: string;
   sandbox?: string;
@@ -40,10 +43,12 @@ export async function logs(any: string | undefined, options: LogsOptions): Promi
   if (run && sandbox) throw new UserError("--run cannot be combined with --sandbox");
   if (follow && json) throw new UserError("--follow cannot be combined with --json");
   const client = daemon();
-  const { runs: jobs } = await client.ask(inProject.transcripts.$get, {
-    param: { project: await projectName(options) },
-    query: { any, agent, run, sandbox },
-  });
+  const param = { project: await projectName(options) };
+  const pages = await pagesOf(options.limit || Infinity, options.before, (page) =>
+    client.ask(inProject.transcripts.$get, { param, query: { any, agent, run, sandbox, ...page } }),
+  );
+  const jobs = pages.toReversed().flatMap((page) => page.runs);
+  const next_before = tellOfOlder(pages, options);
   // One job may have worked in several sandboxes.
   const isWanted = (piece: OutputPiece): boolean => piece.sandbox_id.startsWith(sandbox?.toLowerCase() ?? "");
   const runs: object[] = [];
@@ -70,7 +75,7 @@ export async function logs(any: string | undefined, options: LogsOptions): Promi
         : job;
     printer.end(ended);
   }
-  if (json) printJson({ runs });
+  if (json) printJson({ runs, next_before });
 }
 
 /** The last so many lines of output, with the prompts that they answer. */

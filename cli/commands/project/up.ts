@@ -1,5 +1,6 @@
 import type { Command } from "commander";
 import { stringify } from "yaml";
+import { driverOf } from "../../../daemon/compose/agent-image.js";
 import { credentialsIn } from "../../../daemon/compose/credentials.js";
 import { asComposeFile, asConfigJson } from "../../../daemon/compose/display.js";
 import { executorVariablesIn } from "../../../daemon/compose/executor.js";
@@ -11,6 +12,7 @@ import type { UpRequest } from "../../../daemon/projects/up.js";
 import { UserError } from "../../../guest/support/index.js";
 import { api } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
+import { dockerOfUser } from "../../link/docker.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun } from "../../support/command.js";
 import { print, printJson, tell, warn } from "../../support/print.js";
@@ -52,15 +54,19 @@ export async function upRequestOf(options: UpOptions): Promise<UpRequest> {
   const guestArgs: Record<string, string> = {};
   if (env.AGENT_COMPOSE_BASE_IMAGE) guestArgs.BASE_IMAGE = env.AGENT_COMPOSE_BASE_IMAGE;
   if (env.AGENT_COMPOSE_PROVIDERS !== undefined) guestArgs.PROVIDERS = env.AGENT_COMPOSE_PROVIDERS;
+  const usesDocker = Object.values(project.spec.agents).some(
+    (agent) => agent.build || driverOf(agent, options) === "docker",
+  );
+  const { dockerHost, userEnv } = dockerOfUser(usesDocker && options.driver !== "local");
   const settings = {
     driver: options.driver,
-    dockerHost: process.env.DOCKER_HOST || undefined,
+    dockerHost,
     defaultImage: env.DEFAULT_IMAGE || undefined,
     defaultModel: env.LLM_MODEL || undefined,
     timeLimits: timeLimitsIn(env),
   };
   const credentials = { ...credentialsIn(env), ...(project.spec.executor && executorVariablesIn(env)) };
-  return { project, settings, credentials, guestArgs };
+  return { project, settings, credentials, guestArgs, userEnv };
 }
 
 export async function up(options: UpOptions): Promise<void> {

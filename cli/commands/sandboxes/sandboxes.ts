@@ -9,15 +9,18 @@ import { projectName } from "../../link/project-name.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { duration, onRun, words } from "../../support/command.js";
 import { print, printJson, table, warn } from "../../support/print.js";
+import { beforeOption, limitOption, type Paging, pagesOf, tellOfOlder } from "../paging.js";
 
 export function addSandboxCommands(program: Command): void {
   const sandbox = program.command("sandbox").description("list, stop, resume and remove sandboxes");
   for (const list of [program.command("ps"), sandbox.command("ls")]) {
     onRun(
       list
-        .description("list the project's sandboxes")
+        .description("list the project's sandboxes, newest first")
         .option("-a, --all", "also those that are not running")
         .option("--status <list>", "only these: pending, running, stopped, failed, deleting", words)
+        .addOption(limitOption(100))
+        .addOption(beforeOption())
         .option("--verbose", "full ids, driver, image and workspace"),
       "ps --all",
       (options: PsOptions) => ps(options),
@@ -66,7 +69,7 @@ export function addSandboxCommands(program: Command): void {
 const DEFAULT_GRACE_MS = 10_000;
 const MAX_GRACE_MS = 300_000;
 
-export interface PsOptions extends GlobalOptions {
+export interface PsOptions extends GlobalOptions, Paging {
   all?: boolean;
   status?: string[];
   verbose?: boolean;
@@ -78,9 +81,12 @@ export async function ps({ all, status, verbose, ...options }: PsOptions): Promi
   const unknown = wanted.find((one) => !known.includes(one));
   if (unknown !== undefined)
     throw new UserError(`a sandbox's status is one of ${known.join(", ")}.${didYouMean(unknown, known)}`);
-  const reply = await daemon().ask(inProject.sandboxes.$get, { param: { project: await projectName(options) } });
-  const sandboxes = reply.sandboxes.filter((sandbox) => wanted.includes(sandbox.status));
-  if (options.json) return printJson({ ...reply, sandboxes });
+  const param = { project: await projectName(options) };
+  const pages = await pagesOf(options.limit || Infinity, options.before, (page) =>
+    daemon().ask(inProject.sandboxes.$get, { param, query: { status: wanted.join(), ...page } }),
+  );
+  const [sandboxes, next_before] = [pages.flatMap((page) => page.sandboxes), tellOfOlder(pages, options)];
+  if (options.json) return printJson({ ...pages[0], sandboxes, next_before });
   print(
     table(sandboxes, {
       "SANDBOX ID": (sandbox) => (verbose ? sandbox.sandbox_id : sandbox.sandbox_short_id),

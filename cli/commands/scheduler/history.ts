@@ -10,8 +10,11 @@ import { projectName } from "../../link/project-name.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { duration, onRun, wholeNumber, words } from "../../support/command.js";
 import { formatDuration, print, printJson, table } from "../../support/print.js";
+import { beforeOption, limitOption, type Paging, pagesOf, tellOfOlder } from "../paging.js";
 import type { PruneOptions } from "../sandboxes/sandboxes.js";
 import { prune } from "../sandboxes/sandboxes.js";
+
+const USUAL_TAIL = 500;
 
 const oldAgentOption = (): Option => new Option("--agent <name>").hideHelp();
 
@@ -30,7 +33,8 @@ export function addHistoryCommands(scheduler: Command): void {
       .description("list invocations and trigger firings, newest first")
       .option("--trigger <trigger>", "only this trigger's")
       .option("--status <status>", "queued, running, succeeded, failed, canceled or skipped")
-      .option("--limit <n>", "the newest n; 0 is all", wholeNumber(0))
+      .addOption(limitOption(100))
+      .addOption(beforeOption())
       .addOption(oldAgentOption()),
     "scheduler runs --status failed",
     (options: RunsOptions, name?: string) => runs(name, options),
@@ -42,7 +46,12 @@ export function addHistoryCommands(scheduler: Command): void {
       .option("--run <run>", "only this scheduler run's")
       .option("--scheduler <scheduler>", "only this scheduler's")
       .option("--trigger <trigger>", "only this trigger's")
-      .option("-n, --tail <n>", "the last n events; -1 is all", wholeNumber(-1))
+      .option(
+        "-n, --tail <n>",
+        `the last n events; -1 is all (default: ${USUAL_TAIL}, or all of one run)`,
+        wholeNumber(-1),
+      )
+      .addOption(beforeOption())
       .addOption(oldAgentOption()),
     "scheduler logs --scheduler incident_workflow",
     (options: LogsOptions, run?: string) => logs(run, options),
@@ -117,26 +126,21 @@ export function jobStatusText({
   return notes.length > 0 ? `${words} (${notes.join(", ")})` : words;
 }
 
-export interface RunsOptions extends GlobalOptions {
+export interface RunsOptions extends GlobalOptions, Paging {
   agent?: string;
   trigger?: string;
   status?: string;
-  limit?: number;
 }
 
 export async function runs(
   scheduler: string | undefined,
-  { agent, trigger, status, limit, ...options }: RunsOptions,
+  { agent, trigger, status, limit, before, ...options }: RunsOptions,
 ): Promise<void> {
-  const reply = await daemon().ask(inProject.jobs.$get, {
-    param: { project: await projectName(options) },
-    query: {
-      scheduler: scheduler ?? agent,
-      trigger,
-      status,
-      limit: limit || undefined,
-    },
-  });
+  const param = { project: await projectName(options) };
+  const pages = await pagesOf(limit || Infinity, before, (page) =>
+    daemon().ask(inProject.jobs.$get, { param, query: { scheduler: scheduler ?? agent, trigger, status, ...page } }),
+  );
+  const reply = { ...pages[0], runs: pages.flatMap((page) => page.runs), next_before: tellOfOlder(pages, options) };
   if (options.json) return printJson(reply);
   print(
     table(reply.runs, {
@@ -158,21 +162,19 @@ export interface LogsOptions extends GlobalOptions {
   agent?: string;
   trigger?: string;
   tail?: number;
+  before?: string;
 }
 
 export async function logs(positional: string | undefined, options: LogsOptions): Promise<void> {
-  const { run = positional, scheduler = options.agent, trigger, tail = -1 } = options;
+  const { run = positional, scheduler = options.agent, trigger, tail = run ? -1 : USUAL_TAIL } = options;
   if (positional && options.run) throw new UserError("give the run once: as an argument or with --run");
   if (run && (scheduler || trigger)) throw new UserError("a run cannot be combined with --scheduler or --trigger");
-  const reply = await daemon().ask(inProject.logs.$get, {
-    param: { project: await projectName(options) },
-    query: {
-      run,
-      scheduler,
-      trigger,
-      limit: tail === -1 ? undefined : tail,
-    },
-  });
+  const param = { project: await projectName(options) };
+  const pages = await pagesOf(tail === -1 ? Infinity : tail, options.before, (page) =>
+    daemon().ask(inProject.logs.$get, { param, query: { run, scheduler, trigger, ...page } }),
+  );
+  const events = pages.toReversed().flatMap((page) => page.events);
+  const reply = { ...pages[0], events, next_before: tellOfOlder(pages, options, "--tail -1") };
   if (options.json) return printJson(reply);
   for (const event of reply.events) print(logLine(event));
 }

@@ -25,7 +25,7 @@ export function imageRoutes({ drivers, logger }: Services) {
 
   return new Hono()
     .post("/build", body(buildRequest), async (context) => {
-      const { project, settings, guestArgs, agents: names } = context.req.valid("json");
+      const { project, settings, guestArgs, userEnv, agents: names } = context.req.valid("json");
       return streamed<string>(
         context,
         logger,
@@ -33,18 +33,18 @@ export function imageRoutes({ drivers, logger }: Services) {
         const agents = names.flatMap((name) => project.spec.agents[name] ?? []);
         const providers = agents.map((agent) => providerOf(project.spec, agent));
         const { Images } = await imagesModule();
-        const images = new Images(await engineAt(settings.dockerHost), guestArgs, report, providers);
+        const images = new Images(await engineAt(settings.dockerHost), userEnv, guestArgs, report, providers);
         for (const agent of agents) if (agent.build) await images.build(tagsOf(agent), agent.build, project.file);
         return { changed: images.changed };
       });
     })
     .post("/pull", body(imageRequest), async (context) => {
-      const { dockerHost, names, guestArgs, platform } = context.req.valid("json");
+      const { dockerHost, names, guestArgs, userEnv, platform } = context.req.valid("json");
       return streamed<string>(
         context,
         logger,
       )(async (report) => {
-        const images = new (await imagesModule()).Images(await engineAt(dockerHost), guestArgs, report);
+        const images = new (await imagesModule()).Images(await engineAt(dockerHost), userEnv, guestArgs, report);
         for (const name of names) await images.refresh(name, platform);
         return { changed: images.changed };
       });

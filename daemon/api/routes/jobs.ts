@@ -18,7 +18,7 @@ import {
   stopRequest,
   transcriptQuery,
 } from "../requests.js";
-import { body, deploymentOf, query, streamed } from "../respond.js";
+import { body, deploymentOf, pageOf, query, streamed } from "../respond.js";
 import type { JobView } from "../views.js";
 import { jobView } from "../views.js";
 
@@ -59,6 +59,7 @@ export function jobRoutes(services: Services) {
       const deployment = deploymentOf(store, context);
       const { name: project } = deployment;
       const { any, ...given } = context.req.valid("query");
+      const before = given.before && resolveJob(store, project, given.before).id;
       const by = {
         agent: (name: string): Partial<JobFilter> => ({ agent: resolveAgent(deployment, name) }),
         run: (id: string): Partial<JobFilter> => ({ jobId: resolveJob(store, project, id).id }),
@@ -76,9 +77,11 @@ export function jobRoutes(services: Services) {
         ...(given.run && by.run(given.run)),
         ...(given.sandbox && by.sandbox(given.sandbox)),
       };
-      const rows = store.jobs.list(filter).filter(({ id, completed_at }) => !completed_at || store.output.has(id));
+      const { rows, next_before } = pageOf(given, (limit) =>
+        store.jobs.list({ ...filter, withOutput: true, before, limit }),
+      );
       const brief = (row: JobRow): JobView => jobView(store, { ...row, payload: null, result: null });
-      return context.json({ runs: rows.reverse().map(brief) });
+      return context.json({ runs: rows.reverse().map(brief), next_before });
     })
     .get("/projects/:project/jobs/:job", (context) =>
       context.json(jobDetails(store, resolveJob(store, deploymentOf(store, context).name, context.req.param("job")))),

@@ -6,8 +6,8 @@ import type { JobRow } from "../../store/jobs.js";
 import type { SandboxRow } from "../../store/sandboxes.js";
 import { shortId } from "../../support/ids.js";
 import { firstOf, resolveAgent, resolveJob, resolveSandbox } from "../references.js";
-import { execRequest, pruneRequest, sandboxRequest } from "../requests.js";
-import { body, deploymentOf } from "../respond.js";
+import { execRequest, pruneRequest, sandboxQuery, sandboxRequest } from "../requests.js";
+import { body, deploymentOf, pageOf, query } from "../respond.js";
 import { jobView, projectView, sandboxView } from "../views.js";
 
 const DONE = { stop: "stopped", resume: "resumed", remove: "removed" } as const;
@@ -25,7 +25,7 @@ export function sandboxRoutes(services: Services) {
   const { home, store, jobs, sandboxes } = services;
   /** With the status that its driver reports now. */
   const current = async (project: string, reference: string): Promise<SandboxRow> => {
-    await sandboxes.list(project);
+    await sandboxes.checkRunning(project);
     return resolveSandbox(store, project, reference);
   };
   const workspaceOf = (id: string, job?: JobRow): WorkspaceView => ({
@@ -36,10 +36,21 @@ export function sandboxRoutes(services: Services) {
   });
 
   return new Hono()
-    .get("/projects/:project/sandboxes", async (context) => {
+    .get("/projects/:project/sandboxes", query(sandboxQuery), async (context) => {
       const deployment = deploymentOf(store, context);
-      const rows = await sandboxes.list(deployment.name);
-      return context.json({ project: projectView(deployment), sandboxes: rows.map((row) => sandboxView(home, row)) });
+      const { name: project } = deployment;
+      const asked = context.req.valid("query");
+      await sandboxes.checkRunning(project);
+      const before = asked.before && resolveSandbox(store, project, asked.before).id;
+      const statuses = asked.status?.split(",");
+      const { rows, next_before } = pageOf(asked, (limit) =>
+        store.sandboxes.page({ project, statuses, before, limit }),
+      );
+      return context.json({
+        project: projectView(deployment),
+        sandboxes: rows.map((row) => sandboxView(home, row)),
+        next_before,
+      });
     })
     .post("/projects/:project/sandboxes/:sandbox", body(sandboxRequest), async (context) => {
       const { action, force, graceMs } = context.req.valid("json");

@@ -4,9 +4,9 @@ import { secretsOfProject } from "../../gateway/command-env.js";
 import { prune } from "../../projects/sandbox-control.js";
 import type { Services } from "../../projects/services.js";
 import { envelopeOf } from "../../scheduler/events.js";
-import { resolveJobFilter, resolveScheduler, resolveTrigger } from "../references.js";
+import { resolveJob, resolveJobFilter, resolveScheduler, resolveTrigger } from "../references.js";
 import { eventQuery, invokeRequest, jobQuery, pruneRequest } from "../requests.js";
-import { body, deploymentOf, query } from "../respond.js";
+import { body, deploymentOf, pageOf, query } from "../respond.js";
 import { jobView, logView, projectView, time, triggerViews } from "../views.js";
 
 const MAX_PAYLOAD_BYTES = 4 * MB;
@@ -22,15 +22,28 @@ export function schedulerRoutes({ store, jobs, keeper }: Services) {
     })
     .get("/projects/:project/jobs", query(jobQuery), (context) => {
       const deployment = deploymentOf(store, context);
-      const rows = store.jobs.list(resolveJobFilter(store, deployment, context.req.valid("query")));
-      return context.json({ project: projectView(deployment), runs: rows.map((row) => jobView(store, row)) });
+      const asked = context.req.valid("query");
+      const filter = resolveJobFilter(store, deployment, asked);
+      const before = asked.before && resolveJob(store, deployment.name, asked.before).id;
+      const { rows, next_before } = pageOf(asked, (limit) => store.jobs.list({ ...filter, before, limit }));
+      return context.json({
+        project: projectView(deployment),
+        runs: rows.map((row) => jobView(store, row)),
+        next_before,
+      });
     })
     .get("/projects/:project/logs", query(jobQuery), (context) => {
       const deployment = deploymentOf(store, context);
-      const filter = resolveJobFilter(store, deployment, context.req.valid("query"));
+      const asked = context.req.valid("query");
+      const filter = resolveJobFilter(store, deployment, asked);
+      if (!/^\d*$/.test(asked.before ?? ""))
+        throw new UserError(`"${asked.before}" is not the id of a line of the log`);
+      const { rows, next_before } = pageOf(asked, (limit) =>
+        store.jobs.logs({ ...filter, before: asked.before, limit }),
+      );
       const job = filter.jobId ? store.jobs.get(filter.jobId) : undefined;
-      const events = store.jobs.logs(filter).map((row) => logView(deployment.name, row));
-      return context.json({ project: projectView(deployment), run: job && jobView(store, job), events });
+      const events = rows.reverse().map((row) => logView(deployment.name, row));
+      return context.json({ project: projectView(deployment), run: job && jobView(store, job), events, next_before });
     })
     .post("/projects/:project/schedulers/:scheduler/jobs", body(invokeRequest), (context) => {
       const { payload: given, mock, trigger: named } = context.req.valid("json");
@@ -57,6 +70,9 @@ export function schedulerRoutes({ store, jobs, keeper }: Services) {
     .get("/events", query(eventQuery), (context) => {
       const filter = context.req.valid("query");
       const { rows, total } = store.events.list(filter);
+      const secrets = new Map(
+        store.projects.names().map((name) => [name, secretsOfProject(store.projects.known(name))]),
+      );
       const items = rows.map((row) => ({
         event_id: row.id,
         sequence: row.sequence,
@@ -66,7 +82,7 @@ export function schedulerRoutes({ store, jobs, keeper }: Services) {
         correlation_id: row.correlation_id,
         parent_event_id: row.parent_id ?? undefined,
         mock: row.mock ? true : undefined,
-        payload: secretsOfProject(store.projects.known(row.project)).maskValue(envelopeOf(row).payload),
+        payload: secrets.get(row.project)?.maskValue(envelopeOf(row).payload),
         created_at: time(row.created_at),
       }));
       const next_after_sequence = filter.after_sequence === undefined ? undefined : rows.at(-1)?.sequence;

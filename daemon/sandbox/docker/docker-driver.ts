@@ -2,10 +2,13 @@ import { Duplex, PassThrough } from "node:stream";
 import type Docker from "dockerode";
 import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/index.js";
 import { clip, oneLine, SANDBOX_ENV, sha256, UserError } from "../../../guest/support/index.js";
+import type { SandboxAccess } from "../../compose/exposure.js";
 import type { Home } from "../../support/home.js";
 import type { Driver, GuestPaths, Instance, Loss, SandboxSpec } from "../driver.js";
 import { accessEnv, guestEnv } from "../guest-env.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
+import { cutOffLinkLocal } from "./link-local.js";
+import { SharedFiles } from "./shared-files.js";
 
 const LABEL = {
   home: "agent-compose.home",
@@ -32,15 +35,18 @@ const MAX_PROCESSES = 16_384;
 const STOP_WAIT_S = 10;
 const SIZE_UNITS: Record<string, number> = { k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 };
 
+const isCutOff = ({ network, linkLocal }: SandboxAccess): boolean => network === "open" && !linkLocal;
+
 export class DockerDriver implements Driver {
   private readonly homeId: string;
-  private owner?: string | null;
+  private readonly files: SharedFiles;
 
   constructor(
     private readonly engine: DockerEngine,
     private readonly home: Home,
   ) {
     this.homeId = sha256(home.path).slice(0, 8);
+    this.files = new SharedFiles(engine, home);
   }
 
   guestPaths(): GuestPaths {
@@ -58,6 +64,7 @@ export class DockerDriver implements Driver {
     const options = await this.optionsOf(spec);
     const Labels = { ...this.labelsOf(spec), [LABEL.sandbox]: spec.id, [LABEL.fingerprint]: fingerprint };
     await this.engine.ask((docker) => docker.createContainer({ ...options, Labels, name: this.nameOf(spec.id) }));
+    if (isCutOff(spec.access)) await cutOffLinkLocal(this.engine, this.nameOf(spec.id));
   }
 
   async start(sandboxId: string): Promise<void> {
@@ -136,7 +143,7 @@ export class DockerDriver implements Driver {
   private async optionsOf(spec: SandboxSpec): Promise<Docker.ContainerCreateOptions> {
     const { dirs, resources, access } = spec;
     const loginPath = ({ inode }: { inode: number }): string => `${LOGINS_DIR}/${inode}`;
-    const owner = await this.ownerOfFiles();
+    const owner = await this.files.ownerOf({ Image: spec.image, Labels: this.labelsOf(spec) });
     const env = {
       ...guestEnv(spec.id, PATHS),
       ...accessEnv(access, loginPath),
@@ -147,9 +154,9 @@ export class DockerDriver implements Driver {
       [SUPERVISOR_ENV.durableHome]: DURABLE_HOME,
       [SUPERVISOR_ENV.modulesDir]: "/node_modules",
       ...(dirs.skills && { [SANDBOX_ENV.skillsDir]: SKILLS_DIR }),
+      ...(owner && { [SUPERVISOR_ENV.owner]: owner }),
       // The workspace is the daemon's and the guest is root, which git would take for a trap.
-      ...(owner && {
-        [SUPERVISOR_ENV.owner]: owner,
+      ...(process.getuid?.() !== 0 && {
         GIT_CONFIG_COUNT: "1",
         GIT_CONFIG_KEY_0: "safe.directory",
         GIT_CONFIG_VALUE_0: "*",
@@ -182,9 +189,9 @@ export class DockerDriver implements Driver {
       HostConfig: {
         Init: true,
         ...(access.network !== "open" && { NetworkMode: "none" }),
-        SecurityOpt: ["no-new-privileges"],
-        // A device node in a shared folder would be a real device on the host.
-        CapDrop: ["MKNOD"],
+        ...(await this.files.hostConfig()),
+        // A device node in a shared folder would be a real device on the host. Raw packets need follow no route.
+        CapDrop: isCutOff(access) ? ["MKNOD", "NET_RAW"] : ["MKNOD"],
         PidsLimit: MAX_PROCESSES,
         NanoCpus: resources?.cpus && Math.round(resources.cpus * 1e9),
         Memory,
@@ -207,40 +214,11 @@ export class DockerDriver implements Driver {
     };
   }
 
-  /** `uid:gid`, if what root writes in a container is not the daemon's already, as it is under rootless Docker. */
-  private async ownerOfFiles(): Promise<string | null> {
-    if (this.owner !== undefined) return this.owner;
-    const uid = process.getuid?.() ?? 0;
-    const info: { SecurityOptions?: string[] } = uid === 0 ? {} : await this.engine.ask((docker) => docker.info());
-    const rootless = info.SecurityOptions?.some((option) => option.includes("rootless"));
-    this.owner = uid === 0 || rootless || process.platform !== "linux" ? null : `${uid}:${process.getgid?.()}`;
-    return this.owner;
-  }
-
-  /** Only root can give root's files away, so a throwaway container does it. That works after a crash too. */
-  private async reclaim({ Image, HostConfig, Config }: Docker.ContainerInspectInfo): Promise<void> {
-    const owner = await this.ownerOfFiles();
-    if (!owner) return;
+  private reclaim({ Image, HostConfig, Config }: Docker.ContainerInspectInfo): Promise<void> {
     const ours = [PATHS.workspace, "/data", DURABLE_HOME, PATHS.runs];
-    const Mounts = (HostConfig.Mounts ?? [])
-      .filter(({ Target }) => ours.includes(Target))
-      .map((mount, index) => ({ ...mount, Target: `/reclaim/${index}` }));
-    await this.engine.ask(async (docker) => {
-      const container = await docker.createContainer({
-        Image,
-        Entrypoint: ["sh", "-c", 'chown -hR "$0" /reclaim/* && chmod -R u+rwX /reclaim/*', owner],
-        Cmd: [],
-        User: "0:0",
-        Labels: { [LABEL.home]: this.home.path, [LABEL.project]: Config.Labels[LABEL.project] ?? "" },
-        HostConfig: { Mounts, NetworkMode: "none", SecurityOpt: ["no-new-privileges"] },
-      });
-      try {
-        await container.start();
-        await container.wait();
-      } finally {
-        await container.remove({ force: true, v: true });
-      }
-    });
+    const Mounts = (HostConfig.Mounts ?? []).filter(({ Target }) => ours.includes(Target));
+    const Labels = { [LABEL.home]: this.home.path, [LABEL.project]: Config.Labels[LABEL.project] ?? "" };
+    return this.files.reclaim({ Image, Labels, Mounts });
   }
 
   private inspect(sandboxId: string): Promise<Docker.ContainerInspectInfo | undefined> {

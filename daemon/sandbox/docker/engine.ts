@@ -1,3 +1,5 @@
+import { existsSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import Docker from "dockerode";
 import { codeOf, jsonLines, messageOf, UserError } from "../../../guest/support/index.js";
 import { DriverAway } from "../driver.js";
@@ -17,7 +19,9 @@ interface ProgressEvent {
   id?: string;
   stream?: string;
   status?: string;
-  progress?: string;
+  /** Before Docker 29 there was also `progress`, and `error` beside `errorDetail`. */
+  progressDetail?: { current?: number; total?: number };
+  errorDetail?: { message?: string };
   aux?: string;
   error?: string;
 }
@@ -34,8 +38,19 @@ export class DockerEngine {
     else {
       const url = URL.canParse(host) ? new URL(host) : undefined;
       if (url?.protocol !== "tcp:")
-        throw new UserError(`DOCKER_HOST must be unix://PATH or tcp://HOST:PORT on this machine, not "${host}"`);
-      this.docker = new Docker({ host: url.hostname, port: url.port });
+        throw new UserError(
+          `DOCKER_HOST, or the current Docker context, must be unix://PATH or tcp://HOST:PORT on this machine, not "${host}"`,
+        );
+      const certs = url.searchParams.get("certs");
+      const pem = (name: string): Buffer | undefined =>
+        certs && existsSync(join(certs, name)) ? readFileSync(join(certs, name)) : undefined;
+      const tls = certs && {
+        protocol: "https" as const,
+        ca: pem("ca.pem"),
+        cert: pem("cert.pem"),
+        key: pem("key.pem"),
+      };
+      this.docker = new Docker({ host: url.hostname, port: url.port, ...tls });
     }
   }
 
@@ -74,10 +89,11 @@ export class DockerEngine {
     const { traceText } = await import("./build-trace.js");
     let failure: string | undefined;
     for await (const event of jsonLines<ProgressEvent>(stream as AsyncIterable<Buffer>)) {
-      const { id = "", status, progress, aux } = event;
-      failure ??= event.error;
+      const { id = "", status, progressDetail, aux } = event;
+      failure ??= event.errorDetail?.message ?? event.error;
+      const progress = progressDetail?.current ?? progressDetail?.total;
       const trace = id === "moby.buildkit.trace" && aux ? traceText(aux) : undefined;
-      const text = trace ?? event.stream ?? (status && !progress ? `${id} ${status}` : "");
+      const text = trace ?? event.stream ?? (status && progress === undefined ? `${id} ${status}` : "");
       for (const line of text.split("\n")) if (line.trim()) onLine(line.trimEnd());
     }
     if (failure) throw new Error(failure);

@@ -1,9 +1,10 @@
 import { dirname, join, resolve } from "node:path";
-import { bundlePath, canonicalJson, sha256, shellQuote, UserError } from "../../../guest/support/index.js";
+import { bundlePath, canonicalJson, messageOf, sha256, shellQuote, UserError } from "../../../guest/support/index.js";
 import { GUEST_REPOSITORY, providersArgument } from "../../compose/agent-image.js";
 import type { BuildSpec } from "../../compose/schema.js";
 import { type BuildContext, baseImagesOf, readBuildContext } from "./build-context.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
+import { loginFor, registryOf } from "./registry-login.js";
 
 const BUILD_LABEL = "agent-compose.build";
 /** Our Dockerfile labels its image with its build arguments, under this prefix. */
@@ -23,6 +24,8 @@ export class Images {
   /** `guestArgs` are for our own Dockerfile. One that is absent leaves an existing image as it is. */
   constructor(
     private readonly engine: DockerEngine,
+    /** The environment of whoever asks, which leads to their registry logins. */
+    private readonly userEnv: Record<string, string> | undefined,
     private readonly guestArgs: Record<string, string>,
     private readonly progress: Progress,
     /** Those that the project's agents use. The default guest image gains them, unless `guestArgs` has a list. */
@@ -53,7 +56,9 @@ export class Images {
       builtWith(arg) === undefined ? [] : [[arg, builtWith(arg)]],
     );
     const context = await readBuildContext(bundlePath("image"), guestDockerfile());
-    await this.run([name], context, { args: { ...Object.fromEntries(kept), ...guestArgs } }, context.hash);
+    const args = { ...Object.fromEntries(kept), ...guestArgs };
+    if (args.BASE_IMAGE && args.BASE_IMAGE !== name) await this.ensureBase(args.BASE_IMAGE);
+    await this.run([name], context, { args }, context.hash);
   }
 
   /** Pulls it although the store may have it. */
@@ -77,16 +82,21 @@ export class Images {
     if (standIns.size > 0) context = await readBuildContext(dir, path, standIns);
     const bases: (string | undefined)[] = [];
     for (const base of baseImagesOf(context.dockerfile, args).keys()) {
-      // One that cannot be had may belong to a stage that the target skips, so the build itself has the last word.
-      await this.ensure(base).catch((error) =>
-        error instanceof PullFailure ? this.progress(error.message) : Promise.reject(error),
-      );
+      await this.ensureBase(base, { ...build, pull: build.pull && ![...standIns.values()].includes(base) });
       bases.push((await this.engine.image(base))?.Id);
     }
     const hash = sha256(canonicalJson([context.hash, build.args, build.target, build.platforms, bases]));
     const images = await Promise.all(tags.map((tag) => this.engine.image(tag)));
     if (!build.no_cache && !build.pull && images.every((image) => image?.Config.Labels?.[BUILD_LABEL] === hash)) return;
-    await this.run(tags, context, { ...build, pull: build.pull && standIns.size === 0 }, hash);
+    await this.run(tags, context, build, hash);
+  }
+
+  /** BuildKit would pull it with no login. One that cannot be had may belong to a stage that the target skips. */
+  private async ensureBase(name: string, { pull, platforms }: Partial<BuildSpec> = {}): Promise<void> {
+    const isThere = pull && (await this.engine.image(name));
+    await (pull ? this.refresh(name, platforms?.[0]) : this.ensure(name)).catch((error) =>
+      error instanceof PullFailure && !isThere ? this.progress(error.message) : Promise.reject(error),
+    );
   }
 
   private async run(tags: string[], context: BuildContext, build: Partial<BuildSpec>, hash: string): Promise<void> {
@@ -101,7 +111,6 @@ export class Images {
       ...(build.target && { target: build.target }),
       ...(build.platforms?.[0] && { platform: build.platforms[0] }),
       nocache: build.no_cache ?? false,
-      pull: build.pull ?? false,
     };
     try {
       const tar = context.tar();
@@ -124,17 +133,26 @@ export class Images {
 
   private async pull(name: string, platform?: string): Promise<void> {
     this.progress(`Pulling ${name}`);
+    // A public image needs no login, so a helper that fails is only named.
+    let loginFailure = "";
+    const authconfig = await loginFor(name, this.userEnv ?? process.env).catch((error) => {
+      loginFailure = ` (no login was sent: ${messageOf(error)})`;
+    });
     try {
       // With no tag, the engine would pull every tag there is.
       await this.engine.follow(
-        (docker) => docker.pull(/[:@][^/]*$/.test(name) ? name : `${name}:latest`, platform ? { platform } : {}),
+        (docker) =>
+          docker.pull(/[:@][^/]*$/.test(name) ? name : `${name}:latest`, {
+            ...(platform && { platform }),
+            ...(authconfig && { authconfig }),
+          }),
         this.progress,
       );
     } catch (error) {
       if (error instanceof UserError) throw error;
       const command = `docker build -t ${shellQuote(name)} ${shellQuote(dirname(guestDockerfile()))}`;
       throw new PullFailure(
-        `the image ${name} cannot be pulled: ${dockerMessage(error)}\nTo build the default guest image under that name: ${command}`,
+        `the image ${name} cannot be pulled: ${dockerMessage(error)}${loginFailure}\nIf it is private: docker login ${registryOf(name)}\nTo build the default guest image under that name: ${command}`,
         1,
       );
     }
