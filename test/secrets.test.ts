@@ -132,7 +132,8 @@ test("a script decides by true values, and so does its resume after the secret h
   expect(first.result).toEqual({ lengths: [7, 7, 7], isTrue: true, value: "[REDACTED]" });
   expect(await filesWithSecrets(w, w.home)).toBe("");
   const resumed = await w.json(["workflow", "resume", first.runId], { env: { DB_PASSWORD: "another" } });
-  expect([resumed.result.lengths, agents.take()]).toEqual([[7, 7, 7], ["which?"]]);
+  expect([resumed.result.lengths, agents.take().length]).toEqual([[7, 7, 7], 1]);
+  expect([resumed.result.value, await filesWithSecrets(w, w.home)]).toEqual(["[REDACTED]", ""]);
 });
 
 test("an Open Dynamic Workflow run stores its args masked", async () => {

@@ -134,7 +134,9 @@ anyTest("the server checks the token, Host and Origin, and the address is given 
   void w.cli(["ui"], { env: { BROWSER: join(w.base, "browser") } });
   const url = await eventually(async () => new URL((await w.exec("cat", ["opened"])).stdout));
   expect(url.hostname).toBe("127.0.0.1");
-  const authorization = `Bearer ${url.hash.split("token=")[1]}`;
+  const code = { authorization: `Bearer ${url.hash.split("code=")[1]}` };
+  const { token } = await (await fetch(`${url.origin}/api/token`, { method: "POST", headers: code })).json();
+  const authorization = `Bearer ${token}`;
   const status = (path, headers, body) =>
     new Promise((resolve, reject) =>
       request(url.origin + path, { method: body ? "POST" : "GET", headers }, (reply) =>
@@ -144,7 +146,9 @@ anyTest("the server checks the token, Host and Origin, and the address is given 
         .end(body),
     );
   expect(await status("/api/runs/r", { authorization, origin: url.origin })).toBe(200);
-  for (const wrong of [{}, { authorization: "Bearer wrong" }]) expect(await status("/api/runs/r", wrong)).toBe(401);
+  expect(await status("/api/token", code, "{}")).toBe(401);
+  for (const wrong of [{}, code, { authorization: "Bearer wrong" }])
+    expect(await status("/api/runs/r", wrong)).toBe(401);
   for (const path of ["/", "/api/runs"])
     expect(await status(path, { authorization, host: `other.test:${url.port}` })).toBe(403);
   for (const origin of ["http://other.test", "null", "http://127.0.0.1:1"])

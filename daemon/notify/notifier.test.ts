@@ -61,9 +61,9 @@ test("messages outlast their sender and a service that is down, in order, and on
   const { store, notifier, until } = await rig(({ title }) => (outages-- > 0 ? 503 : title === "refused" ? 400 : 200));
   for (const title of ["one", "refused", "two"]) notifier.tell(failed(title));
   const next = new Notifier(store, logger);
-  await until(1, next);
-  await vi.waitFor(() => expect(store.outbox.backlog("p")).toMatchObject([{ count: 1, error: "400" }]), 30_000);
+
   expect((await until(2, next)).map(({ title }) => title)).toEqual(["one", "two"]);
+  await vi.waitFor(() => expect(store.outbox.backlog("p")).toMatchObject([{ count: 1, error: "400" }]), 30_000);
 });
 
 test("an address that is mended gets what the wrong one did not", async () => {

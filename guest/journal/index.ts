@@ -47,6 +47,6 @@ export {
 } from "./outcome.js";
 export { JournalReader, readRun } from "./reader.js";
 export { openRunFile } from "./run-file.js";
-export { carryMasked, loadUnmasked, storeMasked } from "./sealed.js";
+export { carryMasked, loadUnmasked, secretsSealedIn, storeMasked } from "./sealed.js";
 export { addUsage, costNotes, costText, countedUsd, NO_USAGE, tokensOf } from "./usage.js";
 export { loadValue, MAX_STORED_BYTES } from "./values.js";

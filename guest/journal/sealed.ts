@@ -52,15 +52,27 @@ export function storeMasked(runDir: string, value: Json, secrets: Secrets): Stor
   if (text === undefined || text === JSON.stringify(masked)) return stored;
   const [key, nonce] = [keyNameIn(dirname(runDir)), randomBytes(NONCE_BYTES)];
   const cipher = createCipheriv(CIPHER, readKey(dirname(runDir), key), nonce);
-  const box = Buffer.concat([nonce, cipher.update(text), cipher.final(), cipher.getAuthTag()]);
+  const box = Buffer.concat([
+    nonce,
+    cipher.update(`[${text},${JSON.stringify(secrets.foundIn(text))}]`),
+    cipher.final(),
+    cipher.getAuthTag(),
+  ]);
   return { ...stored, sealed: { key, box: storeValue(runDir, box.toString("base64")) } };
 }
 
 /** A value as it was before masking. It is for scripts, and must not be shown. */
 export function loadUnmasked(runDir: string, stored: Stored): Json {
-  if (!stored.sealed) return loadValue(runDir, stored);
-  const box = Buffer.from(String(loadValue(runDir, stored.sealed.box)), "base64");
-  const { key } = stored.sealed;
+  return stored.sealed ? unseal(runDir, stored.sealed)[0] : loadValue(runDir, stored);
+}
+
+/** What was masked in these values. A resume must mask it too, although its own environment may no longer have it. */
+export function secretsSealedIn(runDir: string, all: (Stored | undefined)[]): string[] {
+  return [...new Set(all.flatMap((stored) => (stored?.sealed ? unseal(runDir, stored.sealed)[1] : [])))];
+}
+
+function unseal(runDir: string, { key, box: stored }: NonNullable<Stored["sealed"]>): [value: Json, secrets: string[]] {
+  const box = Buffer.from(String(loadValue(runDir, stored)), "base64");
   try {
     const decipher = createDecipheriv(CIPHER, readKey(dirname(runDir), key), box.subarray(0, NONCE_BYTES));
     decipher.setAuthTag(box.subarray(-TAG_BYTES));

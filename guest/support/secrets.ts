@@ -28,8 +28,8 @@ export class Secrets {
   private readonly forms: string[];
   private readonly pattern?: RegExp;
 
-  constructor(values: Iterable<string>) {
-    const whole = [...values].map((value) => value.trim()).filter((value) => value.length >= MIN_LENGTH);
+  constructor(private readonly values: string[]) {
+    const whole = values.map((value) => value.trim()).filter((value) => value.length >= MIN_LENGTH);
     const lines = whole.flatMap((value) => value.split(/\s*\n\s*/)).filter((line) => line.length >= MIN_PART_LENGTH);
     const forms = [...whole, ...lines].flatMap((value) => [value, inJson(value), inJson(inJson(value))]);
     this.forms = [...new Set(forms)].sort((a, b) => b.length - a.length);
@@ -46,6 +46,15 @@ export class Secrets {
       ...told,
       ...[...named, ...modelKeysIn(env)].filter((value) => value !== env[SANDBOX_ENV.token]),
     ]);
+  }
+
+  with(more: string[]): Secrets {
+    return new Secrets([...this.values, ...more]);
+  }
+
+  /** Those of which `text` has all or a part. */
+  foundIn(text: string): string[] {
+    return this.values.filter((value) => new Secrets([value]).mask(text) !== text);
   }
 
   get isEmpty(): boolean {

@@ -4,7 +4,7 @@ import { ControlServer } from "../journal/control.js";
 import { type EventBody, JOURNAL_VERSION, type RunHeader, type Stored } from "../journal/events.js";
 import { failureOf } from "../journal/faults.js";
 import { type RunState, spentBy } from "../journal/fold.js";
-import { carryMasked, costOfChain, storeMasked } from "../journal/index.js";
+import { carryMasked, costOfChain, secretsSealedIn, storeMasked } from "../journal/index.js";
 import { checkRunId, findRunDir, linkFromHome, runsDirOf } from "../journal/location.js";
 import { maskedInputs } from "../journal/masking.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
@@ -43,7 +43,12 @@ export async function openRun(
   if (isTooDeep(args ?? null)) throw new UserError(`args is nested more than ${MAX_JSON_DEPTH} levels deep`);
   const carried = resume?.afresh ? undefined : earlier?.run;
   const records = carried ? recordsOf(carried) : [];
-  const secrets = Secrets.in(process.env, [...(request.options.redactEnv ?? []), ...(await redactedIn(source))]);
+  const values = records.flatMap(({ result }) => [result?.value, result?.wholeMessage]);
+  const patterns = [...(request.options.redactEnv ?? []), ...(await redactedIn(source))];
+  const { script: oldScript, args: oldArgs } = earlier?.run.header ?? {};
+  const secrets = Secrets.in(process.env, patterns).with(
+    earlier ? secretsSealedIn(earlier.dir, [oldScript, oldArgs, ...values]) : [],
+  );
 
   const open = (dir: string, store: (value: Json) => Stored, dryRun: boolean): OpenRun => {
     const header = {
@@ -75,8 +80,7 @@ export async function openRun(
     made = true;
     // Listening comes first: a journal with no end and no socket must mean that the engine is gone.
     controls = await ControlServer.listen(runDir);
-    for (const { result } of records)
-      for (const value of [result?.value, result?.wholeMessage]) if (earlier) carryMasked(earlier.dir, runDir, value);
+    if (earlier) for (const value of values) carryMasked(earlier.dir, runDir, value);
     linkFromHome(runDir);
     const opened = open(runDir, (value) => storeMasked(runDir, value, secrets), false);
     const noticesDir = setting(SANDBOX_ENV.noticesDir);

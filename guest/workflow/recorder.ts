@@ -25,7 +25,7 @@ export class Recorder {
     opening: EventBody[],
     private readonly listener: EventListener,
     readonly dryRun: boolean,
-    public secrets: Secrets,
+    readonly secrets: Secrets,
   ) {
     const events = opening.map((body) => this.stamp(body));
     if (!dryRun) this.writer = new JournalWriter(runDir, events);

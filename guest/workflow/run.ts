@@ -9,7 +9,6 @@ import type { RunState } from "../journal/fold.js";
 import { checkOptions } from "../support/check-options.js";
 import { SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
-import { Secrets } from "../support/secrets.js";
 import { readText } from "../support/text.js";
 import { warnOfLostBranches } from "./calls/isolation.js";
 import { warnOfUnusedAnswers } from "./calls/rehearsal.js";
@@ -93,10 +92,8 @@ export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: Ru
   try {
     const from = { ...surroundingsOf(context, request.file), args };
     script = await formats.readScript({ file: request.file ?? "<workflow>", text: source }, from, options.dialect);
-    if (script.options || given.dialectOptions) {
+    if (script.options || given.dialectOptions)
       context.options = resolveOptions(withProviders(script.options ?? given));
-      recorder.secrets = Secrets.in(process.env, context.options.redactEnv);
-    }
     const root = script;
     if (options.executor === "temporal" && !recorder.dryRun) {
       const { TemporalExecutor } = await optional(import("../executors/temporal/executor.js"));

@@ -40,10 +40,7 @@ export function withInherited(request: RunRequest, { dir, run: { header } }: Res
     );
   }
   const args = request.args === undefined && header?.args ? loadUnmasked(dir, header.args) : request.args;
-  // What the run masked comes back whole, so its resume must mask it too.
-  const patterns = new Set([...((header && optionsOf(header).redactEnv) ?? []), ...(request.options.redactEnv ?? [])]);
-  const options = { ...request.options, redactEnv: patterns.size > 0 ? [...patterns] : undefined };
-  if (!request.resume?.inherit || !header) return { ...request, args, options };
+  if (!request.resume?.inherit || !header) return { ...request, args };
 
   const file = request.file ?? header.file;
   const stored = (file && existsSync(file)) || !header.script ? undefined : String(loadUnmasked(dir, header.script));
@@ -55,6 +52,6 @@ export function withInherited(request: RunRequest, { dir, run: { header } }: Res
     args,
     file,
     source: request.source ?? stored,
-    options: { ...optionsOf(header), refuseWrites: undefined, ...present(options) },
+    options: { ...optionsOf(header), refuseWrites: undefined, ...present(request.options) },
   };
 }
