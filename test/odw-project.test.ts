@@ -62,7 +62,7 @@ const REFUSED = {
   "agent({ prompt: 'p', permissions: { mode: 'everything' } })": "permissions.mode must be",
   "agent({ prompt: 'p', thinkingEffort: 'max' })": "thinkingEffort must be one of",
   "workflow({ name: 'a', timeout: 1 })": "unsupported key 'timeout'",
-  "pipeline([], [{ name: 'a', run() {} }, { name: 'a', run() {} }]); export default 1": "duplicate stage name",
+  "pipeline([], [{ name: 'a', run() {} }, { name: 'a', run() {} }])": "duplicate stage name",
   "agent({ definition: args.a })": "definition must be written out",
 };
 

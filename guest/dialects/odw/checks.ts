@@ -59,9 +59,7 @@ export function checkCalls(source: Source, program: Program, known?: { project: 
   const lookUp = (type: ResourceType, object: ObjectExpression, key: string, input: Json | undefined): void => {
     const name = literal(object, key);
     if (typeof name !== "string") {
-      const mayBeDynamic =
-        type === "workflow" || (type === "agent" && (!known || known.project.config.sharedAgents?.allowDynamicIds));
-      if (!mayBeDynamic) refuse(object, `${key} must be written out as text`);
+      if (type !== "workflow") refuse(object, `${key} must be written out as text`);
       return;
     }
     if (type === "workflow") checked.children.push(name);

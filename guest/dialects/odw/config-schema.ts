@@ -95,7 +95,7 @@ export const config = some({
   security: some({ passEnv: z.array(name), redactEnv: z.array(name) }),
   reporting: some({ mode: report, verbose: z.boolean() }),
   workflow: some({ ...patterns, discovery: some(patterns), maxDepth: positive, maxLoopRounds: positive }),
-  sharedAgents: some({ ...library, strictPromptTemplateVariables: z.boolean(), allowDynamicIds: z.boolean() }),
+  sharedAgents: some({ ...library, strictPromptTemplateVariables: z.boolean() }),
   tools: some({ ...library, concurrency: positive }),
   profiles,
 });
