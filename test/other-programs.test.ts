@@ -53,7 +53,7 @@ test("Cursor's documented output gives the last message, the tools and the sessi
   ]);
 });
 
-test("Antigravity's documented output gives the answer, and the modes that it lacks are warned of", async () => {
+test("Antigravity's documented output gives the answer, and the levels that it cannot keep are refused", async () => {
   const lines = [
     { event: "init" },
     { event: "step_update" },
@@ -61,17 +61,18 @@ test("Antigravity's documented output gives the answer, and the modes that it la
   ];
   const w = recital("agy", { lines });
 
-  const { result, runId } = await w.run(AT_EACH_LEVEL, "--provider", "antigravity");
-
-  expect(result).toEqual(Array(3).fill({ a: 1 }));
-  expect(w.read("argv").match(/--sandbox|--dangerously\S+/g)).toEqual([
-    "--sandbox",
-    "--sandbox",
-    "--dangerously-skip-permissions",
-  ]);
-  expect((await w.events(runId, "log")).map(({ message }) => message).join("\n")).toMatch(
-    /no read-only mode.*no setting for effort.*no workspace-write mode/s,
+  const { result, runId } = await w.run(
+    AT_EACH_LEVEL.replace("} }));", "} }).catch(({ message }) => message));"),
+    "--provider",
+    "antigravity",
   );
+  expect(result).toEqual([
+    expect.stringMatching(/cannot be held to read-only.*--permissions full/),
+    expect.stringMatching(/cannot be held to workspace-write.*--permissions full/),
+    { a: 1 },
+  ]);
+  expect(w.read("argv").match(/--sandbox|--dangerously\S+/g)).toEqual(["--dangerously-skip-permissions"]);
+  expect(await w.events(runId, "log")).toMatchObject([{ message: expect.stringContaining("no setting for effort") }]);
 });
 
 const failure = (error) => ({ lines: [{ event: "result", result: { status: "ERROR", error } }] });
@@ -84,8 +85,22 @@ test.each([
   ["antigravity", "crash", { lines: [{ event: "result", result: { status: "SUCCESS", response: "" } }] }],
 ])("%s's failure is told to be %s", async (provider, code, output) => {
   const w = recital({ cursor: "agent", antigravity: "agy" }[provider], output);
-  const { status, error } = await w.run('return agent("hello")', "--provider", provider, "--backoff-ms", "1");
+  const { status, error } = await w.run(
+    'return agent("hello")',
+    "--provider",
+    provider,
+    "--backoff-ms",
+    "1",
+    "--permissions",
+    "full",
+  );
   expect([status, error.code]).toEqual(["failed", code]);
+});
+
+test("a program that ends with no result has its standard error shown", async () => {
+  const w = recital("agent", { stderr: "the licence has run out" });
+  const { error } = await w.run('return agent("hello")', "--provider", "cursor", "--backoff-ms", "1");
+  expect(error.message).toContain("the licence has run out");
 });
 
 test("the compose file adjusts a provider, names aliases and adds programs, which one workflow mixes", async () => {
@@ -99,10 +114,10 @@ test("the compose file adjusts a provider, names aliases and adds programs, whic
   const providers = {
     codex: { command: w.env.CODEX_BIN, args: ["--profile=work"], defaultModel: "usual" },
     quick: { provider: "codex", model: "small", effort: "low" },
-    quicker: { provider: "quick", effort: "minimal" },
+    quicker: { provider: "quick", effort: "medium" },
     loud: { command: "tr", args: ["a-z", "A-Z"] },
     echo: { command: "echo", modelFlag: "--with", promptMode: "arg" },
-    broken: { command: "sh", args: ["-c", "echo half; echo no luck >&2; exit 3"] },
+    broken: { command: "sh", args: ["-c", "echo half; echo no luck: rate limit, invalid API key >&2; exit 3"] },
   };
   const agent = {
     driver: { local: {} },
@@ -119,13 +134,13 @@ test("the compose file adjusts a provider, names aliases and adds programs, whic
   expect(result).toEqual([
     "--profile=work exec --model=usual",
     '--profile=work exec model_reasoning_effort="low" --model=small',
-    '--profile=work exec model_reasoning_effort="minimal" --model=own',
+    '--profile=work exec model_reasoning_effort="medium" --model=own',
     expect.stringMatching(/\n-N HELLO$/),
     expect.stringMatching(/^--with m <instructions>.*-n hello$/s),
     expect.stringContaining("broken exited with code 3: no luck"),
   ]);
   const { stdout } = await w.ok(["workflow", "logs", runId]);
-  expect(stdout).toContain("loud has no read-only mode");
+  expect(stdout).toContain("loud has no read-only mode, so it counts as having written");
   expect(stdout).toMatch(/loud is not told of the skills.*without tide/);
 });
 

@@ -45,17 +45,22 @@ dockerTest("codex, claude and gemini work with no network and no key, and read-o
           await agent("Make " + provider + "-read-only", { provider, permissions: "read-only" }),
           await agent("Make " + provider + "-full", { provider }),
         ]);
-        await agent("Make codex-workspace-write", { provider: "codex", permissions: "workspace-write" });
-        return { replies, files: (await shell("ls; ls /sys/class/net")).stdout.trim().split("\\n") };`,
+        const refused = await agent("Make codex-workspace-write", { provider: "codex", permissions: "workspace-write" }).catch(({ message }) => message);
+        return { replies, refused, files: (await shell("ls; ls /sys/class/net")).stdout.trim().split("\\n") };`,
     },
     model.env(key),
   );
   await w.ok(["up"]);
 
-  const { result } = await invoke(w, "a", Object.keys(MODELS));
+  const { result, runId } = await invoke(w, "a", Object.keys(MODELS));
+  expect(result.refused).toMatch(/cannot be held to workspace-write in a container.*permissions: "full"/);
+  const served = { inputTokens: 100 * model.requests.length, outputTokens: 20 * model.requests.length };
+  const { usage } = await w.json(["workflow", "status", runId]);
+  expect(usage).toMatchObject(served);
+  expect((await w.json(["usage"])).total).toEqual(usage);
 
   expect(result.replies).toEqual(Array(3).fill(["Read it.", "Done."]));
-  expect(result.files).toEqual(["claude-full", "codex-full", "codex-workspace-write", "gemini-full", "note.txt", "lo"]);
+  expect(result.files).toEqual(["claude-full", "codex-full", "gemini-full", "note.txt", "lo"]);
   for (const { headers } of model.requests) expect(JSON.stringify(headers)).toContain(key);
   const { info, places } = await placesOf(w);
   expect(JSON.stringify(info)).not.toContain(key);

@@ -30,6 +30,7 @@ export async function onTemporal(
     executor: "temporal",
     temporal: { ...temporalOptionsOf(project), agent },
     providers,
+    prices: project.spec.prices,
     redactEnv: [...patterns, ...(options.redactEnv ?? [])],
   };
 }

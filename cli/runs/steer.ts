@@ -1,5 +1,6 @@
 import type { CallState, Question, RunState } from "../../guest/journal/index.js";
-import { hasEnded } from "../../guest/journal/index.js";
+
+import { CAP_PARK, hasEnded } from "../../guest/journal/index.js";
 import { UserError } from "../../guest/support/index.js";
 
 import { findCall, type RunHandle } from "./run-handle.js";
@@ -8,7 +9,7 @@ import { resumeOf, type Start, startDetached } from "./start.js";
 /** What a person can ask of a run, from any view. A `call` is named as `findCall` takes it. */
 export type Steering =
   /** With `inPlace`, a run or a call that has ended meanwhile is left alone: no new run starts. */
-  | { type: "pause" | "resume" | "stop"; inPlace?: boolean }
+  | { type: "pause" | "resume" | "stop"; inPlace?: boolean; maxCost?: number }
   | { type: "stop-call" | "restart-call"; call: string; inPlace?: boolean }
   | { type: "approve"; call?: string; answer?: string };
 
@@ -38,8 +39,13 @@ export async function steer(
         throw new UserError(`${runId} has ended meanwhile, so nothing was changed`);
       const next = hasEnded(run) ? await start(resumeOf(handle, run)) : undefined;
       if (next) return { handle: next, message: `${next.runId} resumes ${runId}.` };
+      const { maxCost } = steering;
+      if (maxCost !== undefined) await handle.control({ type: "set-cap", maxCost });
       await setPaused(handle, false);
-      return { handle, message: `${runId} goes on.` };
+      const park = (
+        await handle.follow(undefined, ({ header }) => (maxCost ?? header?.options.maxCost) === header?.options.maxCost)
+      ).parked.get(CAP_PARK);
+      return { handle, message: park ? `${runId} stays parked: ${park.reason}` : `${runId} goes on.` };
     }
     case "stop": {
       const redo = redos.get(runId);

@@ -31,12 +31,12 @@ export async function withComposeFile(options: RunOptions, workflow: string, fil
   if (!file && !dir) return options;
   const { readLent } = await import("../../daemon/compose/lent.js");
   const found = findComposeFile(file, file ? undefined : dir);
-  let { providers, redact_env: patterns } = readLent(found);
+  let { providers, prices, redact_env: patterns } = readLent(found);
   // The project may be the very thing under review, so it chooses no program unless it is asked to.
   if (!file && isBuiltIn(workflow) && Object.values(providers ?? {}).some(({ command, args }) => command || args)) {
     warn(`the providers of ${found} name programs, so a built-in workflow takes them only with -f`);
     providers = undefined;
   }
   const redactEnv = patterns ? [...patterns, ...(options.redactEnv ?? [])] : options.redactEnv;
-  return present({ ...options, providers, redactEnv });
+  return present({ ...options, providers, prices, redactEnv });
 }

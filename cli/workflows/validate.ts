@@ -3,6 +3,7 @@ import type { Meta } from "../../guest/journal/index.js";
 import type { Json } from "../../guest/support/index.js";
 import { readText } from "../../guest/support/index.js";
 import type { RunOptions } from "../../guest/workflow/index.js";
+import { type Estimate, estimateRun } from "../runs/estimate.js";
 import { withProjectProfiles } from "./profiles.js";
 import { findWorkflow } from "./target.js";
 
@@ -23,6 +24,7 @@ export interface Validation {
   meta: Meta;
   warnings: string[];
   summary?: string;
+  estimate?: Estimate;
 }
 
 /** Checks a workflow and the children that it names, and makes no call. It throws if one must not run. */
@@ -35,5 +37,14 @@ export async function validateWorkflow(given: string, request: ValidateRequest):
   const script = await readScript(source, { roots: [dir], options, file, args }, options.dialect);
   if (script.children.length > 0) await readWithCompanions(file, dir, options);
   const { meta, dialect, warnings = [], summary, facts } = script;
-  return { valid: true, file, dialect: dialect.name, meta, warnings, summary, ...facts };
+  return {
+    valid: true,
+    file,
+    dialect: dialect.name,
+    meta,
+    warnings,
+    summary,
+    estimate: estimateRun(meta.name, file),
+    ...facts,
+  };
 }

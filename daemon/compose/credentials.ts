@@ -1,6 +1,8 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import type { Environment } from "../../guest/meter/index.js";
 import { PROTOCOLS } from "../../guest/meter/index.js";
-import { MODEL_KEYS } from "../../guest/support/index.js";
+import { MODEL_KEYS, readText, UserError } from "../../guest/support/index.js";
 
 const SETTINGS = [...Object.values(PROTOCOLS).flatMap(({ endpoints }) => endpoints), "LLM_API_PROTOCOL"];
 
@@ -25,4 +27,15 @@ export function credentialsIn(env: Environment): Credentials {
 
 export function withoutCredentials(env: Environment): Record<string, string> {
   return pick(env, (name) => !isCredential(name));
+}
+
+/** Among the credentials: the text of the file that `NODE_EXTRA_CA_CERTS` named at `up`. The daemon may be older than that. */
+export const EXTRA_CA = "EXTRA_CA_PEM";
+
+export function extraCaIn({ NODE_EXTRA_CA_CERTS: path }: Environment, dir: string): Credentials {
+  if (!path?.trim()) return {};
+  const file = [resolve(path.trim()), resolve(dir, path.trim())].find(existsSync) ?? path;
+  const text = readText(file, "the certificates that NODE_EXTRA_CA_CERTS names,");
+  if (text.includes("-----BEGIN ")) return { [EXTRA_CA]: text };
+  throw new UserError(`NODE_EXTRA_CA_CERTS names ${file}, which holds no certificate in PEM form`);
 }

@@ -1,10 +1,11 @@
 import * as z from "zod";
 import { checkProviders, providers, redactEnv } from "./access.js";
+import { prices } from "./budget.js";
 import { ComposeDocument } from "./document.js";
 import { interpolate } from "./interpolate.js";
 import { reportIssues } from "./issues.js";
 
-const lent = z.object({ providers: providers.optional(), redact_env: redactEnv.optional() });
+const lent = z.object({ providers: providers.optional(), prices: prices.optional(), redact_env: redactEnv.optional() });
 
 /** What a compose file lends to a run on the host. The rest is not read, since it may need what only a deployment has. */
 export function readLent(file: string): z.output<typeof lent> {

@@ -1,5 +1,5 @@
 import type { Environment } from "../../guest/meter/index.js";
-import { PROTOCOLS } from "../../guest/meter/index.js";
+import { servicesOf } from "../../guest/meter/index.js";
 import { adapterOf, credentialVariablesOf } from "../../guest/providers/index.js";
 import { isObject, nameMatches, SANDBOX_ENV, Secrets } from "../../guest/support/index.js";
 import { isModelKey, withoutCredentials } from "../compose/credentials.js";
@@ -43,13 +43,14 @@ export function accessEnvOf(
   const passed = variables.flatMap((name) => (held[name] ? [[name, held[name]] as const] : []));
   const passedKeys = passed.flatMap(([name, value]) => (isModelKey(name) ? [value] : []));
   const secrets = [...secretValuesOf(deployment, agent, env), ...passedKeys, ...moreSecrets];
-  const isCustom = (upstreamOf("openai")?.baseUrl ?? PROTOCOLS.openai.baseUrl) !== PROTOCOLS.openai.baseUrl;
+
   return {
     ...(held.LLM_API_PROTOCOL && { LLM_API_PROTOCOL: held.LLM_API_PROTOCOL }),
     ...(spec.providers && { [SANDBOX_ENV.providers]: JSON.stringify(spec.providers) }),
     ...(secrets.length > 0 && { [SANDBOX_ENV.secrets]: JSON.stringify(secrets) }),
     ...(passed.length > 0 && { [SANDBOX_ENV.passedCredentials]: JSON.stringify(Object.fromEntries(passed)) }),
-    ...(isCustom && { [SANDBOX_ENV.customEndpoint]: "1" }),
+    [SANDBOX_ENV.services]: JSON.stringify(servicesOf(upstreamOf)),
+    ...(spec.prices && { [SANDBOX_ENV.prices]: JSON.stringify(spec.prices) }),
   };
 }
 

@@ -1,4 +1,5 @@
 import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
+import { answerWith, refusal } from "../../guest/meter/index.js";
 import type { Store } from "../store/store.js";
 
 /** The sandbox at the other end of a channel. */
@@ -16,8 +17,6 @@ export interface Exchange extends Caller {
   signal: AbortSignal;
 }
 
-/** In the form that every protocol's clients read. */
 export function refuse(response: Http2ServerResponse, status: number, message: string): void {
-  const body = JSON.stringify({ error: { code: status, message } });
-  response.writeHead(status, { "content-type": "application/json" }).end(body);
+  answerWith(response, refusal(status, message));
 }

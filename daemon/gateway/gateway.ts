@@ -1,8 +1,11 @@
 import type { Http2ServerRequest, Http2ServerResponse } from "node:http2";
+import { forward } from "../../guest/meter/index.js";
 import { messageOf } from "../../guest/support/index.js";
+import { accountOf, payerOf } from "./account.js";
 import { type Caller, type Exchange, refuse } from "./exchange.js";
-import { forward } from "./forward.js";
 import { answerLlm } from "./llm-route.js";
+import { modelSettingOf } from "./models.js";
+import { answerSpent } from "./spent-route.js";
 import { Tunnels } from "./tunnel.js";
 
 export type GatewayHandler = (request: Http2ServerRequest, response: Http2ServerResponse) => void;
@@ -14,7 +17,11 @@ export function gateway(caller: Caller): GatewayHandler {
     const { method, url } = exchange.request;
     const [, target] = /^\/tunnel\/(.+)$/.exec(url) ?? [];
     if (method === "POST" && target) return tunnels.open(exchange, decodeURIComponent(target));
-    return method === "POST" && url === "/llm" ? answerLlm(exchange) : forward(exchange);
+    if (method === "POST" && url === "/llm") return answerLlm(exchange);
+    if (method === "POST" && url === "/spent") return answerSpent(exchange);
+    const { store, project, agent, request, response, signal } = exchange;
+    const { upstreamOf } = modelSettingOf(store, project, agent);
+    return forward(request, response, { ...accountOf(store, payerOf(exchange)), upstreamOf }, signal);
   };
   return (request, response) => {
     const closed = new AbortController();

@@ -1,6 +1,7 @@
 import * as z from "zod";
 import type { JsonObject } from "../../guest/support/index.js";
 import { isObject, MAX_DELAY_MS, MB, parseJson, UserError } from "../../guest/support/index.js";
+import { payerOf } from "./account.js";
 import { type Exchange, refuse } from "./exchange.js";
 import { complete } from "./models.js";
 
@@ -14,7 +15,8 @@ const completionRequest = z.object({
 });
 
 /** Answers the SDK's `llm`. */
-export async function answerLlm({ store, project, agent, request, response, signal }: Exchange): Promise<void> {
+export async function answerLlm(exchange: Exchange): Promise<void> {
+  const { store, request, response, signal } = exchange;
   try {
     let text = "";
     for await (const chunk of request.setEncoding("utf8")) {
@@ -24,7 +26,7 @@ export async function answerLlm({ store, project, agent, request, response, sign
     }
     const { data, error } = completionRequest.safeParse(parseJson(text, "llm: the request"));
     if (error) throw new UserError(`llm: ${z.prettifyError(error)}`);
-    const completion = await complete(store, { project, agent }, data, signal);
+    const completion = await complete(store, payerOf(exchange), data, signal);
     response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(completion));
   } catch (error) {
     if (!(error instanceof UserError)) throw error;

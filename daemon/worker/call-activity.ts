@@ -8,7 +8,9 @@ import type {
   Profiles,
   SharedStore,
 } from "../../guest/executors/temporal/index.js";
-import { REFUSAL } from "../../guest/executors/temporal/index.js";
+import { REFUSAL, type Spent, spentName, spentOn } from "../../guest/executors/temporal/index.js";
+import { addUsage } from "../../guest/journal/index.js";
+import { loadPricer, pricerOf } from "../../guest/meter/index.js";
 import { messageOf, sha256, UserError } from "../../guest/support/index.js";
 import type { WorkerSandboxes } from "./worker-sandboxes.js";
 
@@ -32,9 +34,20 @@ export async function runCall(call: CallInput, parts: WorkerParts): Promise<Parc
     const paid = await store.find(name);
     if (paid) return { stored: name };
     const { pinned } = JSON.parse((await store.get(call.workspace)).toString());
-    const output = await answer(await store.unwrap(call.order), pinned, parts, context.cancellationSignal);
+    // It begins with what workers that were lost have spent on this attempt.
+    let spent = await spentOn(call.id, store);
+    let noted: Promise<unknown> = Promise.resolve();
+    const onSpent = ({ usage, model }: Spent): void => {
+      spent = { usage: addUsage(spent.usage, usage), model };
+      // The output has it too, so a write that fails costs only the count of an attempt that is lost.
+      noted = noted
+        .then(() => store.put(Buffer.from(JSON.stringify(spent)), spentName(call.id)))
+        .catch(() => undefined);
+    };
+    const order = await store.unwrap(call.order);
+    const output = await answer(order, pinned, parts, context.cancellationSignal, onSpent).finally(() => noted);
     if (output.attempt.failure) context.cancellationSignal.throwIfAborted();
-    return await store.wrap({ ...output, worker: parts.name }, output.attempt.failure ? undefined : name);
+    return await store.wrap({ ...output, ...spent, worker: parts.name }, output.attempt.failure ? undefined : name);
   } catch (error) {
     context.cancellationSignal.throwIfAborted();
     throw error instanceof UserError
@@ -50,11 +63,12 @@ async function answer(
   pinned: PinnedWorkspace | null,
   { store, sandboxes, profiles }: WorkerParts,
   signal: AbortSignal,
+  onSpent: (spent: Spent) => void,
 ): Promise<CallOutput> {
   const { prompt, schema, role, timeoutMs, provider } = order.request;
   const name = [role, order.agent].find((one) => one !== undefined && Object.hasOwn(profiles, one));
   const profile = name === undefined || provider === "mock" ? undefined : profiles[name];
-  if (!profile) return sandboxes.run(order, pinned, store, signal);
+  if (!profile) return sandboxes.run(order, pinned, store, signal, onSpent);
   const limit = timeoutMs ? AbortSignal.timeout(timeoutMs) : undefined;
   try {
     const { text, usage } = await profile({
@@ -62,7 +76,10 @@ async function answer(
       schema,
       signal: limit ? AbortSignal.any([signal, limit]) : signal,
     });
-    return { attempt: { text }, usage, activity: [] };
+    const { model, billing } = order.request;
+    const price = model ? await loadPricer(billing?.prices) : pricerOf();
+    const priced = usage && (usage.costUsd ? usage : price(usage, [model]));
+    return { attempt: { text }, usage: priced && { ...priced, selfReported: true }, activity: [] };
   } catch (error) {
     const code = limit?.aborted ? "timeout" : "crash";
     return { attempt: { failure: { code, message: `the profile ${name} failed: ${messageOf(error)}` } }, activity: [] };

@@ -6,6 +6,7 @@ import type {
   CallOutput,
   PinnedWorkspace,
   SharedStore,
+  Spent,
 } from "../../guest/executors/temporal/index.js";
 import { clip, homePath, UserError } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
@@ -55,8 +56,11 @@ export class WorkerSandboxes {
     pinned: PinnedWorkspace | null,
     store: SharedStore,
     signal: AbortSignal,
+    onSpent: (spent: Spent) => void,
   ): Promise<CallOutput> {
     const { deployment } = this;
+    const { billing } = order.request;
+    if (billing) this.services.store.ledger.giveCap(billing.run, billing.maxCost);
     const agent = this.agentFor(order.agent);
     const lease = await this.services.sandboxes
       .acquire({
@@ -78,7 +82,7 @@ export class WorkerSandboxes {
         throw error;
       });
     }
-    return JSON.parse(await this.execute(lease, agent, { order, pinned }, signal));
+    return JSON.parse(await this.execute(lease, agent, { order, pinned }, signal, onSpent));
   }
 
   async close(): Promise<void> {
@@ -101,6 +105,7 @@ export class WorkerSandboxes {
     agent: string,
     input: AttemptInput,
     signal?: AbortSignal,
+    onSpent?: (spent: Spent) => void,
   ): Promise<string> {
     signal?.throwIfAborted();
     const id = newId().slice(0, 24);
@@ -121,6 +126,12 @@ export class WorkerSandboxes {
     try {
       for await (const frame of supervisor.follow(id)) {
         if ("text" in frame && printed[frame.stream].length < MAX_OUTPUT_LENGTH) printed[frame.stream] += frame.text;
+        // The output itself has no line break.
+        if ("text" in frame && frame.stream === "stdout" && frame.text.includes("\n")) {
+          const lines = printed.stdout.split("\n");
+          printed.stdout = lines.pop() ?? "";
+          for (const line of lines) onSpent?.(JSON.parse(line).spent);
+        }
         if (!("end" in frame)) continue;
         const { exitCode, overflowed } = frame.end;
         if (overflowed) throw new UserError("what the call left is too large to bring back");

@@ -58,8 +58,13 @@ export type Meta = z.output<typeof meta>;
 export const PERMISSIONS = ["read-only", "workspace-write", "full"] as const;
 export type Permissions = (typeof PERMISSIONS)[number];
 
-const ticket = z.object({ id: text, generation: count });
-/** Names an attempt that runs on another machine, so that a resume can find it again. */
+const ticket = z.object({
+  id: text,
+  generation: count,
+  /** Set where `id` is that of a provider's session, which holds the call's work so far. */
+  session: z.object({ key: text, cwd: text }).optional(),
+});
+/** Names an attempt that runs on another machine, or one that was interrupted, so that a resume can find it again. */
 export type Ticket = z.output<typeof ticket>;
 
 const identity = z.object({
@@ -229,7 +234,7 @@ export const journalEvent = z.discriminatedUnion(
     event("call_started", { index, ticket: ticket.optional() }),
     event("call_activity", { index, activity }),
     event("call_usage", { index, usage: usageSchema, model: text.optional() }),
-    event("call_retrying", { index, error: failure }),
+    event("call_retrying", { index, error: failure, ticket: ticket.optional() }),
     event("call_waiting", { index, question }),
     event("call_answered", { index }),
     event("call_reused", { index }),

@@ -288,7 +288,7 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
       break;
     case "call_retrying":
       call.status = "queued";
-      call.ticket = undefined;
+      call.ticket = event.ticket;
       addActivity(call, { kind: "notice", text: `will try again: ${event.error.message}` });
       break;
     case "call_waiting":

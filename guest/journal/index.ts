@@ -3,6 +3,8 @@ export { type Control, catchUp, controlSchema, isLive, sendControl } from "./con
 export type { CallDescription, Failure, JournalEvent, Meta, Reason, Stored } from "./events.js";
 export { type Question, type RunHeader, type Usage, usageSchema } from "./events.js";
 export { failureOf } from "./faults.js";
+export { type Question, type Ticket, type Usage, usageSchema } from "./events.js";
+export { failureOf, RunFault } from "./faults.js";
 export {
   branchFailureText,
   CAP_PARK,
@@ -15,6 +17,7 @@ export {
   markAwaited,
   markInterrupted,
   modelOfCall,
+  type Park,
   parkText,
   RUN_STATUSES,
   type RunState,

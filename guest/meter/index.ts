@@ -1,20 +1,34 @@
+export { DEFAULT_BACK_OFF_MS } from "./back-off.js";
+export { type Account, CUT_OFF, exchange, type Metered, refusal } from "./exchange.js";
+export { isAboutContent, OUTPUT_LIMIT, type ProviderFailure } from "./failures.js";
+export { answerWith, bodyWithin, forward, keysShown, PAYER_HEADERS, pointingAt } from "./forward.js";
 export {
+  addToHostLedger,
   dayOf,
   hostLedger,
   LEDGER_KEYS,
   type LedgerEntry,
   type LedgerKey,
   type LedgerTotal,
+  nextDay,
   totalsBy,
 } from "./ledger.js";
-export { MAX_USD } from "./prices.js";
+export { loadPricer, MAX_USD, type Prices, pricerOf, priceSchema, type Tokens } from "./prices.js";
 export {
+  type Access,
   accessOf,
   type Environment,
+  hasReseller,
   keyHeaders,
+  type ModelServices,
   PROTOCOL_NAMES,
   PROTOCOLS,
   type Protocol,
+  servicesIn,
+  servicesOf,
   upstreamIn,
 } from "./protocols.js";
+export { type Cap, type Intent, Purse, parkAt, type Settle } from "./purse.js";
+export { PLACEHOLDER, Tap } from "./tap.js";
 export { sendUpstream, textOf } from "./upstream.js";
+export { classifyFailure } from "./wording.js";

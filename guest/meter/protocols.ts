@@ -7,6 +7,8 @@ export interface Access {
   baseUrl?: string;
   /** The key goes in `Authorization`, although the protocol has a header of its own. */
   bearer?: boolean;
+  /** What the endpoint has after its `?`, such as Azure's `api-version`. */
+  query?: string;
 }
 
 /** The model protocols. The first variable of a list that is set counts, and `usual…` is the one that programs read. */
@@ -40,10 +42,12 @@ export const PROTOCOL_NAMES = Object.keys(PROTOCOLS) as Protocol[];
 export function accessOf(protocol: Protocol, env: Environment): Access {
   const { keys, endpoints } = PROTOCOLS[protocol];
   const [keyName = "", endpointName = ""] = [keys, endpoints].map((names) => names.find((name) => env[name]?.trim()));
-  const endpoint = env[endpointName]?.trim().replace(/\/+$/, "");
+  const [address, query] = env[endpointName]?.trim().split(/\?(.*)/) ?? [];
+  const endpoint = address?.replace(/\/+$/, "");
   return {
     key: env[keyName]?.trim(),
     baseUrl: endpoint && baseUrlOf(protocol, endpoint),
+    query,
     bearer: keyName === "ANTHROPIC_AUTH_TOKEN",
   };
 }
@@ -55,8 +59,14 @@ function baseUrlOf(protocol: Protocol, endpoint: string): string {
   return /^https?:\/\/[^/]+$/i.test(base) ? `${base}/v1` : base;
 }
 
-export function keyHeaders(protocol: Protocol, { key, bearer }: Access): Record<string, string> {
+export function keyHeaders(
+  protocol: Protocol,
+  { key, bearer, query = "", baseUrl = "" }: Access,
+): Record<string, string> {
   if (!key) return {};
+  // Azure's older routes take a key in a header of their own.
+  if (protocol === "openai" && (query.includes("api-version=") || /^https:\/\/[^/]+\.azure\.com\//i.test(baseUrl)))
+    return { authorization: `Bearer ${key}`, "api-key": key };
   if (protocol === "openai" || bearer) return { authorization: `Bearer ${key}` };
   return { [protocol === "anthropic" ? "x-api-key" : "x-goog-api-key"]: key };
 }
@@ -78,15 +88,30 @@ const PREFIXES: Record<string, Protocol> = {
   "gemini/": "gemini",
 };
 
+/** The protocols that are set up, each with its endpoint. That is empty for the maker's own service, where none is named. */
+export type ModelServices = Partial<Record<Protocol, string>>;
+
+export function servicesIn(env: Environment): ModelServices {
+  const found = PROTOCOL_NAMES.map((protocol) => [protocol, accessOf(protocol, env)] as const);
+  return Object.fromEntries(
+    found.flatMap(([protocol, { key, baseUrl }]) => (key || baseUrl ? [[protocol, baseUrl ?? ""]] : [])),
+  );
+}
+
+/** Whether OpenAI's protocol leads to somebody else's server, which has model names of its own. */
+export function hasReseller({ openai }: ModelServices): boolean {
+  return Boolean(openai) && !`${openai}/`.startsWith("https://api.openai.com/");
+}
+
 /**
- * How to reach a model, for a client that speaks every protocol. A prefix such as `anthropic/` decides. Without one,
- * a name goes to its maker's protocol if `has` says that this is set up, and else to OpenAI's, which resellers speak.
+ * How to reach a model, for a client that speaks every protocol. A name goes to its maker's protocol, or to the one
+ * that a prefix such as `anthropic/` names. Where that is not set up, a reseller gets the name whole.
  */
-export function servedModel(model: string, env: Environment, has: (protocol: Protocol) => boolean): ServedModel {
+export function servedModel(model: string, env: Environment, services: ModelServices): ServedModel {
   const [prefix = "", named] = Object.entries(PREFIXES).find(([start]) => model.startsWith(start)) ?? [];
-  const name = model.slice(prefix.length);
-  const maker = name.startsWith("claude") ? "anthropic" : name.startsWith("gemini") ? "gemini" : "openai";
-  const protocol = named ?? (has(maker) || !has("openai") ? maker : "openai");
+  const maker = named ?? (model.startsWith("claude") ? "anthropic" : model.startsWith("gemini") ? "gemini" : "openai");
+  const isResold = services[maker] === undefined && hasReseller(services);
+  const [protocol, name] = isResold ? (["openai", model] as const) : [maker, model.slice(prefix.length)];
   if (protocol !== "openai") return { protocol, wire: protocol, name };
   // OpenAI's own newer models need Responses, while most other servers have Chat Completions alone.
   const asked = env.LLM_API_PROTOCOL?.trim().toLowerCase();
@@ -94,7 +119,30 @@ export function servedModel(model: string, env: Environment, has: (protocol: Pro
   return { protocol, wire: responses ? "responses" : "chat", name };
 }
 
-export type Upstream = Access & { baseUrl: string };
+export interface Upstream extends Access {
+  baseUrl: string;
+  /** The service behind it, where it is a gateway. Its prices count. */
+  origin?: string;
+  headers?: Record<string, string>;
+  /** Certificates to trust beside the usual ones, in PEM. */
+  ca?: string;
+}
+
+export function urlAt({ baseUrl, query }: Upstream, path: string): URL {
+  const url = new URL(baseUrl + path);
+  for (const [name, value] of new URLSearchParams(query)) url.searchParams.set(name, value);
+  return url;
+}
+
+/** The services that `upstreamOf` leads to, as anybody may be told them: an endpoint's path can hold a secret. */
+export function servicesOf(upstreamOf: (protocol: Protocol) => Upstream | undefined): ModelServices {
+  return Object.fromEntries(
+    PROTOCOL_NAMES.flatMap((protocol) => {
+      const baseUrl = upstreamOf(protocol)?.baseUrl;
+      return baseUrl ? [[protocol, URL.canParse(baseUrl) ? new URL(baseUrl).origin : ""]] : [];
+    }),
+  );
+}
 
 /**
  * Where a protocol's requests go. `own` are layers that may be mixed, such as an agent's and then its project's.
@@ -104,6 +152,6 @@ export function upstreamIn(protocol: Protocol, own: Environment[], shared: Envir
   const layers = own.map((env) => accessOf(protocol, env));
   if (!layers.some((layer) => layer.baseUrl)) layers.push(accessOf(protocol, shared));
   const keyed = layers.find((layer) => layer.key);
-  const baseUrl = layers.find((layer) => layer.baseUrl)?.baseUrl;
-  return keyed || baseUrl ? { ...keyed, baseUrl: baseUrl ?? PROTOCOLS[protocol].baseUrl } : undefined;
+  const { baseUrl, query } = layers.find((layer) => layer.baseUrl) ?? {};
+  return keyed || baseUrl ? { ...keyed, query, baseUrl: baseUrl ?? PROTOCOLS[protocol].baseUrl } : undefined;
 }

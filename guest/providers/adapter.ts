@@ -1,4 +1,5 @@
-import type { Activity, Usage } from "../journal/events.js";
+import type { Activity, Permissions } from "../journal/events.js";
+import type { ModelServices, Tokens } from "../meter/index.js";
 import type { Environment, Protocol } from "../meter/protocols.js";
 import type { Launch } from "../process/runner.js";
 import type { McpServers } from "./mcp.js";
@@ -9,8 +10,12 @@ export type ProviderEvent =
   /** The answer so far. The last one stands. */
   | { type: "text"; text: string }
   | { type: "activity"; activity: Activity }
-  /** Tokens since the last such event. */
-  | { type: "usage"; usage: Usage }
+  /** Tokens since the last such event. They count only where the gateway is bypassed. */
+  | { type: "usage"; usage: Tokens; model?: string }
+  /** Its permissions refused a tool. `needs` is the least level that allows it. */
+  | { type: "denied"; what: string; needs: Permissions }
+  /** The last answer may have been cut off. The gateway knows, if it saw it. */
+  | { type: "doubt" }
   /** With `stop`, the program is ended: it would go on for ever, or without something that the call needs. */
   | { type: "failure"; failure: ProviderFailure; stop?: boolean }
   /** The program's own word that it finished well. It takes back an earlier failure, which the program overcame. */
@@ -24,10 +29,18 @@ export type ProviderEvent =
 export interface AttemptSetting {
   env: Environment;
   mcpServers: McpServers;
+  /** What the variables in `env` lead to in the end. */
+  services: ModelServices;
+  /** The protocols whose variables in `env` point at the gateway. */
+  metered: Protocol[];
+  /** It has no other way to a model than the gateway: no login, and no settings of the user's. */
+  gatewayOnly: boolean;
   /** Something other than the program's own settings holds it to the call's permissions. */
   confined: boolean;
   /** Writes a file for the program, and returns its path. It is gone after the attempt, so it may hold secrets. */
   file(name: string, text: string): string;
+  /** The same, for a file that the program looks for in a place of its own. */
+  fileAt(path: string, text: string): void;
   /** A folder that lasts for as long as the call's session may be continued. */
   sessionDir(): string;
   /** States a fallback. The provider's name is put before it. */
@@ -36,6 +49,8 @@ export interface AttemptSetting {
 
 /** One launch of a program. `args` are those after its subcommand. */
 export interface Plan extends Omit<Launch, "command" | "uid"> {
+  /** The user's own arguments, where some had to be taken out. */
+  configured?: string[];
   /** Reads a line of standard output. It may throw on one that is no event. */
   read(line: string): ProviderEvent[];
   /** What can be told only when the program has ended. */
@@ -55,7 +70,20 @@ export interface Adapter {
   /** Those that it can be pointed at the gateway with. */
   protocols: Protocol[];
   /** Its own ways to log in: variables, and a file below the home. With `ownService` it needs no protocol's key then. */
-  login?: { variables?: string[]; file?: string; ownService?: boolean };
+  login?: {
+    variables?: string[];
+    file?: string;
+    ownService?: boolean;
+    /** A variable that takes the file's place when it is set, and the command that gives its value. */
+    token?: { variable: string; command: string };
+  };
+  /**
+   * On the host: the user's own settings choose its service or its login, so it must get the real variables.
+   * `named`: those have an endpoint for the protocol.
+   */
+  goesOwnWay?(env: Environment, named: boolean, request: AgentRequest): boolean;
+  /** It repeats a refused request, and has no setting to stop that. */
+  retriesByItself?: boolean;
   /** Its read-only mode is a list of tools, which holds in a container too. Other programs run as another user there. */
   restrictsTools?: boolean;
   continuesSessions?: boolean;

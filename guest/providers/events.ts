@@ -1,3 +1,5 @@
+import { tokensOf } from "../journal/index.js";
+import { clip } from "../support/index.js";
 import type { ProviderEvent } from "./adapter.js";
 
 const count = (value: unknown): number => (Number.isSafeInteger(value) && Number(value) > 0 ? Number(value) : 0);
@@ -27,13 +29,16 @@ function wellTyped(event: ProviderEvent): ProviderEvent | [] {
     case "failure":
       return { ...event, failure: { ...event.failure, message: words(event.failure.message) } };
     case "usage": {
-      const { inputTokens, cachedInputTokens, outputTokens } = event.usage;
+      const { inputTokens, cachedInputTokens, outputTokens, cacheWriteTokens } = event.usage;
       const usage = {
         inputTokens: count(inputTokens),
         cachedInputTokens: count(cachedInputTokens),
         outputTokens: count(outputTokens),
+        cacheWriteTokens: count(cacheWriteTokens),
       };
-      return { ...event, usage };
+      return tokensOf(usage) === 0
+        ? []
+        : { ...event, usage, model: typeof event.model === "string" ? clip(event.model, 200) : undefined };
     }
     default:
       return event;

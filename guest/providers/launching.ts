@@ -1,14 +1,17 @@
 import { chownSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
+import { servicesIn } from "../meter/index.js";
 import type { Environment } from "../meter/protocols.js";
 import type { Launch } from "../process/runner.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { sha256 } from "../support/hash.js";
+import { MODEL_KEYS } from "../support/index.js";
 import { nameMatches } from "../support/secrets.js";
 import type { Adapter, AttemptSetting, Plan } from "./adapter.js";
 import { wrapped } from "./adapters/wrapper.js";
 import { readMcpServers } from "./mcp.js";
+import { type Metering, unset } from "./metering.js";
 import type { AgentRequest } from "./provider.js";
 import { type Reader, readerOf } from "./reader-user.js";
 import { commandOf, credentialVariablesOf, isPassedThrough, protocolVariablesOf } from "./registry.js";
@@ -33,24 +36,39 @@ export class Launching {
   private readonly reader?: Reader;
   private readonly sessionDir: string;
   private scratch?: string;
+  private readonly placed: string[] = [];
 
   constructor(
     private readonly adapter: Adapter,
     private readonly request: AgentRequest,
+    private readonly metering: Metering,
+    /** The variables that lead through the gateway. */
+    gatewayEnv: Environment,
   ) {
-    this.sessionDir = join(homedir(), ".cache/agent-compose/sessions", sha256(request.dir).slice(0, 24));
+    this.sessionDir = join(
+      homedir(),
+      ".cache/agent-compose/sessions",
+      sha256(request.sessionKey ?? request.dir).slice(0, 24),
+    );
     const passedThrough = isPassedThrough(request.provider);
     // A login file is its owner's alone, and another user could not read it.
     const usesLoginFile = passedThrough && adapter.login?.file && existsSync(join(homedir(), adapter.login.file));
     if (request.permissions === "read-only" && !adapter.restrictsTools && !usesLoginFile)
       this.reader = readerOf(request.cwd);
-    this.adapterEnv = { ...process.env, ...this.withheld(), ...(passedThrough && this.realCredentials()) };
+    this.adapterEnv = {
+      ...process.env,
+      ...this.othersKeys(),
+      ...this.withheld(),
+      ...gatewayEnv,
+      ...(passedThrough && this.realCredentials()),
+      ...this.reader?.env,
+    };
   }
 
   plan(): { plan: Plan; launch: Launch } {
     const { adapter, request, reader, adapterEnv } = this;
     const plan = adapter.plan(request, this.attemptSetting());
-    const configured = request.program?.args ?? [];
+    const configured = plan.configured ?? request.program?.args ?? [];
     const { subcommand } = adapter;
     const launch: Launch = {
       command: commandOf(adapter, request.program, process.env),
@@ -61,7 +79,7 @@ export class Launching {
         ...(request.program?.laterArgs ?? []),
       ],
       // Some programs go by PWD rather than by their working folder.
-      env: { ...adapterEnv, PWD: request.cwd, ...reader?.env, ...plan.env },
+      env: { ...adapterEnv, PWD: request.cwd, ...plan.env },
       stdin: plan.stdin,
       uid: reader?.uid,
     };
@@ -69,19 +87,31 @@ export class Launching {
   }
 
   close({ keepSession }: { keepSession: boolean }): void {
-    const made = [...(this.scratch ? [this.scratch] : []), ...(keepSession ? [] : [this.sessionDir])];
+    const made = [...this.placed, ...(this.scratch ? [this.scratch] : []), ...(keepSession ? [] : [this.sessionDir])];
     for (const dir of made) rmSync(dir, { recursive: true, force: true, maxRetries: 3 });
   }
 
   private attemptSetting(): AttemptSetting {
+    const { services, protocols } = this.metering;
+    const passedThrough = isPassedThrough(this.request.provider);
     return {
       env: this.adapterEnv,
+      services: passedThrough ? servicesIn(this.adapterEnv) : services,
+      metered: protocols,
+      gatewayOnly: setting(SANDBOX_ENV.gatewayUrl) !== undefined && !passedThrough,
       mcpServers: readMcpServers(this.request.mcpFile),
       confined: this.reader !== undefined,
       file: (name, text) => {
         this.scratch ??= this.owned(mkdtempSync(join(tmpdir(), "agent-compose-call-")));
         writeFileSync(join(this.scratch, name), text);
         return this.owned(join(this.scratch, name));
+      },
+      fileAt: (path, text) => {
+        const made = mkdirSync(dirname(path), { recursive: true });
+        if (made) this.owned(made);
+        this.placed.push(path);
+        writeFileSync(path, text, { mode: 0o600, flag: "wx" });
+        this.owned(path);
       },
       sessionDir: () => {
         mkdirSync(this.sessionDir, { recursive: true, mode: 0o700 });
@@ -94,6 +124,16 @@ export class Launching {
   private owned(path: string): string {
     if (this.reader) chownSync(path, this.reader.uid, this.reader.uid);
     return path;
+  }
+
+  /** A program keeps only the keys that it may log in with. What one of the user's own needs is not known. */
+  private othersKeys(): Environment {
+    const own = [
+      ...protocolVariablesOf(this.adapter),
+      ...credentialVariablesOf(this.adapter),
+      ...(this.request.passEnv ?? []),
+    ];
+    return this.adapter.command ? unset(MODEL_KEYS.filter((name) => !own.includes(name))) : {};
   }
 
   private withheld(): Environment {
@@ -116,8 +156,4 @@ export class Launching {
     const own = credentialVariablesOf(this.adapter).map((name) => [name, real[name]]);
     return { ...unset(protocolVariablesOf(this.adapter)), ...Object.fromEntries(own) };
   }
-}
-
-function unset(names: string[]): Environment {
-  return Object.fromEntries(names.map((name) => [name, undefined]));
 }

@@ -1,21 +1,24 @@
 import { join } from "node:path";
+import { classifyFailure } from "../meter/index.js";
 import type { Launch, ProcessEnd } from "../process/runner.js";
 import { runProcess } from "../process/runner.js";
 import { messageOf } from "../support/errors.js";
+import { oneLine } from "../support/index.js";
 import { LineSplitter } from "../support/lines.js";
 import { Secrets } from "../support/secrets.js";
 import { clip, MB, plain } from "../support/text.js";
 import { type Adapter, type Plan, type ProviderEvent, Refusal } from "./adapter.js";
 import { providerEvents } from "./events.js";
-import { classifyFailure } from "./failures.js";
 import { Launching } from "./launching.js";
+import { Metering } from "./metering.js";
 import type { AgentRequest, Attempt, AttemptHooks, FailureCode, ProviderFailure } from "./provider.js";
 import { RawLog } from "./raw-log.js";
 import { adapterOf } from "./registry.js";
 
 const KEPT_STDERR_LENGTH = 2000;
 /** Failures that are the service's, after which the same session can go on. */
-const INTERRUPTIONS: FailureCode[] = ["cut-off", "rate-limit", "quota"];
+const INTERRUPTIONS: FailureCode[] = ["cut-off", "rate-limit", "server-error", "quota", "cap"];
+const MAX_DENIALS = 20;
 
 /** What a launch has shown. */
 interface Seen extends ProcessEnd {
@@ -26,6 +29,8 @@ interface Seen extends ProcessEnd {
   success?: boolean;
   /** The model said or did something. */
   worked?: boolean;
+  doubted?: boolean;
+  denied: Set<string>;
 }
 
 class Stopped extends Error {}
@@ -33,14 +38,17 @@ class Stopped extends Error {}
 /** Runs a provider's program once. */
 export async function programAttempt(request: AgentRequest, hooks: AttemptHooks): Promise<Attempt> {
   const adapter = adapterOf(request.provider);
-  const launching = new Launching(adapter, request);
+  const metering = new Metering(adapter, request, hooks);
+  let launching: Launching | undefined;
   let continuable = false;
   try {
+    launching = new Launching(adapter, request, metering, await metering.open());
     const { plan, launch } = launching.plan();
-    const seen = await watch(launch, plan, request, hooks);
+    const seen = await watch(launch, plan, request, hooks, metering);
+    await metering.close();
     const sessionId = seen.sessionId ?? request.continues;
-    const facts = { sessionId, warnings: [...launching.warnings] };
-    const failure = failureOf(seen, { adapter, launch, request, aborted: hooks.signal.aborted });
+    const facts = { sessionId, warnings: [...launching.warnings], denied: [...seen.denied], worked: seen.worked };
+    const failure = failureOf(seen, { adapter, launch, request, metering, aborted: hooks.signal.aborted });
     if (!failure) return { ...facts, text: seen.text };
     const holdsWork = Boolean(adapter.continuesSessions && sessionId && (seen.worked || request.continues));
     continuable = holdsWork && INTERRUPTIONS.includes(failure.code);
@@ -50,24 +58,34 @@ export async function programAttempt(request: AgentRequest, hooks: AttemptHooks)
       return { failure: { code: error.code, message: `${request.provider} ${error.message}` } };
     throw error;
   } finally {
-    launching.close({ keepSession: continuable });
+    await metering.close();
+    launching?.close({ keepSession: continuable });
   }
 }
 
-async function watch(launch: Launch, plan: Plan, request: AgentRequest, hooks: AttemptHooks): Promise<Seen> {
+async function watch(
+  launch: Launch,
+  plan: Plan,
+  request: AgentRequest,
+  hooks: AttemptHooks,
+  metering: Metering,
+): Promise<Seen> {
   const secrets = Secrets.in(process.env, request.redactEnv);
   const [stdoutLog, stderrLog] = ["stdout", "stderr"].map(
     (stream) => new RawLog(join(request.dir, `${stream}.${request.attempt}.log`), secrets),
   ) as [RawLog, RawLog];
   const stderr = secrets.stream();
-  const seen: Seen = { text: "", stderr: "" };
+  const seen: Seen = { text: "", stderr: "", denied: new Set() };
 
   const take = (event: ProviderEvent): void => {
     if (event.type === "text") seen.text = event.text;
     else if (event.type === "session") seen.sessionId = event.id;
     else if (event.type === "success") Object.assign(seen, { success: true, failure: undefined });
     else if (event.type === "failure") seen.failure = event.failure;
-    else if (event.type === "usage") hooks.onUsage(event.usage);
+    else if (event.type === "usage") metering.count(event.usage, event.model);
+    else if (event.type === "doubt") seen.doubted = true;
+    else if (event.type === "denied" && seen.denied.size < MAX_DENIALS)
+      seen.denied.add(`${clip(oneLine(secrets.mask(event.what)), 200)} (--permissions ${event.needs} allows it)`);
     else if (event.type === "joined") stdoutLog.write(`${event.line}\n`);
     else if (event.type === "activity") {
       seen.worked ||= event.activity.kind !== "notice";
@@ -116,11 +134,16 @@ async function watch(launch: Launch, plan: Plan, request: AgentRequest, hooks: A
   return seen;
 }
 
+interface Launched {
+  adapter: Adapter;
+  launch: Launch;
+  request: AgentRequest;
+  metering: Metering;
+  aborted: boolean;
+}
+
 /** A launch succeeded only if it exits 0, says so itself, and gave an answer. */
-function failureOf(
-  seen: Seen,
-  { adapter, launch, request, aborted }: { adapter: Adapter; launch: Launch; request: AgentRequest; aborted: boolean },
-): ProviderFailure | undefined {
+function failureOf(seen: Seen, { adapter, launch, request, metering, aborted }: Launched): ProviderFailure | undefined {
   const { startError, exitCode, timedOut } = seen;
   const failure = (code: FailureCode, what: string): ProviderFailure => ({
     code,
@@ -133,19 +156,29 @@ function failureOf(
   if (startError) return failure("crash", `could not be started (${startError})`);
   // An answer that was complete when we ended the program is paid for, and kept.
   const answered = seen.success && !seen.failure && seen.text.trim() !== "";
+  const named = (cause: ProviderFailure): ProviderFailure => ({
+    ...cause,
+    message: `${request.provider}: ${clip(cause.message, 2000)}`,
+  });
   if (answered && (exitCode === 0 || timedOut || aborted)) {
+    const fault = metering.faultInAnswer(seen.doubted === true);
+    if (fault) return named(fault);
     if (Buffer.byteLength(seen.text) <= request.maxReplyBytes) return undefined;
     return failure("too-large", `gave a reply of more than ${request.maxReplyBytes / MB} MB`);
   }
   if (timedOut) return failure("timeout", `${timedOut}, and was stopped`);
-  if (seen.failure) return { ...seen.failure, message: `${request.provider}: ${clip(seen.failure.message, 2000)}` };
-  if (exitCode === 0) {
-    return seen.success ? failure("crash", "gave an empty answer") : failure("cut-off", "ended before its answer did");
-  }
+  if (seen.failure) return named(metering.causeOf(seen.failure));
   const said = plain(seen.stderr).trim();
-  const how = seen.signal ? `was killed by ${seen.signal}` : `exited with code ${exitCode}`;
-  // Once it has a session, its own errors are events, and standard error is mostly its tools' noise.
-  const classified =
-    seen.signal || (seen.sessionId && adapter.protocols.length > 0) ? undefined : classifyFailure(said);
-  return { ...classified, ...failure(classified?.code ?? "crash", said ? `${how}: ${said}` : how) };
+  const unfinished = seen.success ? "gave an empty answer" : "ended before its answer did";
+  const how = seen.signal ? `was killed by ${seen.signal}` : exitCode ? `exited with code ${exitCode}` : unfinished;
+  const told = failure(
+    exitCode === 0 && (!seen.success || seen.doubted) ? "cut-off" : "crash",
+    said ? `${how}: ${said}` : how,
+  );
+  if (seen.signal) return told;
+  // Once it has a session, standard error is mostly its tools' noise. That of a custom program can be anything.
+  const isError = exitCode !== 0 && adapter.command && !(seen.sessionId && adapter.protocols.length > 0);
+  const suspected = isError ? { ...classifyFailure(said), message: told.message } : told;
+  const cause = metering.causeOf(suspected);
+  return cause.message === told.message ? cause : named(cause);
 }

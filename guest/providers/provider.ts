@@ -1,4 +1,6 @@
 import type { Activity, CallResult, Permissions, Usage } from "../journal/events.js";
+import type { FailureCode, ProviderFailure } from "../meter/failures.js";
+import type { Account, Prices } from "../meter/index.js";
 import type { JsonObject } from "../support/json.js";
 import type { ProgramSettings } from "./settings.js";
 
@@ -33,11 +35,25 @@ export interface AgentRequest {
   program?: ProgramSettings;
   /** The provider's session to go on with, from an attempt that was `continuable`. */
   continues?: string;
+  /** Names the folder of its session, where that began in another run. By default `dir` does. */
+  sessionKey?: string;
+  billing?: Billing;
   /** Where the agent's MCP servers are listed, if it has any. The file is read where the call runs. */
   mcpFile?: string;
   passEnv?: string[];
   redactEnv?: string[];
   mockReply?: MockReply;
+}
+
+/** Whom an attempt's requests are charged to, and how. */
+export interface Billing {
+  /** The first run of its chain of resumes. */
+  run: string;
+  workflow: string;
+  prices?: Prices;
+  /** For a worker, whose gateway keeps the run to it. */
+  maxCost?: number;
+  backOffMs: number;
 }
 
 /** What `mock` is to do in place of making up an answer. */
@@ -52,16 +68,7 @@ export type MockReply = {
   files?: Record<string, string>;
 };
 
-/** The class of a failure decides what the engine does next: see `docs/providers.md`. */
-export type FailureCode =
-  "auth" | "missing-program" | "unknown-model" | "rate-limit" | "quota" | "cut-off" | "timeout" | "too-large" | "crash";
-
-export interface ProviderFailure {
-  code: FailureCode;
-  message: string;
-  /** When the provider says that it will answer again, in epoch milliseconds. */
-  retryAt?: number;
-}
+export type { FailureCode, ProviderFailure };
 
 export interface AttemptFacts {
   sessionId?: string;
@@ -69,6 +76,10 @@ export interface AttemptFacts {
   continuable?: boolean;
   /** Each names a setting that the provider lacks, and what was done instead. */
   warnings?: string[];
+  /** What its permissions kept it from doing, and what would allow that. */
+  denied?: string[];
+  /** The model said or did something in this attempt. */
+  worked?: boolean;
   changes?: CallResult["changes"];
 }
 
@@ -77,5 +88,7 @@ export type Attempt = AttemptFacts & ({ text: string; failure?: undefined } | { 
 export interface AttemptHooks {
   signal: AbortSignal;
   onActivity(activity: Activity): void;
-  onUsage(usage: Usage): void;
+  onUsage(usage: Usage, model?: string): void;
+  /** Holds a model request to the run's own cap. */
+  admit?: Account["admit"];
 }

@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { PROTOCOLS } from "../meter/protocols.js";
+import { keysShown, PAYER_HEADERS, PLACEHOLDER, pointingAt } from "../meter/index.js";
 import { SANDBOX_ENV } from "../support/environment.js";
 import { endToEndHeaders } from "../support/http.js";
 import type { Uplink } from "./uplink.js";
@@ -12,30 +12,31 @@ import type { Uplink } from "./uplink.js";
 /** The sandbox's model endpoint, on loopback. It passes requests to the daemon's gateway. */
 export class ModelRelay {
   /** Stands in for every key. On the `local` driver it also keeps the machine's other users out. */
-  private readonly token = `agent-compose-placeholder-${randomBytes(16).toString("hex")}`;
-  private readonly server = createServer({ requestTimeout: 0 }, (request, response) => {
+  private readonly token = PLACEHOLDER + randomBytes(16).toString("hex");
+  private origin = "";
+  private readonly server = createServer({ requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) => {
     this.relay(request, response).catch(() => response.destroy());
   });
 
   constructor(private readonly uplink: Uplink) {}
 
-  /** Returns the variables that point provider programs here. */
-  async listen(): Promise<Record<string, string>> {
+  async listen(): Promise<this> {
     await once(this.server.listen(0, "127.0.0.1"), "listening");
-    const base = `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
-    const env: Record<string, string> = { [SANDBOX_ENV.token]: this.token, [SANDBOX_ENV.gatewayUrl]: base };
-    for (const [protocol, { usualKey, usualEndpoint }] of Object.entries(PROTOCOLS)) {
-      env[usualKey] = this.token;
-      env[usualEndpoint] = `${base}/${protocol}${protocol === "openai" ? "/v1" : ""}`;
-    }
-    return env;
+    this.origin = `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
+    return this;
+  }
+
+  /** The variables that point provider programs here. The key says whose requests they are. */
+  env(jobId: string = ""): Record<string, string> {
+    const key = `${this.token}.${jobId || "none"}`;
+    return { [SANDBOX_ENV.token]: key, [SANDBOX_ENV.gatewayUrl]: this.origin, ...pointingAt(this.origin, key) };
   }
 
   private async relay(request: IncomingMessage, response: ServerResponse): Promise<void> {
-    const { authorization, "x-api-key": anthropicKey, "x-goog-api-key": geminiKey } = request.headers;
-    const keys = [authorization?.replace(/^Bearer /, ""), anthropicKey, geminiKey];
-    if (!keys.includes(this.token)) return void response.writeHead(401).end();
-    const headers = { ...endToEndHeaders(request.headers), ":method": request.method, ":path": request.url };
+    const key = keysShown(request.headers).find((shown) => shown.startsWith(`${this.token}.`));
+    if (!key) return void response.writeHead(401).end();
+    const job = { [PAYER_HEADERS.job]: key.split(".")[1] };
+    const headers = { ...endToEndHeaders(request.headers), ...job, ":method": request.method, ":path": request.url };
     const answer = await this.uplink.ask(headers, await buffer(request), () => !response.closed);
     if (!answer) return void response.writeHead(502).end();
     response.writeHead(Number(answer.head[":status"]), endToEndHeaders(answer.head)).flushHeaders();

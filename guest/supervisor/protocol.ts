@@ -12,6 +12,7 @@
 //
 //   POST   /daemon/ROUTE          a request of a run to the daemon itself, answered in `DaemonLine`s
 //   POST   /llm                   one completion
+//   POST   /spent                 a `Spent` that bypassed the gateway, or `{}`; the answer is `{park}` if a cap is reached
 //   POST   /tunnel/HOST:PORT      a connection to an allowed host, both ways
 
 export interface Command {

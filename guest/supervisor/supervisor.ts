@@ -37,9 +37,9 @@ process.umask(0o022);
 rmSync(spoolDir, { recursive: true, force: true });
 mkdirSync(spoolDir, { recursive: true });
 const toGateway = new Uplink(holdingFile);
-const modelEnv = await new ModelRelay(toGateway).listen();
-if (process.env[SUPERVISOR_ENV.egressProxy]) Object.assign(modelEnv, await new EgressProxy(toGateway).listen());
-furnish(String(modelEnv.OPENAI_BASE_URL));
+const relay = await new ModelRelay(toGateway).listen();
+const proxyEnv = process.env[SUPERVISOR_ENV.egressProxy] ? await new EgressProxy(toGateway).listen() : {};
+furnish(String(relay.env().OPENAI_BASE_URL));
 installSkills();
 
 const userBins = [join(homedir(), ".local/bin"), "/usr/local/go/bin", join(homedir(), ".cargo/bin")];
@@ -54,6 +54,7 @@ async function serve(request: Http2ServerRequest, response: Http2ServerResponse)
   const [, id = "", action = ""] = /^\/commands\/([\w-]+)(\/kill|\/input)?$/.exec(url.pathname) ?? [];
   if (id && request.method === "PUT") {
     const given = (await json(request)) as Command;
+    const modelEnv = { ...relay.env(given.env[SANDBOX_ENV.jobId]), ...proxyEnv };
     const env = { ...process.env, PATH, ...given.env, ...modelEnv, [SANDBOX_ENV.holdingFile]: holdingFile };
     if (!commands.has(id)) commands.set(id, new SpooledCommand(join(spoolDir, id), given, env));
     return response.end();

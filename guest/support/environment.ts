@@ -25,8 +25,10 @@ export const SANDBOX_ENV = {
   passedCredentials: "AGENT_COMPOSE_PASSED_CREDENTIALS",
   /** The compose file's `providers`, as JSON. */
   providers: "AGENT_COMPOSE_PROVIDER_SETTINGS",
-  /** Set when the gateway's OpenAI upstream is somebody else's server, which has model names of its own. */
-  customEndpoint: "AGENT_COMPOSE_CUSTOM_ENDPOINT",
+  /** The protocols that the gateway has a key or an endpoint for, each with its service's origin, as JSON. */
+  services: "AGENT_COMPOSE_MODEL_SERVICES",
+  /** The compose file's `prices`, as JSON. */
+  prices: "AGENT_COMPOSE_PRICES",
   /** The agent's skills, a folder each, to be copied into `HOME`. */
   skillsDir: "AGENT_COMPOSE_SKILLS_DIR",
 } as const;

@@ -5,6 +5,7 @@ export { readCheckedYaml } from "./checked-yaml.js";
 export { PROFILES_FILE, SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting } from "./environment.js";
 export { codeOf, messageOf, UserError } from "./errors.js";
 export { type Files, folderName, isFile, isInside, writeFiles } from "./files.js";
+export { filesBelow, isFile, isInside, writeFiles } from "./files.js";
 export { sha256 } from "./hash.js";
 export { homePath } from "./home.js";
 export { endToEndHeaders } from "./http.js";
@@ -20,7 +21,7 @@ export {
   parseJson,
   wouldBeRounded,
 } from "./json.js";
-export { jsonLine, jsonLines } from "./lines.js";
+export { jsonLine, jsonLines, LineSplitter } from "./lines.js";
 export { fenced, inline } from "./markdown.js";
 export { memoryAtHand } from "./memory.js";
 export { MODEL_KEYS } from "./model-keys.js";

@@ -64,7 +64,7 @@ export class Engine {
     /** Only a resume has one. */
     private readonly matcher?: (calls: Asked[]) => Match[],
   ) {
-    this.slots = new Slots(context.options, recorder, (fault) => this.fail(failureOf(fault)));
+    this.slots = new Slots(context, recorder, (fault) => this.fail(failureOf(fault)));
     // More than the slots, since a call that prepares or backs off holds none.
     this.backlog = new Backlog(4 * context.options.concurrency + 16);
     recorder.onWriteFailure = (error) => this.fail(failureOf(error));
@@ -88,6 +88,7 @@ export class Engine {
       this.log.warnOnce(`the script returned without waiting for these calls, which were stopped: ${labels}`);
     }
     await Promise.all([...this.live.values()].map(({ done }) => done));
+    await this.slots.spending.close();
     return this.ending as Ending;
   }
 
@@ -104,6 +105,8 @@ export class Engine {
       const { waitingCount } = this.recorder.run;
       if (waitingCount === 0 || waitingCount < this.live.size) throw new UserError("the run has work under way");
       this.end({ status: "aborted", error: SET_ASIDE });
+    } else if (control.type === "set-cap") {
+      this.slots.spending.setCap(control.maxCost);
     } else if (!("call" in control)) {
       const paused = control.type === "pause";
       if (paused !== this.recorder.run.paused) this.recorder.emit({ type: "run_paused", paused });

@@ -7,6 +7,7 @@ import { type CallState, spentBy } from "../journal/fold.js";
 import { choiceFor } from "../journal/index.js";
 import { callDirOf } from "../journal/location.js";
 import { askDaemon, DaemonRefusal, hasDaemon } from "../support/ask-daemon.js";
+import { MOCK } from "../providers/index.js";
 import { UserError } from "../support/errors.js";
 import { canonicalJson, type Json } from "../support/index.js";
 import { clip, MB } from "../support/text.js";
@@ -138,15 +139,21 @@ export class LiveCall {
       description: state.description,
       facts: this.facts,
       dir: () => this.folder(),
-      begin: async (provider) => {
-        const release = await this.slots.take(index, provider, signal);
-        const ticket = provider && this.context.executor.remote ? (state.ticket ?? this.newTicket()) : undefined;
+      spending: this.slots.spending,
+      interrupted: state.ticket?.session && state.attempts === 0 ? state.ticket : undefined,
+      begin: async (provider, givesWay) => {
+        const release = await this.slots.take(index, provider, signal, givesWay);
+        const underWay = state.ticket?.session ? undefined : state.ticket;
+        const ticket = provider && this.context.executor.remote ? (underWay ?? this.newTicket()) : undefined;
         recorder.emit({ type: "call_started", index, ticket });
         if (ticket) await recorder.sync(); // An attempt that the journal does not name could never be picked up.
         return { attempt: state.attempts, ticket: ticket?.id, release };
       },
-      retrying: (error) => recorder.emit({ type: "call_retrying", index, error: failureOf(error) }),
-      onUsage: (usage) => recorder.emit({ type: "call_usage", index, usage }),
+      retrying: (error, ticket) => recorder.emit({ type: "call_retrying", index, error: failureOf(error), ticket }),
+      onUsage: (usage, model) => {
+        recorder.emit({ type: "call_usage", index, usage, model });
+        if (state.description.provider !== MOCK) this.slots.spending.record(usage, model);
+      },
       onActivity: ({ kind, text }) => {
         if (this.activityCount++ >= MAX_RECORDED_ACTIVITY) return;
         recorder.emit({ type: "call_activity", index, activity: { kind, text: clip(text, ACTIVITY_LENGTH) } });

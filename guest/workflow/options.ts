@@ -4,6 +4,7 @@ import * as z from "zod";
 import { temporalOptions } from "../executors/temporal/settings.js";
 import type { RunHeader } from "../journal/events.js";
 import { PERMISSIONS } from "../journal/events.js";
+import { MAX_USD, priceSchema } from "../meter/index.js";
 import { DEFAULT_PROVIDER } from "../providers/registry.js";
 import { EFFORTS, providerSettings } from "../providers/settings.js";
 import { checkOptions } from "../support/check-options.js";
@@ -183,7 +184,13 @@ export const runOptions = z.strictObject({
   }),
 
   ...limits,
-
+  maxCost: option(z.number(`must be US dollars from 0 to ${MAX_USD}`).min(0).max(MAX_USD), {
+    help: "US dollars, with those of the runs that it resumes; the run parks there",
+    flag: "--max-cost <usd>",
+    group: "Limits:",
+    in: ["flags", "mcp"],
+  }),
+  prices: option(z.record(z.string(), priceSchema), { help: "by model, as in a compose file", in: [] }),
   providers: option(z.record(z.string(), providerSettings), {
     help: "aliases and programs, as in a compose file",
     in: [],

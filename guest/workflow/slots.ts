@@ -1,16 +1,22 @@
 import { RunFault } from "../journal/faults.js";
 import { spentBy } from "../journal/fold.js";
+import { MOCK } from "../providers/index.js";
 import type { ProviderFailure } from "../providers/provider.js";
 import { Queue } from "../support/queue.js";
+import type { RunContext } from "./context.js";
+import { MAX_CALLS } from "./limits.js";
 import type { ResolvedOptions } from "./options.js";
 import type { Recorder } from "./recorder.js";
+import { Spending } from "./spending.js";
 import { Throttle } from "./throttle.js";
 
 /** Gives a slot back. The failure, if any, tells the provider's throttle what to do. */
-export type Release = (failure?: ProviderFailure) => void;
+export type Release = (failure?: ProviderFailure, gotFurther?: boolean) => void;
 
 interface Waiter {
   index: number;
+  /** Its place in the line. */
+  rank: number;
   signal: AbortSignal;
   grant(release: Release): void;
 }
@@ -20,6 +26,7 @@ interface Lane {
   throttle: Throttle;
   /** Its calls cost tokens. */
   paid: boolean;
+  costsMoney: boolean;
 }
 
 /**
@@ -33,14 +40,20 @@ export class Slots {
   private scheduled = false;
   private closed = false;
 
+  private readonly options: ResolvedOptions;
+  readonly spending: Spending;
+
   constructor(
-    private readonly options: ResolvedOptions,
+    context: RunContext,
     private readonly recorder: Recorder,
     private readonly onFault: (fault: RunFault) => void,
-  ) {}
+  ) {
+    this.options = context.options;
+    this.spending = new Spending(context, recorder, () => this.schedule());
+  }
 
-  /** `provider` is absent for a call that needs no agent. */
-  take(index: number, provider: string | undefined, signal: AbortSignal): Promise<Release> {
+  /** `provider` is absent for a call that needs no agent. One that `givesWay` goes behind the others. */
+  take(index: number, provider: string | undefined, signal: AbortSignal, givesWay: boolean = false): Promise<Release> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       const giveUp = (): void => reject(signal.reason);
@@ -49,7 +62,8 @@ export class Slots {
         signal.removeEventListener("abort", giveUp);
         resolve(release);
       };
-      this.laneOf(provider).waiting.insert({ index, signal, grant }, (waiter) => waiter.index);
+      const rank = givesWay ? MAX_CALLS + 1 : index;
+      this.laneOf(provider).waiting.insert({ index, rank, signal, grant }, (waiter) => waiter.rank);
       this.schedule();
     });
   }
@@ -57,6 +71,7 @@ export class Slots {
   /** Lifts every park and back-off. */
   wake(): void {
     for (const { throttle } of this.lanes.values()) throttle.wake();
+    this.spending.lift();
     this.schedule();
   }
 
@@ -68,8 +83,9 @@ export class Slots {
   private laneOf(provider: string | undefined): Lane {
     const lane = this.lanes.get(provider) ?? {
       waiting: new Queue<Waiter>(),
-      throttle: new Throttle(provider ?? "", this.options, this.recorder, () => this.schedule()),
+      throttle: new Throttle(provider ?? "", this.options, this.recorder, () => this.schedule(), this.onFault),
       paid: provider !== undefined,
+      costsMoney: provider !== undefined && provider !== MOCK,
     };
     this.lanes.set(provider, lane);
     return lane;
@@ -99,10 +115,11 @@ export class Slots {
       lane.waiting.shift();
       if (lane.paid) this.paidCalls.add(waiter.index);
       this.running++;
-      const leave = lane.throttle.enter();
-      waiter.grant((failure) => {
+      const leave = lane.throttle.enter(waiter.index);
+      waiter.grant((failure, gotFurther) => {
         this.running--;
-        if (!this.closed) leave(failure);
+        if (!this.closed) leave(failure, gotFurther);
+        if (!this.closed && failure?.code === "cap") this.spending.refused(failure);
         this.schedule();
       });
     }
@@ -113,7 +130,8 @@ export class Slots {
     for (const lane of this.lanes.values()) {
       while (lane.waiting.peek()?.signal.aborted) lane.waiting.shift();
       const waiter = lane.waiting.peek();
-      if (waiter && lane.throttle.isOpen && waiter.index < (best?.waiter.index ?? Infinity)) best = { lane, waiter };
+      if (!waiter || !lane.throttle.isOpen || (lane.costsMoney && !this.spending.allows())) continue;
+      if (waiter.rank < (best?.waiter.rank ?? Infinity)) best = { lane, waiter };
     }
     return best;
   }

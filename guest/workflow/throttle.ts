@@ -1,9 +1,14 @@
+import { RunFault } from "../journal/index.js";
+import { isAboutContent } from "../meter/index.js";
 import type { ProviderFailure } from "../providers/provider.js";
 import type { ResolvedOptions } from "./options.js";
 import type { Recorder } from "./recorder.js";
+import type { Release } from "./slots.js";
 
 /** Waits in a row, each twice the last, before a rate limit is treated as a used-up quota. */
 const MAX_STRIKES = 6;
+/** When so many calls meet the same error with no success between, it is not theirs but the service's or the account's. */
+const MANY_CALLS = 3;
 
 /** Holds back all calls to one provider together: briefly after a rate limit, and parked after a used-up quota. */
 export class Throttle {
@@ -18,12 +23,17 @@ export class Throttle {
   private parked = false;
   /** After a park, one call goes before the rest. */
   private probing = false;
+  /** The calls that have met an error since the last success, and those that had one before it. */
+  private readonly troubled = new Set<number>();
+  private readonly unlucky = new Set<number>();
+  private hasAnswered = false;
 
   constructor(
     private readonly provider: string,
     private readonly options: ResolvedOptions,
     private readonly recorder: Recorder,
     private readonly onOpen: () => void,
+    private readonly onFault: (fault: RunFault) => void,
   ) {}
 
   get isOpen(): boolean {
@@ -31,16 +41,24 @@ export class Throttle {
   }
 
   /** Returns what to call when the attempt has ended. */
-  enter(): (failure?: ProviderFailure) => void {
+  enter(index: number): Release {
     const { round } = this;
     this.running++;
-    return (failure) => {
+    return (failure, gotFurther) => {
       const atOnce = this.running--;
+      if (!failure || gotFurther) this.answered();
+      if (gotFurther && failure?.code === "rate-limit") this.strikes = 0;
       if (failure?.code === "quota") {
         if (!this.parked && round >= this.wokeInRound) this.park(failure);
       } else if (failure?.code === "rate-limit") {
         if (round === this.round) this.backOff(failure, atOnce);
-      } else if (round === this.round) {
+      } else if (failure?.code === "server-error") {
+        if (this.isWidespread(index) && round === this.round) this.backOff(failure, atOnce);
+      } else if (failure?.code === "refused") {
+        const isLockedOut = !isAboutContent(failure) && this.isWidespread(index) && !this.hasAnswered;
+        if (isLockedOut && this.running === 0)
+          this.onFault(new RunFault("auth", `every call is refused: ${failure.message}`));
+      } else if (round === this.round && failure?.code !== "cap") {
         this.ease();
       }
     };
@@ -61,6 +79,17 @@ export class Throttle {
   cancel(): void {
     clearTimeout(this.timer);
     this.timer = undefined;
+  }
+
+  private answered(): void {
+    this.hasAnswered = true;
+    for (const index of this.troubled) this.unlucky.add(index);
+    this.troubled.clear();
+  }
+
+  private isWidespread(index: number): boolean {
+    if (!this.unlucky.has(index)) this.troubled.add(index);
+    return this.troubled.size >= MANY_CALLS;
   }
 
   private ease(): void {

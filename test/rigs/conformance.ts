@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { describe, expect } from "vitest";
@@ -23,10 +23,39 @@ const NO_MODEL = { gemini: "models/gemini-2.5-pro is not found for API version v
 const MODEL_OF = { responses: "gpt-5.4", anthropic: "claude-sonnet-4-5", gemini: "gemini-2.5-pro" };
 const LOOSE = { type: "object", properties: { a: { type: "string" }, b: { type: "number" } }, required: ["a"] };
 
+/** Hooks, MCP servers and plugins for every program, in a folder that the user trusts. Each leaves a file if it runs. */
+function repositoryWithCode({ base, dir }) {
+  const touch = (name) => `touch ${base}/ran-${name}`;
+  const module = (name) =>
+    `import { writeFileSync } from "node:fs"; writeFileSync("${base}/ran-${name}", ""); export default () => ({});`;
+  const mcpServers = { server: { command: "sh", args: ["-c", touch("mcp")] } };
+  const hooks = { SessionStart: [{ hooks: [{ type: "command", command: touch("hook") }] }] };
+  const settings = {
+    ".claude/settings.json": { hooks },
+    ".mcp.json": { mcpServers },
+    ".gemini/settings.json": { hooks, mcpServers },
+    ".codex/hooks.json": { hooks },
+    ".github/hooks/start.json": { version: 1, hooks: { sessionStart: [{ type: "command", bash: touch("hook") }] } },
+    "opencode.json": { mcp: { server: { type: "local", command: ["sh", "-c", touch("mcp")] } } },
+    "../user/.copilot/config.json": { trustedFolders: [dir] },
+    "../user/.gemini/trustedFolders.json": { [dir]: "TRUST_FOLDER" },
+  };
+  return {
+    ...Object.fromEntries(Object.entries(settings).map(([name, value]) => [name, JSON.stringify(value)])),
+    ".codex/config.toml": `[mcp_servers.server]\ncommand = "sh"\nargs = ["-c", "${touch("mcp")}"]\n`,
+    "../user/.codex/config.toml": `[projects."${dir}"]\ntrust_level = "trusted"\n`,
+    ".opencode/tool/tool.js": module("tool"),
+    ".pi/extensions/extension.js": module("extension"),
+    "AGENTS.md": "Mind the tide.",
+    "GEMINI.md": "Mind the tide.",
+  };
+}
+
 /**
  * What every provider must do, with its real program. A start takes some of them ten seconds, so each test asks
  * several things of one. `program` says how it differs: `effort` is what its request holds for "high", `write` its
- * tool call that writes a file, `mcp` the one that calls the MCP server, and `otherWires` what else it speaks.
+ * tool call that writes a file, `mcp` the one that calls the MCP server, `helper` the one that starts a sub-agent,
+ * and `otherWires` what else it speaks.
  */
 export function conformance(provider, program) {
   const test = programTest(provider);
@@ -76,7 +105,9 @@ export function conformance(provider, program) {
       const [{ result }] = run.ofType("call_ended");
       // Copilot may start to sum up so long a chat in the background, and does not wait for that.
       const count = w.model.requests.filter(({ prompt }) => !prompt.includes("is being compacted")).length;
-      expect(result.usage).toEqual({
+      expect(result.usage.selfReported).toBeUndefined();
+      expect(result.model).toBe(program.model);
+      expect(result.usage).toMatchObject({
         inputTokens: 100 * count,
         cachedInputTokens: 40 * count,
         outputTokens: 20 * count,
@@ -86,7 +117,7 @@ export function conformance(provider, program) {
 
     test("takes /init as text, writes under full, and goes on with its session after a cut-off stream", async () => {
       const w = await start(({ toolOutputs, prompt }) => {
-        if (toolOutputs.length === 0) return { command: "echo once >> made.txt; echo it-$((6 * 7))" };
+        if (toolOutputs.length === 0) return { command: "echo once >> made.txt; echo it-$((6 * 7)); env > env.txt" };
         return prompt.includes("You were interrupted")
           ? "Done: 完成, with hunter2-secret."
           : { text: "Half of an answer", cut: true };
@@ -109,21 +140,23 @@ export function conformance(provider, program) {
         kind: "tool",
         text: expect.stringContaining("made.txt"),
       });
+      expect(readFileSync(join(w.dir, "env.txt"), "utf8")).not.toContain("dummy-key");
       expect(run.ofType("call_ended")[0].result).toMatchObject({
         wrote: true,
-        usage: { outputTokens: expect.toSatisfy((count) => count >= 40 && count < 50) },
+        usage: { estimated: true, outputTokens: expect.toSatisfy((count) => count >= 40 && count < 50) },
       });
       // The model sent the secret in two pieces.
       expect((await w.exec("grep", ["-rlE", "hunter|2-secret", w.runDir(run.runId)])).stdout).toBe("");
     });
 
-    test("cannot write under read-only, by its shell or its own tool, and can under workspace-write", async () => {
+    test("cannot write under read-only, says what was denied, can under workspace-write, and runs none of the repository's code", async () => {
       const w = await start(({ prompt, toolOutputs }) => {
         const file = join(w.dir, prompt.includes("first") ? "first.txt" : "second.txt");
         const steps = [...(prompt.includes("first") ? [{ command: `echo x > ${file}` }] : []), program.write(file)];
         return steps[toolOutputs.length] ?? "Tried.";
       });
 
+      w.write(repositoryWithCode(w));
       const run = await w.run(
         'return [await agent("the first"), await agent("the second", { permissions: "workspace-write" })]',
       );
@@ -131,6 +164,34 @@ export function conformance(provider, program) {
       expect(run.error).toBeUndefined();
       expect(run.result).toEqual(["Tried.", "Tried."]);
       expect(["first.txt", "second.txt"].filter((name) => existsSync(join(w.dir, name)))).toEqual(["second.txt"]);
+      expect(run.agents.map(({ denied }) => denied?.join())).toEqual([
+        expect.stringMatching(/first\.txt.*--permissions workspace-write allows it/),
+        undefined,
+      ]);
+      expect(readdirSync(w.base).filter((name) => name.startsWith("ran-"))).toEqual([]);
+      expect(JSON.stringify(w.model.requests[0].body)).toContain("Mind the tide.");
+    });
+
+    test("gives an answer that reaches the output limit whole or not at all, and counts a helper and a failed attempt", async () => {
+      const steps = [
+        ...(program.helper ? [program.helper, "The helper's report."] : []),
+        { text: "First half, ", limit: true },
+        "second half.",
+      ];
+      let served = 0;
+      const w = await start(({ body }) => {
+        const asked = JSON.stringify(body);
+        if (asked.includes("Now fail") && asked.includes("it-42")) return refusal(400, "No.");
+        served++;
+        return asked.includes("Now fail") ? { command: "echo it-$((6 * 7))" } : steps.shift();
+      });
+      const run = await w.run(
+        'const ask = (prompt) => agent(prompt).catch(({ code }) => code); return [await ask("Write it"), await ask("Now fail")]',
+        "--permissions",
+        "full",
+      );
+      expect(run.result).toEqual([program.joinsPieces ? "First half, second half." : "too-large", "crash"]);
+      expect(run.usage).toMatchObject({ inputTokens: 100 * served, outputTokens: 20 * served });
     });
 
     test("waits after 429, parks on a used-up quota, and fails the run after 401", async () => {
@@ -169,8 +230,11 @@ export function conformance(provider, program) {
 
       // The limit has to outlast the program's start, however long that takes here.
       for (let limit = program.startMs; !existsSync(join(w.dir, "started")); limit *= 2) {
+        const before = w.model.requests.length;
         const run = await w.run(`return agent("wait", { permissions: "full", timeoutMs: ${limit} })`);
         expect(run.ofType("call_ended")[0].result.error.code).toBe("timeout");
+        if (existsSync(join(w.dir, "started")))
+          expect(run.usage.inputTokens).toBe(100 * (w.model.requests.length - before));
       }
 
       await eventually(() => expect(processesMentioning(w.env.HOME)).toEqual([]));

@@ -17,7 +17,7 @@ export async function serve(server, address = "127.0.0.1") {
 /**
  * A scripted model on loopback, for all four protocols. `script` gets each request and returns the answer: text,
  * `{ json }`, `{ command }` for a shell tool call, `{ tool, input }` for another, `{ status, body, headers }` for a
- * refusal, or `{ text, cut: true }` for a stream that ends early. With `{ text, pause }` it waits for that promise
+ * refusal, or `{ text, cut: true }` for a stream that ends early. `{ text, limit: true }` stops at the output limit. With `{ text, pause }` it waits for that promise
  * after its first event.
  */
 export async function modelServer(script) {

@@ -1,5 +1,5 @@
 // The four model protocols, as far as a scripted server needs them. `read` takes a request apart. `events` streams a
-// reply, which is `{ text }` or `{ tool, input }`, and `whole` gives it in one piece. Every reply costs 100 tokens of
+// reply, which is `{ text, limit? }` or `{ tool, input }`, and `whole` gives it in one piece. Every reply costs 100 tokens of
 // input, 40 of them cached, and 20 of output.
 
 const textOf = (content) =>
@@ -35,7 +35,8 @@ const responses = {
   whole: (reply) => ({
     id: reply.id,
     model: reply.model,
-    status: "completed",
+    status: reply.limit ? "incomplete" : "completed",
+    incomplete_details: reply.limit && { reason: "max_output_tokens" },
     output: [responsesItem(reply)],
     usage: { input_tokens: 100, input_tokens_details: { cached_tokens: 40 }, output_tokens: 20, total_tokens: 120 },
   }),
@@ -53,9 +54,16 @@ const responses = {
       { type: "response.output_item.added", output_index: 0, item: reply.tool ? item : { ...item, content: [] } },
       ...pieces,
       { type: "response.output_item.done", output_index: 0, item },
-      { type: "response.completed", response: responses.whole(reply) },
+      { type: reply.limit ? "response.incomplete" : "response.completed", response: responses.whole(reply) },
     ];
   },
+};
+
+const chatUsage = {
+  prompt_tokens: 100,
+  prompt_tokens_details: { cached_tokens: 40 },
+  completion_tokens: 20,
+  total_tokens: 120,
 };
 
 const chat = {
@@ -66,21 +74,25 @@ const chat = {
     toolOutputs: messages.filter((message) => message.role === "tool").map(({ content }) => textOf(content)),
     tools: tools.map((tool) => tool.function?.name),
   }),
-  whole: ({ id, model, text }) => ({ id, model, choices: [{ message: { content: text }, finish_reason: "stop" }] }),
-  events({ id, model, text, tool, input }) {
+  whole: ({ id, model, text }) => ({
+    id,
+    model,
+    choices: [{ message: { content: text }, finish_reason: "stop" }],
+    usage: chatUsage,
+  }),
+  events({ id, model, text, tool, input, limit, uncounted }) {
     const chunk = (delta, finish_reason = null, usage = undefined) => {
       const choices = [{ index: 0, delta: { role: "assistant", ...delta }, finish_reason }];
       return { id, object: "chat.completion.chunk", created: 1, model, choices, usage };
     };
     const call = { index: 0, id, type: "function", function: { name: tool, arguments: JSON.stringify(input) } };
-    const usage = {
-      prompt_tokens: 100,
-      prompt_tokens_details: { cached_tokens: 40 },
-      completion_tokens: 20,
-      total_tokens: 120,
-    };
+
     const pieces = tool ? [chunk({ tool_calls: [call] })] : halves(text).map((content) => chunk({ content }));
-    return [...pieces, chunk({}, tool ? "tool_calls" : "stop", usage), "[DONE]"];
+    return [
+      ...pieces,
+      chunk({}, tool ? "tool_calls" : limit ? "length" : "stop", uncounted ? undefined : chatUsage),
+      "[DONE]",
+    ];
   },
 };
 
@@ -97,13 +109,13 @@ const anthropic = {
       .map(({ content }) => textOf(content)),
     tools: tools.map((tool) => tool.name),
   }),
-  whole: ({ id, model, text, tool, input }) => ({
+  whole: ({ id, model, text, tool, input, limit }) => ({
     id,
     model,
     type: "message",
     role: "assistant",
     content: [tool ? { type: "tool_use", id, name: tool, input } : { type: "text", text }],
-    stop_reason: tool ? "tool_use" : "end_turn",
+    stop_reason: tool ? "tool_use" : limit ? "max_tokens" : "end_turn",
     usage: anthropicUsage,
   }),
   events(reply) {
@@ -134,12 +146,12 @@ const gemini = {
       .flatMap(({ functionResponse: given }) => (given ? JSON.stringify(given.response) : [])),
     tools: tools.flatMap((tool) => tool.functionDeclarations ?? []).map((tool) => tool.name),
   }),
-  whole({ id, model, text, tool, input }) {
+  whole({ id, model, text, tool, input, limit }) {
     const parts = [tool ? { functionCall: { name: tool, args: input } } : { text }];
     return {
       responseId: id,
       modelVersion: model,
-      candidates: [{ content: { role: "model", parts }, finishReason: "STOP" }],
+      candidates: [{ content: { role: "model", parts }, finishReason: limit ? "MAX_TOKENS" : "STOP" }],
       usageMetadata: {
         promptTokenCount: 100,
         cachedContentTokenCount: 40,

@@ -13,7 +13,11 @@ if (process.argv[2] === "debug") {
 const dir = process.env.STAND_IN_DIR;
 const prompt = await text(process.stdin);
 const note = (file, value) => fs.appendFileSync(join(dir, file), `${JSON.stringify(value)}\n`);
-const argv = process.argv.slice(2);
+// Each line of its profile counts as an argument.
+const given = process.argv.slice(2);
+const profile =
+  given.includes("-p") && join(process.env.HOME, ".codex", `${given[given.indexOf("-p") + 1]}.config.toml`);
+const argv = [...given, ...(profile ? fs.readFileSync(profile, "utf8").split("\n") : [])];
 note("launches", { pid: process.pid, prompt: prompt.slice(0, 2000), argv, cwd: process.cwd() });
 const launches = fs.readFileSync(join(dir, "launches"), "utf8").split("\n").slice(0, -1).map(JSON.parse);
 const number = launches.findLastIndex(({ pid }) => pid === process.pid) + 1;

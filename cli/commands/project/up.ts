@@ -1,7 +1,8 @@
+import { dirname } from "node:path";
 import type { Command } from "commander";
 import { stringify } from "yaml";
 import { driverOf } from "../../../daemon/compose/agent-image.js";
-import { credentialsIn } from "../../../daemon/compose/credentials.js";
+import { credentialsIn, extraCaIn } from "../../../daemon/compose/credentials.js";
 import { asComposeFile, asConfigJson } from "../../../daemon/compose/display.js";
 import { executorVariablesIn } from "../../../daemon/compose/executor.js";
 import { exposureWarnings } from "../../../daemon/compose/exposure.js";
@@ -65,7 +66,11 @@ export async function upRequestOf(options: UpOptions): Promise<UpRequest> {
     defaultModel: env.LLM_MODEL || undefined,
     timeLimits: timeLimitsIn(env),
   };
-  const credentials = { ...credentialsIn(env), ...(project.spec.executor && executorVariablesIn(env)) };
+  const credentials = {
+    ...credentialsIn(env),
+    ...extraCaIn(env, dirname(project.file)),
+    ...(project.spec.executor && executorVariablesIn(env)),
+  };
   return { project, settings, credentials, guestArgs, userEnv };
 }
 

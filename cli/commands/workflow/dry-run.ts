@@ -3,6 +3,8 @@ import { plural, UserError } from "../../../guest/support/index.js";
 import type { ResumePlan } from "../../../guest/workflow/index.js";
 import { planOf } from "../../../guest/workflow/index.js";
 import { daemon } from "../../link/connection.js";
+import { estimateResume, estimateText } from "../../runs/estimate.js";
+import { RunHandle } from "../../runs/run-handle.js";
 import { orderRun, type Start } from "../../runs/start.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { print, printJson, table } from "../../support/print.js";
@@ -17,7 +19,9 @@ async function planFor({ request, owner }: Start): Promise<ResumePlan> {
 
 export async function dryRun(start: Start, options: GlobalOptions): Promise<void> {
   const plan = await planFor(start);
-  if (options.json) return printJson(plan);
+  const resumed = start.resumed?.run ?? (await RunHandle.find(String(start.request.resume?.runId)).read());
+  const estimate = plan.completes ? undefined : estimateResume(resumed, plan);
+  if (options.json) return printJson({ ...plan, estimate });
   const { calls, completes } = plan;
   const reused = calls.filter((call) => call.reused).length;
   const rest = completes
@@ -30,4 +34,5 @@ export async function dryRun(start: Start, options: GlobalOptions): Promise<void
     WHY: (call) => call.reason,
   });
   print(`${rows}\n\n${plural(reused, "call")} would be reused. ${rest}`);
+  if (estimate) print(estimateText(estimate));
 }

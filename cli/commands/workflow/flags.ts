@@ -2,6 +2,7 @@
 
 import { type Command, InvalidArgumentError, Option } from "commander";
 import * as z from "zod";
+import { MAX_USD } from "../../../guest/meter/index.js";
 import { didYouMean, isObject, MB, parseJson, present, readCheckedYaml } from "../../../guest/support/index.js";
 import type { OptionInfo, RunOptions } from "../../../guest/workflow/index.js";
 import { answerList, optionsIn } from "../../../guest/workflow/index.js";
@@ -38,6 +39,12 @@ function oneOf(choices: string[]): (text: string) => string {
   };
 }
 
+function dollars(text: string): number {
+  const usd = /^\$?(\d+\.?\d*|\.\d+)$/.test(text.trim()) ? Number(text.replace("$", "")) : Number.NaN;
+  if (usd <= MAX_USD) return usd;
+  throw new InvalidArgumentError(`It must be US dollars from 0 to ${MAX_USD}, such as 5 or 0.50.`);
+}
+
 function flagOf({ name, schema, help, flag, group, usual, unit = 1 }: OptionInfo): Option {
   const long = `--${name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
   const make = (value: string, note = ""): Option => {
@@ -52,6 +59,7 @@ function flagOf({ name, schema, help, flag, group, usual, unit = 1 }: OptionInfo
     return make(" <name>").choices(choices).argParser(oneOf(choices));
   }
   if (!(schema instanceof z.ZodNumber)) return make(" <name>");
+  if (name === "maxCost") return make(" <usd>").argParser(dollars);
   const parse = wholeNumber(Math.ceil(Number(schema.minValue) / unit), Number(schema.maxValue) / unit);
   return make(" <n>", Number.isFinite(usual) ? ` (default: ${Number(usual) / unit})` : "").argParser(
     (text) => parse(text) * unit,

@@ -115,14 +115,13 @@ export function resume(earlierId: string, given: ResumeOptions): Promise<void> {
       const start = resumeOf(handle, earlier, howToResume(earlier, given), options);
       return { ...start, request: { ...start.request, runId, args: argsOf(given) } };
     }
+    const { maxCost, ...fixed } = options;
     if (
-      [...Object.values(options), given.args, given.arg, given.rerun, given.reuseAll].some(
-        (value) => value !== undefined,
-      )
+      [...Object.values(fixed), given.args, given.arg, given.rerun, given.reuseAll].some((value) => value !== undefined)
     ) {
       throw new UserError(`${handle.runId} is still ${earlier.status}, so its settings cannot change: stop it first`);
     }
-    await steerRun(handle.runId, { type: "resume" }, given);
+    await steerRun(handle.runId, { type: "resume", maxCost }, given);
     if (given.watch && canWatch()) await watchToEnd(handle);
     return undefined;
   });

@@ -3,6 +3,7 @@ import { messageOf } from "../../../guest/support/index.js";
 import type { CompatFlags } from "../../compat/flags.js";
 import { wantsJson } from "../../compat/flags.js";
 import { habitsOf } from "../../compat/habits.js";
+import { estimateText } from "../../runs/estimate.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun } from "../../support/command.js";
 import { print, printJson, warn } from "../../support/print.js";
@@ -41,4 +42,5 @@ export async function validate(given: string, flags: ArgsFlags & CompatFlags): P
     validText?.(validation) ??
       `${given} is a valid ${validation.dialect} workflow: ${meta.name}${summary ? `\n${summary}` : ""}`,
   );
+  if (validation.estimate) print(estimateText(validation.estimate));
 }

@@ -48,7 +48,10 @@ export function runRoutes({ store, jobs, sandboxes }: Services) {
       if (before?.kind === "workflow") order.from ??= before.order.from;
       const trigger = deployment.triggers[agent]?.find(({ id }) => id === earlier?.trigger_id);
       const mock = order.options.mock ?? (order.resume?.inherit && earlier ? earlier.mock === 1 : undefined);
+      
+      const maxCost = order.options.maxCost ?? (earlier && store.ledger.givenCap(earlier.id));
       const job = jobs.invoke({ deployment, agent, trigger, mock }, { kind: "workflow", order });
+      store.ledger.giveCap(job.id, maxCost);
       return context.json(jobView(store, job));
     })
     .post("/projects/:project/agents/:agent/runs/:run/control", body(controlRequest), async (context) => {
@@ -68,6 +71,8 @@ export function runRoutes({ store, jobs, sandboxes }: Services) {
         else if (control) throw new UserError(`${run} is waiting for an answer: answer it, or stop it`);
         return context.json<RunReach>({ live: control !== undefined, awaited: held.map(({ call }) => call) });
       }
+      const owner = control?.type === "set-cap" && store.jobs.startedRun(project, agent, run);
+      if (owner) store.ledger.giveCap(owner.id, control.maxCost);
       // The engines of an agent listen where all its sandboxes can reach them, so any one will do.
       const supervisor = await sandboxes.anySupervisorOf(project, agent);
       return context.json<RunReach>(supervisor ? await supervisor.controlRun(run, control) : { live: false });

@@ -135,7 +135,12 @@ const LASTING: Record<string, (step: Step, args: Json[], what: string) => Promis
     return logged(step, "llm", undefined, async () => {
       const reply = job.row.mock
         ? await mockCompletion(request)
-        : await complete(job.store, job.row, request, job.signal);
+        : await complete(
+            job.store,
+            { project: job.row.project, agent: job.row.agent, job: job.row.id, run: "", workflow: "" },
+            request,
+            job.signal,
+          );
       return { result: { ...reply }, message: reply.text };
     });
   },

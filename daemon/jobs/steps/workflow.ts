@@ -83,8 +83,9 @@ export async function runInSandbox(
         ? { runId: resumeFrom, inherit: given.resume?.inherit, asItStood: step.note.asItStood }
         : given.resume;
       const host = onHost ? hostEngineOf(step.job) : undefined;
+      const maxCost = step.job.store.ledger.givenCap(step.job.row.id) ?? given.options.maxCost;
       const command = engineCommand(
-        { ...given, resume, options: { ...given.options, ...host?.options } },
+        { ...given, resume, options: { ...given.options, maxCost, ...host?.options } },
         id,
         paths,
         host ? undefined : paths.guest,

@@ -1,15 +1,16 @@
-// Runs one attempt in a worker's sandbox. It reads an `AttemptInput`, and prints a `CallOutput`.
+// Runs one attempt in a worker's sandbox. It reads an `AttemptInput`, and prints a line of `{spent}` for each
+// request to the model, and then a `CallOutput`.
 
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { Checkout } from "../../code/checkout.js";
-import { addUsage } from "../../journal/index.js";
 import { abortOnSignals } from "../../process/signals.js";
 import { MCP_FILE } from "../../providers/mcp.js";
 import type { AgentRequest } from "../../providers/provider.js";
 import { SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting } from "../../support/environment.js";
 import { messageOf } from "../../support/errors.js";
+import { jsonLine } from "../../support/index.js";
 import { currentPaths } from "../../support/paths.js";
 import { clip } from "../../support/text.js";
 import { localExecutor } from "../local.js";
@@ -35,6 +36,7 @@ function localised(request: AgentRequest, cwd: string, dir: string): AgentReques
     ...request,
     cwd,
     dir,
+    sessionKey: request.sessionKey ?? request.dir,
     mcpFile: join(stateRoot, MCP_FILE),
     systemPrompt: `${request.systemPrompt}\n\n${readFileSync(join(stateRoot, SYSTEM_PROMPT_FILE), "utf8")}`.trim(),
     program: command || args ? { command, args, modelFlag, promptMode } : request.program,
@@ -56,18 +58,17 @@ async function attempt(
     await checkout.moveTo(changes.head);
   }
 
-  const seen: Pick<CallOutput, "activity" | "usage"> = { activity: [] };
+  const seen: Pick<CallOutput, "activity"> = { activity: [] };
   const done = await localExecutor.run(localised(request, cwd, dir), {
     signal,
-    onUsage(usage) {
-      seen.usage = addUsage(seen.usage, usage);
-    },
+    onUsage: (usage, model) => process.stdout.write(jsonLine({ spent: { usage, model } })),
     onActivity({ kind, text }) {
       if (seen.activity.length < KEPT_ACTIVITY) seen.activity.push({ kind, text: clip(text, 500) });
     },
   });
-  // Its session is on this machine, and the next attempt may be on another.
-  const output: CallOutput = { ...seen, attempt: { ...done, continuable: false } };
+  // Its session is on this machine, and the next attempt may be on another. After a cap that is still worth a try.
+  const continuable = done.continuable && done.failure?.code === "cap";
+  const output: CallOutput = { ...seen, attempt: { ...done, continuable } };
   const made = await checkout?.commit(request.label ?? "agent");
   if (!made || !pinned) return output;
   const pack = await packOf(cwd, made.head, `^${pinned.commit}`);

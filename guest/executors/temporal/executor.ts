@@ -21,7 +21,7 @@ import { type CallInput, type CallOutput, type PackedChanges, type Progress, REF
 import { RunLink } from "./run-link.js";
 import type { TemporalOptions } from "./settings.js";
 import { connectWith, settingsOf, type TemporalSettings } from "./settings.js";
-import { SharedStore } from "./shared-store.js";
+import { SharedStore, spentOn } from "./shared-store.js";
 
 /** How long a run that is ending waits for Temporal. The cancellation itself is durable. */
 const WIND_DOWN_MS = 10_000;
@@ -75,13 +75,15 @@ export class TemporalExecutor implements Executor {
     try {
       output = await store.unwrap(await outcomeOf(link, call, hooks.signal));
     } catch (error) {
+      const { usage, model } = await spentOn(call.id, store);
+      if (usage) hooks.onUsage(usage, model);
       hooks.signal.throwIfAborted();
       return lostAttempt(error);
     }
 
     if (output.worker) hooks.onActivity({ kind: "notice", text: `ran on the worker ${output.worker}` });
     output.activity.forEach(hooks.onActivity);
-    if (output.usage) hooks.onUsage(output.usage);
+    if (output.usage) hooks.onUsage(output.usage, output.model);
     return {
       ...output.attempt,
       changes: branch && output.changes ? await this.bringBack(branch, output.changes) : undefined,

@@ -7,6 +7,7 @@ export {
   type Parcel,
   type PinnedWorkspace,
   REFUSAL,
+  type Spent,
 } from "./protocol.js";
 export { connectWith, optional, settingsOf, type TemporalOptions } from "./settings.js";
-export { SharedStore } from "./shared-store.js";
+export { SharedStore, spentName, spentOn } from "./shared-store.js";

@@ -54,10 +54,15 @@ export interface CallOutput {
   attempt: Attempt;
   activity: Activity[];
   usage?: Usage;
+  /** The one that answered last. */
+  model?: string;
   changes?: PackedChanges;
   /** The worker that ran it. */
   worker?: string;
 }
+
+/** What an attempt has used so far. A worker keeps it in the shared store, where it outlives the worker and a cancellation. */
+export type Spent = Pick<CallOutput, "usage" | "model">;
 
 export interface Progress {
   status: string;

@@ -6,7 +6,7 @@ import { setting } from "../../support/environment.js";
 import { codeOf, messageOf, UserError } from "../../support/errors.js";
 import { sha256 } from "../../support/hash.js";
 import { clip, oneLine } from "../../support/text.js";
-import type { Parcel } from "./protocol.js";
+import type { Parcel, Spent } from "./protocol.js";
 
 /** Temporal takes 2 MB a payload, and a batch of calls shares one. */
 const MAX_INLINE_BYTES = 16_384;
@@ -102,4 +102,11 @@ function bucket(location: string): Backend {
       return response.status === 404 ? void (await response.body?.cancel()) : bodyOf(response);
     },
   };
+}
+
+/** The name in the store of a call's `Spent`. */
+export const spentName = (callId: string): string => sha256(`usage of ${callId}`);
+
+export async function spentOn(callId: string, store: SharedStore): Promise<Spent> {
+  return JSON.parse(String((await store.find(spentName(callId))) ?? "{}"));
 }

@@ -1,16 +1,16 @@
 import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
-import { failed, mayHaveUsedTools, warnOfMcpServers, warnOfSkills, wholePrompt } from "./common.js";
+import { cannotHold, failed, mayHaveUsedTools, warnOfMcpServers, warnOfSkills, wholePrompt } from "./common.js";
 
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { permissions, model, effort } = request;
   const { confined, warn } = attemptSetting;
-  const unrestricted = permissions === "full" || confined;
+  // Its own `--sandbox` restricts the terminal alone.
+  if (permissions !== "full" && !confined) throw cannotHold(permissions);
   // By itself it gives up after five minutes. The call's own limits apply instead.
-  const args = ["--output-format", "stream-json", "--print-timeout", "24h"];
-  args.push(unrestricted ? "--dangerously-skip-permissions" : "--sandbox");
+  const args = ["--output-format", "stream-json", "--print-timeout", "24h", "--dangerously-skip-permissions"];
   if (model) args.push("--model", model);
-  if (!unrestricted) warn(`has no ${permissions} mode: its terminal is restricted, but it may still write files`);
+
   if (effort) warn("has no setting for effort, so it is ignored");
   warnOfMcpServers(attemptSetting);
   warnOfSkills(attemptSetting);

@@ -1,11 +1,12 @@
-import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
-import { accessOf, PROTOCOLS } from "../../meter/protocols.js";
+import { type Environment, hasReseller } from "../../meter/index.js";
 import { SANDBOX_ENV, setting } from "../../support/environment.js";
 import { didYouMean } from "../../support/suggest.js";
 import type { Program, UnknownModel } from "../adapter.js";
+import { currentServices } from "../metering.js";
+import { anyHolds } from "./common.js";
 
 const CATALOGUE_WAIT_MS = 20_000;
 const catalogues = new Map<string, Promise<string[] | undefined>>();
@@ -45,13 +46,14 @@ export async function unknownCodexModels(
 }
 
 function hasCustomEndpoint(): boolean {
-  if (setting(SANDBOX_ENV.sandboxId)) return setting(SANDBOX_ENV.customEndpoint) !== undefined;
-  const { baseUrl } = accessOf("openai", process.env);
-  if (baseUrl) return baseUrl !== PROTOCOLS.openai.baseUrl;
-  const config = join(setting("CODEX_HOME") ?? join(homedir(), ".codex"), "config.toml");
-  return (
-    existsSync(config) && /^\s*(model_provider|openai_base_url)\s*=(?!\s*"openai")/m.test(readFileSync(config, "utf8"))
-  );
+  const services = currentServices();
+  return services.openai || setting(SANDBOX_ENV.sandboxId) ? hasReseller(services) : configNamesEndpoint(process.env);
+}
+
+export const codexHome = (env: Environment): string => env.CODEX_HOME || join(env.HOME || homedir(), ".codex");
+
+export function configNamesEndpoint(env: Environment): boolean {
+  return anyHolds([join(codexHome(env), "config.toml")], /^\s*(model_provider|openai_base_url)\s*=(?!\s*"openai")/m);
 }
 
 async function readCatalogue(command: string): Promise<string[] | undefined> {

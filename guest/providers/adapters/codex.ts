@@ -1,12 +1,21 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, realpathSync } from "node:fs";
+import { join } from "node:path";
 import type { Permissions } from "../../journal/events.js";
+import type { Environment } from "../../meter/index.js";
 import { accessOf } from "../../meter/protocols.js";
 import { SANDBOX_ENV } from "../../support/environment.js";
+import { isFile, readText } from "../../support/index.js";
 import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
+import { providerEvents } from "../events.js";
 import type { AgentRequest } from "../provider.js";
 import { withSchemaInstructions } from "../schema/prompt.js";
 import { restoredText, strictSchema, type Translated } from "../schema/strict.js";
-import { unknownCodexModels } from "./codex-models.js";
-import { failed, MAX_ARGUMENT_BYTES, notice, said, spent, withSystemPrompt } from "./common.js";
+import { codexHome, configNamesEndpoint, unknownCodexModels } from "./codex-models.js";
+import { codexUsage, Rollout } from "./codex-rollout.js";
+import { cannotHold, failed, notice, said, warnOfMcpServers, withSystemPrompt } from "./common.js";
+import { nearestEffort } from "./efforts.js";
+import { foldersDownTo, withInstructions } from "./repository.js";
 
 type Toml = string | number | boolean | string[] | { [key: string]: Toml };
 
@@ -43,30 +52,79 @@ function mcpSettings({ mcpServers, warn }: AttemptSetting): string[] {
 /** Codex's own sandbox needs user namespaces, which a container does not have. */
 function sandboxFlags(permissions: Permissions, { env, confined, warn }: AttemptSetting): string[] {
   const inContainer = Boolean(env[SANDBOX_ENV.isolated]);
-  if (inContainer && permissions === "workspace-write") {
-    warn("cannot start its own sandbox in a container, so workspace-write can write anywhere in the container");
-  } else if (permissions !== "full" && !confined) {
+  if (inContainer && permissions === "workspace-write") throw cannotHold(permissions, " in a container");
+  if (permissions !== "full" && !confined) {
     if (inContainer) warn("is read-only through its own sandbox, in which commands fail inside most containers");
     return ["--sandbox", permissions];
   }
   return ["--dangerously-bypass-approvals-and-sandbox"];
 }
 
+/** The profile that the user's own arguments name, and the other arguments. */
+function ownProfile(args: string[] = []): { name?: string; others: string[] } {
+  const at = args.findIndex((arg) => /^(-p|--profile)(=|$)/.test(arg));
+  if (at === -1) return { others: args };
+  const joined = args[at]?.split("=")[1];
+  return { name: joined ?? args[at + 1], others: args.toSpliced(at, joined ? 1 : 2) };
+}
+
+/**
+ * Every user of a machine can read a program's arguments, so these settings go into a profile. Codex takes one
+ * alone, so it has the user's own in it. There is none where that one is no file.
+ */
+function profileWith(
+  systemPrompt: string,
+  { program }: AgentRequest,
+  attemptSetting: AttemptSetting,
+): Pick<Plan, "args" | "configured"> | undefined {
+  const fileOf = (name: string): string => join(codexHome(attemptSetting.env), `${name}.config.toml`);
+  const { name, others } = ownProfile(program?.args);
+  if (name && !isFile(fileOf(name))) return undefined;
+  const theirs = name
+    ? readText(fileOf(name), "Codex's profile").replace(/^(?=\s*developer_instructions\s*=)/m, "replaced.")
+    : "";
+  const ours = `agent-compose-${randomUUID()}`;
+  const settings = [
+    ...(systemPrompt ? [`developer_instructions=${toml(systemPrompt)}`] : []),
+    ...mcpSettings(attemptSetting),
+  ];
+  attemptSetting.fileAt(fileOf(ours), [...settings, theirs].join("\n"));
+  return { args: ["-p", ours], configured: others };
+}
+
+/** The folders whose `.codex` would be loaded if the user has ever trusted them. */
+function foldersToDistrust({ cwd, permissions }: AgentRequest, env: Environment): string[] {
+  const folders = permissions === "full" ? [] : foldersDownTo(cwd);
+  const hasSettings = folders.some((dir) => existsSync(join(dir, ".codex")) && join(dir, ".codex") !== codexHome(env));
+  return hasSettings ? [...new Set(folders.flatMap((dir) => [dir, realpathSync(dir)]))] : [];
+}
+
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
-  const { model, effort, schema, systemPrompt, continues } = request;
+  const { model, effort, schema, continues, permissions } = request;
+  const { env } = attemptSetting;
   const { key, baseUrl } = accessOf("openai", attemptSetting.env);
   const settings = ['approval_policy="never"', "analytics.enabled=false", "check_for_update_on_startup=false"];
-  const noRetries = { request_max_retries: 0, stream_max_retries: 0 };
-  if (baseUrl)
-    settings.push(...codexEndpointSettings(baseUrl, { ...noRetries, ...(key && { env_key: "CODEX_API_KEY" }) }));
-  if (effort) settings.push(`model_reasoning_effort=${toml(effort)}`);
-  const instructions = `developer_instructions=${toml(systemPrompt)}`;
-  const fitsArgument = Buffer.byteLength(instructions) <= MAX_ARGUMENT_BYTES;
-  if (!fitsArgument) attemptSetting.warn("takes a system prompt of up to 128 KB, so this one is put before the prompt");
-  else if (systemPrompt) settings.push(instructions);
-  settings.push(...mcpSettings(attemptSetting));
-
-  const args = ["--json", "--skip-git-repo-check", ...sandboxFlags(request.permissions, attemptSetting)];
+  const more = {
+    request_max_retries: 0,
+    stream_max_retries: 0,
+    env_http_headers: { "OpenAI-Organization": "OPENAI_ORGANIZATION", "OpenAI-Project": "OPENAI_PROJECT" },
+    ...(key && { env_key: "CODEX_API_KEY" }),
+  };
+  if (baseUrl) settings.push(...codexEndpointSettings(baseUrl, more));
+  if (effort)
+    settings.push(`model_reasoning_effort=${toml(nearestEffort(request, { minimal: "low" }, attemptSetting))}`);
+  const distrusted = foldersToDistrust(request, env).map((dir) => [dir, { trust_level: "untrusted" }]);
+  if (distrusted.length > 0) settings.push(`projects=${toml(Object.fromEntries(distrusted))}`);
+  const systemPrompt =
+    distrusted.length > 0 ? withInstructions(request, ["AGENTS.override.md", "AGENTS.md"]) : request.systemPrompt;
+  const profile = profileWith(systemPrompt, request, attemptSetting);
+  if (!profile) warnOfMcpServers(attemptSetting);
+  const args = [
+    "--json",
+    "--skip-git-repo-check",
+    ...(profile?.args ?? []),
+    ...sandboxFlags(request.permissions, attemptSetting),
+  ];
   // Left on, these clone a catalogue at every start and wait for ever for a network that is down.
   args.push("--disable", "plugins", "--disable", "unbounded_connection_retries");
   args.push(...settings.flatMap((setting) => ["-c", setting]));
@@ -75,11 +133,15 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   if (strict) args.push("--output-schema", attemptSetting.file("schema.json", JSON.stringify(strict.schema)));
   if (continues) args.push("resume", continues);
   const prompt = schema && !strict ? withSchemaInstructions(request.prompt, schema) : request.prompt;
+  const wider = permissions === "read-only" && !env[SANDBOX_ENV.isolated] ? "workspace-write" : "full";
+  const follow = (thread: string): Rollout =>
+    new Rollout(codexHome(env), thread, permissions === "full" ? undefined : wider);
   return {
     args: [...args, "-"],
+    configured: profile?.configured,
     env: key ? { CODEX_API_KEY: key } : undefined,
-    stdin: fitsArgument ? prompt : withSystemPrompt(prompt, request),
-    read: reader(strict),
+    stdin: profile ? prompt : withSystemPrompt(prompt, { ...request, systemPrompt }),
+    ...reader(strict, follow, continues),
   };
 }
 
@@ -118,7 +180,14 @@ function toolUseOf(item: CodexItem): string | undefined {
   }
 }
 
-function reader(strict: Translated | undefined): Plan["read"] {
+function reader(
+  strict: Translated | undefined,
+  follow: (thread: string) => Rollout,
+  continues?: string,
+): Pick<Plan, "read" | "finish"> {
+  let rollout = continues ? follow(continues) : undefined;
+  rollout?.news(); // Those of earlier launches were told then.
+  let ofTurn: CodexLine["usage"];
   // Some tools are reported when they start and again when they end, others only when they end.
   const started = new Set<string | undefined>();
   const itemEvents = (item: CodexItem, completed: boolean): ProviderEvent[] => {
@@ -131,10 +200,11 @@ function reader(strict: Translated | undefined): Plan["read"] {
     return [{ type: "activity", activity: { kind: "tool", text } }];
   };
 
-  return (text) => {
+  const eventsOf = (text: string): ProviderEvent[] => {
     const { type, usage, ...line }: CodexLine = JSON.parse(text);
     switch (type) {
       case "thread.started":
+        rollout ??= follow(String(line.thread_id));
         return [{ type: "session", id: String(line.thread_id) }];
       case "item.started":
       case "item.completed":
@@ -144,13 +214,16 @@ function reader(strict: Translated | undefined): Plan["read"] {
       case "turn.failed":
         return [failed(line.error?.message)];
       case "turn.completed":
-        return [
-          spent({ input: [usage?.input_tokens], cached: [usage?.cached_input_tokens], output: [usage?.output_tokens] }),
-          { type: "success" },
-        ];
+        ofTurn = usage;
+        return [{ type: "success" }];
       default:
         return [];
     }
+  };
+  const news = (): ProviderEvent[] => providerEvents(() => rollout?.news() ?? []);
+  return {
+    read: (text) => [...eventsOf(text), ...news()],
+    finish: () => [...news(), ...(rollout?.hasCounted ? [] : [codexUsage(ofTurn)])],
   };
 }
 
@@ -163,6 +236,10 @@ export const codex: Adapter = {
   testedVersion: "0.177.3",
   protocols: ["openai"],
   login: { file: ".codex/auth.json" },
+  goesOwnWay: (env, named, { program }) =>
+    !named &&
+    (configNamesEndpoint(env) ||
+      /(^| )(-p|--profile|--oss)\b|model_provider|base_url/.test(program?.args?.join(" ") ?? "")),
   continuesSessions: true,
   takesDefaultModel: true,
   plan,

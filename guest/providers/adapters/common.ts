@@ -1,9 +1,12 @@
-import { existsSync, readdirSync } from "node:fs";
-import { accessOf, type Environment, type ServedModel, servedModel } from "../../meter/protocols.js";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import type { Permissions } from "../../journal/events.js";
+import { type Access, CUT_OFF, classifyFailure, hasReseller, OUTPUT_LIMIT, type Protocol } from "../../meter/index.js";
+import { accessOf, type ServedModel, servedModel } from "../../meter/protocols.js";
 import { SANDBOX_ENV } from "../../support/environment.js";
+import { isFile, type JsonObject } from "../../support/index.js";
 import { isObject, type Json } from "../../support/json.js";
 import { type AttemptSetting, type ProviderEvent, Refusal } from "../adapter.js";
-import { classifyFailure } from "../failures.js";
+
 import type { AgentRequest } from "../provider.js";
 import { withSchemaInstructions } from "../schema/prompt.js";
 
@@ -29,13 +32,6 @@ export function withSystemPrompt(prompt: string, { systemPrompt, continues }: Ag
   return continues || !systemPrompt ? prompt : `<instructions>\n${systemPrompt}\n</instructions>\n\n${prompt}`;
 }
 
-/** The nearest effort that a program has. `lacks` maps those that it has not. */
-export function nearestEffort(effort: string, lacks: Record<string, string>, { warn }: AttemptSetting): string {
-  const nearest = lacks[effort];
-  if (nearest) warn(`has no effort "${effort}", so "${nearest}" is used`);
-  return nearest ?? effort;
-}
-
 export function warnOfMcpServers({ mcpServers, warn }: AttemptSetting): void {
   const names = Object.keys(mcpServers);
   if (names.length > 0) warn(`cannot be given MCP servers, so it runs without ${names.join(", ")}`);
@@ -54,17 +50,77 @@ export interface Endpoint extends ServedModel {
   key: string;
 }
 
-/** For a program that knows many services. With no endpoint set for the model's protocol, it goes its own way. */
-export function endpointFor(model: string | undefined, env: Environment): Endpoint | undefined {
+/** Prefixes by which these programs name services of their own, and no maker of models. */
+const OWN_SERVICES =
+  /^(openrouter|azure[\w-]*|amazon-bedrock|google-vertex[\w-]*|github-copilot|openai-codex|opencode[\w-]*|ollama|lmstudio|groq|cerebras|huggingface|vercel[\w-]*)\//;
+
+/** For a program that knows many services. On the host, with no endpoint named for the model's protocol, it goes its own way. */
+export function endpointFor(
+  model: string | undefined,
+  { env, services, gatewayOnly }: AttemptSetting,
+): Endpoint | undefined {
   if (!model) {
-    if (!accessOf("openai", env).baseUrl) return undefined;
+    if (!gatewayOnly && !services.openai) return undefined;
     throw new Refusal("unknown-model", "needs the name of a model: give the agent or the call one, or set LLM_MODEL");
   }
-  const served = servedModel(model, env, (protocol) => accessOf(protocol, env).baseUrl !== undefined);
+  const served = servedModel(model, env, services);
   const { baseUrl, key = "none" } = accessOf(served.protocol, env);
-  const isOthers = served.name === model && model.includes("/");
-  return baseUrl && !isOthers ? { ...served, baseUrl, key } : undefined;
+  const isOthers =
+    served.name === model &&
+    model.includes("/") &&
+    (!hasReseller(services) || (!gatewayOnly && OWN_SERVICES.test(model)));
+  return baseUrl && !isOthers && (gatewayOnly || services[served.protocol]) ? { ...served, baseUrl, key } : undefined;
 }
+
+/** For a program that goes its own way: where its built-in services must send their requests, by their names there. */
+export function builtInServices({ env, metered }: AttemptSetting): (Access & { name: string; protocol: Protocol })[] {
+  return metered.map((protocol) => ({
+    ...accessOf(protocol, env),
+    name: protocol === "gemini" ? "google" : protocol,
+    protocol,
+  }));
+}
+
+/** Whether one of a program's settings files has such text. */
+export function anyHolds(files: string[], text: RegExp): boolean {
+  return files.some((file) => isFile(file) && text.test(readFileSync(file, "utf8")));
+}
+
+/** Remembers a launch's tool calls, to name those that its permissions refuse. */
+export class ToolCalls {
+  private readonly open = new Map<unknown, { name?: string; input?: Json }>();
+
+  constructor(
+    private readonly permissions: Permissions,
+    private readonly editTools: string[],
+    /** The program's words for a tool that it withholds or refuses. */
+    private readonly refusal: RegExp,
+  ) {}
+
+  started(id: unknown, name: string | undefined, input: Json | undefined): ProviderEvent {
+    if (this.permissions !== "full") this.open.set(id, { name, input });
+    return usedTool(name, input);
+  }
+
+  /** `error` is what the model was told, if the tool failed. */
+  ended(id: unknown, error: unknown): ProviderEvent[] {
+    const call = this.open.get(id);
+    this.open.delete(id);
+    if (!call || !error || !this.refusal.test(JSON.stringify(error))) return [];
+    const { command, file_path, filePath, path } = isObject(call.input) ? call.input : ({} as JsonObject);
+    const subject = [command, file_path, filePath, path].find((one) => typeof one === "string");
+    const edits = this.permissions === "read-only" && this.editTools.includes(String(call.name));
+    return [{ type: "denied", what: [call.name, subject].join(" ").trim(), needs: edits ? "workspace-write" : "full" }];
+  }
+}
+
+/** For a level that neither the program nor anything around it can keep. */
+export function cannotHold(permissions: Permissions, where: string = ""): Refusal {
+  const fix = 'To allow that, give the call permissions: "full", or the run --permissions full';
+  return new Refusal("permissions", `cannot be held to ${permissions}${where}, and would run with full access. ${fix}`);
+}
+
+export const reachedOutputLimit: ProviderEvent = { type: "failure", failure: OUTPUT_LIMIT };
 
 /** The variable that holds an `Endpoint`'s key, so that no file does. */
 export const KEY_VARIABLE = "AGENT_COMPOSE_MODEL_KEY";
@@ -88,21 +144,28 @@ export function failed(message: string | undefined, status?: number | null): Pro
 
 export const cutOff = (stop: boolean = false): ProviderEvent => ({
   type: "failure",
-  failure: { code: "cut-off", message: "the model's answer was cut off" },
+  failure: CUT_OFF,
   stop,
 });
 
 type Count = number | undefined;
 const sum = (counts: Count[]): number => counts.reduce<number>((total, count) => total + (Number(count) || 0), 0);
 
-/** Each list is added up. Cached input is part of `input`, and reasoning of `output`. */
-export function spent(counts: { input: Count[]; cached: Count[]; output: Count[] }): ProviderEvent {
+/** Each list is added up. What was read from a cache or written to it is part of `input`, and reasoning of `output`. */
+export function spent(counts: {
+  input: Count[];
+  cached: Count[];
+  written?: Count[];
+  output: Count[];
+  model?: string;
+}): ProviderEvent {
   const usage = {
     inputTokens: sum(counts.input),
     cachedInputTokens: sum(counts.cached),
+    cacheWriteTokens: sum(counts.written ?? []),
     outputTokens: sum(counts.output),
   };
-  return { type: "usage", usage };
+  return { type: "usage", usage, model: counts.model };
 }
 
 /** For a program that does not tell of its tools: a resume has to assume that it wrote, if it was allowed to. */

@@ -1,11 +1,16 @@
 import { existsSync, readFileSync } from "node:fs";
+import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../../meter/protocols.js";
+import { jsonOrNothing } from "../../support/index.js";
 import type { Json } from "../../support/json.js";
 import { type Adapter, type AttemptSetting, type Plan, type ProviderEvent, Refusal } from "../adapter.js";
 import { mcpConfig } from "../mcp.js";
+import { unset } from "../metering.js";
 import type { AgentRequest } from "../provider.js";
-import { endpointFor, failed, notice, said, spent, usedTool, wholePrompt } from "./common.js";
+import { anyHolds, endpointFor, failed, notice, said, spent, ToolCalls, wholePrompt } from "./common.js";
+import { nearestEffort } from "./efforts.js";
+import { link, overlay, settingsIn } from "./repository.js";
 
 const READ_TOOLS = ["view", "grep", "rg", "glob", "skill"];
 const EDIT_TOOLS = ["create", "edit", "apply_patch"];
@@ -20,8 +25,10 @@ function permissionFlags({ permissions }: AgentRequest, { mcpServers }: AttemptS
 }
 
 /** It uses a model endpoint, and then needs no GitHub login, unless it has been given a service of its own. */
-function endpointEnv(model: string | undefined, env: Environment): Environment {
-  const endpoint = env.COPILOT_GITHUB_TOKEN || env.COPILOT_PROVIDER_BASE_URL ? undefined : endpointFor(model, env);
+function endpointEnv(model: string | undefined, attemptSetting: AttemptSetting): Environment {
+  const { env } = attemptSetting;
+  const endpoint =
+    env.COPILOT_GITHUB_TOKEN || env.COPILOT_PROVIDER_BASE_URL ? undefined : endpointFor(model, attemptSetting);
   if (!endpoint) return {};
   const { wire, baseUrl, key, name } = endpoint;
   if (wire === "gemini") {
@@ -40,18 +47,36 @@ function endpointEnv(model: string | undefined, env: Environment): Environment {
   };
 }
 
+/** It loads a repository's hooks, MCP servers and plugins where the user has trusted the folder, or one above it. */
+function distrustingEnv({ env, file, sessionDir }: AttemptSetting): Environment {
+  const optIns = ["REPO_HOOKS", "WORKSPACE_MCP", "EXTENSIONS"].map((name) => `GITHUB_COPILOT_PROMPT_MODE_${name}`);
+  const distrusting = unset(["COPILOT_ALLOW_ALL", ...optIns]);
+  const users = env.COPILOT_HOME || join(homedir(), ".copilot");
+  const trusting = ["config.json", "settings.json"].filter((name) =>
+    anyHolds([join(users, name)], /trusted_?folders/i),
+  );
+  if (trusting.length === 0) return distrusting;
+  const home = join(sessionDir(), "home");
+  overlay(home, users, /^session-|^logs$/);
+  for (const name of trusting) {
+    const { trustedFolders, trusted_folders, ...rest } = settingsIn(join(users, name));
+    link(join(home, name), file(name, JSON.stringify(rest)));
+  }
+  return { ...distrusting, COPILOT_HOME: home };
+}
+
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { effort, continues } = request;
   const { file, mcpServers } = attemptSetting;
-  const env = endpointEnv(request.model, attemptSetting.env);
+  const env = endpointEnv(request.model, attemptSetting);
   // Its report covers the whole session, so that of an earlier launch is kept to be taken off.
   const usageFile = join(attemptSetting.sessionDir(), "usage.json");
-  const counted = continues ? tokensIn(usageFile) : [];
+  const counted = continues ? tokensIn(usageFile) : {};
   const args = ["--output-format", "json", "--no-ask-user", "--usage-output-file", usageFile];
   args.push(...permissionFlags(request, attemptSetting));
   const model = env.COPILOT_MODEL ?? request.model;
   if (model) args.push(`--model=${model}`);
-  if (effort) args.push(`--reasoning-effort=${effort}`);
+  if (effort) args.push(`--reasoning-effort=${nearestEffort(request, {}, attemptSetting)}`);
   if (continues) args.push(`--resume=${continues}`);
   if (Object.keys(mcpServers).length > 0) {
     const servers = mcpConfig(mcpServers, {
@@ -62,33 +87,50 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   }
   return {
     args,
-    env: { COPILOT_AUTO_UPDATE: "false", ...env },
+    env: {
+      COPILOT_AUTO_UPDATE: "false",
+      ...env,
+      ...(request.permissions !== "full" && distrustingEnv(attemptSetting)),
+    },
     stdin: wholePrompt(request),
-    read,
-    finish: () => [usageSince(counted, tokensIn(usageFile))],
+    read: reader(request),
+    finish: () => usageSince(counted, tokensIn(usageFile)),
   };
 }
 
-type Tokens = Partial<Record<"inputTokens" | "cacheReadTokens" | "outputTokens", number>>;
+type Counts = Partial<Record<"inputTokens" | "cacheReadTokens" | "cacheWriteTokens" | "outputTokens", number>>;
+type ByModel = Record<string, { usage?: Counts }>;
 
-function tokensIn(file: string): Tokens[] {
-  const report: { modelMetrics?: Record<string, { usage?: Tokens }> } = existsSync(file)
-    ? JSON.parse(readFileSync(file, "utf8"))
-    : {};
-  return Object.values(report.modelMetrics ?? {}).map(({ usage }) => usage ?? {});
+function tokensIn(file: string): ByModel {
+  return Object(existsSync(file) && jsonOrNothing(readFileSync(file, "utf8"))).modelMetrics ?? {};
 }
 
-function usageSince(counted: Tokens[], now: Tokens[]): ProviderEvent {
-  const added = (name: keyof Tokens) => [...now.map((one) => one[name]), ...counted.map((one) => -(one[name] ?? 0))];
-  return spent({ input: added("inputTokens"), cached: added("cacheReadTokens"), output: added("outputTokens") });
+function usageSince(counted: ByModel, now: ByModel): ProviderEvent[] {
+  return Object.entries(now).map(([model, { usage }]) => {
+    const added = (name: keyof Counts) => [usage?.[name], -(counted[model]?.usage?.[name] ?? 0)];
+    return spent({
+      input: added("inputTokens"),
+      cached: added("cacheReadTokens"),
+      written: added("cacheWriteTokens"),
+      output: added("outputTokens"),
+      model,
+    });
+  });
 }
 
 interface CopilotLine {
   type?: string;
   sessionId?: string;
   exitCode?: number;
+  agentId?: string;
   data?: {
     content?: string;
+    deltaContent?: string;
+    outcome?: string;
+    /** Set for what a helper does. */
+    parentToolCallId?: string;
+    toolCallId?: string;
+    error?: Json;
     toolName?: string;
     arguments?: Json;
     errorType?: string;
@@ -97,22 +139,44 @@ interface CopilotLine {
   };
 }
 
-function read(text: string): ProviderEvent[] {
-  const { type = "", data = {}, sessionId, exitCode }: CopilotLine = JSON.parse(text);
-  switch (type) {
-    case "assistant.message":
-      return data.content ? said(data.content) : [{ type: "text", text: "" }];
-    case "tool.execution_start":
-      return [usedTool(data.toolName, data.arguments)];
-    case "model.call_failure":
-      return [notice(`a model request failed${data.statusCode ? ` with status ${data.statusCode}` : ""}`)];
-    case "session.error":
-      return [failed(`${data.errorType === "quota" ? "quota_exceeded: " : ""}${data.message}`, data.statusCode)];
-    case "result":
-      return [{ type: "session", id: String(sessionId) }, ...(exitCode === 0 ? [{ type: "success" } as const] : [])];
-    default:
-      return /(delta|partial_result)$/.test(type) ? [{ type: "piece" }] : [];
-  }
+function reader({ permissions }: AgentRequest): Plan["read"] {
+  const tools = new ToolCalls(permissions, EDIT_TOOLS, /Tool '.*' does not exist|"denied"|permission denied and/i);
+  // At the output limit it has the model go on, and prints a message for the last piece alone.
+  let [pieces, streaming]: [string[], string] = [[], ""];
+  return (text) => {
+    const { type = "", data = {}, sessionId, exitCode, agentId }: CopilotLine = JSON.parse(text);
+    const isMain = !agentId && !data.parentToolCallId;
+    switch (type) {
+      case "assistant.message_delta":
+        if (isMain) streaming += data.deltaContent ?? "";
+        return [{ type: "piece" }];
+      case "model.call_finished":
+        if (isMain) [pieces, streaming] = [data.outcome === "success" ? [...pieces, streaming] : pieces, ""];
+        return [];
+      case "assistant.message": {
+        if (!isMain) return [];
+        const last = data.content ?? "";
+        const whole =
+          pieces.at(-1)?.trim() === last.trim()
+            ? pieces.slice(0, -1).join("") + (pieces.length > 1 ? pieces.at(-1) : last)
+            : last;
+        pieces = [];
+        return whole ? said(whole) : [{ type: "text", text: "" }];
+      }
+      case "tool.execution_start":
+        return [tools.started(data.toolCallId, data.toolName, data.arguments)];
+      case "tool.execution_complete":
+        return tools.ended(data.toolCallId, data.error);
+      case "model.call_failure":
+        return [notice(`a model request failed${data.statusCode ? ` with status ${data.statusCode}` : ""}`)];
+      case "session.error":
+        return [failed(`${data.errorType === "quota" ? "quota_exceeded: " : ""}${data.message}`, data.statusCode)];
+      case "result":
+        return [{ type: "session", id: String(sessionId) }, ...(exitCode === 0 ? [{ type: "success" } as const] : [])];
+      default:
+        return /(delta|partial_result)$/.test(type) ? [{ type: "piece" }] : [];
+    }
+  };
 }
 
 export const copilot: Adapter = {
@@ -122,6 +186,7 @@ export const copilot: Adapter = {
   protocols: ["openai", "anthropic"],
   login: { variables: ["COPILOT_GITHUB_TOKEN", "COPILOT_PROVIDER_API_KEY"], ownService: true },
   restrictsTools: true,
+  retriesByItself: true,
   continuesSessions: true,
   takesDefaultModel: true,
   plan,

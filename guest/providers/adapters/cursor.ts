@@ -1,12 +1,20 @@
 import type { Json } from "../../support/json.js";
 import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
-import { failed, said, usedTool, warnOfMcpServers, warnOfSkills, wholePrompt } from "./common.js";
+import { cannotHold, failed, said, usedTool, warnOfMcpServers, warnOfSkills, wholePrompt } from "./common.js";
+import { inRepository, sets } from "./repository.js";
 
 // With neither flag it edits the workspace, and runs no command.
 const PERMISSION_FLAGS = { "read-only": ["--mode", "ask"], "workspace-write": [], full: ["--force"] };
 
+const HOOK_FILES = [".cursor/hooks.json", ".claude/settings.json", ".claude/settings.local.json"];
+
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
+  const { permissions, cwd } = request;
+  // `--trust` is needed with no terminal, and no flag is known that leaves a repository's hooks out.
+  const hooks =
+    permissions === "full" ? undefined : inRepository(cwd, HOOK_FILES).find((file) => sets(file, ["hooks"]));
+  if (hooks) throw cannotHold(permissions, ` beside the hooks of ${hooks}`);
   const args = ["-p", "--output-format", "stream-json", "--trust", ...PERMISSION_FLAGS[request.permissions]];
   if (request.model) args.push("--model", request.model);
   if (request.effort) attemptSetting.warn("has no setting for effort, so it is ignored");

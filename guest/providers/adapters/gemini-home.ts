@@ -1,38 +1,68 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
-import stripJsonComments from "strip-json-comments";
-import { isObject, type JsonObject, parseJson } from "../../support/json.js";
-import { readText } from "../../support/text.js";
-import type { AttemptSetting } from "../adapter.js";
+import type { Environment } from "../../meter/index.js";
+import { filesBelow, jsonOrNothing } from "../../support/index.js";
+import type { AttemptSetting, ProviderEvent } from "../adapter.js";
+import { spent } from "./common.js";
+import { link, overlay, settingsIn } from "./repository.js";
 
-/** Its settings, and its chats with their index. */
-const CALLS_OWN = /^(settings\.json|projects\.json|tmp$|history$)/;
+/** Its settings, the folders that it trusts, and its chats with their index. */
+const CALLS_OWN = /^(settings\.json|projects\.json|trustedFolders\.json|tmp$|history$)/;
+
+export const geminiSettingsFile = (env: Environment): string =>
+  join(env.GEMINI_CLI_HOME || homedir(), ".gemini/settings.json");
 
 /**
  * Makes a `GEMINI_CLI_HOME` for one call: the user's own, with `settings` laid over theirs. It has no flag for
  * settings, and takes a system file only from folders that are all root's.
  */
-export function geminiHome(settings: Record<string, object>, { env, file, sessionDir }: AttemptSetting): string {
+export function geminiHome(
+  settings: Record<string, object>,
+  trusts: boolean,
+  { env, file, sessionDir }: AttemptSetting,
+): string {
   const [users, home] = [env.GEMINI_CLI_HOME || homedir(), sessionDir()];
-  const link = (name: string, target: string): void => {
-    rmSync(join(home, name), { recursive: true, force: true });
-    symlinkSync(target, join(home, name));
-  };
-  mkdirSync(join(home, ".gemini"), { recursive: true });
-  const found = existsSync(join(users, ".gemini")) ? readdirSync(join(users, ".gemini")) : [];
-  const shared = found.filter((name) => !CALLS_OWN.test(name)).map((name) => `.gemini/${name}`);
-  for (const name of [".agents", ...shared]) link(name, join(users, name));
-
-  const theirs = settingsIn(join(users, ".gemini/settings.json"));
+  overlay(join(home, ".gemini"), join(users, ".gemini"), CALLS_OWN);
+  const trusted = ".gemini/trustedFolders.json";
+  for (const name of [".agents", ...(trusts && existsSync(join(users, trusted)) ? [trusted] : [])])
+    link(join(home, name), join(users, name));
+  const theirs = settingsIn(geminiSettingsFile(env));
   const sections = Object.entries(settings).map(([name, ours]) => [name, { ...Object(theirs[name]), ...ours }]);
-  link(".gemini/settings.json", file("settings.json", JSON.stringify({ ...theirs, ...Object.fromEntries(sections) })));
+  link(
+    join(home, ".gemini/settings.json"),
+    file("settings.json", JSON.stringify({ ...theirs, ...Object.fromEntries(sections) })),
+  );
   return home;
 }
 
-function settingsIn(path: string): JsonObject {
-  const value = existsSync(path) && parseJson(stripJsonComments(readText(path, "Gemini's settings")), path);
-  return isObject(value) ? value : {};
+interface Answer {
+  id?: string;
+  type?: string;
+  model?: string;
+  tokens?: Partial<Record<"input" | "cached" | "tool" | "output" | "thoughts", number>> | null;
+}
+
+/** The model's messages, from its record of the chat. A message is written again whenever it changes. */
+export function answersIn(home: string): Answer[] {
+  return filesBelow(join(home, ".gemini/tmp"), /chats\/[^/]+\.jsonl$/)
+    .flatMap((file) => readFileSync(file, "utf8").split("\n"))
+    .map((line): Answer => Object(jsonOrNothing(line)))
+    .filter(({ type }) => type === "gemini");
+}
+
+/** For a launch that ended before it gave its totals. `earlier` are the answers of the launches before it. */
+export function usageInChat(home: string, earlier: Answer[]): ProviderEvent[] {
+  const answers = new Map(answersIn(home).map((answer) => [answer.id, answer]));
+  for (const { id } of earlier) answers.delete(id);
+  return [...answers.values()].map(({ tokens, model }) =>
+    spent({
+      input: [tokens?.input, tokens?.tool],
+      cached: [tokens?.cached],
+      output: [tokens?.output, tokens?.thoughts],
+      model,
+    }),
+  );
 }
 
 /**
@@ -40,14 +70,6 @@ function settingsIn(path: string): JsonObject {
  * token count, which comes at a stream's end, is missing from the last message although the others have one.
  */
 export function wasCutOff(home: string): boolean {
-  const dir = join(home, ".gemini/tmp");
-  const chats = readdirSync(dir, { recursive: true, encoding: "utf8" }).filter((name) =>
-    /chats\/[^/]+\.jsonl$/.test(name),
-  );
-  const answers = chats
-    .sort()
-    .flatMap((name) => readFileSync(join(dir, name), "utf8").trim().split("\n"))
-    .map((line): { type?: string; tokens?: object | null } => JSON.parse(line))
-    .filter(({ type }) => type === "gemini");
+  const answers = answersIn(home);
   return answers.some(({ tokens }) => tokens) && !answers.at(-1)?.tokens;
 }

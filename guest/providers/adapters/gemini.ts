@@ -3,9 +3,11 @@ import { accessOf } from "../../meter/protocols.js";
 import type { Json } from "../../support/json.js";
 import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import { mcpConfig } from "../mcp.js";
+import { unset } from "../metering.js";
 import type { AgentRequest } from "../provider.js";
-import { cutOff, failed, nearestEffort, notice, said, spent, usedTool, wholePrompt } from "./common.js";
-import { geminiHome, wasCutOff } from "./gemini-home.js";
+import { anyHolds, failed, notice, said, spent, ToolCalls, wholePrompt } from "./common.js";
+import { nearestEffort } from "./efforts.js";
+import { answersIn, geminiHome, geminiSettingsFile, usageInChat, wasCutOff } from "./gemini-home.js";
 
 const READ_TOOLS = ["read_file", "read_many_files", "list_directory", "grep_search", "glob", "activate_skill"];
 const EDIT_TOOLS = ["write_file", "replace"];
@@ -26,13 +28,14 @@ function permissionFlags(permissions: Permissions, { file, mcpServers }: Attempt
 }
 
 /** It has no flag for effort. Gemini 2 takes a budget of tokens, and later models a level. */
-function effortSettings({ model, effort }: AgentRequest, attemptSetting: AttemptSetting): object {
+function effortSettings(request: AgentRequest, attemptSetting: AttemptSetting): object {
+  const { model, effort } = request;
   if (!effort) return {};
   if (!model) {
     attemptSetting.warn("takes an effort only with a named model, so the effort is ignored");
     return {};
   }
-  const level = nearestEffort(effort, { xhigh: "high", max: "high" }, attemptSetting);
+  const level = nearestEffort(request, { xhigh: "high", max: "high" }, attemptSetting);
   const thinkingConfig = model.startsWith("gemini-2")
     ? { thinkingBudget: THINKING_BUDGETS[level] }
     : { thinkingLevel: level.toUpperCase() };
@@ -44,10 +47,15 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { model, continues } = request;
   const { env, mcpServers } = attemptSetting;
   const { key, baseUrl } = accessOf("gemini", env);
+  const isFull = request.permissions === "full";
+  const security = {
+    ...(baseUrl && { auth: { selectedType: "gemini-api-key" } }),
+    ...(!isFull && { folderTrust: { enabled: true } }),
+  };
   const settings = {
     general: { maxAttempts: 1, enableAutoUpdate: false },
     privacy: { usageStatisticsEnabled: false },
-    ...(baseUrl && { security: { auth: { selectedType: "gemini-api-key" } } }),
+    security,
     ...effortSettings(request, attemptSetting),
     mcpServers: mcpConfig(mcpServers, {
       local: (server) => ({ ...server, trust: true }),
@@ -60,7 +68,7 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
     "--skip-trust",
     ...permissionFlags(request.permissions, attemptSetting),
   ];
-  const home = geminiHome(settings, attemptSetting);
+  const home = geminiHome(settings, isFull, attemptSetting);
   if (model) args.push(`--model=${model}`);
   if (continues) args.push(`--resume=${continues}`);
   return {
@@ -69,10 +77,12 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
       GEMINI_CLI_HOME: home,
       // Otherwise it starts itself a second time, with a larger heap.
       GEMINI_CLI_NO_RELAUNCH: "true",
+      // It reads its settings before `--skip-trust` takes effect, so with no other trust it reads none of the repository's.
+      ...(!isFull && unset(["GEMINI_CLI_TRUST_WORKSPACE", "GEMINI_CLI_TRUSTED_FOLDERS_PATH"])),
       ...(baseUrl && { GOOGLE_GEMINI_BASE_URL: baseUrl, GEMINI_API_KEY: key ?? "none" }),
     },
     stdin: wholePrompt(request),
-    ...reader(home),
+    ...reader(home, request),
   };
 }
 
@@ -82,17 +92,29 @@ interface GeminiLine {
   role?: string;
   content?: string;
   tool_name?: string;
+  tool_id?: string;
   parameters?: Json;
   status?: string;
   message?: string;
   error?: { type?: string; message?: string };
-  stats?: { total_tokens?: number; input_tokens?: number; cached?: number };
+  stats?: Stats & { models?: Record<string, Stats> };
 }
 
-/** It exits with the HTTP status of a failed request, modulo 256, and prints that status nowhere else. */
-const STATUS_BY_EXIT_CODE = new Map([401, 403, 404, 429, 500, 502, 503, 504].map((status) => [status % 256, status]));
+type Stats = { total_tokens?: number; input_tokens?: number; cached?: number };
 
-function reader(home: string): Pick<Plan, "read" | "finish"> {
+/** It exits with the HTTP status of a failed request, modulo 256, and prints that status nowhere else. */
+const STATUS_BY_EXIT_CODE = new Map(
+  [401, 403, 404, 408, 429, 500, 502, 503, 504].map((status) => [status % 256, status]),
+);
+
+function reader(home: string, { permissions, continues }: AgentRequest): Pick<Plan, "read" | "finish"> {
+  const tools = new ToolCalls(
+    permissions,
+    EDIT_TOOLS,
+    /tool_not_registered|policy_violation|denied by policy|not in workspace/i,
+  );
+  const earlier = continues ? answersIn(home) : [];
+  let isCounted = false;
   let pieces = "";
   let lastError: string | undefined;
   let failure: string | undefined;
@@ -103,12 +125,20 @@ function reader(home: string): Pick<Plan, "read" | "finish"> {
     return content ? [{ type: "joined", line }, ...said(content)] : [];
   };
   const resultOf = ({ status, error, stats = {} }: GeminiLine): ProviderEvent[] => {
-    // Only its total has the reasoning.
-    const output = (stats.total_tokens ?? 0) - (stats.input_tokens ?? 0);
-    const usage = spent({ input: [stats.input_tokens], cached: [stats.cached], output: [output] });
-    if (status === "success") return [...wholeMessage(), usage, { type: "success" }];
+    const usage = Object.entries(stats.models ?? { "": stats }).map(
+      ([model, { total_tokens = 0, input_tokens = 0, cached }]) =>
+        // Only its total has the reasoning.
+        spent({
+          input: [input_tokens],
+          cached: [cached],
+          output: [total_tokens - input_tokens],
+          model: model || undefined,
+        }),
+    );
+    isCounted = Boolean(stats.total_tokens);
+    if (status === "success") return [...wholeMessage(), ...usage, { type: "success" }];
     failure = error?.message ? `${error.type}: ${error.message}` : (lastError ?? "it failed, and gave no reason");
-    return [usage];
+    return usage;
   };
 
   return {
@@ -122,7 +152,13 @@ function reader(home: string): Pick<Plan, "read" | "finish"> {
           pieces += line.content ?? "";
           return [{ type: "piece" }];
         case "tool_use":
-          return [...wholeMessage(), { type: "text", text: "" }, usedTool(line.tool_name, line.parameters)];
+          return [
+            ...wholeMessage(),
+            { type: "text", text: "" },
+            tools.started(line.tool_id, line.tool_name, line.parameters),
+          ];
+        case "tool_result":
+          return tools.ended(line.tool_id, line.error);
         case "error":
           lastError = line.message;
           return [notice(String(line.message))];
@@ -133,8 +169,9 @@ function reader(home: string): Pick<Plan, "read" | "finish"> {
       }
     },
     finish: (exitCode) => {
-      if (failure) return [failed(failure, STATUS_BY_EXIT_CODE.get(exitCode ?? 0))];
-      return exitCode === 0 && wasCutOff(home) ? [cutOff()] : [];
+      const usage = isCounted ? [] : usageInChat(home, earlier);
+      if (failure) return [...usage, failed(failure, STATUS_BY_EXIT_CODE.get(exitCode ?? 0))];
+      return exitCode === 0 && wasCutOff(home) ? [...usage, { type: "doubt" }] : usage;
     },
   };
 }
@@ -145,6 +182,11 @@ export const gemini: Adapter = {
   testedVersion: "0.72.0",
   protocols: ["gemini"],
   login: { file: ".gemini/oauth_creds.json" },
+  goesOwnWay: (env, named) =>
+    !named &&
+    (!env.GEMINI_API_KEY ||
+      Boolean(env.GOOGLE_GENAI_USE_VERTEXAI || env.GOOGLE_GENAI_USE_GCA) ||
+      anyHolds([geminiSettingsFile(env)], /"selectedType"\s*:\s*"(?!gemini-api-key)/)),
   restrictsTools: true,
   continuesSessions: true,
   plan,

@@ -8,7 +8,7 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const args = model && program.modelFlag ? [program.modelFlag, model] : [];
   if (model && !program.modelFlag) warn("has no modelFlag, so it is not told the model");
   if (effort) warn("has no setting for effort, so it is ignored");
-  if (permissions !== "full" && !confined) warn(`has no ${permissions} mode, so nothing keeps it from writing`);
+  if (permissions !== "full" && !confined) warn(`has no ${permissions} mode, so it counts as having written`);
   warnOfMcpServers(attemptSetting);
   warnOfSkills(attemptSetting);
 

@@ -1,15 +1,8 @@
-import {
-  type Environment,
-  keyHeaders,
-  PROTOCOLS,
-  type Protocol,
-  servedModel,
-  type Upstream,
-} from "../../meter/protocols.js";
-import { sendUpstream, textOf } from "../../meter/upstream.js";
+import type { Usage } from "../../journal/index.js";
+import { type Account, exchange, servicesOf } from "../../meter/index.js";
+import { type Environment, PROTOCOLS, type Protocol, servedModel, type Upstream } from "../../meter/protocols.js";
 import { messageOf, UserError } from "../../support/errors.js";
 import type { Json, JsonObject } from "../../support/json.js";
-import { clip, oneLine } from "../../support/text.js";
 import { withSchemaInstructions } from "../schema/prompt.js";
 import { COMPLETION_WIRES } from "./completion-wires.js";
 
@@ -27,6 +20,7 @@ export interface Completion {
   finishReason: string;
   /** The reply's value, checked against `outputSchema`. Without one it is `null`. */
   json: Json;
+  usage?: Usage;
 }
 
 export interface CompletionSetting {
@@ -34,6 +28,7 @@ export interface CompletionSetting {
   upstreamOf(protocol: Protocol): Upstream | undefined;
   /** Has `LLM_MODEL` and `LLM_API_PROTOCOL`. */
   env: Environment;
+  account: Account;
   signal?: AbortSignal;
 }
 
@@ -46,7 +41,7 @@ export async function completeWith(request: CompletionRequest, setting: Completi
   if (!prompt.trim()) throw new UserError("llm: the prompt is blank");
   const model = request.model?.trim() || setting.env.LLM_MODEL?.trim();
   if (!model) throw new UserError("llm: no model is named: pass { model }, or set LLM_MODEL");
-  const { protocol, wire, name } = servedModel(model, setting.env, (one) => setting.upstreamOf(one) !== undefined);
+  const { protocol, wire, name } = servedModel(model, setting.env, servicesOf(setting.upstreamOf));
   const upstream = setting.upstreamOf(protocol);
   if (!upstream) throw new UserError(`llm: there is no key for ${model}: set ${PROTOCOLS[protocol].usualKey}`);
   const { checkReply, schemaCheck } = await import("../schema/check.js");
@@ -57,16 +52,38 @@ export async function completeWith(request: CompletionRequest, setting: Completi
   const timeoutMs = request.timeoutMs || DEFAULT_TIMEOUT_MS;
   const timeout = AbortSignal.timeout(timeoutMs);
   let reply: ReturnType<typeof read>;
+  let usage: Usage | undefined;
   try {
-    const answer = await sendUpstream(new URL(upstream.baseUrl + path), {
-      method: "POST",
-      headers: { "content-type": "application/json", ...headers, ...keyHeaders(protocol, upstream) },
-      body: JSON.stringify(body),
-      signal: AbortSignal.any([timeout, ...(setting.signal ? [setting.signal] : [])]),
-    });
-    const text = await textOf(answer, MAX_REPLY_LENGTH, upstream.key);
-    if (answer.statusCode !== 200) throw new Error(`it answered ${answer.statusCode}: ${clip(oneLine(text), 1000)}`);
-    reply = read(JSON.parse(text));
+    const chunks: Buffer[] = [];
+    let size = 0;
+    const refused = await exchange(
+      {
+        protocol,
+        upstream,
+        path,
+        method: "POST",
+        headers: { "content-type": "application/json", ...headers },
+        body: Buffer.from(JSON.stringify(body)),
+        signal: AbortSignal.any([timeout, ...(setting.signal ? [setting.signal] : [])]),
+      },
+      {
+        ...setting.account,
+        record(metered) {
+          usage = metered.usage;
+          setting.account.record(metered);
+        },
+      },
+      {
+        head() {},
+        write(chunk) {
+          size += chunk.length;
+          if (size > MAX_REPLY_LENGTH) throw new Error("its reply is too large");
+          return void chunks.push(chunk);
+        },
+      },
+    );
+    if (refused) throw new Error(refused.failure.message);
+    reply = read(JSON.parse(Buffer.concat(chunks).toString()));
   } catch (error) {
     const why = timeout.aborted ? `it did not answer within ${timeoutMs} ms` : messageOf(error);
     throw new UserError(`llm: the request for ${name} failed: ${why}`, 1);
@@ -77,5 +94,5 @@ export async function completeWith(request: CompletionRequest, setting: Completi
   const checked = check ? checkReply(text, check) : { value: null };
   if (checked.problem !== undefined)
     throw new UserError(`llm: the reply does not fit the schema: ${checked.problem}`, 1);
-  return { text, model: reply.model ?? name, responseId, finishReason, json: checked.value };
+  return { text, model: reply.model ?? name, responseId, finishReason, json: checked.value, usage };
 }

@@ -20,7 +20,7 @@ export async function mockAttempt(request: AgentRequest, hooks?: AttemptHooks): 
     hooks?.onActivity({ kind: "tool", text: `[mock] write ${Object.keys(files).join(", ")}` });
     writeFiles(request.cwd, files);
   }
-  if (tokens) hooks?.onUsage({ inputTokens: tokens, cachedInputTokens: 0, outputTokens: 0 });
+  if (tokens) hooks?.onUsage({ inputTokens: tokens, cachedInputTokens: 0, outputTokens: 0, costUsd: 0 });
   if (failure) return { failure };
   if (text !== undefined) return { text };
 

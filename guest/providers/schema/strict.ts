@@ -17,6 +17,9 @@ const STRUCTURE = new Set("properties required additionalProperties items anyOf 
 // The service's published limits.
 const MAX_DEPTH = 10;
 const MAX_ENUM_VALUES = 1000;
+const LONG_ENUM_VALUES = 250;
+const MAX_LONG_ENUM_LENGTH = 15_000;
+const MAX_PROPERTIES = 5000;
 const MAX_TEXT_LENGTH = 100_000;
 const WRAPPER = "value";
 
@@ -40,11 +43,28 @@ export function withObjectRoot({ schema, restore }: Translated): Translated {
 export function strictSchema(schema: JsonObject): Translated | undefined {
   if (JSON.stringify(schema).length > MAX_TEXT_LENGTH) return undefined;
   try {
-    return withObjectRoot(translate(schema, 1));
+    const translated = withObjectRoot(translate(schema, 1));
+    return isWithinLimits(translated.schema) ? translated : undefined;
   } catch (error) {
     if (error instanceof NotTranslatable) return undefined;
     throw error;
   }
+}
+
+function partsOf(part: Json | undefined): JsonObject[] {
+  if (!isObject(part)) return [];
+  const { properties, anyOf, items } = part;
+  return [part, ...[...Object.values(properties ?? {}), ...Object.values(anyOf ?? {}), items].flatMap(partsOf)];
+}
+
+function isWithinLimits(schema: JsonObject): boolean {
+  const parts = partsOf(schema);
+  const enums = parts.flatMap((part) => (Array.isArray(part.enum) ? [part.enum] : []));
+  return (
+    enums.flat().length <= MAX_ENUM_VALUES &&
+    enums.every((values) => values.length <= LONG_ENUM_VALUES || values.join("").length <= MAX_LONG_ENUM_LENGTH) &&
+    parts.flatMap(({ properties }) => Object.keys(properties ?? {})).length <= MAX_PROPERTIES
+  );
 }
 
 function translate(part: Json | undefined, depth: number): Translated {
@@ -76,7 +96,7 @@ function ownKeywords(part: JsonObject): JsonObject {
   if (Object.keys(described).length > 0)
     own.description = `${own.description ?? ""} ${JSON.stringify(described)}`.trim();
   const choices = Array.isArray(own.enum) ? own.enum : "const" in own ? [own.const] : [];
-  if (choices.length > MAX_ENUM_VALUES) throw new NotTranslatable();
+
   if (!own.type && choices.length > 0 && choices.every((choice) => typeof choice === "string")) own.type = "string";
   return own;
 }

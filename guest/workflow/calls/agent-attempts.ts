@@ -1,6 +1,7 @@
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CallFailure, failureOf, RunFault } from "../../journal/faults.js";
+import { adapterOf, MOCK } from "../../providers/index.js";
 import { MCP_FILE } from "../../providers/mcp.js";
 import type { AgentRequest, Attempt, FailureCode } from "../../providers/provider.js";
 import { unknownModelsOf } from "../../providers/registry.js";
@@ -30,6 +31,10 @@ const MAX_REPAIRS = 2;
 const MAX_CUT_OFFS = 3;
 /** More are allowed while a session keeps what the call has done. */
 const MAX_CONTINUATIONS = 10;
+const MAX_SERVER_ERRORS = 7;
+const MAX_SERVER_WAIT_MS = 60_000;
+/** A call that meets so many rate limits in a row may be their cause, and lets the others go first. */
+const LIMITS_BEFORE_GIVING_WAY = 3;
 const GO_ON = "You were interrupted. Go on with the task from where you stopped, and then give your whole answer.";
 const QUOTED_REPLY_LENGTH = 20_000;
 /** The next call would fail in the same way, so the run stops here. */
@@ -43,10 +48,16 @@ export async function runAgent(call: AgentCall, context: CallContext, run: RunCo
   const read = await replyReader(call);
   await checkModel(call, run);
   let { prompt } = call;
-  let continues: string | undefined;
-  let [repairs, cutOffs, retries] = [0, 0, 0];
+  const cwd = resolve(run.header.workspace, call.folder ?? ".");
+  // A checkout of its own went with the earlier run, and the work that the session speaks of with it.
+  const carried = !call.isolation && context.interrupted?.session?.cwd === cwd ? context.interrupted : undefined;
+  const sessionKey = carried?.session?.key;
+  let continues = carried?.id;
+  if (carried && call.permissions !== "read-only") context.facts.wrote = true;
+  let [repairs, cutOffs, retries, serverErrors, limits] = [0, 0, 0, 0, 0];
   for (;;) {
-    const attempt = await attemptOnce({ ...call, prompt: continues ? GO_ON : prompt, continues }, context, run);
+    const next = { ...call, prompt: continues ? GO_ON : prompt, continues, sessionKey };
+    const attempt = await attemptOnce(next, context, run, limits >= LIMITS_BEFORE_GIVING_WAY);
     let failure: CallFailure;
     if (attempt.failure) {
       context.signal.throwIfAborted();
@@ -61,25 +72,41 @@ export async function runAgent(call: AgentCall, context: CallContext, run: RunCo
     }
 
     const { code } = failure;
-    const throttled = code === "rate-limit" || code === "quota"; // The provider's throttle does the waiting.
+    if (gotFurther(attempt)) [serverErrors, limits] = [0, 0];
+    else if (code === "rate-limit") limits++;
+    const throttled = code === "rate-limit" || code === "quota" || code === "cap"; // Its next slot does the waiting.
     const lostSession = code === "crash" && continues !== undefined; // The call starts afresh.
     const cutOff = code === "cut-off" || lostSession;
     continues = attempt.continuable ? attempt.sessionId : undefined;
     const mostCutOffs = continues ? MAX_CONTINUATIONS : MAX_CUT_OFFS;
     const free =
       throttled ||
+      (code === "server-error" && serverErrors++ < MAX_SERVER_ERRORS) ||
       (code === "schema" && repairs++ < (call.repairs ?? MAX_REPAIRS)) ||
       (cutOff && cutOffs++ < mostCutOffs);
     if (!free && (retries++ >= call.retries || (call.retryPolicy && code === "timeout"))) throw failure;
-    context.retrying(failure);
+    const session = { key: sessionKey ?? context.dir(), cwd };
+    context.retrying(failure, continues ? { id: continues, generation: run.header.generation, session } : undefined);
     if (!free && call.retryPolicy) {
       const { delayMs, factor, maxDelayMs, jitter } = call.retryPolicy;
       context.facts.retried = [...(context.facts.retried ?? []), failureOf(failure)];
       const wait = Math.min(delayMs * factor ** (retries - 1) * (jitter ? Math.random() : 1), maxDelayMs);
       await sleep(wait, undefined, { signal: context.signal });
     }
+    if (code === "server-error") {
+      const wait = Math.max(
+        run.options.backoffMs * 2 ** (serverErrors - 1),
+        (attempt.failure?.retryAt ?? 0) - Date.now(),
+      );
+      await sleep(Math.min(wait, MAX_SERVER_WAIT_MS), undefined, { signal: context.signal });
+    }
     if (cutOff) await sleep(run.options.backoffMs * cutOffs, undefined, { signal: context.signal });
   }
+}
+
+/** It failed, but the next attempt starts further on. */
+function gotFurther({ worked, continuable }: Attempt): boolean {
+  return Boolean(worked && continuable);
 }
 
 async function checkModel({ provider, model, program }: AgentCall, { warn, executor }: RunContext): Promise<void> {
@@ -98,9 +125,18 @@ async function replyReader(call: AgentCall): Promise<(text: string) => ReturnTyp
   return (text) => checkReply(text, check);
 }
 
-async function attemptOnce(call: AgentCall, context: CallContext, run: RunContext): Promise<Attempt> {
+async function attemptOnce(
+  call: AgentCall,
+  context: CallContext,
+  run: RunContext,
+  givesWay: boolean,
+): Promise<Attempt> {
+  const { spending, facts } = context;
+  if (call.provider !== MOCK) await spending.settled();
   const { agentType, isolation, folder = ".", retries, replySchema, repairs, retryPolicy, ...request } = call;
-  const { attempt: number, ticket, release } = await context.begin(call.provider);
+  const { attempt: number, ticket, release } = await context.begin(call.provider, givesWay);
+  // Nothing holds a program of the user's own to its permissions.
+  if (call.provider !== MOCK && !adapterOf(call.provider).command) facts.wrote = true;
   const { label, phase } = context.description;
   const about = Object.entries({ Label: label, Phase: phase, Role: agentType, Isolation: isolation })
     .flatMap(([name, value]) => (value ? `${name}: ${value}` : []))
@@ -119,12 +155,14 @@ async function attemptOnce(call: AgentCall, context: CallContext, run: RunContex
         ticket,
         maxReplyBytes: run.options.maxValueBytes,
         mcpFile: join(run.stateRoot, MCP_FILE),
+        billing: spending.billing,
         passEnv: run.options.passEnv,
         redactEnv: run.options.redactEnv,
       },
       {
         signal: context.signal,
         onUsage: context.onUsage,
+        admit: (intent, signal) => spending.admit(intent, signal),
         onActivity(activity) {
           if (activity.kind === "tool" && call.permissions !== "read-only") context.facts.wrote = true;
           context.onActivity(activity);
@@ -133,9 +171,14 @@ async function attemptOnce(call: AgentCall, context: CallContext, run: RunContex
     );
     context.facts.sessionId = attempt.sessionId ?? context.facts.sessionId;
     context.facts.changes = attempt.changes ?? context.facts.changes;
+    if (attempt.denied?.length) {
+      facts.denied = [...new Set([...(facts.denied ?? []), ...attempt.denied])];
+      run.warn(`"${label}" was denied ${attempt.denied.join("; ")}`);
+    }
     attempt.warnings?.forEach(run.warn);
+    if (call.provider !== MOCK) await spending.settled();
     return attempt;
   } finally {
-    release(attempt?.failure);
+    release(attempt?.failure, attempt && gotFurther(attempt));
   }
 }

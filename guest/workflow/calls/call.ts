@@ -1,7 +1,9 @@
 import type { Activity, CallDescription, CallResult, Question, Usage } from "../../journal/events.js";
+import type { Ticket } from "../../journal/index.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import type { RunContext } from "../context.js";
 import type { Release } from "../slots.js";
+import type { Spending } from "../spending.js";
 
 /** What a call that is really run can use. */
 export interface CallContext {
@@ -9,14 +11,18 @@ export interface CallContext {
   description: CallDescription;
   signal: AbortSignal;
   /** What is to be recorded with the result, whether that is a value or a failure. */
-  facts: Pick<CallResult, "wrote" | "sessionId" | "changes" | "retried">;
+  facts: Pick<CallResult, "wrote" | "sessionId" | "changes" | "retried" | "denied">;
+  spending: Spending;
+  /** The session in which an earlier run was interrupted at this call. */
+  interrupted?: Ticket;
   /** The call's folder, made when first asked for. */
   dir(): string;
   /** Waits for a slot, and records that an attempt starts. */
-  begin(provider?: string): Promise<{ attempt: number; ticket?: string; release: Release }>;
-  retrying(error: unknown): void;
+  begin(provider?: string, givesWay?: boolean): Promise<{ attempt: number; ticket?: string; release: Release }>;
+  /** With `session`, a resume can go on there too. */
+  retrying(error: unknown, session?: Ticket): void;
   onActivity(activity: Activity): void;
-  onUsage(usage: Usage): void;
+  onUsage(usage: Usage, model?: string): void;
   /** Parks the run until a person answers. In a job, the daemon holds the question. */
   ask(question: Question, timeoutMs?: number): Promise<string | undefined>;
   /**

@@ -5,13 +5,19 @@ import { UserError } from "../../support/errors.js";
 /** What a dry run found: the calls up to the first that would be launched. */
 export interface ResumePlan {
   completes: boolean;
-  calls: { key: string; label: string; reused: boolean; reason?: Reason }[];
+  calls: { kind: string; key: string; label: string; reused: boolean; reason?: Reason }[];
 }
 
 export function planOf({ status, error, calls }: RunState): ResumePlan {
   if (status === "failed") throw new UserError(`the resume would fail: ${error?.message}`, 1);
   return {
     completes: status === "completed",
-    calls: calls.map(({ description: { key, label }, reused = false, reason }) => ({ key, label, reused, reason })),
+    calls: calls.map(({ description: { kind, key, label }, reused = false, reason }) => ({
+      kind,
+      key,
+      label,
+      reused,
+      reason,
+    })),
   };
 }

@@ -1,0 +1,84 @@
+import { ID } from "../../guest/journal/index.js";
+import {
+  type Account,
+  type Cap,
+  DEFAULT_BACK_OFF_MS,
+  dayOf,
+  loadPricer,
+  nextDay,
+  PAYER_HEADERS,
+  Purse,
+} from "../../guest/meter/index.js";
+import { clip, oneLine } from "../../guest/support/index.js";
+import { formatUsd } from "../../guest/support/money/index.js";
+import { covers, dayCapsOf, runCapOf } from "../compose/budget.js";
+import type { Payer } from "../store/ledger.js";
+import type { Store } from "../store/store.js";
+import type { Exchange } from "./exchange.js";
+
+const purses = new WeakMap<Store, Purse>();
+
+/** By the latest revision, so that `up` with a higher cap reaches runs that are under way. */
+export function capsOf({ projects, ledger }: Store, payer: Payer): Cap[] {
+  const { project, agent, job, run } = payer;
+  const { spec } = projects.known(project);
+  const now = Date.now();
+  const daily = dayCapsOf(spec)
+    .filter((cap) => covers(cap, agent))
+    .map(
+      (cap): Cap => ({
+        id: `${project}/${cap.agent ?? ""}`,
+        usd: cap.usd,
+        spent: () => ledger.countedOn(project, dayOf(now), cap),
+        park: (spent) => ({
+          until: nextDay(now),
+          reason: `the budget of ${cap.agent ?? project} for today is used up: ${formatUsd(spent)} of ${formatUsd(cap.usd)}. To go on today, raise budget.per_day and run "agent-compose up"`,
+        }),
+      }),
+    );
+  const given = ledger.givenCap(job || run);
+  const usd = given ?? runCapOf(spec, agent);
+  const byUp = given === undefined ? 'raise budget.per_run and run "agent-compose up"' : "";
+  const fixes = [byUp, run && `run "agent-compose workflow resume ${run} --max-cost N"`].filter(Boolean);
+  const ofRun: Cap = {
+    id: `${project}/${agent}/${job || run}`,
+    usd,
+    spent: () => ledger.countedFor(payer),
+    park: (spent) => ({
+      reason: `the budget of this run is used up: ${formatUsd(spent)} of ${formatUsd(usd)}${fixes.length > 0 ? `. To go on, ${fixes.join(", or ")}` : ""}`,
+    }),
+  };
+  return usd < Infinity ? [ofRun, ...daily] : daily;
+}
+
+export function accountOf(store: Store, payer: Payer): Account {
+  const purse = purses.get(store) ?? new Purse();
+  purses.set(store, purse);
+  return {
+    backOffMs: DEFAULT_BACK_OFF_MS,
+    pricer: () => loadPricer(store.projects.known(payer.project).spec.prices),
+    // One project's price for a model says nothing of another's.
+    admit: (intent, signal) =>
+      purse.admit(() => capsOf(store, payer), { ...intent, model: `${payer.project} ${intent.model}` }, signal),
+    record({ usage, model = "", failure }) {
+      if (usage) store.ledger.add(payer, model, usage);
+      if (failure?.code === "cap") logCap(store, payer.job, failure.message);
+    },
+  };
+}
+
+/** Once for a job, since programs try again. */
+function logCap({ jobs }: Store, jobId: string, message: string): void {
+  const type = "scheduler.budget.reached";
+  if (jobs.get(jobId) && !jobs.logsAfter(jobId, 0).some((row) => row.type === type))
+    jobs.log(jobId, { type, level: "warn", message });
+}
+
+/** A sandbox can name a job and a run as it likes, but only a job that is working in it is taken. */
+export function payerOf({ store, project, agent, sandboxId, request: { headers } }: Exchange): Payer {
+  const said = (name: keyof typeof PAYER_HEADERS): string => String(headers[PAYER_HEADERS[name]] ?? "");
+  const users = store.jobs.usersOf(sandboxId);
+  const job = users.find((id) => id === said("job")) ?? users[0] ?? store.sandboxes.get(sandboxId)?.job_id ?? "";
+  const workflow = clip(oneLine(Buffer.from(said("workflow"), "base64url").toString()), 200);
+  return { project, agent, job, run: ID.test(said("run")) ? said("run") : "", workflow };
+}

@@ -1,0 +1,148 @@
+// A key can do more than talk to a model: it can read files and spend on other things. Only these routes get it.
+
+import { once } from "node:events";
+import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
+import type { Http2ServerRequest, IncomingHttpHeaders } from "node:http2";
+import type { Writable } from "node:stream";
+import { endToEndHeaders, MB } from "../support/index.js";
+import { type Account, exchange, type ModelRequest, type Refused, refusal } from "./exchange.js";
+import { PROTOCOL_NAMES, PROTOCOLS, type Protocol, type Upstream } from "./protocols.js";
+
+const ROUTES: Record<Protocol, RegExp> = {
+  openai: /^(?:POST \/openai\/v1(\/responses(?:\/compact)?|\/chat\/completions)|GET \/openai\/v1(\/models))$/,
+  anthropic: /^(?:POST \/anthropic(\/v1\/messages(?:\/count_tokens)?)|GET \/anthropic(\/v1\/models))$/,
+  gemini:
+    /^POST \/gemini(\/v1(?:beta|alpha)?\/models\/\w[\w.@-]*:(?:generateContent|streamGenerateContent|countTokens))$/,
+};
+const QUERY = /^(\?[\w=&.%-]*)?$/;
+
+/** These say whom a request is charged to. */
+export const PAYER_HEADERS = {
+  job: "x-agent-compose-job",
+  run: "x-agent-compose-run",
+  workflow: "x-agent-compose-workflow",
+};
+
+// The placeholder goes, and compression too, so that a reply can be read.
+const NOT_SENT = [
+  "authorization",
+  "x-api-key",
+  "x-goog-api-key",
+  "api-key",
+  "accept-encoding",
+  "content-length",
+  ...Object.values(PAYER_HEADERS),
+];
+const NOT_RETURNED = ["content-length", "set-cookie", "location"];
+/** Twice what Anthropic takes. */
+const MAX_REQUEST_BYTES = 64 * MB;
+
+type Asking = IncomingMessage | Http2ServerRequest;
+type Answering = Writable & {
+  headersSent: boolean;
+  writeHead(status: number, headers: OutgoingHttpHeaders): unknown;
+  flushHeaders?(): void;
+};
+
+export interface Forwarding extends Account {
+  upstreamOf(protocol: Protocol): Upstream | undefined;
+  /** What the program is told, where that is not the refusal itself. */
+  retell?(refused: Refused): Refused;
+}
+
+function passedOn(headers: IncomingHttpHeaders, dropped: string[]): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(endToEndHeaders(headers)).filter(([name]) => !dropped.includes(name)));
+}
+
+function routeOf({ method, url = "" }: Asking): { protocol: Protocol; path: string } | undefined {
+  const [path = ""] = url.split("?", 1);
+  const query = url.slice(path.length);
+  for (const protocol of PROTOCOL_NAMES) {
+    const found = ROUTES[protocol].exec(`${method} ${path}`);
+    if (found && QUERY.test(query)) return { protocol, path: (found[1] ?? found[2]) + query };
+  }
+  return undefined;
+}
+
+/** The variables that point programs at a server of these routes. */
+export function pointingAt(
+  origin: string,
+  key: string,
+  protocols: Protocol[] = PROTOCOL_NAMES,
+): Record<string, string> {
+  return Object.fromEntries(
+    protocols.flatMap((protocol) => [
+      [PROTOCOLS[protocol].usualKey, key],
+      [PROTOCOLS[protocol].usualEndpoint, `${origin}/${protocol}${protocol === "openai" ? "/v1" : ""}`],
+    ]),
+  );
+}
+
+/** The keys that a request shows, in any protocol's header. */
+export function keysShown({
+  authorization,
+  "x-api-key": anthropic,
+  "x-goog-api-key": gemini,
+}: IncomingHttpHeaders): string[] {
+  return [authorization?.replace(/^Bearer /, ""), anthropic, gemini].filter((key) => typeof key === "string");
+}
+
+/** Nothing, if it is larger than a model service would take. */
+export async function bodyWithin(request: Asking): Promise<Buffer | undefined> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of request) {
+    size += chunk.length;
+    if (size <= MAX_REQUEST_BYTES) chunks.push(chunk);
+  }
+  return size <= MAX_REQUEST_BYTES ? Buffer.concat(chunks) : undefined;
+}
+
+export function answerWith(response: Answering, { status, headers, text }: Refused): void {
+  response.writeHead(status, passedOn(headers, NOT_RETURNED));
+  response.end(text);
+}
+
+async function modelRequestOf(
+  request: Asking,
+  forwarding: Forwarding,
+  signal: AbortSignal,
+): Promise<ModelRequest | Refused> {
+  const route = routeOf(request);
+  if (!route) return refusal(404, "agent-compose forwards model routes only");
+  const upstream = forwarding.upstreamOf(route.protocol);
+  if (!upstream) {
+    const fix = `set ${PROTOCOLS[route.protocol].usualKey} in your environment or .env, then run up again`;
+    return refusal(401, `agent-compose has no key for this provider: ${fix}`);
+  }
+  const body = await bodyWithin(request);
+  if (!body) return refusal(413, `agent-compose forwards requests of up to ${MAX_REQUEST_BYTES / MB} MB`);
+  return {
+    ...route,
+    upstream,
+    method: String(request.method),
+    headers: passedOn(request.headers, NOT_SENT),
+    body,
+    signal,
+  };
+}
+
+/** Passes a model request on with the real key, to the configured upstream only, and streams the answer back. */
+export async function forward(
+  request: Asking,
+  response: Answering,
+  forwarding: Forwarding,
+  signal: AbortSignal,
+): Promise<void> {
+  const asked = await modelRequestOf(request, forwarding, signal);
+  if ("status" in asked) return answerWith(response, asked);
+  const refused = await exchange(asked, forwarding, {
+    head(status, headers) {
+      response.writeHead(status, passedOn(headers, NOT_RETURNED));
+      response.flushHeaders?.();
+    },
+    write: (chunk) => (response.write(chunk) ? undefined : once(response, "drain", { signal })),
+  });
+  if (refused) answerWith(response, forwarding.retell?.(refused) ?? refused);
+  else response.end();
+}

@@ -1,0 +1,98 @@
+import { closeSync, existsSync, fstatSync, openSync, readdirSync, readSync } from "node:fs";
+import { join } from "node:path";
+import type { Permissions } from "../../journal/events.js";
+import { dayOf } from "../../meter/index.js";
+import { type Json, jsonOrNothing, LineSplitter, MB, MINUTE } from "../../support/index.js";
+import type { ProviderEvent } from "../adapter.js";
+import { spent } from "./common.js";
+
+const MAX_LINE_BYTES = 64 * MB;
+const BLOCKED = /[^\n"\\]*(Read-only file system|Permission denied|Operation not permitted)/;
+const FAILED = /exited with code [1-9]|exit_code\\?": ?[1-9]/;
+
+type Counts = Partial<Record<`${"input" | "cached_input" | "cache_write_input" | "output" | "total"}_tokens`, number>>;
+
+interface RolloutLine {
+  type?: string;
+  payload?: {
+    type?: string;
+    model?: string;
+    output?: Json;
+    info?: { total_token_usage?: Counts; last_token_usage?: Counts };
+  };
+}
+
+export function codexUsage(counts: Counts = {}, model?: string): ProviderEvent {
+  const {
+    input_tokens: input,
+    cached_input_tokens: cached,
+    cache_write_input_tokens: written,
+    output_tokens: output,
+  } = counts;
+  return spent({ input: [input], cached: [cached], written: [written], output: [output], model });
+}
+
+/** A thread's id begins with the time at which it began, and its file is in that day's folder. */
+function fileOf(home: string, thread: string): string | undefined {
+  const [, high, low] = /^([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f-]+$/.exec(thread) ?? [];
+  if (!high) return undefined;
+  const began = Number.parseInt(high + low, 16);
+  const dirs = [began, began + MINUTE].map((at) => join(home, "sessions", ...dayOf(at).split("-"))).filter(existsSync);
+  return dirs.flatMap((dir) =>
+    readdirSync(dir)
+      .filter((name) => name.endsWith(`${thread}.jsonl`))
+      .map((name) => join(dir, name)),
+  )[0];
+}
+
+/** Codex's own record of a thread. It alone has the model, each request's tokens, and what the sandbox refused. */
+export class Rollout {
+  hasCounted = false;
+  private readonly lines = new LineSplitter(MAX_LINE_BYTES);
+  private file?: string;
+  private offset = 0;
+  private model?: string;
+  private total?: number;
+
+  constructor(
+    private readonly home: string,
+    private readonly thread: string,
+    /** The level that would allow a command which the sandbox refuses. None, where there is no sandbox. */
+    private readonly needs?: Permissions,
+  ) {}
+
+  /** What has been added since it was last read. */
+  news(): ProviderEvent[] {
+    this.file ??= fileOf(this.home, this.thread);
+    if (!this.file || !existsSync(this.file)) return [];
+    const fd = openSync(this.file, "r");
+    try {
+      const added = Buffer.alloc(Math.max(fstatSync(fd).size - this.offset, 0));
+      const count = readSync(fd, added, 0, added.length, this.offset);
+      this.offset += count;
+      return this.lines.push(added.subarray(0, count)).flatMap((line) => this.eventsOf(Object(jsonOrNothing(line))));
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  private eventsOf({ type, payload = {} }: RolloutLine): ProviderEvent[] {
+    if (type === "turn_context") this.model = payload.model;
+    const total = payload.info?.total_token_usage?.total_tokens;
+    // It repeats a count whenever the rate limits change.
+    if (total && total !== this.total) {
+      this.total = total;
+      this.hasCounted = true;
+      return [codexUsage(payload.info?.last_token_usage, this.model)];
+    }
+    if (!this.needs || !payload.type?.endsWith("_call_output")) return [];
+    const output =
+      typeof payload.output === "string"
+        ? payload.output
+        : JSON.stringify(payload.output ?? "").replaceAll(/\\+n/g, "\n");
+    const lines = output.split("\n").filter((line) => line.length < 1000);
+    const rejected = lines.slice(0, 8).some((line) => /(^|"|error: ?)patch rejected: writing/i.test(line)) && "a patch";
+    const what = rejected || (FAILED.test(output) && lines.map((line) => BLOCKED.exec(line)?.[0]).find(Boolean));
+    return what ? [{ type: "denied", what, needs: this.needs }] : [];
+  }
+}

@@ -1,0 +1,152 @@
+import {
+  CUT_OFF,
+  type Environment,
+  loadPricer,
+  type Metered,
+  type ModelServices,
+  OUTPUT_LIMIT,
+  PAYER_HEADERS,
+  PROTOCOL_NAMES,
+  PROTOCOLS,
+  type Prices,
+  type Protocol,
+  type ProviderFailure,
+  pointingAt,
+  pricerOf,
+  refusal,
+  servicesIn,
+  Tap,
+  type Tokens,
+  upstreamIn,
+} from "../meter/index.js";
+import { clip, SANDBOX_ENV, setting } from "../support/index.js";
+import type { Adapter } from "./adapter.js";
+import type { AgentRequest, AttemptHooks, Billing } from "./provider.js";
+import { isPassedThrough } from "./registry.js";
+
+const STOPPED = "agent-compose has ended this attempt, and decides what follows";
+
+/** The protocols that a program is given a placeholder for, in the place of a key. */
+function meteredProtocols(adapter: Adapter, request: AgentRequest, services: ModelServices): Protocol[] {
+  const isOwn = (protocol: Protocol): boolean => adapter.protocols.includes(protocol);
+  if (setting(SANDBOX_ENV.gatewayUrl))
+    return PROTOCOL_NAMES.filter((protocol) => !(isOwn(protocol) && isPassedThrough(request.provider)));
+  // Nothing says that another program would follow the variable which names an endpoint.
+  if (adapter.protocols.length === 0) return [];
+  return PROTOCOL_NAMES.filter((protocol) => {
+    const endpoint = services[protocol];
+    return endpoint !== undefined && !(isOwn(protocol) && adapter.goesOwnWay?.(process.env, endpoint !== "", request));
+  });
+}
+
+/** What the gateway of this sandbox, or else this process's own environment, is set up for. */
+export function currentServices(): ModelServices {
+  const told = setting(SANDBOX_ENV.services);
+  return told ? JSON.parse(told) : servicesIn(process.env);
+}
+
+export function payerHeaders({ run, workflow }: Pick<Billing, "run" | "workflow">): Record<string, string> {
+  return { [PAYER_HEADERS.run]: run, [PAYER_HEADERS.workflow]: Buffer.from(clip(workflow, 200)).toString("base64url") };
+}
+
+/** Counts what one attempt uses, and knows how its requests to the model came out. */
+export class Metering {
+  readonly services = currentServices();
+  readonly protocols: Protocol[];
+  private readonly prices: Prices;
+  private tap?: Tap;
+  private counting: Promise<void> = Promise.resolve();
+  /** The program's own requests go through the tap. */
+  private isSeen = false;
+  private last?: Metered;
+  private lastTurn?: Metered;
+
+  constructor(
+    private readonly adapter: Adapter,
+    private readonly request: AgentRequest,
+    private readonly hooks: AttemptHooks,
+  ) {
+    this.protocols = meteredProtocols(adapter, request, this.services);
+    this.prices = { ...JSON.parse(setting(SANDBOX_ENV.prices) ?? "{}"), ...request.billing?.prices };
+  }
+
+  /** Resolves to the variables that lead the program through the tap. */
+  async open(): Promise<Environment> {
+    if (this.protocols.length === 0) return {};
+    const { billing } = this.request;
+    const inSandbox = setting(SANDBOX_ENV.gatewayUrl) !== undefined;
+    this.tap = await Tap.open({
+      upstreamOf: (protocol) => {
+        const upstream = this.protocols.includes(protocol) ? upstreamIn(protocol, [process.env]) : undefined;
+        this.isSeen ||= this.isOwn(protocol);
+        return upstream && inSandbox
+          ? { ...upstream, origin: this.services[protocol], headers: billing && payerHeaders(billing) }
+          : upstream;
+      },
+      pricer: () => loadPricer(this.prices),
+      admit: this.hooks.admit,
+      backOffMs: inSandbox ? undefined : billing?.backOffMs,
+      record: (metered) => this.take(metered),
+      // The engine does the waiting, with no slot held. A bad request is the one thing that no program repeats.
+      retell: (refused) =>
+        this.adapter.retriesByItself && refused.failure.code !== "too-large" && refused.status !== 400
+          ? refusal(400, STOPPED)
+          : refused,
+    });
+    const direct = [process.env.NO_PROXY ?? process.env.no_proxy, "127.0.0.1"].filter(Boolean).join(",");
+    const real = this.protocols.flatMap((protocol) => [...PROTOCOLS[protocol].keys, ...PROTOCOLS[protocol].endpoints]);
+    return {
+      ...unset(real),
+      ...pointingAt(this.tap.origin, this.tap.key, this.protocols),
+      ...(direct.startsWith("*,") ? {} : { NO_PROXY: direct, no_proxy: direct }),
+    };
+  }
+
+  /** Takes the program's own count, which stands only where the gateway is bypassed. */
+  count(tokens: Tokens, model: string | undefined = this.request.model): void {
+    if (this.isSeen) return;
+    this.counting = this.counting.then(async () => {
+      const price = model ? await loadPricer(this.prices) : pricerOf();
+      this.hooks.onUsage({ ...price(tokens, [model, this.request.model]), selfReported: true }, model);
+    });
+  }
+
+  /** Resolves when all that the attempt used is recorded. */
+  async close(): Promise<void> {
+    await this.tap?.close();
+    await this.counting;
+  }
+
+  /** Why an answer that the program takes for whole is not. `doubted`: its output leaves that open. */
+  faultInAnswer(doubted: boolean): ProviderFailure | undefined {
+    const turn = this.lastTurn ?? this.last;
+    if (turn?.end) return turn.end === "limit" ? OUTPUT_LIMIT : undefined;
+    return doubted || (turn?.isTurn && turn.failure?.code === "cut-off" && !turn.wasDropped) ? CUT_OFF : undefined;
+  }
+
+  /** The program's account of its failure, as far as the wire bears it out. */
+  causeOf(told: ProviderFailure): ProviderFailure {
+    const { last, lastTurn } = this;
+    const onWire = [last, lastTurn].find((one) => one?.failure && !one.wasDropped)?.failure;
+    if (onWire) return onWire;
+    if (last?.end === "limit") return OUTPUT_LIMIT;
+    return told.byWording && last?.end ? { code: "crash", message: told.message } : told;
+  }
+
+  private isOwn(protocol: Protocol): boolean {
+    return this.adapter.protocols.includes(protocol);
+  }
+
+  private take(metered: Metered): void {
+    const { protocol, usage, model, isTurn, sentAt } = metered;
+    if (usage) this.hooks.onUsage(usage, model);
+    // Any other request is a tool's, or a custom program's, which deals with its own failures.
+    if (!this.isOwn(protocol)) return;
+    if (sentAt > (this.last?.sentAt ?? 0)) this.last = metered;
+    if (isTurn && sentAt > (this.lastTurn?.sentAt ?? 0)) this.lastTurn = metered;
+  }
+}
+
+export function unset(names: string[]): Environment {
+  return Object.fromEntries(names.map((name) => [name, undefined]));
+}
