@@ -196,6 +196,9 @@ test.each(readdirSync(join(ROOT, "test/fixtures/streams")))(
     const surroundings = {
       env: { HOME: scratch },
       mcpServers: {},
+      services: {},
+      metered: [],
+      fileAt() {},
       file: (name) => join(scratch, name),
       sessionDir: () => scratch,
       warn() {},

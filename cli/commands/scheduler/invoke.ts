@@ -59,7 +59,18 @@ export async function invoke(scheduler: string, options: InvokeOptions): Promise
   view.warnings.forEach(warn);
   if (options.json) {
     const warnings = view.warnings.length > 0 ? view.warnings : undefined;
-    printJson({ scheduler: agent_name, status, duration_ms, result_json, error, warnings, mock, job_id: run_id, runs });
+    printJson({
+      scheduler: agent_name,
+      status,
+      duration_ms,
+      result_json,
+      error,
+      warnings,
+      mock,
+      job_id: run_id,
+      runs,
+      usage: job.usage,
+    });
   } else if (status === "succeeded") {
     const result = result_json === undefined ? [] : [`Result: ${escapeControls(result_json)}`];
     print(
