@@ -1,9 +1,7 @@
 export { choiceFor } from "./choices.js";
 export { type Control, catchUp, controlSchema, isLive, sendControl } from "./control.js";
 export type { CallDescription, Failure, JournalEvent, Meta, Reason, Stored } from "./events.js";
-export { type Question, type RunHeader, type Usage, usageSchema } from "./events.js";
-export { failureOf } from "./faults.js";
-export { type Question, type Ticket, type Usage, usageSchema } from "./events.js";
+export { type Question, type RunHeader, type Ticket, type Usage, usageSchema } from "./events.js";
 export { failureOf, RunFault } from "./faults.js";
 export {
   branchFailureText,
