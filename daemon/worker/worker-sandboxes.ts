@@ -20,13 +20,17 @@ import type { Lease } from "../sandbox/sandboxes.js";
 import { takeLock } from "../store/database.js";
 import { Home } from "../support/home.js";
 import { idOf, newId } from "../support/ids.js";
+import { Serial } from "../support/serial.js";
 
 const MAX_OUTPUT_LENGTH = 400_000_000;
+/** A sandbox keeps so many commits, beside those that calls are working on. */
+const SPARE_COPIES = 3;
 
 /** A worker's own deployment of its compose file: one sandbox for each agent, and no scheduler. */
 export class WorkerSandboxes {
-  /** By sandbox boot and commit. */
-  private readonly unpacked = new Map<string, Promise<unknown>>();
+  /** By sandbox boot and commit, with the one that was last used at the end. */
+  private readonly copies = new Map<string, { boot: string; commit: string; users: number; isReady?: boolean }>();
+  private readonly unpacking = new Serial();
 
   private constructor(
     private readonly services: Services,
@@ -72,17 +76,30 @@ export class WorkerSandboxes {
         signal,
       })
       .catch((error) => Promise.reject(new Error(error.message))); // This machine's trouble: another may take the call.
-    if (pinned) {
-      const key = `${lease.supervisor.boot} ${pinned.commit}`;
-      const unpack = async (): Promise<string> =>
-        this.execute(lease, agent, { pinned, pack: (await store.get(pinned.pack)).toString("base64") });
-      if (!this.unpacked.has(key)) this.unpacked.set(key, unpack());
-      await this.unpacked.get(key)?.catch((error) => {
-        this.unpacked.delete(key);
-        throw error;
-      });
-    }
-    return JSON.parse(await this.execute(lease, agent, { order, pinned }, signal, onSpent));
+    const done = pinned && (await this.useCopy(lease, agent, pinned, store));
+    return JSON.parse(await this.execute(lease, agent, { order, pinned }, signal, onSpent).finally(() => done?.()));
+  }
+
+  /** Resolves, once the sandbox has the commit, to what is called when the call no longer needs it. */
+  private useCopy(lease: Lease, agent: string, pinned: PinnedWorkspace, store: SharedStore): Promise<() => void> {
+    const [{ boot }, { commit }] = [lease.supervisor, pinned];
+    return this.unpacking.run(boot, async () => {
+      const key = `${boot} ${commit}`;
+      const copy = this.copies.get(key) ?? { boot, commit, users: 0 };
+      this.copies.delete(key);
+      if (!copy.isReady) {
+        const idle = [...this.copies].filter(([, one]) => one.boot === boot && one.users === 0);
+        for (const [name] of idle.slice(0, -SPARE_COPIES)) this.copies.delete(name);
+        const kept = [commit, ...[...this.copies.values()].filter((one) => one.boot === boot).map((one) => one.commit)];
+        await this.execute(lease, agent, {
+          pinned,
+          kept,
+          files: JSON.parse((await store.get(pinned.pack)).toString()),
+        });
+      }
+      this.copies.set(key, Object.assign(copy, { isReady: true, users: copy.users + 1 }));
+      return () => void copy.users--;
+    });
   }
 
   async close(): Promise<void> {

@@ -14,4 +14,11 @@ async function redactedIn(source: Source, roots: string[], options: RunOptions):
   return dialect?.redacted?.({ roots, options }) ?? [];
 }
 
-export const FORMATS: Formats = { locate: orBuiltIn, readScript, redactedIn, findTools, readTools };
+export const FORMATS: Formats = {
+  reportFolders: [".codex-workflows", ".open-dynamic-workflow/runs"],
+  locate: orBuiltIn,
+  readScript,
+  redactedIn,
+  findTools,
+  readTools,
+};

@@ -2,7 +2,7 @@ import * as z from "zod";
 import type { Json } from "../support/json.js";
 
 /** Raise this when an older reader would misread a journal, and teach the reader the older form. */
-export const JOURNAL_VERSION = 1;
+export const JOURNAL_VERSION = 2;
 
 const text = z.string();
 const count = z.number();
@@ -58,9 +58,52 @@ export type Meta = z.output<typeof meta>;
 export const PERMISSIONS = ["read-only", "workspace-write", "full"] as const;
 export type Permissions = (typeof PERMISSIONS)[number];
 
+/** The name of a git object. It becomes an argument of git, so it can be nothing else. */
+export const objectName = text.regex(/^[0-9a-f]{40,64}$/, "is not the name of a git object");
+
+export const codeState = z.object({
+  /** The working files. Outside git it names a listing. */
+  tree: text.regex(/^(listing-)?[0-9a-f]{40,64}$/, "is not the name of a tree"),
+  /** Where a submodule was edited, `tree` has its files, and this has its commit. */
+  plain: objectName.optional(),
+  /** HEAD. */
+  commit: objectName.optional(),
+  branch: text.optional(),
+  /** Branches, tags and stashes that were made there. */
+  refs: z.record(text, objectName).optional(),
+  /** The ignored files that calls made, as a tree. */
+  ignored: objectName.optional(),
+});
+/** How a workspace or a worktree stands. */
+export type CodeState = z.output<typeof codeState>;
+
+const snapshot = codeState.extend({
+  /** Who made it differ from the one before. */
+  by: z.enum(["run", "other"]),
+  /** The files in which it does. It is absent where they cannot be told. */
+  paths: z.array(text).optional(),
+  /** The run of its chain during which, or after which, that happened. */
+  generation: count,
+});
+export type Snapshot = z.output<typeof snapshot>;
+
+/** What a call left in a worktree, beside its result. */
+const made = z.object({
+  /** The worktree's id, and the commit that it started from. */
+  worktree: text.optional(),
+  base: objectName.optional(),
+  /** Where its change went. */
+  changes: z.object({ branch: text, head: objectName, status: text }).optional(),
+  /** Commits for all else that was there, by the branch that a fetch makes of each. */
+  kept: z.record(text, objectName).optional(),
+});
+export type Made = z.output<typeof made>;
+
 const ticket = z.object({
   id: text,
   generation: count,
+  began: count.optional(),
+  base: objectName.optional(),
   /** Set where `id` is that of a provider's session, which holds the call's work so far. */
   session: z.object({ key: text, cwd: text }).optional(),
 });
@@ -121,8 +164,27 @@ const result = z.object({
   spent: count,
   /** The run and call whose folder has its prompt and raw output. */
   origin: z.object({ runId: text, index: count }),
-  /** Where an isolated call's changes went. */
-  changes: z.object({ branch: text, head: text, status: text }).optional(),
+  ...made.shape,
+  /** How its worktree stood when it ended. */
+  left: codeState.optional(),
+  /** It made ignored files that were too large to keep. */
+  unkept: z.boolean().optional(),
+  /** It used a tool, or is a command. */
+  looked: z.boolean().optional(),
+  inputs: z.array(text).optional(),
+  /** It changed a file. */
+  changed: z.boolean().optional(),
+  exitCode: count.optional(),
+  /** The latest snapshot when it began and when it ended, by position. */
+  saw: count.optional(),
+  until: count.optional(),
+  /** Ticks: when it began and ended, when the write that it stands for ended, and when the last call before it did. */
+  began: count.optional(),
+  ended: count.optional(),
+  wroteAt: count.optional(),
+  follows: count.optional(),
+  /** The earlier run that paid for it, where it came from the cache. */
+  cachedFrom: text.optional(),
 });
 /** How a call came out: with a `value` or an `error`. */
 export type CallResult = z.output<typeof result>;
@@ -135,6 +197,8 @@ const record = z.object({
   overcome: z.boolean().optional(),
   /** The script got this result in the run that is resumed, and not only in one before that. */
   seen: z.boolean().optional(),
+  /** It is a command that did not succeed, in a run that then failed. */
+  red: z.boolean().optional(),
   /** Its attempt that was under way when the engine died. */
   ticket: ticket.optional(),
 });
@@ -149,6 +213,10 @@ export type Reason =
   | "failed before"
   | "never finished"
   | "follows a call that wrote"
+  | "follows other calls than it did"
+  | "its output was not kept"
+  | `files changed: ${string}`
+  | `not cached: ${string}`
   | "no such answer was given"
   | "forced";
 
@@ -174,6 +242,12 @@ const header = z.object({
   jobId: text.optional(),
   sandboxId: text.optional(),
   workspace: text,
+  /** The code that it is about, as that stood when it started. */
+  code: z.object({ commit: objectName.optional(), branch: text.optional(), uncommitted: count }).optional(),
+  /** Why its workspace has no snapshots. */
+  untracked: text.optional(),
+  /** Differs once its sandbox has been made anew. */
+  workspaceId: text.optional(),
   /** Absent when the script was given as text. */
   file: text.optional(),
   script: stored.optional(),
@@ -202,6 +276,10 @@ export const journalEvent = z.discriminatedUnion(
   [
     event("run_started", header.shape),
     event("call_carried", { record }),
+    /** A resume carries those of the runs before it. One that would repeat the last is not written. */
+    event("snapshot", { snapshot }),
+    /** The finished calls of the resumed run that looked at files which someone else has changed. */
+    event("calls_outdated", { count, usage: usageSchema, paths: z.array(text) }),
     event("script_loaded", { meta, dialect: text, budgetOf: z.literal("output").optional() }),
     event("phase", { title: text }),
     /** Something that a dialect keeps for its own reports. */
@@ -231,7 +309,8 @@ export const journalEvent = z.discriminatedUnion(
       /** The attempt that it picks up. */
       ticket: ticket.optional(),
     }),
-    event("call_started", { index, ticket: ticket.optional() }),
+    event("call_missed", { index, why: text }),
+    event("call_started", { index, writes: z.boolean().optional(), ticket: ticket.optional() }),
     event("call_activity", { index, activity }),
     event("call_usage", { index, usage: usageSchema, model: text.optional() }),
     event("call_retrying", { index, error: failure, ticket: ticket.optional() }),
@@ -239,7 +318,7 @@ export const journalEvent = z.discriminatedUnion(
     event("call_answered", { index }),
     event("call_reused", { index }),
     event("call_ended", { index, result }),
-    event("call_skipped", { index }),
+    event("call_skipped", { index, made: made.optional() }),
     event("run_paused", { paused: z.boolean() }),
     /** For a cap, `provider` is `CAP_PARK`, and only that of a day has an `until`. */
     event("run_parked", { provider: text, until: time.optional(), reason: text }),

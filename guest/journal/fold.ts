@@ -7,10 +7,12 @@ import type {
   CallResult,
   Failure,
   JournalEvent,
+  Made,
   Meta,
   Question,
   Reason,
   RunHeader,
+  Snapshot,
   Stored,
   Ticket,
   Usage,
@@ -31,6 +33,10 @@ export interface CallState {
   reason?: Reason;
   /** The attempt that may be under way elsewhere. */
   ticket?: Ticket;
+  /** It may have written to the workspace. */
+  writes?: boolean;
+  /** What it had left in a worktree when it was stopped. */
+  made?: Made;
   attempts: number;
   toolCount: number;
   /** Paid for in this run: nothing, for a reused call. */
@@ -67,6 +73,9 @@ export interface RunState {
   notes: Map<string, Stored>;
   reads: Map<string, number>;
   carried: CallRecord[];
+  /** Those of its whole chain, oldest first. */
+  snapshots: Snapshot[];
+  outdated?: { count: number; usage: Usage; paths: string[] };
   /** The calls that took each carried record's key, by its position. */
   displaced: Map<number, CallState>;
   calls: CallState[];
@@ -140,6 +149,7 @@ export function emptyRun(): RunState {
     notes: new Map(),
     reads: new Map(),
     carried: [],
+    snapshots: [],
     displaced: new Map(),
     calls: [],
     failedCount: 0,
@@ -165,6 +175,12 @@ export function fold(run: RunState, event: JournalEvent): void {
       break;
     case "call_carried":
       run.carried.push(event.record);
+      break;
+    case "snapshot":
+      run.snapshots.push(event.snapshot);
+      break;
+    case "calls_outdated":
+      run.outdated = { count: event.count, usage: event.usage, paths: event.paths };
       break;
     case "script_loaded":
       run.meta = event.meta;
@@ -272,7 +288,11 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
   if (!call) throw new Error(`call ${event.index} was never asked for`);
   if (call.status === "waiting") run.waitingCount--;
   switch (event.type) {
+    case "call_missed":
+      call.reason = `not cached: ${event.why}`;
+      break;
     case "call_started":
+      if (event.writes) call.writes = true;
       call.status = "running";
       call.startedAt ??= event.at;
       call.attempts++;
@@ -299,6 +319,7 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
       call.status = "running";
       break;
     case "call_skipped":
+      call.made = event.made;
       call.status = "skipped";
       call.endedAt = event.at;
       break;
@@ -306,7 +327,8 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
       const result = event.type === "call_ended" ? event.result : run.carried[call.claims ?? -1]?.result;
       if (!result) throw new Error(`call ${event.index} reuses a result that is not there`);
       call.result = result;
-      call.status = result.error ? "error" : event.type === "call_ended" ? "done" : "cached";
+      if (result.cachedFrom) call.reused = true;
+      call.status = result.error ? "error" : call.reused ? "cached" : "done";
       call.endedAt = event.at;
       call.endedLine = event.n;
       if (result.error) run.failedCount++;

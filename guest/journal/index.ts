@@ -1,8 +1,24 @@
 export { choiceFor } from "./choices.js";
+export { isOwnChange } from "./code.js";
 export { type Control, catchUp, controlSchema, isLive, sendControl } from "./control.js";
 export type { CallDescription, Failure, JournalEvent, Meta, Reason, Stored } from "./events.js";
-export { type Question, type RunHeader, type Ticket, type Usage, usageSchema } from "./events.js";
-export { failureOf, RunFault } from "./faults.js";
+export {
+  type CallIdentity,
+  type CallRecord,
+  type CallResult,
+  type CodeState,
+  codeState,
+  type EventBody,
+  type Made,
+  objectName,
+  type Question,
+  type RunHeader,
+  type Snapshot,
+  type Ticket,
+  type Usage,
+  usageSchema,
+} from "./events.js";
+export { CallFailure, failureOf, RunFault } from "./faults.js";
 export {
   branchFailureText,
   CAP_PARK,
@@ -46,8 +62,10 @@ export {
   type Update,
   updateOf,
 } from "./outcome.js";
+export { fileIdOf, noteOutputs, outputsOf, redirections } from "./outputs.js";
 export { JournalReader, readRun } from "./reader.js";
 export { openRunFile } from "./run-file.js";
 export { carryMasked, loadUnmasked, secretsSealedIn, storeMasked } from "./sealed.js";
+export { claimSuccession, newestOfChain } from "./successor.js";
 export { addUsage, costNotes, costText, countedUsd, NO_USAGE, tokensOf } from "./usage.js";
-export { loadValue, MAX_STORED_BYTES } from "./values.js";
+export { loadValue, MAX_STORED_BYTES, syncPath } from "./values.js";

@@ -1,5 +1,5 @@
 import type { Json } from "../support/json.js";
-import type { Failure, JournalEvent, Meta, Reason, Usage } from "./events.js";
+import type { Failure, JournalEvent, Meta, Reason, RunHeader, Usage } from "./events.js";
 import { refusalEvent } from "./faults.js";
 import {
   branchFailureText,
@@ -48,6 +48,10 @@ export interface AgentRecord extends AgentSummary {
   /** The branch that holds an isolated call's changes, and its commit. */
   branch?: string;
   worktreeHead?: string;
+  /** The branches that `workflow fetch` makes of all else that its worktree held. */
+  kept?: string[];
+  /** The earlier run that paid for it, where it came from the cache. */
+  cachedFrom?: string;
   startedAt?: string;
   completedAt?: string;
   durationMs?: number;
@@ -69,6 +73,8 @@ export type Update = { runId: string } & (
 
 interface OutcomeBase {
   runId: string;
+  /** The code that it is about. */
+  code?: RunHeader["code"];
   phases: string[];
   logs: string[];
   agents: AgentRecord[];
@@ -112,6 +118,7 @@ export function outcomeOf(runId: string, runDir: string, run: RunState, events: 
   const agents = run.calls.filter(isAgentCall).map((call) => recordOf(runDir, call));
   const base: OutcomeBase = {
     runId,
+    code: run.header?.code,
     phases: [...run.phases],
     logs: run.logs,
     agents,
@@ -164,6 +171,8 @@ export function recordOf(runDir: string, call: CallState): AgentRecord {
     gitStatus: result?.changes?.status ?? "",
     branch: result?.changes?.branch,
     worktreeHead: result?.changes?.head,
+    kept: result?.kept && Object.keys(result.kept),
+    cachedFrom: result?.cachedFrom,
     inputHash: `sha256:${call.identity.content}`,
     promptPreview: description.promptPreview,
     result: result?.value && loadValue(runDir, result.value),

@@ -1,7 +1,7 @@
 export { MCP_FILE } from "./mcp.js";
 export { payerHeaders } from "./metering.js";
 export { mockAttempt } from "./mock/mock.js";
-export type { AgentRequest, Billing } from "./provider.js";
+export type { AgentRequest, Attempt, Billing } from "./provider.js";
 export {
   ADAPTERS,
   adapterOf,

@@ -1,4 +1,5 @@
-import type { Activity, CallResult, Permissions, Usage } from "../journal/events.js";
+import type { Left, WorktreeOrder } from "../code/index.js";
+import type { Activity, Permissions, Usage } from "../journal/events.js";
 import type { FailureCode, ProviderFailure } from "../meter/failures.js";
 import type { Account, Prices } from "../meter/index.js";
 import type { JsonObject } from "../support/json.js";
@@ -26,8 +27,8 @@ export interface AgentRequest {
   role?: string;
   /** For a remote executor: the attempt's id, the same when a resume picks it up. */
   ticket?: string;
-  /** For a remote executor: the call is isolated, and its changes are to come back as this branch. */
-  branch?: string;
+  /** For a remote executor: the worktree that it works in. */
+  worktree?: WorktreeOrder;
   timeoutMs?: number;
   idleTimeoutMs?: number;
   maxReplyBytes: number;
@@ -80,7 +81,9 @@ export interface AttemptFacts {
   denied?: string[];
   /** The model said or did something in this attempt. */
   worked?: boolean;
-  changes?: CallResult["changes"];
+
+  /** What it left in the worktree of its request. */
+  left?: Left;
 }
 
 export type Attempt = AttemptFacts & ({ text: string; failure?: undefined } | { failure: ProviderFailure });

@@ -12,6 +12,8 @@ export const SANDBOX_ENV = {
   holdingFile: "AGENT_COMPOSE_HOLDING_FILE",
   /** Set where the sandbox is a container, and so a boundary. */
   isolated: "AGENT_COMPOSE_ISOLATED",
+  /** A `Provenance` as JSON, where the agent has a workspace. */
+  provenance: "AGENT_COMPOSE_PROVENANCE",
   /** Sends every agent call to `mock`. */
   mock: "AGENT_COMPOSE_MOCK",
   /** The supervisor's relay to the gateway, and the placeholder that it takes for a key. */

@@ -1,11 +1,16 @@
 import type { Executor } from "../executors/executor.js";
 import type { Source } from "../isolate/source.js";
 import type { JsonObject } from "../support/json.js";
+import type { Memory } from "./memory/memory.js";
 import type { RunOptions } from "./options.js";
 import type { PreludeContext, Script, Surroundings } from "./script/dialect.js";
+import type { CodeRecord } from "./snapshots/code-record.js";
+import type { Worktrees } from "./worktrees/worktrees.js";
 
 /** What the engine needs of the dialects. It knows none of them. */
 export interface Formats {
+  /** The folders of a project in which any dialect's runs leave reports. */
+  reportFolders: string[];
   /** The file that a path means, which may be a built-in workflow. */
   locate(path: string): string;
   /** Checks a workflow and makes its code, which registers it with the kernel under `id`. */
@@ -35,6 +40,13 @@ export interface RunContext extends PreludeContext {
   /** The compose agent's own. */
   systemPrompt: string;
   executor: Executor;
+  code: CodeRecord;
+  worktrees: Worktrees;
+  memory: Memory;
+  /** Made anew each time that the script starts. */
+  pass: { workflow: string };
+  /** Whether the user has asked for a call to be paid for anew. */
+  isAfresh(key: string): boolean;
   /** The calls that this resume forces are being redone, with all that follows them. */
   redoes: boolean;
 }

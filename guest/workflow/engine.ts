@@ -17,6 +17,7 @@ import { MAX_CALLS, MAX_LABEL_LENGTH } from "./limits.js";
 import { LiveCall } from "./live-call.js";
 import type { Recorder } from "./recorder.js";
 import type { Asked, Match } from "./resume/reuse.js";
+import { endedAt, wroteAt } from "./resume/ticks.js";
 import type { RunLog } from "./run-log.js";
 import type { ScriptHost } from "./script/host.js";
 import type { CallMessage, Message } from "./script/kernel.js";
@@ -33,6 +34,7 @@ interface Pending {
   /** The kernel's number for the request. */
   id: number;
   state: CallState;
+  settle?: PreparedCall["settle"];
 }
 
 type Prepared = Asked & { message: CallMessage; call: PreparedCall };
@@ -51,7 +53,7 @@ export class Engine {
   private readonly backlog: Backlog;
   private readonly occurrences = new Map<string, number>();
   private readonly reusable = new Queue<Pending>();
-  private readonly toStart = new Queue<Pending & { call: PreparedCall; site: number }>();
+  private readonly toStart = new Queue<Pending & { call: PreparedCall; site: number; follows: number }>();
   private readonly live = new Map<number, { call: LiveCall; done: Promise<void> }>();
   private readonly finished = new Queue<Pending & { synced: Promise<void> }>();
   private readonly timers = new Timers(() => this.wake());
@@ -138,7 +140,7 @@ export class Engine {
 
     if (!this.reusable.peek()) {
       if (this.recorder.dryRun && this.toStart.peek()) return this.abort("a dry run stops before its first call");
-      for (let next = this.toStart.shift(); next; next = this.toStart.shift()) this.start(next, next.call, next.site);
+      for (let next = this.toStart.shift(); next; next = this.toStart.shift()) this.start(next, next.call, next);
     }
 
     // A result that is in the journal already goes first, so that its order is the one that the script saw.
@@ -228,7 +230,7 @@ export class Engine {
   }
 
   private async prepare(message: CallMessage): Promise<Prepared> {
-    const { kind, input, scope, name, key, after } = message;
+    const { kind, input, scope, name, key, after, follows } = message;
     const prepareKind = CALL_KINDS[kind];
     if (!prepareKind) throw new RunFault("usage", `there is no kind of call named "${kind}"`);
     if (isTooDeep(input))
@@ -242,7 +244,16 @@ export class Engine {
     const counter = `${content} ${scope}`;
     const occurrence = name === undefined ? (this.occurrences.get(counter) ?? 0) : 0;
     if (name === undefined) this.occurrences.set(counter, occurrence + 1);
-    return { message, call, key, after, identity: { scope, name, content, occurrence, prompt: prompt.slice(0, 16) } };
+    return {
+      message,
+      call,
+      key,
+      after,
+      follows,
+      inputs: call.inputs,
+      basis: call.basis,
+      identity: { scope, name, content, occurrence, prompt: prompt.slice(0, 16) },
+    };
   }
 
   private record(asked: Prepared[]): void {
@@ -266,9 +277,9 @@ export class Engine {
         description,
         ...matches?.[position],
       });
-      const pending = { id: message.id, state: calls.at(-1) as CallState };
+      const pending = { id: message.id, state: calls.at(-1) as CallState, settle: call.settle };
       if (pending.state.reused) this.reusable.insert(pending, ({ state }) => state.claims ?? 0);
-      else this.toStart.push({ ...pending, call, site: message.site });
+      else this.toStart.push({ ...pending, call, site: message.site, follows: message.follows });
     });
   }
 
@@ -278,15 +289,19 @@ export class Engine {
     return isDoubted ? { claims: match.claims, reason: "no such answer was given" } : match;
   }
 
-  private start({ id, state }: Pending, prepared: PreparedCall, site: number): void {
+  private start(
+    { id, state, settle }: Pending,
+    prepared: PreparedCall,
+    { site, follows }: { site: number; follows: number },
+  ): void {
     const onResult = ({ error }: CallResult): void => {
       if (error && this.context.options.failFast) {
         this.fail({ ...error, message: `${state.description.label} failed: ${error.message}` });
       }
       const synced = this.recorder.sync().catch((cause) => this.fail(failureOf(cause)));
-      this.finished.push({ id, state, synced });
+      this.finished.push({ id, state, settle, synced });
     };
-    const call = new LiveCall(state, prepared, this.context, this.recorder, this.slots);
+    const call = new LiveCall(state, prepared, follows, this.context, this.recorder, this.slots);
     const follow = async (): Promise<void> => {
       try {
         await call.run(this.backlog, onResult);
@@ -299,15 +314,18 @@ export class Engine {
     this.live.set(state.index, { call, done: follow() });
   }
 
-  private deliver({ id, state }: Pending): void {
-    const { value, error, wrote, generation, spent, durationMs, retried, origin } = state.result as CallResult;
+  private deliver({ id, state, settle }: Pending): void {
+    const result = state.result as CallResult;
+    const { value, error, spent, durationMs, retried, origin } = result;
+    settle?.(result, state.identity);
     const { provider, model } = state.description;
     const whole = state.result?.wholeMessage;
     this.host.deliver({
       id,
       value: value && this.recorder.load(value),
       error: whole ? { ...error, message: String(this.recorder.load(whole)) } : error,
-      wrote: wrote ? generation : undefined,
+      wrote: wroteAt(result),
+      ended: endedAt(result),
       spent,
       facts: { durationMs, retried, origin, provider, model },
     });

@@ -1,5 +1,6 @@
 export { type Answer, answerList, textFiles } from "./answers.js";
 export type { HeldAnswer } from "./calls/approve.js";
+export type { MergeOutcome, MergeStep } from "./calls/merge.js";
 export {
   type AgentProfile,
   failureAllowance,
@@ -14,4 +15,5 @@ export { newRunId, type ResumeRequest, type RunRequest, resumeRequest } from "./
 export { planOf, type ResumePlan } from "./resume/plan.js";
 export type { ResumedRun } from "./resume/resumed-run.js";
 export type { EndedRun, Follower } from "./script/dialect.js";
+export type { Kernel } from "./script/kernel.js";
 export { excessFailures } from "./verdict.js";

@@ -6,14 +6,15 @@ import { CallFailure, failureOf, RunFault } from "../journal/faults.js";
 import { type CallState, spentBy } from "../journal/fold.js";
 import { choiceFor } from "../journal/index.js";
 import { callDirOf } from "../journal/location.js";
-import { askDaemon, DaemonRefusal, hasDaemon } from "../support/ask-daemon.js";
 import { MOCK } from "../providers/index.js";
+import { askDaemon, DaemonRefusal, hasDaemon } from "../support/ask-daemon.js";
 import { UserError } from "../support/errors.js";
 import { canonicalJson, type Json } from "../support/index.js";
 import { clip, MB } from "../support/text.js";
 import type { Backlog } from "./backlog.js";
 import type { CallContext, PreparedCall } from "./calls/call.js";
 import type { RunContext } from "./context.js";
+import { Footprint } from "./footprint.js";
 import type { Recorder } from "./recorder.js";
 import type { Slots } from "./slots.js";
 
@@ -31,6 +32,7 @@ export class LiveCall {
   private controller?: AbortController;
   private setOut?: () => void;
   private readonly facts: CallContext["facts"] = { wrote: false };
+  private readonly footprint: Footprint;
   private dir?: string;
   private activityCount = 0;
   private takeAnswer?: (answer: string) => void;
@@ -38,10 +40,14 @@ export class LiveCall {
   constructor(
     readonly state: CallState,
     private readonly prepared: PreparedCall,
+    /** The tick at which the last call before it ended. */
+    private readonly follows: number,
     private readonly context: RunContext,
     private readonly recorder: Recorder,
     private readonly slots: Slots,
-  ) {}
+  ) {
+    this.footprint = new Footprint(prepared, this.facts, context.code, recorder);
+  }
 
   /** `onResult` is called as the result is recorded, unless the run ends first. Rejects with a fault of the whole run. */
   async run(backlog: Backlog, onResult: (result: CallResult) => void): Promise<void> {
@@ -64,11 +70,11 @@ export class LiveCall {
           throw new CallFailure("too-large", `the prompt is larger than ${maxValueBytes / MB} MB`);
         }
         this.guardWrites();
-        const value = await this.prepared.run(this.callContext(signal));
+        const value = await this.perform(this.callContext(signal));
         return onResult(this.record({ value: this.recorder.store(value) }));
       } catch (error) {
         const interruption: Interruption | undefined = signal.reason;
-        if (interruption === "skip") return void this.recorder.emit({ type: "call_skipped", index: this.state.index });
+        if (interruption === "skip") return this.skip();
         const stop = interruption && STOPS[interruption];
         if (stop) return onResult(this.record({ error: failureOf(new CallFailure("stopped", stop)) }));
         if (interruption !== "restart") {
@@ -98,16 +104,36 @@ export class LiveCall {
     this.takeAnswer(choiceFor(question.choices, answer));
   }
 
+  /** Also after a failure, what it made is stored before anybody hears of it. */
+  private async perform(context: CallContext): Promise<Json> {
+    try {
+      return await this.prepared.run(context);
+    } finally {
+      await this.footprint.end();
+      await this.prepared.visit?.leave(context);
+    }
+  }
+
+  private skip(): void {
+    const { worktree, base, changes, kept } = this.facts;
+    const made = changes || kept ? { worktree, base, changes, kept } : undefined;
+    this.recorder.emit({ type: "call_skipped", index: this.state.index, made });
+  }
+
   private record(outcome: Pick<CallResult, "value" | "error">): CallResult {
     const { index, usage, model, reason, startedAt } = this.state;
     const { generation, runId } = this.context.header;
     const message = outcome.error?.message;
+    const isRedone = reason === "forced" && this.context.redoes;
+    const before = isRedone ? undefined : this.recorder.run.carried[this.state.claims ?? -1]?.result;
     const result = {
       ...outcome,
       wholeMessage:
         message && this.recorder.secrets.mask(message) !== message ? this.recorder.store(message) : undefined,
-      ...this.facts,
       usage,
+      ...this.facts,
+      ...this.footprint.marks(outcome.error, before),
+      follows: this.prepared.basis === "place" ? this.follows : undefined,
       model,
       durationMs: startedAt && Date.now() - startedAt,
       generation,
@@ -115,7 +141,7 @@ export class LiveCall {
       origin: { runId, index },
     };
     // What follows a call that is redone must be redone too, which is just how a call that wrote is treated.
-    if (reason === "forced" && this.context.redoes) result.wrote = true;
+    if (isRedone) result.wrote = true;
     this.recorder.emit({ type: "call_ended", index, result });
     return result;
   }
@@ -133,9 +159,14 @@ export class LiveCall {
   private callContext(signal: AbortSignal): CallContext {
     const { recorder, state } = this;
     const { index } = state;
-    return {
+    const context: CallContext = {
       index,
       signal,
+      identity: state.identity,
+      visit: this.prepared.visit,
+      cwd: async () => (await this.prepared.visit?.enter(context)) ?? this.context.header.workspace,
+      usage: () => state.usage,
+      missed: (why) => recorder.emit({ type: "call_missed", index, why }),
       description: state.description,
       facts: this.facts,
       dir: () => this.folder(),
@@ -144,8 +175,10 @@ export class LiveCall {
       begin: async (provider, givesWay) => {
         const release = await this.slots.take(index, provider, signal, givesWay);
         const underWay = state.ticket?.session ? undefined : state.ticket;
-        const ticket = provider && this.context.executor.remote ? (underWay ?? this.newTicket()) : undefined;
-        recorder.emit({ type: "call_started", index, ticket });
+        await this.footprint.begin();
+        const travels = this.context.executor.remote && (provider !== undefined || this.prepared.visit !== undefined);
+        const ticket = travels ? (underWay ?? this.newTicket()) : undefined;
+        recorder.emit({ type: "call_started", index, writes: this.footprint.mayWrite || undefined, ticket });
         if (ticket) await recorder.sync(); // An attempt that the journal does not name could never be picked up.
         return { attempt: state.attempts, ticket: ticket?.id, release };
       },
@@ -162,13 +195,16 @@ export class LiveCall {
         hasDaemon() ? this.askByDaemon(question, timeoutMs, signal) : this.ask(question, timeoutMs, signal),
       askDaemon: (route, input) => this.askDaemon(route, input, signal),
     };
+    return context;
   }
 
   /** With a random part, since two resumes of one run may both make this attempt, and must not share it. */
   private newTicket(): Ticket {
     const { identity, attempts } = this.state;
     const id = `${identity.content.slice(0, 12)}-${randomUUID().slice(0, 13)}-attempt-${attempts + 1}`;
-    return { id, generation: this.context.header.generation };
+    const { basis } = this.prepared;
+    const base = typeof basis === "object" ? basis.head : undefined;
+    return { id, generation: this.context.header.generation, began: this.recorder.tick, base };
   }
 
   private folder(): string {

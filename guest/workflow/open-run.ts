@@ -1,10 +1,20 @@
-import { existsSync, mkdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { ControlServer } from "../journal/control.js";
 import { type EventBody, JOURNAL_VERSION, type RunHeader, type Stored } from "../journal/events.js";
 import { failureOf } from "../journal/faults.js";
 import { type RunState, spentBy } from "../journal/fold.js";
-import { carryMasked, costOfChain, secretsSealedIn, storeMasked } from "../journal/index.js";
+import {
+  carryMasked,
+  claimSuccession,
+  costOfChain,
+  noteOutputs,
+  outputsOf,
+  redirections,
+  secretsSealedIn,
+  storeMasked,
+} from "../journal/index.js";
 import { checkRunId, findRunDir, linkFromHome, runsDirOf } from "../journal/location.js";
 import { maskedInputs } from "../journal/masking.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
@@ -16,6 +26,8 @@ import { type EventListener, Recorder } from "./recorder.js";
 import type { RunRequest } from "./request.js";
 import { recordsOf } from "./resume/records.js";
 import type { ResumedRun } from "./resume/resumed-run.js";
+import { openCode } from "./snapshots/reconcile.js";
+import { type Watched, watchWorkspace } from "./snapshots/watched.js";
 
 export interface OpenRun {
   recorder: Recorder;
@@ -23,6 +35,9 @@ export interface OpenRun {
   source: string;
   args?: Json;
   controls?: ControlServer;
+  watched: Watched;
+  /** The workspace was made anew since the resumed run. */
+  isNew: boolean;
 }
 
 /** Makes a run's folder and journal, with all that it carries over. If this throws, no run exists. */
@@ -32,6 +47,7 @@ export async function openRun(
   listener: EventListener,
   /** The variables that the script's own dialect masks. */
   redactedIn: (source: string) => Promise<string[]>,
+  reportFolders: string[],
 ): Promise<OpenRun> {
   const { runId, resume, workspace, args } = request;
   checkRunId(runId);
@@ -50,9 +66,20 @@ export async function openRun(
     earlier ? secretsSealedIn(earlier.dir, [oldScript, oldArgs, ...values]) : [],
   );
 
-  const open = (dir: string, store: (value: Json) => Stored, dryRun: boolean): OpenRun => {
+  /** `codeDir` gets its snapshots. */
+  const open = async (
+    dir: string,
+    codeDir: string,
+    store: (value: Json) => Stored,
+    dryRun: boolean,
+  ): Promise<OpenRun> => {
+    noteOutputs(codeDir, [...(earlier ? outputsOf(earlier.dir) : []), ...redirections()]);
+    const watched = await watchWorkspace(request, codeDir, reportFolders);
+    watched.leftOut.addOwn(request.file ? [request.file] : []);
+    const { facts, events, isNew } = await openCode(watched, request, carried && earlier);
     const header = {
       ...headerOf(request, earlier?.run),
+      ...facts,
       script: store(source),
       args: args === undefined ? args : store(args),
       masked: maskedInputs({ script: source, args }, secrets),
@@ -60,14 +87,19 @@ export async function openRun(
     const opening: EventBody[] = [{ type: "run_started", ...header }];
     for (const record of records) opening.push({ type: "call_carried", record });
     for (const [key, value] of carried?.reads ?? []) opening.push({ type: "read", key, value });
-    const before = earlier?.run.header;
-    if (before && (before.workspace !== workspace || before.sandboxId !== header.sandboxId)) {
-      const message = `${before.runId} ran in another workspace: changes that its reused calls made to files are not here`;
-      opening.push({ type: "log", level: "warn", message });
-    }
-    return { recorder: new Recorder(dir, opening, listener, dryRun, secrets), header, source, args };
+    if (resume && header.resumedFrom !== resume.runId)
+      opening.push({
+        type: "log",
+        message: `${resume.runId} was resumed already, so this goes on from ${header.resumedFrom}`,
+      });
+    for (const event of events) opening.push(event);
+    return { recorder: new Recorder(dir, opening, listener, dryRun, secrets), header, source, args, watched, isNew };
   };
-  if (earlier && resume?.dryRun) return open(earlier.dir, (value) => ({ json: secrets.maskValue(value) }), true);
+  if (earlier && resume?.dryRun) {
+    const scratch = mkdtempSync(join(tmpdir(), "agent-compose-"));
+    process.once("exit", () => rmSync(scratch, { recursive: true, force: true }));
+    return open(earlier.dir, scratch, (value) => ({ json: secrets.maskValue(value) }), true);
+  }
 
   const runDir = join(runsDir, runId);
   if (existsSync(runDir) || findRunDir(runId)) throw new UserError(`the run id ${runId} is taken: choose another`);
@@ -80,9 +112,12 @@ export async function openRun(
     made = true;
     // Listening comes first: a journal with no end and no socket must mean that the engine is gone.
     controls = await ControlServer.listen(runDir);
+    // A rehearsal does not take a real run's place in its chain.
+    if (earlier && (!request.options.mock || earlier.run.header?.options.mock))
+      await claimSuccession(earlier.dir, runDir);
     if (earlier) for (const value of values) carryMasked(earlier.dir, runDir, value);
     linkFromHome(runDir);
-    const opened = open(runDir, (value) => storeMasked(runDir, value, secrets), false);
+    const opened = await open(runDir, runDir, (value) => storeMasked(runDir, value, secrets), false);
     const noticesDir = setting(SANDBOX_ENV.noticesDir);
     if (noticesDir && runsDir === setting(SANDBOX_ENV.runsDir) && existsSync(noticesDir))
       writeFileSync(join(noticesDir, runId), "");

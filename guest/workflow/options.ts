@@ -128,6 +128,11 @@ export const runOptions = z.strictObject({
   mock: option(z.boolean(), { help: "send every agent call to the mock provider", in: ["flags"] }),
   answers: option(answerList, { help: "scripted replies, which make the run a rehearsal", in: [] }),
   allowShell: option(z.boolean(), { help: "let shell() run commands on this machine", in: ["flags"] }),
+  allowPublish: option(z.boolean(), {
+    help: "let publish() and comment() write to this repository's remote",
+    in: ["flags"],
+  }),
+  cache: option(z.boolean(), { help: "false takes no answer from an earlier run's cache", in: [] }),
   failFast: option(z.boolean(), { help: "end the run at the first failed call" }),
   allowFailures: option(failureAllowance, {
     help: "failures that may become null while the run still passes: a number, or a share of its calls such as 10%",

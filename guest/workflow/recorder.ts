@@ -5,6 +5,7 @@ import { maskEvent } from "../journal/masking.js";
 import { JournalWriter } from "../journal/writer.js";
 import type { Json } from "../support/json.js";
 import type { Secrets } from "../support/secrets.js";
+import { tickOf } from "./resume/ticks.js";
 
 const MOST_UNWRITTEN_LINES = 256;
 
@@ -30,6 +31,11 @@ export class Recorder {
     const events = opening.map((body) => this.stamp(body));
     if (!dryRun) this.writer = new JournalWriter(runDir, events);
     for (const event of events) this.publish(event);
+  }
+
+  /** Now. */
+  get tick(): number {
+    return tickOf(this.run.header?.generation ?? 0, this.lineCount);
   }
 
   emit(body: EventBody): void {

@@ -26,7 +26,15 @@ export const resumeRequest = z.strictObject({
   rerun: z.array(z.string()).optional(),
   /** Like `rerun`, but what comes after these calls runs again as well. */
   redo: z.array(z.string()).optional(),
-  /** Reuse results even after a newer call wrote. */
+  /** On the host, put back the run's changes where they are missing. */
+  restore: z.boolean().optional(),
+  /** In a sandbox, take the source as it is now, with the run's changes on top. */
+  latest: z.boolean().optional(),
+  /** The daemon chose the sandbox for this resume, so all in it may be made as the run left it. */
+  ownCode: z.boolean().optional(),
+  /** It takes up a run that was lost. */
+  byDaemon: z.boolean().optional(),
+  /** Reuse results even after a newer call wrote, or files changed. */
   reuseAll: z.boolean().optional(),
   /** Go on from a run that was set aside: every result stands, and failures too. */
   asItStood: z.boolean().optional(),

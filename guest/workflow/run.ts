@@ -10,22 +10,23 @@ import { checkOptions } from "../support/check-options.js";
 import { SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
 import { readText } from "../support/text.js";
-import { warnOfLostBranches } from "./calls/isolation.js";
 import { warnOfUnusedAnswers } from "./calls/rehearsal.js";
 import type { Formats, RunContext } from "./context.js";
 import { type Ending, Engine } from "./engine.js";
+import { equipmentOf } from "./equipment.js";
 import { openRun } from "./open-run.js";
 import { resolveOptions, runOptions } from "./options.js";
+import { refuseEmptyReview, runPasses } from "./passes.js";
 import type { EventListener, Recorder } from "./recorder.js";
 import type { RunRequest } from "./request.js";
 import { type ResumedRun, readResumed, withInherited } from "./resume/resumed-run.js";
-import { matcherOf, pastOf } from "./resume/reuse.js";
 import { checkCallersModels, warnOfUnusedMapKeys, withProviders } from "./routing-checks.js";
 import { RunLog } from "./run-log.js";
 import type { Follower, Script } from "./script/dialect.js";
-import { surroundingsOf } from "./script/dialect.js";
+import { ownFilesOf, surroundingsOf } from "./script/dialect.js";
 import { ScriptHost } from "./script/host.js";
 import { readingsOf } from "./script/readings.js";
+import { checkBranches } from "./snapshots/reconcile.js";
 
 export interface RunHooks {
   /** Aborts the run. Its reason becomes the run's error. */
@@ -61,7 +62,7 @@ export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: Ru
     follower?.take(event);
     hooks.onEvent?.(event, run);
   };
-  const { recorder, header, source, args, controls } = await openRun(
+  const opened = await openRun(
     { ...request, options: given },
     earlier,
     onEvent,
@@ -71,9 +72,13 @@ export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: Ru
         [given.projectDir ?? [], request.workspace].flat(),
         given,
       ),
+    formats.reportFolders,
   );
+  const { recorder, header, source, args, controls, watched } = opened;
   const log = new RunLog(recorder);
+  const warn = (message: string): void => log.warnOnce(message);
   const context: RunContext = {
+    ...equipmentOf(opened, request, warn, () => context),
     header,
     formats,
     asked: given,
@@ -84,9 +89,10 @@ export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: Ru
     redoes: Boolean(request.resume?.redo?.length),
     read: readingsOf(recorder),
     dryRun: recorder.dryRun,
-    warn: (message) => log.warnOnce(message),
+    warn,
   };
 
+  const { site } = context.worktrees.surround;
   let ending: Ending;
   let script: Script | undefined;
   try {
@@ -95,44 +101,50 @@ export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: Ru
     if (script.options || given.dialectOptions)
       context.options = resolveOptions(withProviders(script.options ?? given));
     const root = script;
+    watched.leftOut.addOwn(ownFilesOf(root, request.file, context));
+    await refuseEmptyReview(context);
     if (options.executor === "temporal" && !recorder.dryRun) {
       const { TemporalExecutor } = await optional(import("../executors/temporal/executor.js"));
-      context.executor = new TemporalExecutor(context, recorder.run);
+      context.executor = new TemporalExecutor(
+        { ...context, snapshots: watched.repository && watched.snapshots, prefix: site.prefix },
+        recorder.run,
+      );
     }
     const { carried } = recorder.run;
-    if (carried.some(({ result }) => result?.changes)) await warnOfLostBranches(carried, context);
+    if (earlier && !recorder.dryRun) {
+      await checkBranches(watched, carried, header.runId, warn);
+      site.inherit(carried);
+    }
     if (!recorder.dryRun && !context.executor.remote) await checkCallersModels(source, context, script.models);
-    const host = await ScriptHost.create(context);
-    const engine = new Engine(
-      host,
-      context,
-      recorder,
-      log,
-      request.resume && matcherOf(pastOf(carried, request.resume)),
-    );
-    const abort = (): void => engine.abort(messageOf(hooks.signal?.reason));
-    if (hooks.signal?.aborted) abort();
-    hooks.signal?.addEventListener("abort", abort);
-    if (controls) controls.handle = (control) => engine.control(control);
-    ending = await engine.run(async () => {
-      const loaded = await host.load(root, request.file);
-      recorder.emit({
-        type: "script_loaded",
-        meta: root.meta,
-        dialect: root.dialect.name,
-        budgetOf: root.dialect.budgetOf,
+    ending = await runPasses(opened, request.resume, context, async (matcher) => {
+      context.pass = { workflow: root.meta.name };
+      const host = await ScriptHost.create(context);
+      const engine = new Engine(host, context, recorder, log, matcher);
+      const abort = (): void => engine.abort(messageOf(hooks.signal?.reason));
+      if (hooks.signal?.aborted) abort();
+      hooks.signal?.addEventListener("abort", abort);
+      if (controls) controls.handle = (control) => engine.control(control);
+      const running = engine.run(async () => {
+        const loaded = await host.load(root, request.file);
+        recorder.emit({
+          type: "script_loaded",
+          meta: root.meta,
+          dialect: root.dialect.name,
+          budgetOf: root.dialect.budgetOf,
+        });
+        root.warnings?.forEach(context.warn);
+        if (!recorder.dryRun && root.follow) follower ??= await root.follow(recorder.runDir, recorder.run);
+        host.start(loaded, args);
       });
-      root.warnings?.forEach(context.warn);
-      if (!recorder.dryRun && root.follow) follower = await root.follow(recorder.runDir, recorder.run);
-      host.start(loaded, args);
+      return running.finally(() => hooks.signal?.removeEventListener("abort", abort));
     });
-    hooks.signal?.removeEventListener("abort", abort);
     if (ending.status !== "aborted" && !log.isFull) await warnOfUnusedAnswers(context);
     if (ending.status === "completed" && !log.isFull) warnOfUnusedMapKeys(recorder.run, context);
   } catch (error) {
     ending = { status: "failed", error: failureOf(error) };
   }
   await context.executor.close?.(ending.status);
+  if (!recorder.dryRun) await Promise.all([site.close(), context.code.close()]).then(() => watched.store.tidy());
   const last = lastEvent(recorder, ending);
   follower?.stop();
   follower = undefined;

@@ -7,7 +7,9 @@ import type { CallDetail } from "./board.js";
 
 const PREVIEW_LENGTH = 200;
 
-const REASONS: Record<Reason, string> = {
+const REASONS: Partial<Record<Reason, string>> = {
+  "follows other calls than it did": "a call before it ran anew, so the answer may not cover what is asked now",
+  "its output was not kept": "the ignored files that it made were too large to keep",
   new: "the earlier run had no such call",
   "prompt changed": "its prompt changed",
   "settings changed": "its provider, model, schema or another setting changed",
@@ -19,6 +21,8 @@ const REASONS: Record<Reason, string> = {
 };
 
 function reuseOf({ reused, reason, result }: CallState, { header }: RunState): string {
+  if (result?.cachedFrom)
+    return `Reused from the cache of ${result.cachedFrom}: same prompt, settings and input files.`;
   if (reused) return `Reused from ${result?.origin.runId ?? header?.resumedFrom}: same prompt and settings.`;
   if (reason) return `Not reused: ${REASONS[reason] ?? reason}.`;
   return header?.resumedFrom ? "Not reused." : "Not reused: this run resumes no other.";

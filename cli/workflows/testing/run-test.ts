@@ -1,7 +1,7 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { git } from "../../../guest/code/index.js";
+import { Git } from "../../../guest/code/index.js";
 import { unlinkFromHome } from "../../../guest/journal/index.js";
 import { runEngine } from "../../../guest/start/index.js";
 import { MINUTE, messageOf, writeFiles } from "../../../guest/support/index.js";
@@ -27,19 +27,10 @@ export interface TestResult {
 async function makeWorkspace(dir: string, files: Record<string, string>): Promise<void> {
   mkdirSync(dir);
   writeFiles(dir, files);
-  await git(dir, "init", "--quiet", "--initial-branch=main", "--template=");
-  await git(dir, "add", "--all");
-  const settings = ["user.name=test", "user.email=test@example.invalid", "commit.gpgsign=false"];
-  await git(
-    dir,
-    ...settings.flatMap((one) => ["-c", one]),
-    "commit",
-    "--quiet",
-    "--allow-empty",
-    "--no-verify",
-    "-m",
-    "Start",
-  );
+  const git = new Git(dir, { settings: ["user.name=test", "user.email=test@example.invalid"] });
+  await git.run(["init", "--quiet", "--initial-branch=main", "--template="]);
+  await git.run(["add", "--all"]);
+  await git.run(["commit", "--quiet", "--allow-empty", "-m", "Start"]);
 }
 
 /** Rehearses in a scratch folder, so that a test changes nothing of the project and leaves no run behind. */

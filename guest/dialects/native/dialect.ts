@@ -25,9 +25,12 @@ import { refuseUnrepeatable } from "../refusals.js";
 import { makeTool } from "../tool-prelude.js";
 import { TOOL_FOLDERS } from "../tools/definitions.js";
 import { type NativeConfig, nativePrelude } from "./prelude.js";
+import { makeWorktrees } from "./worktrees.js";
 
 const GLOBALS =
-  "agent parallel pipeline loop tool shell approve phase log args budget workflow cwd process console".split(" ");
+  "agent parallel pipeline loop tool shell approve phase log args budget workflow cwd process console workspace worktree merge publish comment state".split(
+    " ",
+  );
 
 /** Reviewers wait for a model rather than for a core. */
 const REVIEW_CONCURRENCY = 16;
@@ -94,14 +97,15 @@ function variant(
     name,
     folders: [...workflowFolders, ...TOOL_FOLDERS, ...(traits.roleFolder ? [traits.roleFolder] : [])],
     parse,
-    prelude({ header: { workspace }, options: { tokenBudget } }) {
+    prelude({ header: { workspace, code }, options: { tokenBudget } }) {
       const config: NativeConfig = {
         ...traits,
         workspace,
+        commit: code?.commit ?? null,
         tokenBudget: Number.isFinite(tokenBudget) ? tokenBudget : null,
       };
-      const code = `(kernel, config) => (${nativePrelude})(kernel, config, (${makeLoop})(kernel), (${makeTool})(kernel))`;
-      return { code, config };
+      const parts = `(${makeLoop})(kernel), (${makeTool})(kernel), ${makeWorktrees}`;
+      return { code: `(kernel, config) => (${nativePrelude})(kernel, config, ${parts})`, config };
     },
     findChild: (reference, from) => findChild(reference, from, workflowFolders),
   };

@@ -2,9 +2,12 @@ import type { Json, JsonObject } from "../../support/json.js";
 import type { CallNaming, Kernel, Place, ScriptRunner } from "../../workflow/script/kernel.js";
 import type { Loop } from "../loop-prelude.js";
 import type { Tool } from "../tool-prelude.js";
+import type { makeWorktrees } from "./worktrees.js";
 
 export type NativeConfig = {
   workspace: string;
+  /** The commit that the run is about. */
+  commit: string | null;
   tokenBudget: number | null;
   /** A failed `agent()` resolves to null, absent `args` is undefined, and a script need not return anything. */
   lenient: boolean;
@@ -15,7 +18,13 @@ export type NativeConfig = {
 type Stage = (previous: unknown, item: unknown, index: number) => unknown;
 
 /** The globals of a native script. It is sent into QuickJS as its own text, and can use nothing outside itself. */
-export function nativePrelude(kernel: Kernel, config: NativeConfig, runLoop: Loop, tool: Tool): ScriptRunner {
+export function nativePrelude(
+  kernel: Kernel,
+  config: NativeConfig,
+  runLoop: Loop,
+  tool: Tool,
+  worktrees: typeof makeWorktrees,
+): ScriptRunner {
   const misuse = (message: string): never => kernel.fault(new TypeError(message));
 
   const start = (kind: string, input: Record<string, unknown>, options: unknown): Promise<unknown> => {
@@ -26,10 +35,10 @@ export function nativePrelude(kernel: Kernel, config: NativeConfig, runLoop: Loo
     return kernel.call(kind, given as JsonObject, (options ?? {}) as CallNaming);
   };
 
-  const agent = async (prompt: unknown, options?: unknown): Promise<unknown> => {
+  const startAgent = async (prompt: unknown, options: unknown, more: object): Promise<unknown> => {
     if (typeof prompt !== "string" || !prompt.trim())
       throw new TypeError("agent(): the prompt must be text that is not blank");
-    const answer = start("agent", { prompt, roleFolder: config.roleFolder }, options);
+    const answer = start("agent", { prompt, roleFolder: config.roleFolder, ...more }, options);
     if (!config.lenient) return answer;
     return answer.catch((error) => {
       kernel.branchFailed(kernel.here(), error);
@@ -37,12 +46,14 @@ export function nativePrelude(kernel: Kernel, config: NativeConfig, runLoop: Loo
     });
   };
 
-  const shell = (command: unknown, options?: unknown): Promise<unknown> => {
+  const startShell = (command: unknown, options: unknown, more: object): Promise<unknown> => {
     const words = [command].flat();
     const isWord = (word: unknown): boolean => typeof word === "string" && !word.includes("\0");
     if (!words[0] || !words.every(isWord)) misuse("shell() takes a command as text, or as an array of texts");
-    return start("shell", { command }, options);
+    return start("shell", { command, ...more }, options);
   };
+  const agent = (prompt: unknown, options?: unknown): Promise<unknown> => startAgent(prompt, options, {});
+  const shell = (command: unknown, options?: unknown): Promise<unknown> => startShell(command, options, {});
 
   const approve = (question: unknown, options?: unknown): Promise<unknown> => {
     if (typeof question !== "string" || !question.trim())
@@ -129,6 +140,8 @@ export function nativePrelude(kernel: Kernel, config: NativeConfig, runLoop: Loo
   const warn = (...values: unknown[]): void => kernel.log(values.map(show).join(" "), "warn");
 
   const shared = {
+    ...worktrees(kernel, { start, agent: startAgent, shell: startShell, misuse }),
+    workspace: { commit: config.commit },
     agent,
     parallel,
     pipeline,

@@ -160,6 +160,7 @@ async function parse(
       ...new Set(besideTools),
       ...(namesWorkflows ? library.workflow.files : []),
     ],
+    reports: [settingsOf(known.project).outDir],
     options: engineOptionsOf(known.project),
     warnings: [
       ...warnings,

@@ -1,10 +1,11 @@
 // Runs one attempt in a worker's sandbox. It reads an `AttemptInput`, and prints a line of `{spent}` for each
 // request to the model, and then a `CallOutput`.
 
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { Checkout } from "../../code/checkout.js";
+import { buildWorktree, CodeStore, provenance, removeTree, type StoreFiles } from "../../code/index.js";
+import { runOrderedCommand } from "../../process/index.js";
 import { abortOnSignals } from "../../process/signals.js";
 import { MCP_FILE } from "../../providers/mcp.js";
 import type { AgentRequest } from "../../providers/provider.js";
@@ -14,19 +15,20 @@ import { jsonLine } from "../../support/index.js";
 import { currentPaths } from "../../support/paths.js";
 import { clip } from "../../support/text.js";
 import { localExecutor } from "../local.js";
-import { packOf, takePack, unpackWorkspace } from "./git-packs.js";
+import { importInto, PinnedCopy } from "./pinned.js";
 import type { CallOrder, CallOutput, PinnedWorkspace } from "./protocol.js";
 
 export type AttemptInput =
   | { order: CallOrder; pinned: PinnedWorkspace | null }
-  /** Comes first, once for each commit. `pack` is in base64. */
-  | { pack: string; pinned: PinnedWorkspace };
+  /** Comes first, once for each commit. The copies of commits that are not to be `kept` are deleted. */
+  | { files: StoreFiles; pinned: PinnedWorkspace; kept: string[] };
 
 const KEPT_ACTIVITY = 200;
 
-const { stateRoot, runtimeRoot, workspace } = currentPaths();
+const { stateRoot, runtimeRoot } = currentPaths();
 const { signal } = abortOnSignals();
-const repositoryOf = ({ commit }: PinnedWorkspace): string => join(workspace, commit);
+const copiesDir = join(runtimeRoot, "pinned");
+const copyOf = ({ commit }: PinnedWorkspace): PinnedCopy => new PinnedCopy(join(copiesDir, commit));
 
 /** The agent's own system prompt, MCP servers and programs are the worker's to add. */
 function localised(request: AgentRequest, cwd: string, dir: string): AgentRequest {
@@ -44,20 +46,35 @@ function localised(request: AgentRequest, cwd: string, dir: string): AgentReques
 }
 
 async function attempt(
-  { request, changes }: CallOrder,
+  { request, objects = {} }: CallOrder,
   pinned: PinnedWorkspace | null,
   dir: string,
 ): Promise<CallOutput> {
-  let cwd = pinned ? join(repositoryOf(pinned), pinned.prefix) : join(workspace, "empty");
-  mkdirSync(cwd, { recursive: true });
-  if (request.branch && !pinned) throw new Error("an isolated call needs a git repository with a commit");
-  const checkout = request.branch ? await Checkout.of(cwd, join(dir, "checkout")) : undefined;
-  if (checkout) cwd = checkout.cwd;
-  if (checkout && changes) {
-    await takePack(checkout.cwd, Buffer.from(changes.pack, "base64"));
-    await checkout.moveTo(changes.head);
+  const { worktree } = request;
+  if (!pinned || !worktree) {
+    const cwd = pinned ? join(copyOf(pinned).top, pinned.prefix) : join(dir, "empty");
+    mkdirSync(cwd, { recursive: true });
+    return runAgentIn(cwd, request, dir);
   }
+  const [sent, gained] = [new CodeStore(join(dir, "sent")), new CodeStore(join(dir, "gained")).make()];
+  await importInto(sent, pinned.commit, objects);
+  const lenders = [copyOf(pinned).store.objects, sent.objects];
+  const order = { pin: { ...pinned.pin, commit: worktree.base }, lenders, setUp: provenance()?.setUp, signal };
+  const checkout = await buildWorktree(join(dir, "checkout"), gained, order, worktree, pinned.prefix);
+  const cwd = join(checkout.top, pinned.prefix);
+  const output: CallOutput = worktree.command
+    ? { attempt: { text: JSON.stringify(await runOrderedCommand(worktree.command, cwd, signal)) }, activity: [] }
+    : await runAgentIn(cwd, request, dir);
+  return { ...output, attempt: { ...output.attempt, left: await checkout.take() }, objects: await gained.export() };
+}
 
+async function unpack(pinned: PinnedWorkspace, files: StoreFiles, kept: string[]): Promise<void> {
+  for (const name of existsSync(copiesDir) ? readdirSync(copiesDir) : [])
+    if (!kept.includes(name)) await removeTree(join(copiesDir, name));
+  if (!copyOf(pinned).isWhole) await copyOf(pinned).unpack(pinned, files);
+}
+
+async function runAgentIn(cwd: string, request: AgentRequest, dir: string): Promise<CallOutput> {
   const seen: Pick<CallOutput, "activity"> = { activity: [] };
   const done = await localExecutor.run(localised(request, cwd, dir), {
     signal,
@@ -67,23 +84,17 @@ async function attempt(
     },
   });
   // Its session is on this machine, and the next attempt may be on another. After a cap that is still worth a try.
-  const continuable = done.continuable && done.failure?.code === "cap";
-  const output: CallOutput = { ...seen, attempt: { ...done, continuable } };
-  const made = await checkout?.commit(request.label ?? "agent");
-  if (!made || !pinned) return output;
-  const pack = await packOf(cwd, made.head, `^${pinned.commit}`);
-  return { ...output, changes: { ...made, pack: pack.toString("base64") } };
+  return { ...seen, attempt: { ...done, continuable: done.continuable && done.failure?.code === "cap" } };
 }
 
 const input = (await json(process.stdin)) as AttemptInput;
 const dir = mkdtempSync(join(runtimeRoot, "attempt-"));
 try {
   if ("order" in input) process.stdout.write(JSON.stringify(await attempt(input.order, input.pinned, dir)));
-  else if (!existsSync(repositoryOf(input.pinned)))
-    await unpackWorkspace(repositoryOf(input.pinned), input.pinned, Buffer.from(input.pack, "base64"));
+  else await unpack(input.pinned, input.files, input.kept);
 } catch (error) {
   process.stderr.write(messageOf(error));
   process.exitCode = 2;
 } finally {
-  rmSync(dir, { recursive: true, force: true });
+  await removeTree(dir);
 }

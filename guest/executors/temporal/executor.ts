@@ -8,16 +8,18 @@ import {
   TerminatedFailure,
   WorkflowFailedError,
 } from "@temporalio/client";
-import { type Changes, git } from "../../code/checkout.js";
+import * as z from "zod";
+import { type Left, type Snapshots, type StoreFiles, tipsOf, type WorktreeOrder } from "../../code/index.js";
 import type { RunHeader } from "../../journal/events.js";
 import { RunFault } from "../../journal/faults.js";
 import { countByStatus, type RunState, spentBy } from "../../journal/fold.js";
+import { codeState, objectName } from "../../journal/index.js";
 import type { AgentRequest, Attempt, AttemptHooks } from "../../providers/provider.js";
 import { messageOf, UserError } from "../../support/errors.js";
 import { clip, oneLine } from "../../support/text.js";
 import type { Executor } from "../executor.js";
-import { pinWorkspace, takePack } from "./git-packs.js";
-import { type CallInput, type CallOutput, type PackedChanges, type Progress, REFUSAL } from "./protocol.js";
+import { pinWorkspace } from "./pinned.js";
+import { type CallInput, type CallOutput, type Progress, REFUSAL } from "./protocol.js";
 import { RunLink } from "./run-link.js";
 import type { TemporalOptions } from "./settings.js";
 import { connectWith, settingsOf, type TemporalSettings } from "./settings.js";
@@ -29,6 +31,9 @@ const WIND_DOWN_MS = 10_000;
 interface Caller {
   header: RunHeader;
   options: { temporal?: TemporalOptions };
+  /** Absent outside git. */
+  snapshots?: Snapshots;
+  prefix: string;
   warn(message: string): void;
 }
 
@@ -45,8 +50,6 @@ export class TemporalExecutor implements Executor {
   readonly remote = true;
   private readonly settings: TemporalSettings;
   private session?: Promise<Session>;
-  /** By branch: what the last attempt at an isolated call left, for the next to go on from. */
-  private readonly changes = new Map<string, PackedChanges>();
 
   constructor(
     private readonly context: Caller,
@@ -56,14 +59,17 @@ export class TemporalExecutor implements Executor {
   }
 
   async run(request: AgentRequest, hooks: AttemptHooks): Promise<Attempt> {
-    const { branch, permissions, ticket, label = "" } = request;
-    if (permissions !== "read-only" && !branch) {
-      throw new RunFault("usage", 'workers share no workspace, so a call that may write needs isolation: "worktree"');
+    const { worktree, permissions, ticket, label = "" } = request;
+    if (permissions !== "read-only" && !worktree) {
+      throw new RunFault(
+        "usage",
+        'workers share no workspace, so a call that may write needs a worktree or isolation: "worktree"',
+      );
     }
     this.session ??= this.open();
     const { link, store, workspace } = await this.session;
     const { header, options } = this.context;
-    const order = { agent: options.temporal?.agent, request, changes: branch ? this.changes.get(branch) : undefined };
+    const order = { agent: options.temporal?.agent, request, objects: worktree && (await this.objectsFor(worktree)) };
     const call: CallInput = {
       id: `agent-compose/${header.firstRunId}/${ticket}`,
       label: clip(oneLine(label), 100).replace(/[\\`*_[\]<>&]/g, "\\$&"), // Temporal's page reads it as Markdown.
@@ -86,7 +92,7 @@ export class TemporalExecutor implements Executor {
     if (output.usage) hooks.onUsage(output.usage, output.model);
     return {
       ...output.attempt,
-      changes: branch && output.changes ? await this.bringBack(branch, output.changes) : undefined,
+      left: worktree && (await this.bringBack(output)),
     };
   }
 
@@ -102,7 +108,12 @@ export class TemporalExecutor implements Executor {
     const { header, warn } = this.context;
     const { namespace, taskQueue } = this.settings;
     const store = new SharedStore(this.settings.store);
-    const pinned = await pinWorkspace(header.workspace, store, warn);
+    const { snapshots, prefix } = this.context;
+    const { commit, uncommitted } = header.code ?? {};
+    if (!commit) warn(`${header.workspace} has no git commit, so workers get an empty workspace`);
+    else if (uncommitted)
+      warn(`workers get the commit ${commit.slice(0, 12)}, without the changes that are not committed`);
+    const pinned = snapshots && commit ? await pinWorkspace(snapshots, commit, prefix, store) : null;
     // With the run's id, so that an older run's copy cannot pass for it in a store that is not shared.
     const workspace = await store.put(Buffer.from(JSON.stringify({ pinned, runId: header.runId })));
     const connection = await connectWith(this.settings, (options) => Connection.connect(options));
@@ -119,13 +130,26 @@ export class TemporalExecutor implements Executor {
     return { client, link, store, workspace };
   }
 
-  private async bringBack(branch: string, changes: PackedChanges): Promise<Changes> {
-    const { head, status, pack } = changes;
-    const { workspace } = this.context.header;
-    this.changes.set(branch, changes);
-    await takePack(workspace, Buffer.from(pack, "base64"));
-    await git(workspace, "branch", "--force", "--", branch, head);
-    return { branch, head, status };
+  private async objectsFor({ base, state }: WorktreeOrder): Promise<StoreFiles | undefined> {
+    const { snapshots, header } = this.context;
+    const pinned = String(header.code?.commit);
+    if (!snapshots || (!state && base === pinned)) return undefined;
+    return snapshots.store.parcel(
+      snapshots.git,
+      [base, ...(state ? tipsOf(state) : [])],
+      [pinned, await snapshots.git.treeOf(pinned)],
+    );
+  }
+
+  private async bringBack({ attempt, objects = {}, changes }: CallOutput): Promise<Left | undefined> {
+    const { git, store } = this.context.snapshots as Snapshots;
+    await store.import(git, changes ? { "changes.pack": changes.pack } : objects);
+    const left = changes
+      ? { state: { commit: changes.head, tree: await git.treeOf(changes.head) }, kept: {}, unkept: [] }
+      : attempt.left;
+    return (
+      left && { ...left, state: codeState.parse(left.state), kept: z.record(z.string(), objectName).parse(left.kept) }
+    );
   }
 }
 

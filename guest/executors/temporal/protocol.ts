@@ -1,3 +1,4 @@
+import type { Pin, StoreFiles } from "../../code/index.js";
 import type { Activity, Usage } from "../../journal/events.js";
 import type { AgentRequest, Attempt } from "../../providers/provider.js";
 
@@ -14,29 +15,21 @@ export const REFUSAL = "Refusal";
 /** A value in place, or the name of its JSON in the shared store. */
 export type Parcel<T> = { value: T } | { stored: string };
 
-/** A commit's objects, as a git pack in the shared store. */
 export interface PinnedWorkspace {
   commit: string;
+  pin: Pin;
+  /** The name in the shared store of its objects, as `StoreFiles`. */
   pack: string;
   /** The caller's folder within the repository. */
   prefix: string;
-  /** The text of `.git/shallow`. */
-  shallow: string;
-}
-
-/** An isolated call's commits, as a git pack in base64. */
-export interface PackedChanges {
-  head: string;
-  status: string;
-  pack: string;
 }
 
 export interface CallOrder {
   /** Names the agent of the worker's compose file. It may be left out where that has only one. */
   agent?: string;
   request: AgentRequest;
-  /** What an earlier attempt at the same isolated call left. */
-  changes?: PackedChanges;
+  /** What its worktree has beyond the pinned commit. */
+  objects?: StoreFiles;
 }
 
 /** The input of a call's workflow, and of its activity. */
@@ -56,7 +49,11 @@ export interface CallOutput {
   usage?: Usage;
   /** The one that answered last. */
   model?: string;
-  changes?: PackedChanges;
+
+  /** What its worktree has gained. */
+  objects?: StoreFiles;
+  /** In histories of version 1: an isolated call's commit, and its pack in base64. */
+  changes?: { head: string; pack: string };
   /** The worker that ran it. */
   worker?: string;
 }

@@ -1,5 +1,6 @@
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Executor } from "../../executors/executor.js";
 import { CallFailure, failureOf, RunFault } from "../../journal/faults.js";
 import { adapterOf, MOCK } from "../../providers/index.js";
 import { MCP_FILE } from "../../providers/mcp.js";
@@ -143,11 +144,11 @@ async function attemptOnce(
     .join("\n");
   let attempt: Attempt | undefined;
   try {
-    attempt = await run.executor.run(
+    attempt = await executorFor(context, run).run(
       {
         ...request,
         systemPrompt: `You are one agent of a workflow.\n${about}\n\n${call.systemPrompt}`.trim(),
-        cwd: resolve(run.header.workspace, folder),
+        cwd: resolve(await context.cwd(), folder),
         dir: context.dir(),
         attempt: number,
         label,
@@ -164,13 +165,14 @@ async function attemptOnce(
         onUsage: context.onUsage,
         admit: (intent, signal) => spending.admit(intent, signal),
         onActivity(activity) {
+          if (activity.kind === "tool") context.facts.looked = true;
           if (activity.kind === "tool" && call.permissions !== "read-only") context.facts.wrote = true;
           context.onActivity(activity);
         },
       },
     );
     context.facts.sessionId = attempt.sessionId ?? context.facts.sessionId;
-    context.facts.changes = attempt.changes ?? context.facts.changes;
+
     if (attempt.denied?.length) {
       facts.denied = [...new Set([...(facts.denied ?? []), ...attempt.denied])];
       run.warn(`"${label}" was denied ${attempt.denied.join("; ")}`);
@@ -181,4 +183,13 @@ async function attemptOnce(
   } finally {
     release(attempt?.failure, attempt && gotFurther(attempt));
   }
+}
+
+/** A call in a worktree takes that along to the worker. */
+function executorFor(context: CallContext, { executor }: RunContext): Executor {
+  const { visit } = context;
+  if (!visit || !executor.remote) return executor;
+  return {
+    run: (request, hooks) => visit.travel(context, (worktree) => executor.run({ ...request, worktree }, hooks)),
+  };
 }

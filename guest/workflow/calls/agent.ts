@@ -1,15 +1,17 @@
 import type { Permissions } from "../../journal/events.js";
 import { PERMISSIONS } from "../../journal/events.js";
+import { RunFault } from "../../journal/index.js";
 import { MOCK } from "../../providers/registry.js";
 import { EFFORTS } from "../../providers/settings.js";
 import type { JsonObject } from "../../support/json.js";
 import type { RunOptions } from "../options.js";
 import { type AgentCall, runAgent } from "./agent-attempts.js";
-import type { CallKind } from "./call.js";
-import { isolated } from "./isolation.js";
+import { cacheAge, cached } from "./cache.js";
+import type { CallKind, PreparedCall } from "./call.js";
 import { CallOptions } from "./options.js";
 import { roleFor } from "./role.js";
 import { route } from "./route.js";
+import { inWorktree, isolated, onCommit } from "./worktree.js";
 
 const MAX_RETRIES = 100;
 
@@ -22,7 +24,7 @@ export type AgentTraits = Pick<
   systemPrompt?: string;
 };
 
-export const prepareAgent: CallKind = (input, run, place) => {
+export const prepareAgent: CallKind = async (input, run, place) => {
   const given = new CallOptions("agent", input.options);
   const { options } = run;
   const traits = (input.traits ?? {}) as AgentTraits;
@@ -33,10 +35,11 @@ export const prepareAgent: CallKind = (input, run, place) => {
     effort: given.choice("effort", EFFORTS),
   };
   const asked = given.choice("permissions", [...PERMISSIONS, "dangerously-full-access"] as const);
-  const isolates = given.choice("isolation", ["worktree"] as const);
+  const isolates = given.choice("isolation", ["worktree"] as const) ?? (input.in ? "worktree" : undefined);
+  const [inputs, cacheMs] = [given.inputs(), cacheAge(given)];
   // Asking for a checkout of its own is the workflow's word that the call may write there.
   const readOnlyByDefault = options.permissions === "read-only" && !run.asked.permissions;
-  const usual = isolates && readOnlyByDefault ? "workspace-write" : options.permissions;
+  const usual = cacheMs ? "read-only" : isolates && readOnlyByDefault ? "workspace-write" : options.permissions;
   const permissions: Permissions = asked === "dangerously-full-access" ? "full" : (asked ?? usual);
   const call: AgentCall = {
     ...route(named, place, options),
@@ -75,16 +78,23 @@ export const prepareAgent: CallKind = (input, run, place) => {
     model: options.mock ? undefined : model,
     roleTools: role.tools as JsonObject | undefined,
   };
-  return {
+  if (cacheMs && (call.permissions !== "read-only" || isolation))
+    throw new RunFault(
+      "usage",
+      "agent(): only a read-only call outside a worktree can have a cache, since no edit comes back from one",
+    );
+  const prepared: PreparedCall = {
     prompt,
     details,
+    inputs,
     content: { ...shaping, schema, systemPrompt, replySchema, mockReply, folder },
     writes: howItWrites(call, options),
-    run: (context) =>
-      isolation
-        ? isolated(context, run, (inCheckout) => runAgent(call, context, inCheckout))
-        : runAgent(call, context, run),
+    run: (context) => runAgent(call, context, run),
   };
+  if (input.in) return inWorktree(prepared, run.worktrees.named(input.in));
+  if (isolation) return isolated(prepared, run);
+  const placed = run.executor.remote || options.executor === "temporal" ? await onCommit(prepared, run) : prepared;
+  return cacheMs ? cached(placed, cacheMs, run) : placed;
 };
 
 function howItWrites({ provider, permissions }: AgentCall, { providers = {} }: RunOptions): string | false {

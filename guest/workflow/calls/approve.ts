@@ -45,6 +45,7 @@ export const prepareApprove: CallKind = async (input, run) => {
     content: { values },
     details: {},
     writes: false,
+    basis: "place",
     async run(context) {
       const answer = (await context.ask(question, timeoutMs)) ?? question.default;
       if (answer === undefined) throw new CallFailure("timeout", `nobody answered within ${timeoutMs} ms`);

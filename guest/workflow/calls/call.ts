@@ -1,20 +1,45 @@
+import type { WorktreeOrder } from "../../code/index.js";
 import type { Activity, CallDescription, CallResult, Question, Usage } from "../../journal/events.js";
-import type { Ticket } from "../../journal/index.js";
+import type { CallIdentity, Made, Ticket } from "../../journal/index.js";
+import type { Attempt } from "../../providers/index.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import type { RunContext } from "../context.js";
+import type { Basis } from "../resume/reuse.js";
 import type { Release } from "../slots.js";
 import type { Spending } from "../spending.js";
 
 /** What a call that is really run can use. */
 export interface CallContext {
   index: number;
+  identity: CallIdentity;
   description: CallDescription;
   signal: AbortSignal;
   /** What is to be recorded with the result, whether that is a value or a failure. */
-  facts: Pick<CallResult, "wrote" | "sessionId" | "changes" | "retried" | "denied">;
+  facts: Pick<
+    CallResult,
+    | keyof Made
+    | "left"
+    | "unkept"
+    | "looked"
+    | "changed"
+    | "exitCode"
+    | "cachedFrom"
+    | "usage"
+    | "wrote"
+    | "sessionId"
+    | "retried"
+    | "denied"
+  >;
   spending: Spending;
   /** The session in which an earlier run was interrupted at this call. */
   interrupted?: Ticket;
+  /** Where it works: the workspace, or its worktree, which is made when first asked for. */
+  cwd(): Promise<string>;
+  visit?: Visit;
+  /** What it has cost so far. */
+  usage(): Usage | undefined;
+  /** Records why the cache had no answer for it. */
+  missed(why: string): void;
   /** The call's folder, made when first asked for. */
   dir(): string;
   /** Waits for a slot, and records that an attempt starts. */
@@ -32,6 +57,18 @@ export interface CallContext {
   askDaemon(route: string, input: object): Promise<Json>;
 }
 
+/** One call's stay in a worktree. */
+export interface Visit {
+  /** The worktree has no other call. */
+  isOnly: boolean;
+  /** Resolves to the folder to work in. */
+  enter(context: CallContext): Promise<string>;
+  /** Runs an attempt on a worker, which builds the worktree there. */
+  travel(context: CallContext, attempt: (order: WorktreeOrder) => Promise<Attempt>): Promise<Attempt>;
+  /** Stores what the call left, and adds that to its facts. */
+  leave(context: CallContext): Promise<void>;
+}
+
 export interface PreparedCall {
   /** The prompt, command or question. */
   prompt: string;
@@ -40,6 +77,13 @@ export interface PreparedCall {
   details: Omit<CallDescription, "kind" | "key" | "label" | "phase" | "promptPreview">;
   /** How it could change files, in words that follow its label, or `false` if it cannot. */
   writes: string | false;
+  /** The files that it looks at, where it says so. */
+  inputs?: string[];
+  basis?: Basis;
+  /** Set where it works in a worktree, and so cannot change the workspace. */
+  visit?: Visit;
+  /** Called just before the script gets its result, whether that is new or reused. */
+  settle?(result: CallResult, identity: CallIdentity): void;
   /** Says whether a result in the journal can be believed, where that takes more than the journal's word. */
   vouches?(value: Json, origin: CallResult["origin"]): boolean;
   /** Rejects with a `CallFailure` for the script to see. Any other error ends the run. */

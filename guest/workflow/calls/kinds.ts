@@ -1,15 +1,25 @@
 import { prepareAgent } from "./agent.js";
 import { prepareApprove } from "./approve.js";
 import type { CallKind } from "./call.js";
+import { prepareMerge } from "./merge.js";
+import { prepareComment, preparePublish } from "./publish.js";
 import { rehearsable } from "./rehearsal.js";
 import { prepareShell } from "./shell.js";
 import { prepareSleep } from "./sleep.js";
+import { prepareState } from "./state.js";
 import { prepareTool } from "./tool.js";
+import { prepareChange, prepareWorktree } from "./worktree.js";
 
 const KINDS: Record<string, CallKind> = {
   agent: prepareAgent,
   approve: prepareApprove,
+  change: prepareChange,
+  comment: prepareComment,
+  merge: prepareMerge,
+  publish: preparePublish,
   shell: prepareShell,
+  state: prepareState,
+  worktree: prepareWorktree,
   sleep: prepareSleep,
   tool: prepareTool,
 };

@@ -49,6 +49,19 @@ export class CallOptions {
     return ms && Math.min(ms, MAX_DELAY_MS);
   }
 
+  /** Globs, from the workspace. */
+  inputs(): string[] | undefined {
+    const isGlob = (glob: Json): boolean =>
+      typeof glob === "string" && glob.trim() !== "" && glob.length <= 4096 && !glob.startsWith("/");
+    const fits = (value: Json): boolean => [value].flat().length <= 10_000 && [value].flat().every(isGlob);
+    const given = this.read<string | string[]>(
+      "inputs",
+      "a list of up to 10000 globs from the workspace, such as src/**",
+      fits,
+    );
+    return given === undefined ? given : [given].flat();
+  }
+
   object(name: string): JsonObject | undefined {
     return this.read<JsonObject>(name, "an object", isObject);
   }

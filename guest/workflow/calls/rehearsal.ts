@@ -97,13 +97,15 @@ export function rehearsable(kind: string, prepare: CallKind): CallKind {
     const perform = async (context: CallContext): Promise<Json> => {
       if (turn?.files) {
         context.facts.wrote = true;
-        writeFiles(run.header.workspace, turn.files);
+        writeFiles(await context.cwd(), turn.files);
       }
       if (turn?.fail !== undefined) throw new CallFailure("crash", turn.fail);
       const reply = turn?.reply;
       if (reply === undefined || kind === "approve")
         return call.run({ ...context, ask: async (question) => choiceOf(question, reply, label, run) });
-      return RESULTS[kind]?.(reply, input, label) ?? reply;
+      const result = RESULTS[kind]?.(reply, input, label) ?? reply;
+      if (kind === "shell" && isObject(result)) context.facts.exitCode = Number(result.exitCode);
+      return result;
     };
     return { ...call, content: { ...call.content, turn: turn as JsonObject | undefined }, run: perform };
   };

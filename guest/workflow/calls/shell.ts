@@ -1,89 +1,86 @@
-import { statSync } from "node:fs";
-import { resolve } from "node:path";
-import { StringDecoder } from "node:string_decoder";
-import { CallFailure, RunFault } from "../../journal/faults.js";
-import { runProcess } from "../../process/runner.js";
-import { isObject, type Json } from "../../support/json.js";
-import { OutputCollector } from "../../support/output.js";
-import { clip, MB, shellQuote } from "../../support/text.js";
+import { CallFailure, RunFault } from "../../journal/index.js";
+import { type CommandOrder, type CommandOutcome, runOrderedCommand } from "../../process/index.js";
+import { MOCK } from "../../providers/index.js";
+import { isObject, type Json, shellQuote } from "../../support/index.js";
 import type { RunContext } from "../context.js";
-import type { CallContext, CallKind } from "./call.js";
+import type { CallContext, CallKind, PreparedCall, Visit } from "./call.js";
 import { CallOptions } from "./options.js";
-
-interface ShellCall {
-  argv: string[];
-  cwd?: string;
-  env?: Record<string, string>;
-  stdin?: string;
-  maxOutputBytes?: number;
-  rejectOnFailure?: boolean;
-}
+import { inWorktree } from "./worktree.js";
 
 const isText = (value: Json): boolean => typeof value === "string";
 
 export const prepareShell: CallKind = (input, run) => {
   const { command } = input;
   const given = new CallOptions("shell", input.options);
-  const call: ShellCall = {
+  const call = {
     argv: Array.isArray(command) ? command.map(String) : ["bash", "-c", String(command)],
     cwd: given.text("cwd"),
-    env: given.read("env", "an object of texts", (value) => isObject(value) && Object.values(value).every(isText)),
-    stdin: given.read("stdin", "text", isText),
+    env: given.read<Record<string, string>>(
+      "env",
+      "an object of texts",
+      (value) => isObject(value) && Object.values(value).every(isText),
+    ),
+    stdin: given.read<string>("stdin", "text", isText),
     maxOutputBytes: given.count("maxOutputBytes", run.options.maxValueBytes),
-    rejectOnFailure: given.read("rejectOnFailure", "true or false", (value) => typeof value === "boolean"),
+    rejectOnFailure: given.read<boolean>("rejectOnFailure", "true or false", (value) => typeof value === "boolean"),
   };
-  const timeoutMs = given.duration("timeoutMs") ?? run.options.callTimeoutMs;
-  const idleTimeoutMs = given.duration("idleTimeoutMs") ?? run.options.idleTimeoutMs;
+  const order: CommandOrder = {
+    ...call,
+    timeoutMs: given.duration("timeoutMs") ?? run.options.callTimeoutMs,
+    idleTimeoutMs: given.duration("idleTimeoutMs") ?? run.options.idleTimeoutMs,
+  };
+  const inputs = given.inputs();
   given.reportUnknown(run.warn);
-  return {
+  const prepared: PreparedCall = {
     prompt: Array.isArray(command) ? call.argv.map(shellQuote).join(" ") : String(command),
-    content: { ...call },
+    content: call,
     details: {},
     writes: "runs a command",
-    run: (context) => runShell(call, { timeoutMs, idleTimeoutMs }, context, run),
+    inputs,
+    run: (context) => runShell(order, call.rejectOnFailure, context, run),
   };
+  return input.in ? inWorktree(prepared, run.worktrees.named(input.in), order) : prepared;
 };
 
 /** An exit code is a result, and is reused like any other. */
 async function runShell(
-  call: ShellCall,
-  limits: { timeoutMs: number; idleTimeoutMs: number },
+  order: CommandOrder,
+  rejects: boolean | undefined,
   context: CallContext,
-  { options, header }: RunContext,
+  run: RunContext,
 ): Promise<Json> {
-  if (!options.allowShell) {
+  const { visit, facts, signal } = context;
+  const travels = visit && run.executor.remote;
+  if (!run.options.allowShell && !travels)
     throw new RunFault("not-allowed", "shell() would run a command on this machine: allow that with --allow-shell");
-  }
-  const [command = "", ...args] = call.argv;
-  const cwd = resolve(header.workspace, call.cwd ?? ".");
-  if (!statSync(cwd, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new CallFailure("crash", `there is no folder ${cwd} to run in`);
-  }
-
-  const collector = new OutputCollector(call.maxOutputBytes || MB);
-  const decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
-
-  const { release } = await context.begin();
-  context.dir();
-  context.facts.wrote = true;
-  const end = await runProcess(
-    { command, args, env: call.env, stdin: call.stdin ?? "" },
-    {
-      cwd,
-      signal: context.signal,
-      ...limits,
-      onOutput: (stream, chunk) => collector.add(stream, decoders[stream].write(chunk)),
-    },
-  ).finally(release);
-
-  context.signal.throwIfAborted();
-  if (end.startError)
-    throw new CallFailure("crash", `"${clip(command, 200)}" could not be started (${end.startError})`);
-  if (end.timedOut) throw new CallFailure("timeout", `the command ${end.timedOut}, and was stopped`);
-  const exitCode = end.exitCode ?? 1;
-  const output = collector.result();
-  if (exitCode !== 0 && call.rejectOnFailure) {
-    throw new CallFailure("exit", `the command exited with code ${exitCode}: ${output.output.slice(-2000).trim()}`);
-  }
-  return { ...output, exitCode, success: exitCode === 0 };
+  const { release, ticket, attempt } = await context.begin();
+  const dir = context.dir();
+  facts.wrote = true;
+  facts.looked = true;
+  const onWorker = async (way: Visit): Promise<CommandOutcome> => {
+    const request = {
+      provider: MOCK,
+      prompt: "",
+      systemPrompt: "",
+      permissions: "full",
+      cwd: "",
+      maxReplyBytes: 0,
+    } as const;
+    const hooks = { signal, onActivity: context.onActivity, onUsage: context.onUsage };
+    const { label } = context.description;
+    const done = await way.travel(context, (worktree) =>
+      run.executor.run({ ...request, dir, attempt, ticket, label, worktree: { ...worktree, command: order } }, hooks),
+    );
+    return done.failure ? { failure: { code: "crash", message: done.failure.message } } : JSON.parse(done.text);
+  };
+  const outcome = await (travels
+    ? onWorker(visit)
+    : context.cwd().then((cwd) => runOrderedCommand(order, cwd, signal))
+  ).finally(() => release());
+  if ("failure" in outcome) throw new CallFailure(outcome.failure.code, outcome.failure.message);
+  const { exitCode, output } = outcome;
+  facts.exitCode = exitCode;
+  if (exitCode !== 0 && rejects)
+    throw new CallFailure("exit", `the command exited with code ${exitCode}: ${output.slice(-2000).trim()}`);
+  return { ...outcome, success: exitCode === 0 };
 }

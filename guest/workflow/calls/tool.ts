@@ -38,12 +38,14 @@ export async function prepareTool(input: JsonObject, run: RunContext): Promise<P
     throw new RunFault("usage", `there is no tool "${id}".${hint}`);
   }
   const args = input.args ?? null;
-  const timeoutMs =
-    new CallOptions("tool", input.options).duration("timeoutMs") ?? tool.defaultTimeoutMs ?? options.callTimeoutMs;
+  const given = new CallOptions("tool", input.options);
+  run.code.watched.leftOut.addOwn([tool.file]);
+  const timeoutMs = given.duration("timeoutMs") ?? tool.defaultTimeoutMs ?? options.callTimeoutMs;
   return {
     prompt: `${id} ${JSON.stringify(args)}`,
     content: { source: tool.hash, onlyIn: tool.cacheable === false ? header.runId : undefined },
     details: {},
+    inputs: given.inputs(),
     // The built-in workflows use only their own tools, which read.
     writes: !isBuiltIn(header.file ?? "") && "runs a tool's code",
     run: (context) => runTool(tool, { args, callId: String(input.id), timeoutMs }, context, run),
@@ -68,6 +70,7 @@ async function runTool(
   rmSync(replyFile, { force: true });
   // One that says whether it may be cached has no effect that later calls could depend on.
   context.facts.wrote = tool.cacheable === undefined;
+  context.facts.looked = true;
   const request: ToolRequest = {
     file: tool.file,
     args,

@@ -4,6 +4,8 @@ import type { CallState, RunState } from "../../journal/fold.js";
 /** All that a resume of `run` has to know, with the results in the order in which the script got them. */
 export function recordsOf(run: RunState): CallRecord[] {
   const overcome = overcomeCalls(run);
+  const hasFailed = run.status === "failed" || (run.status === "completed" && run.unhandled.length > 0);
+  const isRed = ({ result }: CallState): boolean => hasFailed && Boolean(result?.exitCode);
   const delivered: [line: number, record: CallRecord][] = [];
   const rest: (CallRecord | undefined)[] = [...run.carried];
 
@@ -19,7 +21,12 @@ export function recordsOf(run: RunState): CallRecord[] {
       const pending = call.reused && claimed?.overcome && run.status !== "completed";
       delivered.push([
         call.endedLine ?? 0,
-        { ...own, result: call.result, overcome: overcome.has(call) || pending || undefined },
+        {
+          ...own,
+          result: call.result,
+          overcome: overcome.has(call) || pending || undefined,
+          red: isRed(call) || undefined,
+        },
       ]);
     } else if (!kept) {
       rest.push(own);

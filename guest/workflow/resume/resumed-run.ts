@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
+import { basename } from "node:path";
 import { readCurrentRun } from "../../journal/control.js";
 import { hasEnded, type RunState } from "../../journal/fold.js";
-import { loadUnmasked } from "../../journal/index.js";
+import { loadUnmasked, newestOfChain } from "../../journal/index.js";
 import { findRunDir, runsDirOf } from "../../journal/location.js";
 import { present } from "../../support/check-options.js";
 import { UserError } from "../../support/errors.js";
@@ -16,17 +17,20 @@ export interface ResumedRun {
 
 export async function readResumed(resume: ResumeRequest, stateRoot: string, known?: ResumedRun): Promise<ResumedRun> {
   const runsDir = runsDirOf(stateRoot);
-  const dir = findRunDir(resume.runId, runsDir);
-  if (!dir) throw new UserError(`cannot resume ${resume.runId}: there is no such run in ${runsDir}`);
+  const named = findRunDir(resume.runId, runsDir);
+  if (!named) throw new UserError(`cannot resume ${resume.runId}: there is no such run in ${runsDir}`);
+  const dir = newestOfChain(named);
+  const it = dir === named ? "it" : `${basename(dir)}, which goes on from it,`;
   // Only a journal that has its last line cannot have changed since.
   const isFinal = known?.dir === dir && hasEnded(known.run) && known.run.status !== "interrupted";
   const run = isFinal ? known.run : await readCurrentRun(dir);
   if (!hasEnded(run) && !resume.dryRun) {
-    throw new UserError(`cannot resume ${resume.runId}: it is still ${run.status}. Stop it first, or let it finish`);
+    throw new UserError(`cannot resume ${resume.runId}: ${it} is still ${run.status}. Stop it first, or let it finish`);
   }
   const keys = new Set([...run.calls.map((call) => call.description.key), ...run.carried.map((record) => record.key)]);
   for (const key of [...(resume.rerun ?? []), ...(resume.redo ?? [])]) {
-    if (!keys.has(key))
+    // The daemon repeats a wish whose call the run that was lost had not come to, and so no longer has.
+    if (!keys.has(key) && !resume.byDaemon)
       throw new UserError(`${resume.runId} has no call with the key "${key}".${didYouMean(key, keys)}`);
   }
   return { dir, run };
@@ -52,6 +56,6 @@ export function withInherited(request: RunRequest, { dir, run: { header } }: Res
     args,
     file,
     source: request.source ?? stored,
-    options: { ...optionsOf(header), refuseWrites: undefined, ...present(request.options) },
+    options: { ...optionsOf(header), refuseWrites: undefined, cache: undefined, ...present(request.options) },
   };
 }

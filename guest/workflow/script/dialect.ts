@@ -1,9 +1,11 @@
+import { join, relative, resolve } from "node:path";
 import type { Program } from "acorn";
 import type MagicString from "magic-string";
 import type { Source } from "../../isolate/source.js";
 import type { Compiled } from "../../isolate/transform.js";
 import type { EventBody, JournalEvent, Meta, RunHeader } from "../../journal/events.js";
 import type { RunState } from "../../journal/fold.js";
+import { isInside } from "../../support/index.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import type { ResolvedOptions, RunOptions } from "../options.js";
 import type { Read } from "./readings.js";
@@ -21,6 +23,8 @@ export interface ParsedScript {
   children: Json[];
   /** Other files that it needs, beside those in its dialect's `folders`. */
   companions?: string[];
+  /** The folders in which its runs leave files. */
+  reports?: string[];
   /** The caller's options with the file's own defaults, for a run that starts from it. */
   options?: RunOptions;
   /** The models that its calls will use, where that is known before it runs. */
@@ -114,4 +118,23 @@ export interface Prelude {
   config: Json;
   /** Answers the prelude's third argument, a function, at once. An error is thrown there, with its `code`. */
   answer?(question: never): unknown;
+}
+
+/** The paths of a script and of all that it draws on. A sandbox may have each twice: as sent, and in its workspace. */
+export function ownFilesOf(
+  { dialect, companions = [], reports = [] }: Script,
+  path: string | undefined,
+  context: PreludeContext,
+): string[] {
+  const { projectDir } = context.options;
+  const paths = [
+    path ?? [],
+    companions,
+    reports,
+    rootsOf(context).flatMap((root) => dialect.folders.map((folder) => join(root, folder))),
+  ].flat();
+  const sent = projectDir
+    ? paths.filter((one) => isInside(projectDir, one)).map((one) => relative(projectDir, one))
+    : [];
+  return [...paths, ...sent].map((one) => resolve(context.header.workspace, one));
 }

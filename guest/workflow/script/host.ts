@@ -9,7 +9,7 @@ import { clip, MB, readText } from "../../support/text.js";
 import type { RunContext } from "../context.js";
 import { answerBuiltin, installBuiltins } from "./builtins.js";
 import type { Prelude, Script } from "./dialect.js";
-import { surroundingsOf } from "./dialect.js";
+import { ownFilesOf, surroundingsOf } from "./dialect.js";
 import { type Delivery, installKernel, type LoadedScript, type Message } from "./kernel.js";
 import type { Read } from "./readings.js";
 
@@ -47,6 +47,7 @@ export class ScriptHost {
   async load(script: Script, path: string | undefined): Promise<LoadedScript> {
     const { dialect, meta } = script;
     const id = this.scripts.push({ ...script, path }) - 1;
+    this.context.code.watched.leftOut.addOwn(ownFilesOf(script, path, this.context));
     if (!this.preludes.has(dialect.name)) {
       const prelude = await dialect.prelude(this.context);
       this.preludes.set(dialect.name, prelude);

@@ -7,8 +7,9 @@ import type { Reading } from "./readings.js";
 /** A branch of a script: the root, one thunk of a `parallel`, one stage of one item, or a child workflow. */
 export interface Scope {
   path: string;
-  /** The newest generation of a call that wrote before this point, or -1. */
+  /** The ticks of the last write, and of the end of the last call, before this point, or -1. */
   wrote: number;
+  ended: number;
   /** How many child workflows deep it is. */
   depth: number;
   /** A call has failed here, and is counted already. */
@@ -101,6 +102,7 @@ export interface CallMessage {
   label: string;
   phase: string;
   after: number;
+  follows: number;
   /** Which of the stacks that were sent is the call's. */
   site: number;
 }
@@ -122,8 +124,9 @@ export interface Delivery {
   id: number;
   value?: Json;
   error?: Failure;
-  /** The call's generation, if it wrote. */
+  /** The ticks of its write, if it wrote, and of its end. */
   wrote?: number;
+  ended?: number;
   spent?: number;
   facts?: CallFacts;
 }
@@ -136,15 +139,16 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
   const send = (message: Message): void => sendText(stringify(message));
   const idPattern = new RegExp(id.pattern);
 
-  const newScope = (path: string, wrote: number, depth: number): Scope => ({
+  const newScope = (path: string, { wrote, ended }: Pick<Scope, "wrote" | "ended">, depth: number): Scope => ({
     path,
     wrote,
+    ended,
     depth,
     failedCall: false,
     counts: new Map(),
     names: new Set(),
   });
-  let current: Place = { scope: newScope("root", -1, 0), phase: "" };
+  let current: Place = { scope: newScope("root", { wrote: -1, ended: -1 }, 0), phase: "" };
   let spent = 0;
   let lastId = 0;
   const pending = new Map<number, (delivery: Delivery) => void>();
@@ -188,6 +192,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
     return new Promise((resolve, reject) => {
       pending.set(lastId, (delivery) => {
         scope.wrote = Math.max(scope.wrote, delivery.wrote ?? -1);
+        scope.ended = Math.max(scope.ended, delivery.ended ?? -1);
         spent = Math.max(spent, delivery.spent ?? 0);
         if (delivery.facts) terms?.onFacts?.(delivery.facts);
         if (!delivery.error) return resolve(delivery.value);
@@ -219,12 +224,13 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
       return count;
     },
     open: (parent, segment, before = parent) => ({
-      scope: newScope(`${parent.scope.path}/${segment}`, before.scope.wrote, parent.scope.depth),
+      scope: newScope(`${parent.scope.path}/${segment}`, before.scope, parent.scope.depth),
       phase: parent.phase,
       ambient: parent.ambient,
     }),
     join(parent, child) {
       parent.scope.wrote = Math.max(parent.scope.wrote, child.scope.wrote);
+      parent.scope.ended = Math.max(parent.scope.ended, child.scope.ended);
     },
     call(kind, input, naming, terms = {}) {
       const { scope } = current;
@@ -253,6 +259,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
           label,
           phase,
           after: scope.wrote,
+          follows: scope.ended,
           site,
         }),
         terms,

@@ -1,0 +1,62 @@
+import { type CodeState, isOwnChange, type Snapshot } from "../journal/index.js";
+import { MB, oneLine } from "../support/index.js";
+import type { Git } from "./git.js";
+import { gitIn } from "./repository.js";
+import { CHANGE_BRANCHES, type Snapshots } from "./snapshots.js";
+import { commitTree, type Difference, diffTrees, patchOf } from "./trees.js";
+
+const MAX_DIFF_BYTES = MB;
+const STATUS_WORDS: Record<string, string> = { A: "added", D: "deleted" };
+
+/** Commits on top of a base, as a script gets them. */
+export type Change = {
+  base: string;
+  commit: string;
+  branch: string;
+  files: { path: string; status: string }[];
+  diff: string;
+};
+
+/** `name` may be any text. */
+export function changeBranch(runId: string, name: string): string {
+  return `${CHANGE_BRANCHES}${[runId, name].map((part) => part.replace(/[^\w-]+/g, "-").slice(0, 150)).join("/")}`;
+}
+
+/** The commit that has a state's files on top of `base`, with the agent's own commits between. There is none if no file differs. */
+export async function commitOfState(
+  git: Git,
+  base: string,
+  { commit, tree, plain = tree }: CodeState,
+  message: string,
+  at?: number,
+): Promise<string | undefined> {
+  const parent = commit && (await git.descends(commit, base)) ? commit : base;
+  if (plain !== (await git.treeOf(parent))) return commitTree(git, plain, [parent], oneLine(message) || "Change", at);
+  return parent === base ? undefined : parent;
+}
+
+export const statusWordOf = (status: string): string => STATUS_WORDS[status] ?? "modified";
+
+export async function describeChange(git: Git, base: string, commit: string, branch: string): Promise<Change> {
+  const [differences, patch] = await Promise.all([diffTrees(git, base, commit), patchOf(git, base, commit)]);
+  const rest = patch.length > MAX_DIFF_BYTES ? `\n[The diff is cut short here: git diff ${base} ${commit}]\n` : "";
+  const files = differences.map(({ path, status }) => ({ path, status: statusWordOf(status) }));
+  return { base, commit, branch, files, diff: patch.subarray(0, MAX_DIFF_BYTES).toString() + rest };
+}
+
+/** Makes a commit of the store a branch of the workspace's repository. No working file is touched. */
+export async function giveBranch(snapshots: Snapshots, branch: string, commit: string, base?: string): Promise<void> {
+  await snapshots.giveCommits([commit], base);
+  await gitIn(snapshots.repository).run(["branch", "--force", "--no-track", "--", branch, commit]);
+}
+
+/** Of the differences between two snapshots, those that the run itself made. */
+export async function editsOf(
+  differences: Promise<Difference[]>,
+  snapshots: readonly Snapshot[],
+): Promise<Difference[]> {
+  const own = snapshots.filter(isOwnChange);
+  const paths = new Set(own.flatMap((one) => one.paths ?? []));
+  const isUntold = own.some((one) => !one.paths);
+  return (await differences).filter(({ path }) => isUntold || paths.has(path));
+}

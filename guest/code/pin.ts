@@ -1,0 +1,156 @@
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { appendFile, mkdir } from "node:fs/promises";
+import { join, relative } from "node:path";
+import { oneLine, writeFiles } from "../support/index.js";
+import { AUTHOR, Git } from "./git.js";
+import {
+  borrow,
+  findRepository,
+  formatOf,
+  gitIn,
+  isRepository,
+  objectFoldersOf,
+  type Repository,
+  repositoryAt,
+} from "./repository.js";
+import { filesOfTree, submoduleCommit } from "./trees.js";
+
+/** All that is needed to lay a checkout out again, from objects that are at hand. */
+export interface Pin {
+  commit: string;
+  /** The working files, where they differ from the commit's. */
+  tree?: string;
+  branch?: string;
+  /** The address of its `origin`, with no login in it. */
+  origin?: string;
+  /** The text of `.git/shallow`. */
+  shallow?: string;
+  /** Its submodules, by their paths. */
+  nested: Record<string, Pin>;
+}
+
+export interface Layout {
+  /** The folders that hold its objects. */
+  lenders: string[];
+  /** Name them by relative paths, for a checkout that is seen in two places. */
+  relative?: boolean;
+  /** Its branches and tags, by their whole names. */
+  refs?: Record<string, string>;
+  user?: { name: string; email: string };
+  /** Of git, for the checkout alone. */
+  settings?: string[];
+  signal?: AbortSignal;
+}
+
+const LAID_REFS = "laid-refs";
+const refsText = (refs: Record<string, string>): string =>
+  Object.entries(refs)
+    .map(([name, tip]) => `${tip} ${name}\n`)
+    .join("");
+const inQuotes = (text: string): string => JSON.stringify(oneLine(text));
+
+/** The refs that a checkout was given, and that are therefore not an agent's work. */
+export function laidRefsOf({ commonDir }: Repository): Record<string, string> {
+  const file = join(commonDir, LAID_REFS);
+  const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n").slice(0, -1) : [];
+  return Object.fromEntries(lines.map((line) => line.split(" ").reverse()));
+}
+
+export function noteLaidRefs({ commonDir }: Repository, refs: Record<string, string>): void {
+  writeFileSync(join(commonDir, LAID_REFS), refsText(refs));
+}
+
+/** Gives `dir` a repository of its own that stands at a pin. No working file is written. */
+export async function startRepository(
+  pin: Pin,
+  dir: string,
+  { lenders, refs = {}, user = AUTHOR, signal, ...how }: Layout,
+): Promise<Git> {
+  const repository = repositoryAt(dir);
+  const { gitDir } = repository;
+  await mkdir(dir, { recursive: true });
+  await new Git(dir, { env: { GIT_DEFAULT_REF_FORMAT: "files" }, signal }).run([
+    "init",
+    "--quiet",
+    "--template=",
+    formatOf(pin.commit),
+  ]);
+  borrow(gitDir, how.relative ? lenders.map((lender) => relative(join(gitDir, "objects"), lender)) : lenders);
+  const { branch, origin, commit, shallow } = pin;
+  const laid = branch ? { ...refs, [`refs/heads/${branch}`]: commit } : refs;
+  noteLaidRefs(repository, laid);
+  writeFiles(gitDir, {
+    "packed-refs": refsText(laid),
+    HEAD: branch ? `ref: refs/heads/${branch}\n` : `${commit}\n`,
+    shallow: shallow || undefined,
+  });
+  const settings = [
+    `[user]\nname = ${inQuotes(user.name)}\nemail = ${inQuotes(user.email)}`,
+    origin && `[remote "origin"]\nurl = ${inQuotes(origin)}\nfetch = +refs/heads/*:refs/remotes/origin/*`,
+    origin && branch && `[branch ${inQuotes(branch)}]\nremote = origin\nmerge = ${inQuotes(`refs/heads/${branch}`)}`,
+  ];
+  await appendFile(join(gitDir, "config"), `${settings.filter(Boolean).join("\n")}\n`);
+  return gitIn(repository, signal);
+}
+
+/** Makes `dir`, which must be empty, a checkout of a pin. It shares no branch, stash or lock with any other. */
+export async function layOut(pin: Pin, dir: string, layout: Layout): Promise<void> {
+  const git = (await startRepository(pin, dir, layout)).with({
+    settings: ["checkout.workers=0", "core.sparseCheckout=false", ...(layout.settings ?? [])],
+  });
+  await git.run(["read-tree", "--reset", "-u", pin.tree ?? pin.commit]);
+  if (pin.tree) await git.run(["read-tree", "--reset", pin.commit]);
+  for (const [path, nested] of Object.entries(pin.nested))
+    await layOut(nested, join(dir, path), { ...layout, refs: {} });
+  if (Object.keys(pin.nested).length > 0) await git.run(["config", "submodule.active", "."]);
+}
+
+/** The commits at which a commit's submodules stand, by their paths. */
+export async function submodulesOf(git: Git, commit: string): Promise<Map<string, string>> {
+  if ((await git.maybe(["cat-file", "-e", `${commit}:.gitmodules`])) === undefined) return new Map();
+  const files = await filesOfTree(git, commit);
+  return new Map(
+    [...files].flatMap(([path, version]) =>
+      submoduleCommit(version) ? [[path, String(submoduleCommit(version))]] : [],
+    ),
+  );
+}
+
+export function shallowOf({ commonDir }: Pick<Repository, "commonDir">): string | undefined {
+  return existsSync(join(commonDir, "shallow")) ? readFileSync(join(commonDir, "shallow"), "utf8") : undefined;
+}
+
+/** A commit, with those of its submodules that the repository has checked out, and the folders that hold their objects. */
+export async function pinOf(
+  repository: Repository,
+  git: Git,
+  commit: string,
+): Promise<{ pin: Pin; lenders: string[] }> {
+  const pin: Pin = { commit, shallow: shallowOf(repository), nested: {} };
+  const lenders = objectFoldersOf(repository);
+  for (const [path, at] of await submodulesOf(git, commit)) {
+    const inner = isRepository(join(repository.top, path)) && (await findRepository(join(repository.top, path)));
+    if (!inner || !(await gitIn(inner).commitOf(at))) continue;
+    const found = await pinOf(inner, gitIn(inner), at);
+    pin.nested[path] = found.pin;
+    lenders.push(...found.lenders);
+  }
+  return { pin, lenders: [...new Set(lenders)] };
+}
+
+/** Each repository of a pin, by its path from the top. */
+export function pinsIn(pin: Pin, path: string = ""): [path: string, pin: Pin][] {
+  return [[path, pin], ...Object.entries(pin.nested).flatMap(([name, nested]) => pinsIn(nested, join(path, name)))];
+}
+
+/** Whether a commit's attributes send any file through Git LFS. */
+export async function usesLfs(git: Git, commit: string): Promise<boolean> {
+  const args = ["grep", "--quiet", "filter=lfs", commit, "--", ":(glob)**/.gitattributes"];
+  return (await git.with({ env: { GIT_LITERAL_PATHSPECS: undefined } }).maybe(args)) !== undefined;
+}
+
+/** The names of the LFS objects that a commit needs. */
+export async function lfsFilesOf(git: Git, commit: string): Promise<string[]> {
+  const lines = (await usesLfs(git, commit)) ? await git.lines(["lfs", "ls-files", "--long", commit]) : [];
+  return lines.map((line) => line.slice(0, 64));
+}

@@ -1,0 +1,64 @@
+import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { Git } from "./git.js";
+
+/** Absolute paths. */
+export interface Repository {
+  top: string;
+  gitDir: string;
+  /** Where the objects, refs and settings are, which linked worktrees share. */
+  commonDir: string;
+}
+
+export const repositoryAt = (top: string, gitDir: string = join(top, ".git")): Repository => ({
+  top,
+  gitDir,
+  commonDir: gitDir,
+});
+
+/** The repository that sees a folder's files. One that ignores the folder does not. */
+export async function findRepository(dir: string): Promise<Repository | undefined> {
+  const git = new Git(dir, { env: { GIT_LITERAL_PATHSPECS: undefined } });
+  const facts = await git.maybe([
+    "rev-parse",
+    "--path-format=absolute",
+    "--show-toplevel",
+    "--git-dir",
+    "--git-common-dir",
+  ]);
+  const [top, gitDir, commonDir] = facts?.split("\n") ?? [];
+  if (!top || !gitDir || !commonDir) return undefined;
+  const isIgnored = top !== realpathSync(dir) && (await git.maybe(["check-ignore", "--quiet", "."])) !== undefined;
+  return isIgnored ? undefined : { top, gitDir, commonDir };
+}
+
+/** It names its folders, so that git never goes looking in those above. */
+export function gitIn({ top, gitDir }: Repository, signal?: AbortSignal): Git {
+  return new Git(top, { env: { GIT_DIR: gitDir, GIT_WORK_TREE: top }, signal });
+}
+
+/** Makes an empty repository with no working files. `like` is an object's name in the format that it is to have. */
+export async function makeBare(dir: string, like: string = ""): Promise<Git> {
+  mkdirSync(dir, { recursive: true });
+  const git = new Git(dir, { env: { GIT_DIR: dir } });
+  await git.run(["init", "--quiet", "--bare", "--template=", formatOf(like)]);
+  return git;
+}
+
+export const formatOf = (name: string): string => `--object-format=${name.length === 64 ? "sha256" : "sha1"}`;
+
+/** Lets a repository read the objects in other folders. */
+export function borrow(gitDir: string, lenders: string[]): void {
+  mkdirSync(join(gitDir, "objects/info"), { recursive: true });
+  writeFileSync(join(gitDir, "objects/info/alternates"), lenders.map((dir) => `${dir}\n`).join(""));
+}
+
+/** The folders that hold a repository's objects. Git follows one to the next, but Git LFS has to be told of each. */
+export function objectFoldersOf({ commonDir }: Repository): string[] {
+  const own = join(commonDir, "objects");
+  const file = join(own, "info/alternates");
+  const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n") : [];
+  return [own, ...lines.filter((line) => /^[^#]/.test(line)).map((line) => resolve(own, line))].filter(existsSync);
+}
+
+export const isRepository = (dir: string): boolean => existsSync(join(dir, ".git"));

@@ -1,0 +1,213 @@
+import { cpSync, existsSync, lstatSync } from "node:fs";
+import { join } from "node:path";
+import type { CodeState } from "../journal/index.js";
+import { MB, UserError } from "../support/index.js";
+import { type Git, nulSeparated } from "./git.js";
+import { type Ignored, IgnoredFiles } from "./ignored.js";
+import { laidRefsOf } from "./pin.js";
+import { gitIn, objectFoldersOf, type Repository } from "./repository.js";
+import { filesInside, readStatus, type Status } from "./status.js";
+import { type CodeStore, handOver } from "./store.js";
+import { type Difference, diffTrees, withIndex, writeOut } from "./trees.js";
+/** A snapshot's files, and what else was seen in taking it. */
+export interface Taken {
+  state: CodeState;
+  uncommitted: number;
+  /** Repositories inside that are not submodules. */
+  nested: string[];
+  ignored?: Ignored;
+}
+
+/** What tells the states of a folder apart. */
+export interface Tracker {
+  /** With `bounded` it throws `TooLarge` rather than take long. */
+  take(bounded?: boolean): Promise<Taken>;
+  diff(from: string, to: string): Promise<Difference[]>;
+}
+
+export class TooLarge extends UserError {}
+
+/** The branches that hold runs' changes start with this. */
+export const CHANGE_BRANCHES = "agent-compose/";
+
+export const MAX_LISTED_FILES = 50_000;
+const MAX_UNTRACKED_BYTES = 1024 * MB;
+
+export interface SnapshotOptions {
+  /** Commits and trees that the store can lean on. By default the first commit that is seen. */
+  known?: string[];
+  leavesOut?(path: string): boolean;
+  /** Set where the folder may have to be made again. Branches, and ignored files newer than this, are then kept too. */
+  wholeSince?: number;
+  /** The repository is ours, for a folder that has none, so its index can be written. */
+  ownsIndex?: boolean;
+  signal?: AbortSignal;
+}
+
+/** Takes and restores the snapshots of one repository's working files. The repository itself is only read, until a restore. */
+export class Snapshots implements Tracker {
+  /** Reads the repository and the store, and writes to the store. */
+  readonly git: Git;
+  readonly ignored?: IgnoredFiles;
+  private readonly own: Git;
+  private base?: string[];
+  private kept: string[] = [];
+  private clean?: { commit: string; tree: string };
+
+  constructor(
+    readonly repository: Repository,
+    readonly store: CodeStore,
+    private readonly options: SnapshotOptions = {},
+  ) {
+    this.own = gitIn(repository, options.signal);
+    this.git = store.under(this.own, objectFoldersOf(repository));
+    this.base = options.known;
+    if (options.wholeSince !== undefined) this.ignored = new IgnoredFiles(this.git, store.scratch, options.wholeSince);
+  }
+
+  async take(bounded?: boolean): Promise<Taken> {
+    const { leavesOut = () => false } = this.options;
+    const [status, ignored, refs] = await Promise.all([
+      readStatus(this.git, leavesOut),
+      this.ignored?.take(leavesOut),
+      this.ignored && this.ownRefs(),
+    ]);
+    if (bounded) this.checkSize(status.untracked);
+    const { commit, branch, uncommitted, nested } = status;
+    const trees =
+      commit && uncommitted.length === 0 ? { tree: await this.treeOfCommit(commit) } : await this.write(status);
+    const state = { ...trees, commit, branch, refs, ignored: ignored?.tree };
+    this.base ??= commit ? [commit, await this.treeOfCommit(commit)] : [];
+    await this.keep(state);
+    return { state, uncommitted: uncommitted.length, nested, ignored };
+  }
+
+  diff(from: string, to: string): Promise<Difference[]> {
+    return diffTrees(this.git, from, to);
+  }
+
+  /** Makes the working files, HEAD and the branches what `to` says. */
+  async restore(to: CodeState): Promise<void> {
+    const { state: from } = await this.take();
+    await this.writeOut(await this.diff(from.tree, to.tree));
+    await this.restoreExtras(to);
+    if (!to.commit || (to.commit === from.commit && to.branch === from.branch)) return;
+    await this.giveCommits([to.commit]);
+    if (to.branch) await this.own.run(["symbolic-ref", "HEAD", `refs/heads/${to.branch}`]);
+    await this.own.run(["update-ref", ...(to.branch ? [] : ["--no-deref"]), "HEAD", to.commit]);
+    await this.own.run(["reset", "--quiet"]);
+  }
+
+  /** Brings back the ignored files, the stashes, and the branches that are not checked out. */
+  async restoreExtras({ ignored, refs = {} }: CodeState): Promise<void> {
+    if (ignored) {
+      await this.writeOut(await this.diff(await this.git.emptyTree(), ignored));
+      await this.ignored?.takeOver(ignored);
+    }
+    if (Object.keys(refs).length === 0) return;
+    const [now, head] = [await this.ownRefs(), await this.own.maybe(["symbolic-ref", "--quiet", "HEAD"])];
+    await this.giveCommits(Object.values(refs));
+    for (const [name, tip] of Object.entries(refs).reverse()) {
+      if (name === head || now?.[name] === tip) continue;
+      const stash = ["update-ref", "--create-reflog", "-m", "restored", "refs/stash", tip];
+      await this.own.run(name.startsWith("refs/") ? ["update-ref", name, tip] : stash);
+    }
+  }
+
+  writeOut(differences: Difference[]): Promise<void> {
+    return writeOut(this.git, this.store.scratch, differences);
+  }
+
+  /** Puts commits of the store into the repository itself. It may have `base` already. */
+  async giveCommits(tips: string[], base?: string): Promise<void> {
+    const held = base && (await this.own.commitOf(base));
+    await handOver(this.git, this.own, tips, held ? [held] : this.knownCommits());
+    await this.store.giveLfs(this.repository.commonDir);
+  }
+
+  private knownCommits(): string[] {
+    return [...(this.base ?? []), ...Object.values(laidRefsOf(this.repository))];
+  }
+
+  /** Packs a commit that was made here. */
+  keepCommit(commit: string, known: string[]): Promise<void> {
+    return this.store.keep(this.git, [commit], known);
+  }
+
+  private async keep(state: CodeState): Promise<void> {
+    const tips = tipsOf(state);
+    const known = [...(this.base ?? []), ...this.kept];
+    const fresh = tips.filter((tip) => !known.includes(tip));
+    const hasCommits = fresh.some((tip) => ![state.tree, state.plain, state.ignored].includes(tip));
+    if (fresh.length > 0)
+      await this.store.keep(this.git, fresh, hasCommits ? [...known, ...this.knownCommits()] : known);
+    this.kept = tips;
+  }
+
+  private async treeOfCommit(commit: string): Promise<string> {
+    if (this.clean?.commit !== commit) this.clean = { commit, tree: await this.git.treeOf(commit) };
+    return this.clean.tree;
+  }
+
+  private write(status: Status): Promise<Pick<CodeState, "tree" | "plain">> {
+    if (this.options.ownsIndex) return this.update(this.git, status);
+    return withIndex(this.git, this.store.scratch, (git, file) => {
+      const index = join(this.repository.gitDir, "index");
+      // With its time, by which git knows which entries it cannot trust.
+      if (existsSync(index)) cpSync(index, file, { preserveTimestamps: true });
+      return this.update(git, status);
+    });
+  }
+
+  /** A repository inside goes in as its files, since its commits are nowhere else. */
+  private async update(
+    git: Git,
+    { changed, deleted, untracked, nested, submodules }: Status,
+  ): Promise<Pick<CodeState, "tree" | "plain">> {
+    const { top } = this.repository;
+    const apply = async (gone: string[], there: string[]): Promise<string> => {
+      if (gone.length > 0) await git.run(["update-index", "--force-remove", "-z", "--stdin"], nulSeparated(gone));
+      // A name that is not UTF-8 does not survive being read as text.
+      if ([...gone, ...there].some((path) => path.includes("\ufffd")))
+        await git.maybe(["add", "--all", "--ignore-errors"]);
+      if (there.length > 0)
+        await git.run(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], nulSeparated(there));
+      return git.run(["write-tree"]);
+    };
+    const plain = await apply([...deleted, ...nested], [...changed, ...untracked, ...(await filesInside(top, nested))]);
+    return submodules.length === 0
+      ? { tree: plain }
+      : { plain, tree: await apply(submodules, await filesInside(top, submodules)) };
+  }
+
+  /** Branches and tags that are not as they were laid out, and stashes. Those of changes are recorded with their calls. */
+  private async ownRefs(): Promise<CodeState["refs"]> {
+    const laid = laidRefsOf(this.repository);
+    const { "refs/stash": hasStash, ...all } = await this.git.refs("refs/heads", "refs/tags", "refs/stash");
+    const stashes = hasStash ? await this.git.lines(["rev-list", "--walk-reflogs", "refs/stash"]) : [];
+    const own = [
+      ...Object.entries(all).filter(
+        ([name, tip]) => laid[name] !== tip && !name.startsWith(`refs/heads/${CHANGE_BRANCHES}`),
+      ),
+      ...stashes.map((tip, position) => [`stash-${position}`, tip]),
+    ];
+    return own.length > 0 ? Object.fromEntries(own) : undefined;
+  }
+
+  private checkSize(untracked: string[]): void {
+    const sizeOf = (path: string): number =>
+      lstatSync(join(this.repository.top, path), { throwIfNoEntry: false })?.size ?? 0;
+    if (
+      untracked.length > MAX_LISTED_FILES ||
+      untracked.reduce((sum, path) => sum + sizeOf(path), 0) > MAX_UNTRACKED_BYTES
+    )
+      throw new TooLarge(
+        `it has more than ${MAX_LISTED_FILES} files or ${MAX_UNTRACKED_BYTES / MB} MB that git neither tracks nor ignores`,
+      );
+  }
+}
+
+/** The objects that a state names. */
+export function tipsOf({ tree, plain, commit, ignored, refs = {} }: CodeState): string[] {
+  return [tree, plain, commit, ignored, ...Object.values(refs)].flatMap((tip) => tip ?? []);
+}

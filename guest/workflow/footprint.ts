@@ -1,0 +1,66 @@
+import { type CallResult, type Failure, isOwnChange } from "../journal/index.js";
+import type { CallContext, PreparedCall } from "./calls/call.js";
+import type { Recorder } from "./recorder.js";
+import { wroteAt } from "./resume/ticks.js";
+import type { CodeRecord } from "./snapshots/code-record.js";
+
+type Marks = Pick<
+  CallResult,
+  "saw" | "until" | "began" | "ended" | "follows" | "inputs" | "changed" | "unkept" | "wrote" | "wroteAt"
+>;
+
+/** What one call saw of the workspace, and did to it. */
+export class Footprint {
+  private start?: { saw: number; began: number; unkeptTurns: number };
+  private hasEntered = false;
+
+  constructor(
+    private readonly prepared: PreparedCall,
+    private readonly facts: CallContext["facts"],
+    private readonly code: CodeRecord,
+    private readonly recorder: Recorder,
+  ) {}
+
+  get mayWrite(): boolean {
+    return this.prepared.writes !== false && !this.prepared.visit;
+  }
+
+  /** Before each attempt. */
+  async begin(): Promise<void> {
+    if (this.mayWrite && !this.hasEntered) await this.code.enter(this.facts);
+    this.hasEntered = true;
+    this.note();
+  }
+
+  async end(): Promise<void> {
+    this.note();
+    this.hasEntered = false;
+    await this.code.leave(this.prepared.visit ? { wrote: false } : this.facts);
+  }
+
+  /** `before` is how the same call came out in an earlier run. */
+  marks(error: Failure | undefined, before: CallResult | undefined): Marks {
+    const { code, facts, prepared } = this;
+    const { saw, began, unkeptTurns } = this.note();
+    const isHere = facts.wrote && !prepared.visit;
+    const changed = facts.changed || (isHere && code.snapshots.slice(saw + 1).some(isOwnChange)) || undefined;
+    const wrote = prepared.visit ? prepared.visit.isOnly && changed === true : facts.wrote;
+    const endsAlike =
+      before?.saw !== undefined && Boolean(before.error) === Boolean(error) && before.exitCode === facts.exitCode;
+    // It then stands for the write that it was the first time, if it was one.
+    const isRepeat = wrote && !changed && endsAlike && code.isTracked;
+    return {
+      ...(code.isTracked && { saw, until: code.snapshots.length - 1 }),
+      ...{ began, ended: this.recorder.tick + 1, inputs: prepared.inputs, changed },
+      unkept: facts.unkept || (isHere && facts.exitCode !== undefined && code.unkeptTurns > unkeptTurns) || undefined,
+      wrote: isRepeat ? before.wrote : wrote,
+      wroteAt: isRepeat ? wroteAt(before) : undefined,
+    };
+  }
+
+  private note(): NonNullable<Footprint["start"]> {
+    const { snapshots, unkeptTurns } = this.code;
+    this.start ??= { saw: snapshots.length - 1, began: this.recorder.tick, unkeptTurns };
+    return this.start;
+  }
+}
