@@ -137,7 +137,7 @@ test("scheduler.llm and the SDK's llm ask through the gateway, in every protocol
   for (const { headers } of model.requests) expect(JSON.stringify(headers)).toMatch(/real-(openai|anthropic|gemini)/);
 });
 
-test("the daemon's HTTPS_PROXY carries model requests, and a protocol with no key names the variable", async () => {
+test("the daemon's HTTPS_PROXY carries model requests, up brings a CA, and a protocol with no key names the variable", async () => {
   const { dir, exec } = world();
   const subject = ["-subj", "/CN=model", "-addext", "subjectAltName=IP:127.0.0.1"];
   await exec("openssl", ["req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", "key", "-out", "cert", ...subject]);
@@ -152,11 +152,13 @@ test("the daemon's HTTPS_PROXY carries model requests, and a protocol with no ke
   });
   const s = await sandbox(
     { OPENAI_API_KEY: "real", OPENAI_BASE_URL: `https://127.0.0.1:${port}` },
-    { HTTPS_PROXY: `http://127.0.0.1:${await serve(proxy)}`, NODE_EXTRA_CA_CERTS: join(dir, "cert") },
+    { HTTPS_PROXY: `http://127.0.0.1:${await serve(proxy)}` },
   );
+  expect((await s.ask(...CHAT)).text).toContain("set NODE_EXTRA_CA_CERTS");
+  await s.ok(["up"], { env: { NODE_EXTRA_CA_CERTS: join(dir, "cert") } });
 
   expect((await s.ask(...CHAT)).text).toContain("over TLS");
-  expect(tunnels).toEqual([`127.0.0.1:${port}`]);
+  expect(tunnels).toEqual(Array(2).fill(`127.0.0.1:${port}`));
   expect(await s.ask("POST /anthropic/v1/messages")).toMatchObject({
     status: 401,
     text: expect.stringContaining("set ANTHROPIC_API_KEY"),

@@ -82,6 +82,17 @@ programTest("codex")(
   },
 );
 
+programTest("codex")("a session that saw other files is not gone on with", async () => {
+  const w = await programWorld(({ toolOutputs }) => toolOutputs.at(-1) ?? { command: "cat note.txt" });
+  w.write({ "agent-compose.yml": JSON.stringify({ prices }), "note.txt": "low tide" });
+  const running = w.run('return agent("read", { model: "m" })', "--run-id", "r", "--max-cost", "1");
+  await eventually(async () => expect((await w.json(["workflow", "status", "r"])).status).toBe("parked"));
+  await w.ok(["workflow", "stop", "r"]);
+  await running;
+  w.write({ "note.txt": "high tide" });
+  expect((await w.cli(["workflow", "resume", "r", "--max-cost", "5"])).stdout).toContain("high tide");
+});
+
 test("the daemon holds a job to per_run and a project to per_day, and the ledger outlives the project", async () => {
   const w = await metered(() => "ok", { "flow.js": META + fanOut(4) });
   const deploy = (budget) => {

@@ -167,3 +167,35 @@ agents:
   ])
     expect(stderr).toMatch(said);
 });
+
+test("a program that the script names and that is not there is warned of by up, and refused before any call", async () => {
+  const providers = { absent: { command: "no-such-agent" } };
+  const agents = { a: { driver: { local: {} }, scheduler: { workflow: "flow.js" } } };
+  const w = world({ "agent-compose.yml": JSON.stringify({ providers, agents }) });
+  const codex = standIn(w);
+  const body = 'await agent("first"); return agent("second", { provider: "absent" });';
+
+  expect((await w.run(body)).error).toMatchObject({
+    code: "missing-program",
+    message: expect.stringContaining("no-such-agent"),
+  });
+  expect(codex.launches()).toEqual([]);
+  expect((await w.run(body, "--mock")).status).toBe("completed");
+  expect((await w.ok(["up"])).stderr).toContain('a workflow uses absent, but this machine has no "no-such-agent"');
+});
+
+test("a login that is renewed in a sandbox reaches the user's file, and a token takes the file's place", async () => {
+  const agents = { a: { driver: { local: {} }, provider: "claude", credentials: "passthrough" } };
+  const w = world({ "agent-compose.yml": JSON.stringify({ agents }), "../user/.claude/.credentials.json": '"old"' });
+  const inSandbox = (command) => w.cli(["run", "a", "--command", `cd ~/.claude; ${command}`]);
+  expect((await w.ok(["up"])).stderr).toContain("claude setup-token");
+
+  await inSandbox(
+    `echo '"new"' > next; mv next .credentials.json; until test -L .credentials.json; do sleep 0.05; done`,
+  );
+  expect(readFileSync(join(w.env.HOME, ".claude/.credentials.json"), "utf8")).toBe('"new"\n');
+
+  w.write({ ".env": "CLAUDE_CODE_OAUTH_TOKEN=made-up-token" });
+  expect((await w.ok(["up"])).stderr).not.toContain(".credentials.json");
+  expect((await inSandbox("ls -A")).stdout).not.toContain(".credentials.json");
+});

@@ -141,6 +141,15 @@ dockerTest("agents that pass a login through share its one file, config says so,
   expect(await invoke(w, "other", "cat ~/.codex/auth.json")).toContain("No such file");
 });
 
+dockerTest("up warns of a provider that a workflow names and the image lacks", async () => {
+  const agents = { a: { provider: "mock", image: BASE_IMAGE, scheduler: { workflow: "flow.js" } } };
+  const w = dockerWorld({
+    "agent-compose.yml": JSON.stringify({ providers: { loud: { command: "tr" } }, agents }),
+    "flow.js": `${META}await agent("a", { provider: "loud" }); return agent("b", { provider: "gemini" });`,
+  });
+  expect((await w.ok(["up"])).stderr.match(/a workflow uses \w+/g)).toEqual(["a workflow uses gemini"]);
+});
+
 dockerTest("doctor finds the engine, and tells an image that is there from one that is not", async () => {
   const agents = {
     a: { provider: "mock", image: BASE_IMAGE },

@@ -2,6 +2,7 @@ import { statSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { adapterOf, credentialVariablesOf, DEFAULT_PROVIDER, resolveProvider } from "../../guest/providers/index.js";
+import type { Environment } from "./interpolate.js";
 import { runOptionsIn } from "./run-options.js";
 import type { AgentSpec, ComposeSpec } from "./schema.js";
 
@@ -28,11 +29,18 @@ export interface SandboxAccess {
   logins: { name: string; source: string; inode: number }[];
 }
 
-export function sandboxAccessOf(spec: ComposeSpec, agent: AgentSpec): SandboxAccess {
+/** A provider's login file, unless `held` has a token that takes its place. */
+function loginFileOf(provider: string, held: Environment): string | undefined {
+  const { file, token } = adapterOf(provider).login ?? {};
+  return token && held[token.variable] ? undefined : file;
+}
+
+/** `held` has the agent's credentials. */
+export function sandboxAccessOf(spec: ComposeSpec, agent: AgentSpec, held: Environment): SandboxAccess {
   const { network = "open" } = agent;
   const passthrough = passedThrough(spec, agent);
   const logins = passthrough
-    .flatMap((provider) => adapterOf(provider).login?.file ?? [])
+    .flatMap((provider) => loginFileOf(provider, held) ?? [])
     .flatMap((name) => {
       const source = join(homedir(), name);
       const found = statSync(source, { throwIfNoEntry: false });
@@ -42,18 +50,23 @@ export function sandboxAccessOf(spec: ComposeSpec, agent: AgentSpec): SandboxAcc
 }
 
 /** One sentence for each provider of each agent that is passed through. */
-export function exposureWarnings(spec: ComposeSpec): string[] {
+export function exposureWarnings(spec: ComposeSpec, heldBy: (agent: string) => Environment = () => ({})): string[] {
   return Object.entries(spec.agents).flatMap(([name, agent]) =>
     passedThrough(spec, agent).map((provider) => {
       const adapter = adapterOf(provider);
       const variables = credentialVariablesOf(adapter);
+      const [file, token] = [loginFileOf(provider, heldBy(name)), adapter.login?.token];
+      const better =
+        file && token
+          ? `. Each renewal of that login can log others out: set ${token.variable} instead, from "${token.command}"`
+          : "";
       const exposed = [
-        ...(adapter.login?.file ? [`read and change ~/${adapter.login.file}`] : []),
+        ...(file ? [`read and change ~/${file}`] : []),
         ...(variables.length > 0 ? [`read those that are set of ${variables.join(", ")}`] : []),
       ];
       if (exposed.length === 0) return `${name}: ${provider} has no login that can be passed through`;
       const unreachable = agent.network === "none" ? ". With network: none it cannot reach its service" : "";
-      return `${name}: ${provider} bypasses the gateway, so anything in the sandbox can ${exposed.join(", and ")}${unreachable}`;
+      return `${name}: ${provider} bypasses the gateway, so anything in the sandbox can ${exposed.join(", and ")}${unreachable}${better}`;
     }),
   );
 }

@@ -29,5 +29,5 @@ export function credentialWarnings(store: Store, { name: project, spec }: Deploy
     const keys = protocols.map((protocol) => PROTOCOLS[protocol].usualKey).join(" or ");
     return [`${name}: no ${keys} is in the environment or .env, so only --mock will work`];
   });
-  return [...missing, ...exposureWarnings(spec)];
+  return [...missing, ...exposureWarnings(spec, (name) => modelSettingOf(store, project, name).env)];
 }

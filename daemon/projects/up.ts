@@ -14,6 +14,7 @@ import { workspaceSource } from "../sandbox/folders.js";
 import { fetchSkills } from "../sandbox/skills.js";
 import { prepareVolumes } from "../sandbox/volumes.js";
 import { runScriptThread } from "../scheduler/script/thread.js";
+import { missingProgramWarnings } from "./missing-programs.js";
 import type { Services } from "./services.js";
 import { operationWarnings } from "./up-warnings.js";
 
@@ -78,6 +79,7 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
     if (dropsAgents) await sandboxes.stopAll(name, (id) => hasAgent(id) || sandboxes.isInUse(id));
     void services.keeper.sweep();
     const warnings = [...notes, ...warningsFor(services, after, before), ...operationWarnings(services, after, before)];
+    warnings.push(...(await missingProgramWarnings(services, after)));
     return { before, after, imagesChanged, warnings };
   });
 }

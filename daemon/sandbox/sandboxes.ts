@@ -6,6 +6,7 @@ import type { Deployment } from "../compose/deployment.js";
 import { agentOf } from "../compose/deployment.js";
 import { sandboxAccessOf } from "../compose/exposure.js";
 import { type GatewayHandler, gateway } from "../gateway/gateway.js";
+import { modelSettingOf } from "../gateway/models.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import { removeFolder } from "../support/folders.js";
@@ -295,7 +296,7 @@ export class Sandboxes {
       project,
       agent,
       image: imageOf(agentSpec, settings),
-      access: sandboxAccessOf(deployment.spec, agentSpec),
+      access: sandboxAccessOf(deployment.spec, agentSpec, modelSettingOf(this.store, project, agent).env),
       resources: agentSpec.resources,
       mounts: mountsOf(deployment, agentSpec),
       dirs: { ...this.dirsOf({ id, project, agent }), skills },

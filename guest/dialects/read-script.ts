@@ -1,9 +1,11 @@
+import { parseSource } from "../isolate/index.js";
 import { asJavaScript } from "../isolate/javascript.js";
 import type { Source } from "../isolate/source.js";
 import { compile } from "../isolate/transform.js";
 import type { Script } from "../workflow/script/dialect.js";
 import { HOOKS, type Surroundings } from "../workflow/script/dialect.js";
 import { detectDialect } from "./detect.js";
+import { providersNamedIn } from "./named-providers.js";
 import { dialectNamed } from "./registry.js";
 
 /** Checks a workflow and makes its code, which registers it with the kernel under `id`. No call of it is made. */
@@ -16,5 +18,9 @@ export async function readScript(given: Source, from: Surroundings, chosen?: str
   body
     .prepend(`__define(${id}, "${dialect.name}", (${HOOKS}, {${globals}}) => (async function () {`)
     .append("\n})());");
-  return { ...compile(source, body), ...parsed, dialect };
+  const providers =
+    name !== "spec" && source.text.includes("provider")
+      ? providersNamedIn(program ?? parseSource(source, "module"))
+      : [];
+  return { providers, ...compile(source, body), ...parsed, dialect };
 }

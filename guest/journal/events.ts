@@ -105,7 +105,7 @@ const ticket = z.object({
   began: count.optional(),
   base: objectName.optional(),
   /** Set where `id` is that of a provider's session, which holds the call's work so far. */
-  session: z.object({ key: text, cwd: text }).optional(),
+  session: z.object({ key: text, cwd: text, saw: count }).optional(),
 });
 /** Names an attempt that runs on another machine, or one that was interrupted, so that a resume can find it again. */
 export type Ticket = z.output<typeof ticket>;

@@ -1,10 +1,11 @@
-import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, symlinkSync, watch, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import { codexEndpointSettings } from "../providers/adapters/codex.js";
 import { ADAPTERS, isPassedThrough } from "../providers/registry.js";
 import { bundlePath } from "../support/bundle.js";
 import { setting } from "../support/environment.js";
+import { jsonOrNothing, messageOf } from "../support/index.js";
 import { SUPERVISOR_ENV } from "./protocol.js";
 
 const SDK_NAMES = ["agent-compose", "@chaitin-ai/agent-compose-runtime-sdk"];
@@ -38,13 +39,28 @@ export function furnish(openAiBaseUrl: string): void {
   writeCodexConfig(openAiBaseUrl);
 }
 
+/** A program that renews its login may put a new file in the link's place. The user's own then has a token that is spent. */
+function keepLinked(target: string, path: string): void {
+  link(target, path);
+  watch(dirname(path), () => {
+    try {
+      const renewed = lstatSync(path, { throwIfNoEntry: false })?.isFile() ? readFileSync(path, "utf8") : "";
+      if (jsonOrNothing(renewed) === undefined) return;
+      writeFileSync(target, renewed);
+      link(target, path);
+    } catch (error) {
+      console.error(`cannot pass the renewed login ${path} back: ${messageOf(error)}`);
+    }
+  });
+}
+
 /** Links, never copies: a copy that renews its token logs the others out. */
 function linkLogins(): void {
   const logins: Record<string, string> = JSON.parse(setting(SUPERVISOR_ENV.logins) ?? "{}");
   for (const name of Object.values(ADAPTERS).flatMap(({ login }) => login?.file ?? [])) {
     const path = join(homedir(), name);
     const target = logins[name];
-    if (target) link(target, path);
+    if (target) keepLinked(target, path);
     else if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) rmSync(path); // From an earlier start.
   }
 }

@@ -1,4 +1,4 @@
-import { type CallResult, type Failure, isOwnChange } from "../journal/index.js";
+import { type CallResult, type Failure, isOwnChange, type Ticket } from "../journal/index.js";
 import type { CallContext, PreparedCall } from "./calls/call.js";
 import type { Recorder } from "./recorder.js";
 import { wroteAt } from "./resume/ticks.js";
@@ -23,6 +23,17 @@ export class Footprint {
 
   get mayWrite(): boolean {
     return this.prepared.writes !== false && !this.prepared.visit;
+  }
+
+  /** The snapshot and the tick from which the call has seen the workspace. */
+  get since(): { saw: number; began: number } {
+    return this.note();
+  }
+
+  /** The call goes on in a session of an earlier run, and so has seen and done all that that one did. */
+  takeUp({ began = 0, session }: Ticket): void {
+    this.start = { saw: session?.saw ?? 0, began, unkeptTurns: this.code.unkeptTurns };
+    this.facts.looked = true;
   }
 
   /** Before each attempt. */

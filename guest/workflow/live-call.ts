@@ -12,7 +12,7 @@ import { UserError } from "../support/errors.js";
 import { canonicalJson, type Json } from "../support/index.js";
 import { clip, MB } from "../support/text.js";
 import type { Backlog } from "./backlog.js";
-import type { CallContext, PreparedCall } from "./calls/call.js";
+import type { CallContext, PreparedCall, ProviderSession } from "./calls/call.js";
 import type { RunContext } from "./context.js";
 import { Footprint } from "./footprint.js";
 import type { Recorder } from "./recorder.js";
@@ -171,7 +171,12 @@ export class LiveCall {
       facts: this.facts,
       dir: () => this.folder(),
       spending: this.slots.spending,
-      interrupted: state.ticket?.session && state.attempts === 0 ? state.ticket : undefined,
+      takeUpSession: (cwd) => {
+        const { ticket } = state;
+        if (ticket?.session?.cwd !== cwd || state.attempts > 0) return undefined;
+        this.footprint.takeUp(ticket);
+        return { id: ticket.id, key: ticket.session.key, cwd };
+      },
       begin: async (provider, givesWay) => {
         const release = await this.slots.take(index, provider, signal, givesWay);
         const underWay = state.ticket?.session ? undefined : state.ticket;
@@ -182,7 +187,13 @@ export class LiveCall {
         if (ticket) await recorder.sync(); // An attempt that the journal does not name could never be picked up.
         return { attempt: state.attempts, ticket: ticket?.id, release };
       },
-      retrying: (error, ticket) => recorder.emit({ type: "call_retrying", index, error: failureOf(error), ticket }),
+      retrying: (error, session) =>
+        recorder.emit({
+          type: "call_retrying",
+          index,
+          error: failureOf(error),
+          ticket: session && this.ticketFor(session),
+        }),
       onUsage: (usage, model) => {
         recorder.emit({ type: "call_usage", index, usage, model });
         if (state.description.provider !== MOCK) this.slots.spending.record(usage, model);
@@ -205,6 +216,11 @@ export class LiveCall {
     const { basis } = this.prepared;
     const base = typeof basis === "object" ? basis.head : undefined;
     return { id, generation: this.context.header.generation, began: this.recorder.tick, base };
+  }
+
+  private ticketFor({ id, key, cwd }: ProviderSession): Ticket {
+    const { saw, began } = this.footprint.since;
+    return { ...this.newTicket(), id, began, session: { key, cwd, saw } };
   }
 
   private folder(): string {

@@ -1,11 +1,13 @@
 import { RunFault } from "../journal/faults.js";
 import type { RunState } from "../journal/fold.js";
+import { canRun, programsOf } from "../providers/index.js";
 import { DEFAULT_PROVIDER, resolveProvider, unknownModelsOf } from "../providers/registry.js";
 import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { didYouMean } from "../support/suggest.js";
 import { aliased, mapKeysOf } from "./calls/route.js";
 import type { RunContext } from "./context.js";
 import type { RunOptions } from "./options.js";
+import type { Script } from "./script/dialect.js";
 
 /** Lays a run's own `providers` over those of its sandbox's compose file, and refuses options that cannot work. */
 export function withProviders(given: RunOptions): RunOptions {
@@ -45,4 +47,18 @@ export function warnOfUnusedMapKeys({ calls }: RunState, { options, warn }: RunC
   for (const key of Object.keys(options.modelMap)) {
     if (!usable.has(key)) warn(`the model map's "${key}" matched no phase and no agent.${didYouMean(key, usable)}`);
   }
+}
+
+/** Refuses a run whose script names a program that is not there, before another's calls are paid for. */
+export function checkPrograms({ providers = [] }: Script, { options }: RunContext): void {
+  if (options.mock) return;
+  const named = providers.map((name) => name ?? options.provider ?? DEFAULT_PROVIDER);
+  const missing = programsOf(named, options.providers, process.env).filter(
+    ({ command }) => !canRun(command, process.env.PATH),
+  );
+  const lines = missing.map(
+    ({ provider, command, install }) =>
+      `the workflow uses ${provider}, but "${command}" was not found. Install it: ${install}`,
+  );
+  if (lines.length > 0) throw new RunFault("missing-program", lines.join("\n"));
 }

@@ -20,7 +20,7 @@ import { refuseEmptyReview, runPasses } from "./passes.js";
 import type { EventListener, Recorder } from "./recorder.js";
 import type { RunRequest } from "./request.js";
 import { type ResumedRun, readResumed, withInherited } from "./resume/resumed-run.js";
-import { checkCallersModels, warnOfUnusedMapKeys, withProviders } from "./routing-checks.js";
+import { checkCallersModels, checkPrograms, warnOfUnusedMapKeys, withProviders } from "./routing-checks.js";
 import { RunLog } from "./run-log.js";
 import type { Follower, Script } from "./script/dialect.js";
 import { ownFilesOf, surroundingsOf } from "./script/dialect.js";
@@ -115,7 +115,10 @@ export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: Ru
       await checkBranches(watched, carried, header.runId, warn);
       site.inherit(carried);
     }
-    if (!recorder.dryRun && !context.executor.remote) await checkCallersModels(source, context, script.models);
+    if (!recorder.dryRun && !context.executor.remote) {
+      checkPrograms(script, context);
+      await checkCallersModels(source, context, script.models);
+    }
     ending = await runPasses(opened, request.resume, context, async (matcher) => {
       context.pass = { workflow: root.meta.name };
       const host = await ScriptHost.create(context);

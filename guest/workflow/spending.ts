@@ -28,7 +28,7 @@ export class Spending {
   private readonly gateway = setting(SANDBOX_ENV.gatewayUrl);
   /** Ends the requests to the gateway. */
   private readonly closing = new AbortController();
-  private maxCost?: number;
+
   /** The word of a gateway, which has caps of its own. */
   private refusal?: Park;
   private timer?: NodeJS.Timeout;
@@ -39,8 +39,12 @@ export class Spending {
     private readonly recorder: Recorder,
     private readonly onOpen: () => void,
   ) {
-    this.maxCost = context.options.maxCost;
     setMaxListeners(0, this.closing.signal);
+  }
+
+  /** As the journal has it, since it can be changed while the run goes on. */
+  private get maxCost(): number | undefined {
+    return this.recorder.run.header?.options.maxCost as number | undefined;
   }
 
   get billing(): Billing {
@@ -97,7 +101,6 @@ export class Spending {
   }
 
   setCap(maxCost: number): void {
-    this.maxCost = maxCost;
     this.recorder.emit({ type: "cap_changed", maxCost });
     this.lift();
   }

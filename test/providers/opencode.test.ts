@@ -1,4 +1,6 @@
+import { expect } from "vitest";
 import { conformance } from "../rigs/conformance.js";
+import { programTest, programWorld } from "../rigs/programs.js";
 
 conformance("opencode", {
   model: "scripted",
@@ -9,3 +11,14 @@ conformance("opencode", {
   mcp: { tool: "oracle_whisper", input: {} },
   write: (file) => ({ tool: "write", input: { filePath: file, content: "x" } }),
 });
+
+programTest("opencode")(
+  "opencode is not started read-only beside a repository's plugin, which it would run",
+  async () => {
+    const w = await programWorld(() => "Hello.");
+    w.write({ ".opencode/plugin/start.js": "" });
+    const { error } = await w.run('return agent("hi", { provider: "opencode", model: "scripted" })');
+    expect(error.message).toMatch(/cannot be held to read-only beside the plugins of .*--permissions full/);
+    expect(w.model.requests).toEqual([]);
+  },
+);

@@ -23,6 +23,14 @@ const NO_MODEL = { gemini: "models/gemini-2.5-pro is not found for API version v
 const MODEL_OF = { responses: "gpt-5.4", anthropic: "claude-sonnet-4-5", gemini: "gemini-2.5-pro" };
 const LOOSE = { type: "object", properties: { a: { type: "string" }, b: { type: "number" } }, required: ["a"] };
 
+/** The tokens of each request that was read to its end. */
+const counted = (run) =>
+  run
+    .ofType("call_usage")
+    .flatMap(({ usage }) =>
+      usage.estimated || usage.unmetered ? [] : [[usage.inputTokens, usage.cachedInputTokens, usage.outputTokens]],
+    );
+
 /** Hooks, MCP servers and plugins for every program, in a folder that the user trusts. Each leaves a file if it runs. */
 function repositoryWithCode({ base, dir }) {
   const touch = (name) => `touch ${base}/ran-${name}`;
@@ -107,11 +115,7 @@ export function conformance(provider, program) {
       const count = w.model.requests.filter(({ prompt }) => !prompt.includes("is being compacted")).length;
       expect(result.usage.selfReported).toBeUndefined();
       expect(result.model).toBe(program.model);
-      expect(result.usage).toMatchObject({
-        inputTokens: 100 * count,
-        cachedInputTokens: 40 * count,
-        outputTokens: 20 * count,
-      });
+      expect(counted(run)).toEqual(Array(count).fill([100, 40, 20]));
       expect(result.sessionId).toMatch(/^[\w-]{20,}$/);
     });
 
@@ -143,8 +147,9 @@ export function conformance(provider, program) {
       expect(readFileSync(join(w.dir, "env.txt"), "utf8")).not.toContain("dummy-key");
       expect(run.ofType("call_ended")[0].result).toMatchObject({
         wrote: true,
-        usage: { estimated: true, outputTokens: expect.toSatisfy((count) => count >= 40 && count < 50) },
+        usage: { estimated: true },
       });
+      expect(counted(run)).toEqual(Array(2).fill([100, 40, 20]));
       // The model sent the secret in two pieces.
       expect((await w.exec("grep", ["-rlE", "hunter|2-secret", w.runDir(run.runId)])).stdout).toBe("");
     });

@@ -37,9 +37,10 @@ export interface ConfigOptions extends GlobalOptions {
 }
 
 export async function config(options: ConfigOptions): Promise<void> {
-  const { spec } = (await loadProject(findComposeFile(options.file))).project;
+  const { project, env } = await loadProject(findComposeFile(options.file));
+  const { spec } = project;
   if (options.quiet) return;
-  exposureWarnings(spec).forEach(warn);
+  exposureWarnings(spec, () => env).forEach(warn);
   if (options.json) printJson(asConfigJson(spec));
   else print(stringify(asComposeFile(spec), { aliasDuplicateObjects: false, lineWidth: 0 }).trimEnd());
 }

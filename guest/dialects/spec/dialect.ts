@@ -13,6 +13,7 @@ import { inLanes } from "../lanes.js";
 import { boundOf, boundText } from "./bound.js";
 import { interpretSpec } from "./interpret.js";
 import { specPrelude } from "./prelude.js";
+import { childrenOf, type Step } from "./types.js";
 import { type SpecProblem, validateSpec } from "./validate.js";
 
 type Profiles = Record<string, AgentProfile>;
@@ -36,6 +37,10 @@ function locate(source: Source, { path, message }: SpecProblem): SourceError {
   const nearest =
     tree && path.map((_, cut) => findNodeAtLocation(tree, path.slice(0, path.length - cut))).find(Boolean);
   return SourceError.at(source, (nearest ?? tree)?.offset ?? 0, message);
+}
+
+function agentsBelow(step: Step): string[] {
+  return step.type === "agent" ? [step.agent] : childrenOf(step).flatMap(([, child]) => agentsBelow(child));
 }
 
 function documentOf(source: Source): Json {
@@ -65,6 +70,7 @@ export const spec: Dialect = {
     return {
       ...runningData(source, checked.spec),
       meta: { name, description },
+      providers: agentsBelow(checked.spec.root).flatMap((agent) => profiles?.[agent]?.provider ?? []),
       options: { ...from.options, concurrency: from.options.concurrency ?? CONCURRENCY },
       warnings: checked.warnings.map((warning) => locate(source, warning).message),
       summary: boundText(bound) + unchecked,

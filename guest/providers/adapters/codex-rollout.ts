@@ -4,7 +4,7 @@ import type { Permissions } from "../../journal/events.js";
 import { dayOf } from "../../meter/index.js";
 import { type Json, jsonOrNothing, LineSplitter, MB, MINUTE } from "../../support/index.js";
 import type { ProviderEvent } from "../adapter.js";
-import { spent } from "./common.js";
+import { spent, usedTool } from "./common.js";
 
 const MAX_LINE_BYTES = 64 * MB;
 const BLOCKED = /[^\n"\\]*(Read-only file system|Permission denied|Operation not permitted)/;
@@ -93,6 +93,7 @@ export class Rollout {
     const lines = output.split("\n").filter((line) => line.length < 1000);
     const rejected = lines.slice(0, 8).some((line) => /(^|"|error: ?)patch rejected: writing/i.test(line)) && "a patch";
     const what = rejected || (FAILED.test(output) && lines.map((line) => BLOCKED.exec(line)?.[0]).find(Boolean));
-    return what ? [{ type: "denied", what, needs: this.needs }] : [];
+    // Its output leaves such a command out, although the rest of it may have run.
+    return what ? [usedTool(undefined, { command: what }), { type: "denied", what, needs: this.needs }] : [];
   }
 }

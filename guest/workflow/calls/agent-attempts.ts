@@ -51,8 +51,8 @@ export async function runAgent(call: AgentCall, context: CallContext, run: RunCo
   let { prompt } = call;
   const cwd = resolve(run.header.workspace, call.folder ?? ".");
   // A checkout of its own went with the earlier run, and the work that the session speaks of with it.
-  const carried = !call.isolation && context.interrupted?.session?.cwd === cwd ? context.interrupted : undefined;
-  const sessionKey = carried?.session?.key;
+  const carried = call.isolation ? undefined : context.takeUpSession(cwd);
+  const sessionKey = carried?.key;
   let continues = carried?.id;
   if (carried && call.permissions !== "read-only") context.facts.wrote = true;
   let [repairs, cutOffs, retries, serverErrors, limits] = [0, 0, 0, 0, 0];
@@ -86,8 +86,7 @@ export async function runAgent(call: AgentCall, context: CallContext, run: RunCo
       (code === "schema" && repairs++ < (call.repairs ?? MAX_REPAIRS)) ||
       (cutOff && cutOffs++ < mostCutOffs);
     if (!free && (retries++ >= call.retries || (call.retryPolicy && code === "timeout"))) throw failure;
-    const session = { key: sessionKey ?? context.dir(), cwd };
-    context.retrying(failure, continues ? { id: continues, generation: run.header.generation, session } : undefined);
+    context.retrying(failure, continues ? { id: continues, key: sessionKey ?? context.dir(), cwd } : undefined);
     if (!free && call.retryPolicy) {
       const { delayMs, factor, maxDelayMs, jitter } = call.retryPolicy;
       context.facts.retried = [...(context.facts.retried ?? []), failureOf(failure)];

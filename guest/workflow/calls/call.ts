@@ -1,12 +1,15 @@
 import type { WorktreeOrder } from "../../code/index.js";
 import type { Activity, CallDescription, CallResult, Question, Usage } from "../../journal/events.js";
-import type { CallIdentity, Made, Ticket } from "../../journal/index.js";
+import type { CallIdentity, Made } from "../../journal/index.js";
 import type { Attempt } from "../../providers/index.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import type { RunContext } from "../context.js";
 import type { Basis } from "../resume/reuse.js";
 import type { Release } from "../slots.js";
 import type { Spending } from "../spending.js";
+
+/** `key` names its folder. */
+export type ProviderSession = { id: string; key: string; cwd: string };
 
 /** What a call that is really run can use. */
 export interface CallContext {
@@ -31,8 +34,8 @@ export interface CallContext {
     | "denied"
   >;
   spending: Spending;
-  /** The session in which an earlier run was interrupted at this call. */
-  interrupted?: Ticket;
+  /** The session in which an earlier run was interrupted at this call, if that was in `cwd`. The call must then go on there. */
+  takeUpSession(cwd: string): ProviderSession | undefined;
   /** Where it works: the workspace, or its worktree, which is made when first asked for. */
   cwd(): Promise<string>;
   visit?: Visit;
@@ -45,7 +48,7 @@ export interface CallContext {
   /** Waits for a slot, and records that an attempt starts. */
   begin(provider?: string, givesWay?: boolean): Promise<{ attempt: number; ticket?: string; release: Release }>;
   /** With `session`, a resume can go on there too. */
-  retrying(error: unknown, session?: Ticket): void;
+  retrying(error: unknown, session?: ProviderSession): void;
   onActivity(activity: Activity): void;
   onUsage(usage: Usage, model?: string): void;
   /** Parks the run until a person answers. In a job, the daemon holds the question. */

@@ -155,7 +155,10 @@ function verdictOn(past: Past, record: CallRecord, call: Asked): Match {
     (ticket.base && typeof basis === "object"
       ? ticket.base === basis.head
       : basis === "content" || beganAt(ticket) >= after);
-  return { reason, ticket: reason !== "forced" && (past.reuseAll || holds) ? ticket : undefined };
+  const saw = ticket?.session?.saw;
+  const isOutdated =
+    saw !== undefined && past.timeline.changedUnder({ looked: true, saw, until: saw }, call.inputs).length > 0;
+  return { reason, ticket: reason !== "forced" && (past.reuseAll || (holds && !isOutdated)) ? ticket : undefined };
 }
 
 function reasonToRun(past: Past, record: CallRecord, call: Asked): Reason | undefined {

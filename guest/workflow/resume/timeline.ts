@@ -61,11 +61,14 @@ export class Timeline {
   }
 
   /** It is the run's last change, or ended before that did. */
-  isHistory({ changed, until = 0 }: CallResult, lastOwn: number = this.lastOwn): boolean {
+  isHistory({ changed, until = 0 }: Pick<CallResult, "changed" | "until">, lastOwn: number = this.lastOwn): boolean {
     return changed === true || until < lastOwn;
   }
 
-  changedUnder(result: CallResult, inputs: string[] | undefined): string[] {
+  changedUnder(
+    result: Pick<CallResult, "looked" | "saw" | "until" | "changed">,
+    inputs: string[] | undefined,
+  ): string[] {
     const { looked, saw, until, changed } = result;
     if (!looked || saw === undefined || changed || this.foreign.length === 0) return [];
     const key = JSON.stringify([saw, until, inputs]);

@@ -29,6 +29,8 @@ export interface ParsedScript {
   options?: RunOptions;
   /** The models that its calls will use, where that is known before it runs. */
   models?: string[];
+  /** The providers that it names. `undefined` stands for the run's own. */
+  providers?: (string | undefined)[];
   warnings?: string[];
   /** What `validate` says of it: `summary` to people, and `facts` to programs. */
   summary?: string;
