@@ -54,6 +54,25 @@ test.skipIf(!existsSync(toolPath("ntfy")))(
   },
 );
 
+test("a script's job fails over its workflow's failures, and its retry pays for nothing twice", async () => {
+  const step = (name, check) => `${META}await shell('echo ${name} >> "$BASE/ran"');
+    return parallel([() => shell('${check}', { rejectOnFailure: true })]);`;
+  const files = {
+    "flaky.js": step("first", 'test -e "$BASE/tried" || ! touch "$BASE/tried"'),
+    "sound.js": step("second", "true"),
+  };
+  const a = main('scheduler.workflow("flaky.js"); scheduler.log("between"); scheduler.workflow("sound.js")', {
+    retry: { max: 1, delay: "1ms" },
+  });
+  const w = await deployed({ a }, files);
+  const { status, runs } = await w.invoke("a");
+  expect([status, runs.map((run) => run.failed_count), w.lines("ran")]).toEqual([
+    "succeeded",
+    [1, 0, 0, 0],
+    ["first", "second"],
+  ]);
+});
+
 test("a rehearsal leaves no state and sets off only rehearsals, and listings come a page at a time", async () => {
   const w = await deployed({
     a: main(`const count = () => scheduler.state.get("count") ?? 0;
@@ -110,12 +129,12 @@ test.skipIf(process.getuid() !== 0)(
         "flow.js": `${META}await shell('echo >> "$BASE/began"'); await shell('until [ -e "$BASE/go" ]; do sleep 0.1; done; echo >> "$BASE/ended"'); return "x".repeat(99999);`,
       }),
     );
-    const [disk, socket] = [join(w.base, "disk"), join(w.base, "daemon.sock")];
+    const [disk, socket] = [w.home, join(w.base, "daemon.sock")];
     mkdirSync(disk);
     // The disk exists only in the daemon's own mount namespace.
     const script =
       'mount -t tmpfs -o size=40m none "$AGENT_COMPOSE_HOME" && exec "$@" daemon >> "$AGENT_COMPOSE_HOME/daemon.log"';
-    Object.assign(w.env, { AGENT_COMPOSE_HOME: disk, AGENT_COMPOSE_SOCKET: socket });
+    Object.assign(w.env, { AGENT_COMPOSE_SOCKET: socket });
     const daemon = w.exec("unshare", ["--mount", "sh", "-c", script, "sh", process.execPath, CLI]);
     await eventually(() => expect(existsSync(socket)).toBe(true));
     const agents = { a: { scheduler: { workflow: "flow.js" } }, b: main("") };

@@ -55,3 +55,22 @@ test("an answer counts only if it came through the daemon", async () => {
   await w.ok(["workflow", "resume", "again", "--run-id", "edited", "--detach"]);
   await statusIs(w, "edited", { waitingFor: "answer", calls: [{ reason: "no such answer was given" }] });
 });
+
+test("a job that waits leaves a sticky sandbox to the next, and with its answer waits for that one", async () => {
+  const flow = `${META}if (args.asks) await approve("Ship?");
+    await shell('echo ' + args.asks + ' >> "$BASE/ran"; until [ -e "$BASE/go" ]; do sleep 0.1; done'); return 1;`;
+  const scheduler = { workflow: "flow.js", sandbox_policy: "sticky", triggers: [{ name: "t", event: "none" }] };
+  const w = await deployed({ a: { scheduler } }, { "flow.js": flow });
+  const fire = (asks) => w.ok(["scheduler", "trigger", "a", "t", "-d", "--payload", JSON.stringify({ asks })]);
+  await fire(true);
+  const [{ runs }] = await waitingJobs(w, 1);
+  await fire(false);
+  await eventually(() => expect(w.lines("ran")).toEqual(["false"]));
+  expect((await w.ok(["workflow", "approve", runs[0].run_id])).stdout).toMatch(
+    /goes on as run_.*, once its scheduler's running job/,
+  );
+  expect((await w.jobs()).map((job) => job.waiting_for)).toEqual(["turn", undefined]);
+  w.touch("go");
+  await w.jobsAre(["succeeded", "succeeded"]);
+  expect(w.lines("ran")).toEqual(["false", "true"]);
+});

@@ -2,17 +2,14 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
-import { didYouMean, UserError, wouldBeRounded } from "../../guest/support/index.js";
+import { didYouMean, roundingIn, UserError } from "../../guest/support/index.js";
 import { runOptions } from "../../guest/workflow/index.js";
 import { safeJson } from "../support/print.js";
 
 /** The protocol's library has parsed it already, so a long id can only be refused. */
 export const anyJson = z.unknown().superRefine((value, context) => {
-  JSON.stringify(value, (key, part: unknown) => {
-    if (typeof part === "number" && wouldBeRounded(String(part)))
-      context.addIssue(`${key ? `"${key}"` : "it"} has more digits than a number can keep: pass it as text`);
-    return part;
-  });
+  const problem = roundingIn(value);
+  if (problem) context.addIssue(problem);
 });
 
 type Input<Shape extends z.ZodRawShape> = z.output<z.ZodObject<Shape>> & { cwd?: string };

@@ -77,6 +77,8 @@ export class Jobs {
       throw new UserError(`job ${shortId(id)} is ${status}, and only one that failed can be retried`);
     if (kind === "exec") throw new UserError("an exec cannot be retried: run it again");
     const deployment = this.store.projects.active(project);
+    if (row.trigger_id && !deployment.triggers[agent]?.some((trigger) => trigger.id === row.trigger_id))
+      throw new UserError(`the trigger of job ${shortId(id)} is no longer in the project`);
     this.queue.checkRoom({ deployment, agent, mock: row.mock === 1 }, kind);
     this.store.db.transaction(() => {
       reopen(this.store, row, deployment);
@@ -115,6 +117,9 @@ export class Jobs {
   /** Resolves when it has ended, to whether it was still open. */
   async stop(jobId: string, reason: string, graceMs?: number): Promise<boolean> {
     const wasOpen = this.halt(jobId, { status: "canceled", reason, graceMs });
+    const full = wasOpen && this.services.disk.trouble();
+    if (full)
+      throw new UserError(`job ${shortId(jobId)} is being stopped, but that cannot be recorded yet: ${full}`, 1);
     await this.active.get(jobId)?.done;
     // It may have been failing already, and have gone back to the queue for a retry.
     this.halt(jobId, { status: "canceled", reason });
@@ -145,7 +150,7 @@ export class Jobs {
   /** Starts no more. With a reason it stops those that are running; without, they are left to the next daemon. */
   async shutDown(reason?: string): Promise<void> {
     this.halted = true;
-    if (reason) await Promise.all([...this.active.keys()].map((id) => this.stop(id, reason)));
+    if (reason) await Promise.allSettled([...this.active.keys()].map((id) => this.stop(id, reason)));
   }
 
   private wake(): void {

@@ -11,7 +11,7 @@ import type { JobRow } from "../store/jobs.js";
 import type { QuestionRow } from "../store/questions.js";
 import type { Store } from "../store/store.js";
 import { shortId } from "../support/ids.js";
-import type { Job } from "./job.js";
+import type { RunningJob } from "./running-job.js";
 
 /** Enough of an agent's text for any format. */
 const MAX_TEXT_LENGTH = 64_000;
@@ -56,7 +56,7 @@ const subjectOf = ({ agent, trigger_id, kind }: JobRow): string => `${agent} ${t
 
 /** For a job that has just been recorded as ended or skipped, with its error and result masked. */
 export function tellEnding({ store, notifier }: Telling, row: JobRow): void {
-  if (row.mock || row.kind === "run" || row.kind === "exec") return;
+  if (row.mock || row.kind === "run" || row.kind === "exec" || !store.projects.known(row.project).spec.notify) return;
   const [id, error, subject] = [shortId(row.id), row.error ?? "", subjectOf(row)];
   const on = (told: Told): Message => messageOn(store, row, told);
   const logs = command(row, "scheduler", "logs", id);
@@ -87,14 +87,18 @@ function resultText({ result }: JobRow): string | undefined {
 }
 
 /** Tells of something that a job has made, such as a pull request. `happened` follows the agent's name. It is told once for each `key`. */
-export function tellResult(job: Job, key: string, told: { happened: string; text?: string; link?: string }): void {
+export function tellResult(
+  job: RunningJob,
+  key: string,
+  told: { happened: string; text?: string; link?: string },
+): void {
   const { row, store, services, secrets } = job;
   if (row.mock) return;
   const message = messageOn(store, row, { kind: "result", ...secrets.maskValue(told) });
   services.notifier.tell(message, `result ${row.project} ${row.agent} ${key}`);
 }
 
-export function tellWaiting(job: Job, question: QuestionRow, runId: string, call: number): void {
+export function tellWaiting(job: RunningJob, question: QuestionRow, runId: string, call: number): void {
   const { row, store, services } = job;
   if (row.mock) return;
   const choices = job.secrets.maskValue<string[]>(JSON.parse(question.choices));
@@ -115,7 +119,11 @@ export function tellWaiting(job: Job, question: QuestionRow, runId: string, call
   );
 }
 
-export function tellParked(job: Job, runId: string, { provider, until, reason }: RunStanding["parked"][number]): void {
+export function tellParked(
+  job: RunningJob,
+  runId: string,
+  { provider, until, reason }: RunStanding["parked"][number],
+): void {
   const { row, store, services, secrets } = job;
   if (row.mock) return;
   const time = until === undefined ? null : new Date(until).toISOString();

@@ -1,7 +1,7 @@
 import { MB, memoryAtHand, setting, UserError } from "../../guest/support/index.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
 import type { Store } from "../store/store.js";
-import type { Job } from "./job.js";
+import type { RunningJob } from "./running-job.js";
 
 const SANDBOX_BYTES = 1024 * MB;
 const LIMIT_VARIABLE = "AGENT_COMPOSE_MAX_SANDBOXES";
@@ -16,7 +16,7 @@ export function sandboxLimit(): number {
 }
 
 interface Claim {
-  job: Job;
+  job: RunningJob;
   sandboxId: string;
   granted: boolean;
 }
@@ -50,7 +50,7 @@ export class Places {
   }
 
   /** Calls `acquire` once there is a place for the sandbox. */
-  async take<T>(job: Job, sandboxId: string, acquire: () => Promise<T>): Promise<T> {
+  async take<T>(job: RunningJob, sandboxId: string, acquire: () => Promise<T>): Promise<T> {
     const { jobs, sandboxes } = this.store;
     const isUp = (id: string): boolean => sandboxes.get(id)?.status === "running";
     // A job that has a sandbox never waits for a second, or two such jobs could wait for each other.

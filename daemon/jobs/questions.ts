@@ -4,8 +4,8 @@ import { sha256, UserError } from "../../guest/support/index.js";
 import type { HeldAnswer } from "../../guest/workflow/index.js";
 import type { QuestionRow } from "../store/questions.js";
 import type { Store } from "../store/store.js";
-import type { Job } from "./job.js";
 import { tellWaiting } from "./messages.js";
+import type { RunningJob } from "./running-job.js";
 
 const MAX_OPEN_QUESTIONS = 1000;
 /** A fan-out of questions is not a fan-out of messages. */
@@ -22,7 +22,7 @@ export interface NewQuestion extends Question {
   takesUp: "call" | "job" | "agent";
 }
 
-const digestOf = ({ row }: Job, { text, detail, choices }: Question): string =>
+const digestOf = ({ row }: RunningJob, { text, detail, choices }: Question): string =>
   sha256(JSON.stringify([row.mock, text, detail, choices]));
 
 /** Holds the questions that jobs put to people. Nothing in a sandbox can answer one. */
@@ -34,7 +34,7 @@ export class Questions {
   ) {}
 
   /** Stores a question and tells people of it, or finds the one that it takes up. */
-  put(job: Job, runId: string, call: number, asked: NewQuestion): QuestionRow {
+  put(job: RunningJob, runId: string, call: number, asked: NewQuestion): QuestionRow {
     return this.store.db.durably(() => {
       const row = this.earlier(job, runId, call, asked) ?? this.add(job, runId, call, asked);
       this.store.questions.addAsker(row.id, runId, call);
@@ -61,13 +61,13 @@ export class Questions {
   }
 
   /** The answers that the agent's calls have had to this question. */
-  answersTo(job: Job, question: Question): HeldAnswer[] {
+  answersTo(job: RunningJob, question: Question): HeldAnswer[] {
     return this.store.questions
       .alike(job.row.project, job.row.agent, digestOf(job, question))
       .flatMap(({ run_id: runId, call, answer }) => (answer === null ? [] : { runId, call, answer }));
   }
 
-  private earlier(job: Job, runId: string, call: number, asked: NewQuestion): QuestionRow | undefined {
+  private earlier(job: RunningJob, runId: string, call: number, asked: NewQuestion): QuestionRow | undefined {
     const { questions } = this.store;
     const { id, project, agent } = job.row;
     const digest = digestOf(job, asked);
@@ -88,7 +88,7 @@ export class Questions {
     return undefined;
   }
 
-  private add(job: Job, runId: string, call: number, asked: NewQuestion): QuestionRow {
+  private add(job: RunningJob, runId: string, call: number, asked: NewQuestion): QuestionRow {
     const open = this.store.questions.openCount(job.row.id);
     if (open >= MAX_OPEN_QUESTIONS) throw new UserError(`a job can have ${MAX_OPEN_QUESTIONS} open questions at most`);
     const now = Date.now();

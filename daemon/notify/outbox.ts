@@ -15,6 +15,9 @@ export function retryDelayMs(attempts: number, ageMs: number, retryAfterMs: numb
   return Math.min(Math.max(2 ** attempts * 1000, retryAfterMs), ageMs < HOUR_MS ? 55_000 : 600_000);
 }
 
+const wants = ({ on }: ChannelSpec, { kind }: Message): boolean =>
+  on.some((one) => one === (kind === "recovered" ? "failed" : kind));
+
 /** Sends stored messages, to each channel one at a time and in order. After a crash one may go twice, with the same id. */
 export class Outbox {
   /** By project and channel. */
@@ -30,9 +33,8 @@ export class Outbox {
 
   /** A message with an `id` that has been added before is dropped. */
   add(message: Message, id: string = newId()): void {
-    const wanted = message.kind === "recovered" ? "failed" : message.kind;
     this.channelsOf(message.project).forEach((channel, place) => {
-      if (!channel.on.some((kind) => kind === wanted)) return;
+      if (!wants(channel, message)) return;
       const row = { message_id: id, project: message.project, channel: channelId(channel), place };
       this.rows.add({ ...row, message: JSON.stringify(message) });
     });
@@ -57,9 +59,12 @@ export class Outbox {
   }
 
   /** An address that was mended gets what the wrong one did not. */
-  private redirect({ id, project, place }: OutboxRow): void {
+  private redirect({ id, project, place, message }: OutboxRow): void {
     const successor = this.channelsOf(project)[place];
-    const moved = successor && this.rows.update(id, { channel: channelId(successor), due_at: Date.now(), attempts: 0 });
+    const moved =
+      successor &&
+      wants(successor, JSON.parse(message)) &&
+      this.rows.update(id, { channel: channelId(successor), due_at: Date.now(), attempts: 0 });
     if (!moved) this.record(id, { done_at: Date.now(), error: "its channel was removed" });
     setImmediate(() => this.flush());
   }

@@ -9,7 +9,7 @@ export interface StepRow {
   signature: string;
   /** JSON text: what the script's clock read since the step before. */
   clock: string;
-  /** It does its work outside the store, and so takes time. */
+  /** It does its work outside the store, and so takes time. One that a retry has yet to reach again does not count. */
   lasting: number;
   /** JSON text: how far it has come. */
   note: string;
@@ -30,7 +30,16 @@ export class StepStore {
   }
 
   inFlight(jobId: string): StepRow | undefined {
-    return this.db.get("SELECT * FROM job_calls WHERE job_id = ? AND answer IS NULL", jobId);
+    return this.db.get("SELECT * FROM job_calls WHERE job_id = ? AND answer IS NULL AND lasting", jobId);
+  }
+
+  /** With those that a retry never reached again. */
+  lastingFrom(jobId: string, seq: number): StepRow[] {
+    return this.db.all(
+      "SELECT * FROM job_calls WHERE job_id = ? AND seq >= ? AND (lasting OR answer IS NULL)",
+      jobId,
+      seq,
+    );
   }
 
   /** Where a retry starts: the last lasting step that failed, or else the last lasting step. */
@@ -41,7 +50,8 @@ export class StepStore {
 
   begin(call: Pick<StepRow, "job_id" | "seq" | "signature" | "clock" | "lasting">): void {
     this.db.run(
-      "INSERT OR IGNORE INTO job_calls (job_id, seq, signature, clock, lasting) VALUES (:job_id, :seq, :signature, :clock, :lasting)",
+      `INSERT INTO job_calls (job_id, seq, signature, clock, lasting) VALUES (:job_id, :seq, :signature, :clock, :lasting)
+       ON CONFLICT DO UPDATE SET clock = :clock, lasting = :lasting`,
       call,
     );
   }

@@ -18,6 +18,7 @@ export {
   keepDigits,
   MAX_JSON_DEPTH,
   parseJson,
+  roundingIn,
   wouldBeRounded,
 } from "./json.js";
 export { jsonLine, jsonLines, LineSplitter } from "./lines.js";

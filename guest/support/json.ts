@@ -55,6 +55,17 @@ export function wouldBeRounded(typed: string): boolean {
   return /^-?\d{16,}$/.test(typed) && !Number.isSafeInteger(Number(typed));
 }
 
+/** For a value that is parsed already, where such a number can only be refused: why, with its key. */
+export function roundingIn(value: unknown): string | undefined {
+  let problem: string | undefined;
+  JSON.stringify(value, (key, part: unknown) => {
+    if (typeof part === "number" && wouldBeRounded(String(part)))
+      problem ??= `${key ? `"${key}"` : "it"} has more digits than a number can keep: pass it as text`;
+    return part;
+  });
+  return problem;
+}
+
 /** Parses JSON that somebody typed or saved, by `keepDigits`. `what` names it in the error. */
 export function parseJson(text: string, what: string): Json {
   let value: Json;

@@ -4,7 +4,7 @@ import type * as z from "zod";
 import type { AgentRequest } from "../../../guest/providers/index.js";
 import { mockAttempt, providerNamed } from "../../../guest/providers/index.js";
 import type { Json, Output } from "../../../guest/support/index.js";
-import { isObject, isTooDeep, MAX_JSON_DEPTH, MB, messageOf } from "../../../guest/support/index.js";
+import { isObject, isTooDeep, MAX_JSON_DEPTH, MB, messageOf, roundingIn } from "../../../guest/support/index.js";
 import { jsonObject, UNSUPPORTED } from "../../compose/fields.js";
 import { runOptionsIn } from "../../compose/run-options.js";
 import { topic as topicName } from "../../compose/topics.js";
@@ -71,6 +71,8 @@ const AT_ONCE: Record<string, (job: Job, args: Json[], what: string) => Json | u
     const topic = parsed(topicName, args[0], `${what}'s topic`);
     const body = parsed(jsonObject, args[1], `${what}'s payload`);
     storable(body, what);
+    const rounding = roundingIn(body);
+    if (rounding) throw new Error(`${what}'s payload: ${rounding}`);
     const { project, event_id: parentId } = job.row;
     const event = job.services.events.publish({
       project,

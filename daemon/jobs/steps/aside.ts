@@ -4,6 +4,11 @@ import type { Job } from "../job.js";
 import type { SandboxChoice } from "../job-sandboxes.js";
 import type { Step } from "./step.js";
 
+/** It waits for a person, or has its answer and waits for its turn. */
+export function hasLeftQueue({ store, row }: Job): boolean {
+  return ["answer", "turn"].includes(store.jobs.waitingFor(row.id) ?? "");
+}
+
 /** The way to set aside the run that a step is seeing through. */
 export function ownRunOf(step: Step, choice: SandboxChoice, runId: string): Job["ownRun"] {
   const { job, sandboxes } = step;
@@ -43,9 +48,9 @@ export async function setAside(step: Step, choice: SandboxChoice, runId: string)
 }
 
 /** Waits until a job that was set aside has its answer and its turn. For any other it does nothing. */
-export async function whileAside({ job, note }: Step): Promise<void> {
-  if (!note.asItStood) return;
+export async function whileAside(job: Job): Promise<void> {
   const { jobs } = job.store;
-  await job.until(() => !["answer", "turn"].includes(jobs.waitingFor(job.row.id) ?? ""));
+  if (!jobs.get(job.row.id)?.set_aside) return;
+  await job.until(() => !hasLeftQueue(job));
   jobs.update(job.row.id, { set_aside: 0 });
 }

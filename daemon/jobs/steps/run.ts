@@ -8,7 +8,7 @@ import type { Json } from "../../../guest/support/index.js";
 import { UserError } from "../../../guest/support/index.js";
 import { newRunId } from "../../../guest/workflow/index.js";
 import type { GuestPaths } from "../../sandbox/driver.js";
-import { ownRunOf, setAside, whileAside } from "./aside.js";
+import { hasLeftQueue, ownRunOf, setAside, whileAside } from "./aside.js";
 import { type CommandResult, type JobCommand, outOfMemoryError, runCommand, SandboxLost } from "./command.js";
 import type { Step } from "./step.js";
 
@@ -35,7 +35,7 @@ export async function completeRun(step: Step, given: RunCommand): Promise<Comple
   for (;;) {
     const { runId = newRunId(), resumeFrom, losses = 0 } = step.note;
     step.save({ ...step.note, runId });
-    if (!step.note.command) await whileAside(step);
+    if (!step.note.command) await whileAside(job);
     job.ownRun = ownRunOf(step, given.choice, runId);
     const ended = await runCommand(step, { ...given, make: (paths) => given.make(paths, runId, resumeFrom) }).catch(
       // A sandbox that will not start just after a loss is likely part of the same trouble.
@@ -51,7 +51,7 @@ export async function completeRun(step: Step, given: RunCommand): Promise<Comple
     job.signal.throwIfAborted();
 
     job.ownRun = undefined;
-    if (run?.setAside && job.store.jobs.waitingFor(job.row.id)) {
+    if (run?.setAside && hasLeftQueue(job)) {
       await setAside(step, given.choice, runId);
       continue;
     }
@@ -73,7 +73,8 @@ export async function completeRun(step: Step, given: RunCommand): Promise<Comple
     const inARow = run && gotSomewhere(run) ? 1 : losses + 1;
     if (inARow > MAX_LOSSES) throw new UserError(`${runId} was lost ${inARow} times in a row: ${why}`, 1);
     job.store.db.transaction(() => {
-      const asItStood = run ? run.setAside : step.note.asItStood;
+      // A run that was lost while it only waited must come back as one that was set aside does.
+      const asItStood = run ? run.setAside || hasLeftQueue(job) : step.note.asItStood;
       step.save({ resumeFrom: run ? runId : resumeFrom, losses: inARow, asItStood });
       job.log({ type: "scheduler.workflow.resuming", level: "warn", message: `resuming ${runId}: ${why}` });
     });

@@ -17,7 +17,7 @@ export interface StepNote {
   resumeFrom?: string;
   /** How many of its runs in a row were lost without getting anywhere. */
   losses?: number;
-  /** `resumeFrom` was set aside while it waited for a person. */
+  /** `resumeFrom` ended while it only waited for a person. */
   asItStood?: boolean;
 }
 
@@ -111,6 +111,7 @@ export class Steps {
     await this.job.untilRoom(false);
     await this.job.indexRuns(step.seq, false);
     store.db.durably(() => {
+      store.jobs.endWait(row.id); // An engine that is killed does not say that its wait is over.
       for (const effect of step.effects) effect();
       store.steps.saveAnswer(row.id, step.seq, JSON.stringify(answer), step.failed || "error" in answer);
     });
@@ -143,7 +144,7 @@ export class Steps {
       this.job.fail(
         `the script took another path when it was replayed: call ${this.count}, scheduler.${name}(), is not the one that was recorded`,
       );
-    if (recorded) return { answer: JSON.parse(recorded.answer ?? "null"), note };
+    if (recorded?.answer) return { answer: JSON.parse(recorded.answer), note };
     store.steps.begin({
       job_id: row.id,
       seq: this.count,
@@ -151,7 +152,7 @@ export class Steps {
       clock: JSON.stringify(clock),
       lasting: Number(lasting),
     });
-    return { note: {} };
+    return { note: recorded ? note : {} };
   }
 }
 
@@ -173,9 +174,16 @@ export function rewindSteps({ steps, jobs }: Store, jobId: string): void {
   // A run with too many failures is where the job first went wrong.
   const step = (excess && steps.get(jobId, excess.step)) || last;
   if (!step) return;
-  const { runId, resumeFrom }: StepNote = JSON.parse(step.note);
-  const began = jobs.runs(jobId).some((run) => run.run_id === runId);
-  steps.dropAfter(jobId, step.seq);
-  steps.saveAnswer(jobId, step.seq, null, false);
-  steps.saveNote(jobId, step.seq, JSON.stringify({ resumeFrom: began ? runId : resumeFrom } satisfies StepNote));
+  const began = new Set(jobs.runs(jobId).map((run) => run.run_id));
+  // Later steps run again too, but those that made a run resume it.
+  const again = steps.lastingFrom(jobId, step.seq).flatMap((one) => {
+    const { runId = "", resumeFrom }: StepNote = JSON.parse(one.note);
+    const note: StepNote = { resumeFrom: began.has(runId) ? runId : resumeFrom };
+    return one.seq === step.seq || note.resumeFrom ? { ...one, note } : [];
+  });
+  steps.dropAfter(jobId, step.seq - 1);
+  for (const { note, ...one } of again) {
+    steps.begin(one.seq === step.seq ? one : { ...one, clock: "[]", lasting: 0 });
+    steps.saveNote(jobId, one.seq, JSON.stringify(note));
+  }
 }

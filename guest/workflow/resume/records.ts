@@ -4,6 +4,7 @@ import type { CallState, RunState } from "../../journal/fold.js";
 /** All that a resume of `run` has to know, with the results in the order in which the script got them. */
 export function recordsOf(run: RunState): CallRecord[] {
   const overcome = overcomeCalls(run);
+  const wasAsking = run.calls.some(({ question, result }) => question && !result);
   const hasFailed = run.status === "failed" || (run.status === "completed" && run.unhandled.length > 0);
   const isRed = ({ result }: CallState): boolean => hasFailed && Boolean(result?.exitCode);
   const delivered: [line: number, record: CallRecord][] = [];
@@ -34,7 +35,7 @@ export function recordsOf(run: RunState): CallRecord[] {
   }
   delivered.sort(([a], [b]) => a - b);
   return [
-    ...delivered.map(([, record]) => (run.setAside ? { ...record, seen: true } : record)),
+    ...delivered.map(([, record]) => (wasAsking ? { ...record, seen: true } : record)),
     ...rest.flatMap((record) => (record ? { ...record, seen: undefined } : [])),
   ];
 }
