@@ -1,26 +1,14 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { askOnce, prices } from "./rigs/asking-agent.js";
 import { modelServer, refusal } from "./rigs/model-server.js";
 import { programTest, programWorld } from "./rigs/programs.js";
 import { standIn } from "./rigs/stand-in.js";
 import { eventually, META, world } from "./rigs/world.js";
 
-/** Every reply of the scripted model then costs a dollar. */
-const prices = { m: { input: 10_000, output: 0 } };
 const fanOut = (count) =>
   `return pipeline([...Array(${count}).keys()], (n) => agent("item " + n + ".", { model: "m" }));`;
-
-/** An agent that asks the model once, and tells nothing of what went wrong. */
-async function askOnce({ prompt, fail }) {
-  const answer = await fetch(`${process.env.OPENAI_BASE_URL}/chat/completions`, {
-    method: "POST",
-    headers: { authorization: `Bearer ${process.env.CODEX_API_KEY}` },
-    body: JSON.stringify({ model: "m", stream: true, messages: [{ role: "user", content: prompt }] }),
-  });
-  await answer.text();
-  return answer.ok ? "ok" : fail("it did not work");
-}
 
 async function metered(script, files = {}) {
   const model = await modelServer(script);

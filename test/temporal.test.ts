@@ -1,7 +1,9 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { askOnce, prices } from "./rigs/asking-agent.js";
 import { cluster, supervisorsOf, temporalServer, temporalTest } from "./rigs/cluster.js";
+import { modelServer } from "./rigs/model-server.js";
 import { eventually, isAlive, META, ROOT } from "./rigs/world.js";
 
 const server = temporalServer();
@@ -128,3 +130,21 @@ temporalTest(
     expect(prompts.length - 7).toBeOneOf([1, 2]); // What the killed worker held.
   },
 );
+
+temporalTest("a worker meters its calls, holds them to the run's cap, and tells what a stopped one used", async () => {
+  const model = await modelServer(() => "ok");
+  const w = cluster(server, askOnce, { env: model.env() });
+  const compose = JSON.parse(readFileSync(join(w.dir, "agent-compose.yml"), "utf8"));
+  w.write({ "agent-compose.yml": JSON.stringify({ ...compose, prices }) });
+  await w.workers(1, "--concurrency", "4");
+  const body = 'await pipeline(["a", "b", "c", "d"], (word) => agent(word)); return agent("wait");';
+  const running = w.run(body, ...REMOTE, "--run-id", "r", "--max-cost", "2");
+  await w.until("r", { status: "parked", usage: { costUsd: 2 } });
+
+  await w.ok(["workflow", "resume", "r", "--max-cost", "9"]);
+  await eventually(() => expect(model.requests).toHaveLength(5));
+  await w.ok(["workflow", "stop", "r"]);
+
+  expect(await running).toMatchObject({ status: "aborted", usage: { inputTokens: 500, costUsd: 5 } });
+  expect((await w.json(["usage"])).total.costUsd).toBe(5);
+});
