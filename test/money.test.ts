@@ -1,5 +1,8 @@
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { get } from "node:http";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { expect, test } from "vitest";
 import { askOnce, prices } from "./rigs/asking-agent.js";
 import { modelServer, refusal } from "./rigs/model-server.js";
@@ -119,6 +122,8 @@ test("the daemon holds a job to per_run and a project to per_day, and the ledger
 
   expect(await job).toMatchObject({ status: "succeeded", usage: { costUsd: 4 } });
   expect(w.model.requests).toHaveLength(4);
+  const [metrics] = await once(get({ socketPath: join(w.home, "daemon.sock"), path: "/metrics" }), "response");
+  expect(await text(metrics)).toContain('agent_compose_cost_usd_total{project="p",agent="a",model="m"} 4');
   await w.ok(["down"]);
   const { rows } = await w.json(["usage", "--by", "project,agent,workflow,model"]);
   expect(rows).toMatchObject([{ project: "p", agent: "a", workflow: "test", model: "m", usage: { costUsd: 4 } }]);

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { parse as parseDotenv } from "dotenv";
 import { specJsonSchema } from "../../guest/dialects/spec/index.js";
-import { sendUpstream, textOf } from "../../guest/meter/index.js";
-import { clip, isFile, MB, oneLine, readText, UserError } from "../../guest/support/index.js";
+import { askWhole, hostAccount } from "../../guest/meter/index.js";
+import { clip, isFile, oneLine, readText, UserError } from "../../guest/support/index.js";
 import type { Planner } from "./plan.js";
 
 const PREFIX = "DYNAMIC_WORKFLOWS_LLM_";
@@ -20,18 +20,18 @@ export function endpointPlanner(dir: string, chosenModel?: string): Planner {
   // Otherwise another service's key would be sent to OpenAI.
   if (!base && model.includes("/"))
     throw new UserError(`${model} is not one of OpenAI's models: set ${PREFIX}API_BASE, or use --provider`);
-  const address = `${(base ?? "https://api.openai.com/v1").replace(/\/+$/, "")}/chat/completions`;
+  const [address = "", query] = (base ?? "https://api.openai.com/v1").split(/\?(.*)/);
+  const upstream = { baseUrl: address.replace(/\/+$/, ""), query, key };
   if (!/^https?:/i.test(address) || !URL.canParse(address))
     throw new UserError(`${PREFIX}API_BASE must be an http or https URL`);
 
   const post = async (body: object): Promise<{ status?: number; text: string }> => {
-    const answer = await sendUpstream(new URL(address), {
-      method: "POST",
-      headers: { "content-type": "application/json", authorization: `Bearer ${key}` },
-      body: JSON.stringify(body),
-      signal: AbortSignal.timeout(TIMEOUT_MS),
-    });
-    return { status: answer.statusCode, text: await textOf(answer, MB, key) };
+    const request = { protocol: "openai" as const, upstream, path: "/chat/completions", headers: {}, body };
+    const { text, refused } = await askWhole(
+      { ...request, signal: AbortSignal.timeout(TIMEOUT_MS) },
+      hostAccount("plan"),
+    );
+    return refused ?? { status: 200, text };
   };
   return async (prompt) => {
     const body = { model, messages: [{ role: "user", content: prompt }] };

@@ -20,6 +20,9 @@ type Row = Omit<LedgerEntry, "usage"> & { usage: string };
 
 /** What models were paid, added up by the hour. It refers to no other table, and so outlives retention and `down`. */
 export class LedgerStore {
+  /** Hears of each addition. */
+  onAdd?: (payer: Payer, model: string, usage: Usage) => void;
+
   constructor(private readonly db: Database) {}
 
   add(payer: Payer, model: string, usage: Usage, at: number = Date.now()): void {
@@ -34,21 +37,13 @@ export class LedgerStore {
       "INSERT OR REPLACE INTO ledger VALUES (:project, :day, :agent, :hour, :job, :run, :workflow, :model, :counted, :usage)",
       { ...key, counted: countedUsd(sum), usage: JSON.stringify(sum) },
     );
+    this.onAdd?.(payer, model, usage);
   }
 
   /** From the start of the hour that `at` is in. */
   since(at: number): LedgerEntry[] {
     const sql = "SELECT project, agent, workflow, model, day, usage FROM ledger WHERE hour >= ?";
     return this.db.all<Row>(sql, Math.floor(at / HOUR)).map((row) => ({ ...row, usage: JSON.parse(row.usage) }));
-  }
-
-  /** Of all time. */
-  totals(): { project: string; agent: string; model: string; usage: Usage }[] {
-    const sums = ["inputTokens", "cachedInputTokens", "outputTokens", "costUsd", "assumedUsd"].map(
-      (name) => `'${name}', total(usage ->> '${name}')`,
-    );
-    const sql = `SELECT project, agent, model, json_object(${sums}) AS usage FROM ledger GROUP BY project, agent, model`;
-    return this.db.all<Omit<Row, "day" | "workflow">>(sql).map((row) => ({ ...row, usage: JSON.parse(row.usage) }));
   }
 
   /** What a day counts as against a cap. */

@@ -177,7 +177,7 @@ export async function exchange(request: ModelRequest, account: Account, sink: Si
   let settle: Settle | undefined;
   try {
     await backOff?.wait(signal);
-    settle = await account.admit?.({ model: model ?? "", usd: countedUsd(price(likely)) }, signal);
+    settle = await account.admit?.({ model: model ?? "", usd: () => countedUsd(price(likely)) }, signal);
   } catch (error) {
     const refused = error instanceof CapReached ? capRefusal(error.park) : undefined;
     account.record({ ...facts, failure: refused?.failure ?? CUT_OFF, wasDropped: !refused });

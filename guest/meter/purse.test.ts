@@ -15,7 +15,7 @@ test("however many ask at once, a cap is reached, and passed by less than one re
       const spend = async () => {
         for (;;) {
           // Going by its size, it is far cheaper than it turns out.
-          const settle = await purse.admit(caps, { model: "m", usd: 0.001 }, signal);
+          const settle = await purse.admit(caps, { model: "m", usd: () => 0.001 }, signal);
           await nextTurn();
           spent += each;
           settle(each);
@@ -33,10 +33,10 @@ test("however many ask at once, a cap is reached, and passed by less than one re
 test("far from a cap, and for a free model, no request waits for another", async () => {
   const purse = new Purse();
   const capAt = (usd) => () => [{ id: `${usd}`, usd, spent: () => 0, park: () => ({ reason: "" }) }];
-  (await purse.admit(capAt(100), { model: "m", usd: 0.1 }, signal))(0.1);
+  (await purse.admit(capAt(100), { model: "m", usd: () => 0.1 }, signal))(0.1);
   const asked = Array.from({ length: 200 }, () => [
-    purse.admit(capAt(100), { model: "m", usd: 0.1 }, signal),
-    purse.admit(capAt(1), { model: "free", usd: 0 }, signal),
+    purse.admit(capAt(100), { model: "m", usd: () => 0.1 }, signal),
+    purse.admit(capAt(1), { model: "free", usd: () => 0 }, signal),
   ]);
   expect(await Promise.all(asked.flat())).toHaveLength(400);
 });

@@ -23,8 +23,8 @@ export function parkAt(caps: Cap[]): Park | undefined {
 /** A request that is about to be sent. */
 export interface Intent {
   model: string;
-  /** What it would cost, going by its size. */
-  usd: number;
+  /** What it would cost, going by its size. It is worked out only under a cap, and only when another request asks. */
+  usd(): number;
 }
 
 /** Call it once the cost is part of what the caps have `spent`. */
@@ -67,7 +67,8 @@ export class Purse {
     if (this.models.size >= MAX_MODELS) this.models.clear();
     const known = this.models.get(intent.model) ?? { since: performance.now(), costs: [] };
     this.models.set(intent.model, known);
-    const held = { capIds, intent };
+    let likely: number | undefined;
+    const held = { capIds, intent: { model: intent.model, usd: () => (likely ??= intent.usd()) } };
     this.inFlight.add(held);
     return (usd) => {
       this.inFlight.delete(held);
@@ -82,9 +83,9 @@ export class Purse {
     let sum = 0;
     for (const { capIds, intent } of this.inFlight) {
       // A model that is free stays so, however much it writes.
-      if (!capIds.includes(capId) || intent.usd === 0) continue;
+      if (!capIds.includes(capId) || intent.usd() === 0) continue;
       const { dearest, since = 0 } = this.models.get(intent.model) ?? {};
-      sum += Math.max(intent.usd, dearest ?? (performance.now() - since < UNKNOWN_MS ? UNKNOWN_USD : 0));
+      sum += Math.max(intent.usd(), dearest ?? (performance.now() - since < UNKNOWN_MS ? UNKNOWN_USD : 0));
     }
     return sum;
   }

@@ -57,6 +57,9 @@ export interface Plan extends Omit<Launch, "command" | "uid"> {
   finish?(exitCode: number | undefined): ProviderEvent[];
 }
 
+/** `any key` is for a program whose settings can name any variable. */
+export type OwnWay = false | "its own keys" | "any key";
+
 /** A coding-agent program: how to start it, and how to read what it prints. */
 export interface Adapter {
   command: string;
@@ -78,10 +81,10 @@ export interface Adapter {
     token?: { variable: string; command: string };
   };
   /**
-   * On the host: the user's own settings choose its service or its login, so it must get the real variables.
-   * `named`: those have an endpoint for the protocol.
+   * On the host: whether the user's own settings choose its service or its login, and so which real keys it must get.
+   * `named`: the environment has an endpoint for one of its protocols.
    */
-  goesOwnWay?(env: Environment, named: boolean, request: AgentRequest): boolean;
+  goesOwnWay?(env: Environment, named: boolean, request: AgentRequest): OwnWay;
   /** It repeats a refused request, and has no setting to stop that. */
   retriesByItself?: boolean;
   /** Its read-only mode is a list of tools, which holds in a container too. Other programs run as another user there. */

@@ -126,14 +126,14 @@ export class Launching {
     return path;
   }
 
-  /** A program keeps only the keys that it may log in with. What one of the user's own needs is not known. */
+  /** A program keeps only the keys that it may log in with. */
   private othersKeys(): Environment {
     const own = [
       ...protocolVariablesOf(this.adapter),
       ...credentialVariablesOf(this.adapter),
       ...(this.request.passEnv ?? []),
     ];
-    return this.adapter.command ? unset(MODEL_KEYS.filter((name) => !own.includes(name))) : {};
+    return this.metering.ownWay === "any key" ? {} : unset(MODEL_KEYS.filter((name) => !own.includes(name)));
   }
 
   private withheld(): Environment {

@@ -20,23 +20,23 @@ import {
   upstreamIn,
 } from "../meter/index.js";
 import { clip, SANDBOX_ENV, setting } from "../support/index.js";
-import type { Adapter } from "./adapter.js";
+import type { Adapter, OwnWay } from "./adapter.js";
 import type { AgentRequest, AttemptHooks, Billing } from "./provider.js";
 import { isPassedThrough } from "./registry.js";
 
 const STOPPED = "agent-compose has ended this attempt, and decides what follows";
 
-/** The protocols that a program is given a placeholder for, in the place of a key. */
-function meteredProtocols(adapter: Adapter, request: AgentRequest, services: ModelServices): Protocol[] {
-  const isOwn = (protocol: Protocol): boolean => adapter.protocols.includes(protocol);
-  if (setting(SANDBOX_ENV.gatewayUrl))
-    return PROTOCOL_NAMES.filter((protocol) => !(isOwn(protocol) && isPassedThrough(request.provider)));
-  // Nothing says that another program would follow the variable which names an endpoint.
-  if (adapter.protocols.length === 0) return [];
-  return PROTOCOL_NAMES.filter((protocol) => {
-    const endpoint = services[protocol];
-    return endpoint !== undefined && !(isOwn(protocol) && adapter.goesOwnWay?.(process.env, endpoint !== "", request));
-  });
+function ownWayOf(adapter: Adapter, request: AgentRequest, services: ModelServices): OwnWay {
+  if (setting(SANDBOX_ENV.gatewayUrl)) return isPassedThrough(request.provider) && "its own keys";
+  // Nothing says that a custom program would follow the variable which names an endpoint.
+  if (!adapter.command) return "any key";
+  return (
+    adapter.goesOwnWay?.(
+      process.env,
+      adapter.protocols.some((protocol) => services[protocol]),
+      request,
+    ) ?? false
+  );
 }
 
 /** What the gateway of this sandbox, or else this process's own environment, is set up for. */
@@ -52,6 +52,8 @@ export function payerHeaders({ run, workflow }: Pick<Billing, "run" | "workflow"
 /** Counts what one attempt uses, and knows how its requests to the model came out. */
 export class Metering {
   readonly services = currentServices();
+  readonly ownWay: OwnWay;
+  /** Those that the program is given a placeholder for, in the place of a key. */
   readonly protocols: Protocol[];
   private readonly prices: Prices;
   private tap?: Tap;
@@ -60,13 +62,18 @@ export class Metering {
   private isSeen = false;
   private last?: Metered;
   private lastTurn?: Metered;
+  private cap?: ProviderFailure;
 
   constructor(
     private readonly adapter: Adapter,
     private readonly request: AgentRequest,
     private readonly hooks: AttemptHooks,
   ) {
-    this.protocols = meteredProtocols(adapter, request, this.services);
+    this.ownWay = ownWayOf(adapter, request, this.services);
+    // In a sandbox, one that is not set up is there too, so that the gateway can say which key is missing.
+    this.protocols = PROTOCOL_NAMES.filter(
+      (protocol) => setting(SANDBOX_ENV.gatewayUrl) || protocol in this.services,
+    ).filter((protocol) => !this.ownWay || (this.ownWay === "its own keys" && !this.isOwn(protocol)));
     this.prices = { ...JSON.parse(setting(SANDBOX_ENV.prices) ?? "{}"), ...request.billing?.prices };
   }
 
@@ -127,7 +134,7 @@ export class Metering {
   /** The program's account of its failure, as far as the wire bears it out. */
   causeOf(told: ProviderFailure): ProviderFailure {
     const { last, lastTurn } = this;
-    const onWire = [last, lastTurn].find((one) => one?.failure && !one.wasDropped)?.failure;
+    const onWire = this.cap ?? [last, lastTurn].find((one) => one?.failure && !one.wasDropped)?.failure;
     if (onWire) return onWire;
     if (last?.end === "limit") return OUTPUT_LIMIT;
     return told.byWording && last?.end ? { code: "crash", message: told.message } : told;
@@ -140,6 +147,7 @@ export class Metering {
   private take(metered: Metered): void {
     const { protocol, usage, model, isTurn, sentAt } = metered;
     if (usage) this.hooks.onUsage(usage, model);
+    if (metered.failure?.code === "cap") this.cap = metered.failure;
     // Any other request is a tool's, or a custom program's, which deals with its own failures.
     if (!this.isOwn(protocol)) return;
     if (sentAt > (this.last?.sentAt ?? 0)) this.last = metered;

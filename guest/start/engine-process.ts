@@ -4,7 +4,6 @@ import { Socket } from "node:net";
 import { json } from "node:stream/consumers";
 import type { JournalEvent } from "../journal/events.js";
 import { failureOf, refusalEvent } from "../journal/faults.js";
-import { parkText } from "../journal/index.js";
 import { loadValue } from "../journal/values.js";
 import { abortOnSignals } from "../process/signals.js";
 import { DEFAULT_PROVIDER, MOCK } from "../providers/registry.js";
@@ -55,7 +54,8 @@ function tell(event: JournalEvent): void {
   if (event.type === "call_activity" && event.activity.kind !== "message")
     console.error(`[${event.activity.kind}] ${event.activity.text}`);
   else if (event.type === "call_retrying") console.error(`[retry] ${event.error.message}`);
-  else if (event.type === "run_parked") console.error(`[parked] ${parkText(event)}`);
+  else if (event.type === "run_parked")
+    console.error(`[parked${event.until ? ` until ${new Date(event.until).toISOString()}` : ""}] ${event.reason}`);
 }
 
 try {

@@ -37,7 +37,7 @@ export class Spending {
   constructor(
     private readonly context: RunContext,
     private readonly recorder: Recorder,
-    private readonly onOpen: () => void,
+    private readonly onChange: () => void,
   ) {
     setMaxListeners(0, this.closing.signal);
   }
@@ -62,10 +62,13 @@ export class Spending {
   /** Whether a call that costs money may start. If none may, the run is parked. */
   allows(): boolean {
     const park = parkAt(this.caps()) ?? this.refusal;
-    const parked = this.recorder.run.parked.has(CAP_PARK);
-    if (park && !parked)
-      this.recorder.emit({ type: "run_parked", provider: CAP_PARK, ...park, reason: this.named(park.reason) });
-    return !park;
+    if (!park) return true;
+    const [reason, parked] = [this.named(park.reason), this.recorder.run.parked.get(CAP_PARK)];
+    // The sum still grows as the last requests end, which is no news. Another cap is.
+    const capIn = (text: string = ""): string => text.replace(/\$[\d,.]+ of /, "");
+    if (capIn(reason) !== capIn(parked?.reason))
+      this.recorder.emit({ type: "run_parked", provider: CAP_PARK, until: park.until, reason });
+    return false;
   }
 
   admit(intent: Intent, signal: AbortSignal): Promise<Settle> {
@@ -109,9 +112,9 @@ export class Spending {
   lift(): void {
     clearTimeout(this.timer);
     this.refusal = undefined;
-    if (parkAt(this.caps())) return;
-    if (this.recorder.run.parked.has(CAP_PARK)) this.recorder.emit({ type: "run_woke", provider: CAP_PARK });
-    this.onOpen();
+    if (!parkAt(this.caps()) && this.recorder.run.parked.has(CAP_PARK))
+      this.recorder.emit({ type: "run_woke", provider: CAP_PARK });
+    this.onChange();
   }
 
   async close(): Promise<void> {
@@ -140,6 +143,7 @@ export class Spending {
     this.refusal = park;
     clearTimeout(this.timer);
     if (!this.closing.signal.aborted) this.timer = setTimeout(then, afterMs);
+    this.onChange();
   }
 
   /** It never rejects, and takes a moment at most. The answer counts whenever it comes. */

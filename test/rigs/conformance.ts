@@ -55,6 +55,7 @@ function repositoryWithCode({ base, dir }) {
     ".opencode/tool/tool.js": module("tool"),
     ".pi/extensions/extension.js": module("extension"),
     "AGENTS.md": "Mind the tide.",
+    "CLAUDE.md": "@AGENTS.md",
     "GEMINI.md": "Mind the tide.",
   };
 }

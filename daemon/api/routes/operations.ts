@@ -1,11 +1,12 @@
 import { Hono } from "hono";
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Usage } from "../../../guest/journal/index.js";
 import { addUsd } from "../../../guest/support/money/index.js";
 import type { Services } from "../../projects/services.js";
 import type { JobRow } from "../../store/jobs.js";
 import { capViews } from "./usage.js";
 
+/** A sandbox chooses their names, and each is a series. */
+const MAX_MODELS = 200;
 const STALLED_MS = 30_000;
 const DURATION_BUCKETS_S = [1, 10, 60, 300, 900, 3600, 4 * 3600, 24 * 3600];
 
@@ -78,18 +79,19 @@ function metricsOf({ store, jobs }: Services): Registry {
         next.set({ project, agent, trigger: id }, next_due / 1000);
     },
   );
-  const ledgerCounter = (name: string, help: string, read: (usage: Usage) => number): Counter =>
-    new Counter({
-      ...metric(name, help, "project", "agent", "model"),
-      collect() {
-        this.reset();
-        for (const { usage, ...labels } of store.ledger.totals()) this.inc(labels, read(usage));
-      },
-    });
-  ledgerCounter("cost_usd_total", "What models with a price were paid, in US dollars.", ({ costUsd = 0 }) => costUsd);
-  ledgerCounter("assumed_usd_total", "What the rest counts as against a cap.", ({ assumedUsd = 0 }) => assumedUsd);
-  ledgerCounter("input_tokens_total", "Tokens sent to models, cached ones included.", (usage) => usage.inputTokens);
-  ledgerCounter("output_tokens_total", "Tokens that models wrote.", (usage) => usage.outputTokens);
+  const byModel = (name: string, help: string): Counter => new Counter(metric(name, help, "project", "agent", "model"));
+  const spending = [
+    [byModel("cost_usd_total", "What models with a price were paid, in US dollars."), "costUsd"],
+    [byModel("assumed_usd_total", "What the rest counts as against a cap."), "assumedUsd"],
+    [byModel("input_tokens_total", "Tokens sent to models, cached ones included."), "inputTokens"],
+    [byModel("output_tokens_total", "Tokens that models wrote."), "outputTokens"],
+  ] as const;
+  const models = new Set<string>();
+  store.ledger.onAdd = ({ project, agent }, named, usage) => {
+    if (models.size < MAX_MODELS) models.add(named);
+    const labels = { project, agent, model: models.has(named) ? named : "other" };
+    for (const [counter, field] of spending) if (usage[field] !== undefined) counter.inc(labels, usage[field]);
+  };
   gauge(metric("day_cap_left_usd", "What is left today of a per_day cap.", "project", "agent"), (left) => {
     for (const { project, agent = "", per_day, counted_usd } of capViews(store))
       left.set({ project, agent }, addUsd(per_day, -counted_usd));

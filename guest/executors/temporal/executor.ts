@@ -13,7 +13,7 @@ import { type Left, type Snapshots, type StoreFiles, tipsOf, type WorktreeOrder 
 import type { RunHeader } from "../../journal/events.js";
 import { RunFault } from "../../journal/faults.js";
 import { countByStatus, type RunState, spentBy } from "../../journal/fold.js";
-import { codeState, objectName } from "../../journal/index.js";
+import { codeState, costText, objectName } from "../../journal/index.js";
 import type { AgentRequest, Attempt, AttemptHooks } from "../../providers/provider.js";
 import { messageOf, UserError } from "../../support/errors.js";
 import { clip, oneLine } from "../../support/text.js";
@@ -160,6 +160,7 @@ function progressOf(run: RunState): Progress {
     counts: countByStatus(run),
     failedCount: run.failedCount,
     tokens: spentBy(run),
+    cost: costText(run.usage),
   };
 }
 

@@ -68,6 +68,7 @@ export interface Progress {
   counts: Record<string, number>;
   failedCount: number;
   tokens: number;
+  cost?: string;
 }
 
 export interface Report {

@@ -5,7 +5,7 @@ import { accessOf } from "../../meter/protocols.js";
 import { SANDBOX_ENV } from "../../support/environment.js";
 import { isFile, jsonOrNothing, readText } from "../../support/index.js";
 import type { Json, JsonObject } from "../../support/json.js";
-import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
+import type { Adapter, AttemptSetting, OwnWay, Plan, ProviderEvent } from "../adapter.js";
 import { mcpConfig } from "../mcp.js";
 import type { AgentRequest } from "../provider.js";
 import { type Translated, withObjectRoot } from "../schema/strict.js";
@@ -64,14 +64,14 @@ function withoutRepository({ cwd }: AgentRequest, { file }: AttemptSetting): str
   return ["--setting-sources=user", ...kept];
 }
 
-function goesOwnWay(env: Environment, _named: boolean, { cwd, permissions }: AgentRequest): boolean {
+function goesOwnWay(env: Environment, _named: boolean, { cwd, permissions }: AgentRequest): OwnWay {
   const users = join(env.CLAUDE_CONFIG_DIR || join(homedir(), ".claude"), "settings.json");
   const projects = permissions === "full" ? PROJECT_SETTINGS.map((name) => join(cwd, name)) : [];
   // An endpoint with no key is asked with the login.
-  return (
+  const isOwn =
     !accessOf("anthropic", env).key ||
-    anyHolds([users, ...projects], /"(ANTHROPIC_(BASE_URL|API_KEY|AUTH_TOKEN)|apiKeyHelper)"/)
-  );
+    anyHolds([users, ...projects], /"(ANTHROPIC_(BASE_URL|API_KEY|AUTH_TOKEN)|apiKeyHelper)"/);
+  return isOwn && "its own keys";
 }
 
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
@@ -101,6 +101,7 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
     args,
     env: {
       ANTHROPIC_BASE_URL: accessOf("anthropic", env).baseUrl,
+      ...(attemptSetting.metered.includes("anthropic") && { CLAUDE_CODE_OAUTH_TOKEN: undefined }),
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
       // A helper that ends after the answer gets a remark, which then stands in the answer's place.
       CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",

@@ -45,7 +45,7 @@ function mcpSettings({ mcpServers, warn }: AttemptSetting): string[] {
     }
     const reach: Toml = "url" in server ? { url: server.url, http_headers: server.headers } : server;
     // Without these, a call is refused and a dead server goes unnoticed, while the run exits 0.
-    return `mcp_servers.${name}=${toml({ ...reach, default_tools_approval_mode: "approve", required: true })}`;
+    return `mcp_servers.${toml(name)}=${toml({ ...reach, default_tools_approval_mode: "approve", required: true })}`;
   });
 }
 
@@ -239,7 +239,8 @@ export const codex: Adapter = {
   goesOwnWay: (env, named, { program }) =>
     !named &&
     (configNamesEndpoint(env) ||
-      /(^| )(-p|--profile|--oss)\b|model_provider|base_url/.test(program?.args?.join(" ") ?? "")),
+      /(^| )(-p|--profile|--oss)\b|model_provider|base_url/.test(program?.args?.join(" ") ?? "")) &&
+    "any key",
   continuesSessions: true,
   takesDefaultModel: true,
   plan,

@@ -65,6 +65,12 @@ export function usageInChat(home: string, earlier: Answer[]): ProviderEvent[] {
   );
 }
 
+/** It tells no reason for a stop, so the length of an answer is the only sign. Its models write 65,536 tokens at most. */
+export function reachedLimit(home: string): boolean {
+  const { output = 0, thoughts = 0 } = answersIn(home).at(-1)?.tokens ?? {};
+  return output + thoughts >= 65_500;
+}
+
 /**
  * After a tool call it takes a stream that ends early for a whole answer. Only its record of the chat tells: the
  * token count, which comes at a stream's end, is missing from the last message although the others have one.

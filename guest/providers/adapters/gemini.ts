@@ -5,9 +5,9 @@ import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js
 import { mcpConfig } from "../mcp.js";
 import { unset } from "../metering.js";
 import type { AgentRequest } from "../provider.js";
-import { anyHolds, failed, notice, said, spent, ToolCalls, wholePrompt } from "./common.js";
+import { anyHolds, failed, notice, reachedOutputLimit, said, spent, ToolCalls, wholePrompt } from "./common.js";
 import { nearestEffort } from "./efforts.js";
-import { answersIn, geminiHome, geminiSettingsFile, usageInChat, wasCutOff } from "./gemini-home.js";
+import { answersIn, geminiHome, geminiSettingsFile, reachedLimit, usageInChat, wasCutOff } from "./gemini-home.js";
 
 const READ_TOOLS = ["read_file", "read_many_files", "list_directory", "grep_search", "glob", "activate_skill"];
 const EDIT_TOOLS = ["write_file", "replace"];
@@ -82,7 +82,7 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
       ...(baseUrl && { GOOGLE_GEMINI_BASE_URL: baseUrl, GEMINI_API_KEY: key ?? "none" }),
     },
     stdin: wholePrompt(request),
-    ...reader(home, request),
+    ...reader(home, request, attemptSetting),
   };
 }
 
@@ -107,7 +107,11 @@ const STATUS_BY_EXIT_CODE = new Map(
   [401, 403, 404, 408, 429, 500, 502, 503, 504].map((status) => [status % 256, status]),
 );
 
-function reader(home: string, { permissions, continues }: AgentRequest): Pick<Plan, "read" | "finish"> {
+function reader(
+  home: string,
+  { permissions, continues }: AgentRequest,
+  { metered }: AttemptSetting,
+): Pick<Plan, "read" | "finish"> {
   const tools = new ToolCalls(
     permissions,
     EDIT_TOOLS,
@@ -171,6 +175,7 @@ function reader(home: string, { permissions, continues }: AgentRequest): Pick<Pl
     finish: (exitCode) => {
       const usage = isCounted ? [] : usageInChat(home, earlier);
       if (failure) return [...usage, failed(failure, STATUS_BY_EXIT_CODE.get(exitCode ?? 0))];
+      if (exitCode === 0 && !metered.includes("gemini") && reachedLimit(home)) return [...usage, reachedOutputLimit];
       return exitCode === 0 && wasCutOff(home) ? [...usage, { type: "doubt" }] : usage;
     },
   };
@@ -186,7 +191,8 @@ export const gemini: Adapter = {
     !named &&
     (!env.GEMINI_API_KEY ||
       Boolean(env.GOOGLE_GENAI_USE_VERTEXAI || env.GOOGLE_GENAI_USE_GCA) ||
-      anyHolds([geminiSettingsFile(env)], /"selectedType"\s*:\s*"(?!gemini-api-key)/)),
+      anyHolds([geminiSettingsFile(env)], /"selectedType"\s*:\s*"(?!gemini-api-key)/)) &&
+    "its own keys",
   restrictsTools: true,
   continuesSessions: true,
   plan,

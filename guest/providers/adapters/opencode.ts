@@ -3,7 +3,7 @@ import { join } from "node:path";
 import type { Environment } from "../../meter/index.js";
 import type { Wire } from "../../meter/protocols.js";
 import type { Json } from "../../support/json.js";
-import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
+import type { Adapter, AttemptSetting, OwnWay, Plan, ProviderEvent } from "../adapter.js";
 import { mcpConfig } from "../mcp.js";
 import type { AgentRequest } from "../provider.js";
 import {
@@ -47,7 +47,7 @@ function builtInConfig(attemptSetting: AttemptSetting): object {
   return Object.fromEntries(entries);
 }
 
-function goesOwnWay(env: Environment, named: boolean, { cwd, permissions }: AgentRequest): boolean {
+function goesOwnWay(env: Environment, named: boolean, { cwd, permissions }: AgentRequest): OwnWay {
   const dirs = [
     join(env.XDG_CONFIG_HOME || join(homedir(), ".config"), "opencode"),
     ...(permissions === "full" ? foldersDownTo(cwd) : []),
@@ -59,7 +59,8 @@ function goesOwnWay(env: Environment, named: boolean, { cwd, permissions }: Agen
   return (
     !named &&
     (anyHolds([...configs, env.OPENCODE_CONFIG ?? ""], /"baseURL"/) ||
-      anyHolds([logins], /"(openai|anthropic|google)"/))
+      anyHolds([logins], /"(openai|anthropic|google)"/)) &&
+    "any key"
   );
 }
 

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import type { Permissions } from "../../journal/events.js";
 import type { Environment, Wire } from "../../meter/protocols.js";
 import type { Json } from "../../support/json.js";
-import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
+import type { Adapter, AttemptSetting, OwnWay, Plan, ProviderEvent } from "../adapter.js";
 import type { AgentRequest } from "../provider.js";
 import {
   anyHolds,
@@ -60,12 +60,13 @@ function hasOwnCode({ cwd, permissions }: AgentRequest): boolean {
   return true;
 }
 
-function goesOwnWay(env: Environment, named: boolean): boolean {
+function goesOwnWay(env: Environment, named: boolean): OwnWay {
   const dir = env.PI_CODING_AGENT_DIR || join(homedir(), ".pi/agent");
   return (
     !named &&
     (anyHolds([join(dir, "models.json")], /"baseUrl"/) ||
-      anyHolds([join(dir, "auth.json")], /"(openai|anthropic|google)"/))
+      anyHolds([join(dir, "auth.json")], /"(openai|anthropic|google)"/)) &&
+    "any key"
   );
 }
 

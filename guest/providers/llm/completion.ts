@@ -1,5 +1,5 @@
 import type { Usage } from "../../journal/index.js";
-import { type Account, exchange, servicesOf } from "../../meter/index.js";
+import { type Account, askWhole, servicesOf } from "../../meter/index.js";
 import { type Environment, PROTOCOLS, type Protocol, servedModel, type Upstream } from "../../meter/protocols.js";
 import { messageOf, UserError } from "../../support/errors.js";
 import type { Json, JsonObject } from "../../support/json.js";
@@ -33,7 +33,6 @@ export interface CompletionSetting {
 }
 
 const DEFAULT_TIMEOUT_MS = 300_000;
-const MAX_REPLY_LENGTH = 16_000_000;
 
 /** Asks a model once, with no agent program and no tools. It rejects with a `UserError` that names the cause. */
 export async function completeWith(request: CompletionRequest, setting: CompletionSetting): Promise<Completion> {
@@ -48,42 +47,16 @@ export async function completeWith(request: CompletionRequest, setting: Completi
   const check = outputSchema && schemaCheck(outputSchema);
 
   const { ask, read } = COMPLETION_WIRES[wire];
-  const { path, body, headers } = ask(name, outputSchema ? withSchemaInstructions(prompt, outputSchema) : prompt);
+  const { path, body, headers = {} } = ask(name, outputSchema ? withSchemaInstructions(prompt, outputSchema) : prompt);
   const timeoutMs = request.timeoutMs || DEFAULT_TIMEOUT_MS;
   const timeout = AbortSignal.timeout(timeoutMs);
   let reply: ReturnType<typeof read>;
   let usage: Usage | undefined;
   try {
-    const chunks: Buffer[] = [];
-    let size = 0;
-    const refused = await exchange(
-      {
-        protocol,
-        upstream,
-        path,
-        method: "POST",
-        headers: { "content-type": "application/json", ...headers },
-        body: Buffer.from(JSON.stringify(body)),
-        signal: AbortSignal.any([timeout, ...(setting.signal ? [setting.signal] : [])]),
-      },
-      {
-        ...setting.account,
-        record(metered) {
-          usage = metered.usage;
-          setting.account.record(metered);
-        },
-      },
-      {
-        head() {},
-        write(chunk) {
-          size += chunk.length;
-          if (size > MAX_REPLY_LENGTH) throw new Error("its reply is too large");
-          return void chunks.push(chunk);
-        },
-      },
-    );
-    if (refused) throw new Error(refused.failure.message);
-    reply = read(JSON.parse(Buffer.concat(chunks).toString()));
+    const signal = AbortSignal.any([timeout, ...(setting.signal ? [setting.signal] : [])]);
+    const answer = await askWhole({ protocol, upstream, path, headers, body, signal }, setting.account);
+    if (answer.refused) throw new Error(answer.refused.failure.message);
+    [reply, usage] = [read(JSON.parse(answer.text)), answer.usage];
   } catch (error) {
     const why = timeout.aborted ? `it did not answer within ${timeoutMs} ms` : messageOf(error);
     throw new UserError(`llm: the request for ${name} failed: ${why}`, 1);
