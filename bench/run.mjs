@@ -1,11 +1,7 @@
 // `npm run bench [names]`. Each figure is a ratio to a baseline from the same run, or an amount of memory. Linux only.
 import { build, install } from "../scripts/setup.mjs";
 
-<<<<<<< HEAD
-const ALL = ["engine", "daemon", "history", "temporal", "soak"];
-=======
-const ALL = ["engine", "daemon", "gateway", "temporal", "soak"];
->>>>>>> 1ab1ffd (Measure the gateway, and test metering on a worker)
+const ALL = ["engine", "daemon", "gateway", "history", "temporal", "soak"];
 const names = process.argv.slice(2);
 const unknown = names.find((name) => !ALL.includes(name));
 if (unknown) {

@@ -11,10 +11,11 @@ import { nameMatches } from "../support/secrets.js";
 import type { Adapter, AttemptSetting, Plan } from "./adapter.js";
 import { wrapped } from "./adapters/wrapper.js";
 import { readMcpServers } from "./mcp.js";
-import { type Metering, unset } from "./metering.js";
+import type { Metering } from "./metering.js";
 import type { AgentRequest } from "./provider.js";
 import { type Reader, readerOf } from "./reader-user.js";
 import { commandOf, credentialVariablesOf, isPassedThrough, protocolVariablesOf } from "./registry.js";
+import { unset } from "./variables.js";
 
 /** What `passEnv` never holds back. */
 const BASIC_VARIABLES = [

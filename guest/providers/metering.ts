@@ -14,7 +14,6 @@ import {
   pointingAt,
   pricerOf,
   refusal,
-  servicesIn,
   Tap,
   type Tokens,
   upstreamIn,
@@ -23,6 +22,7 @@ import { clip, SANDBOX_ENV, setting } from "../support/index.js";
 import type { Adapter, OwnWay } from "./adapter.js";
 import type { AgentRequest, AttemptHooks, Billing } from "./provider.js";
 import { isPassedThrough } from "./registry.js";
+import { currentServices, unset } from "./variables.js";
 
 const STOPPED = "agent-compose has ended this attempt, and decides what follows";
 
@@ -37,12 +37,6 @@ function ownWayOf(adapter: Adapter, request: AgentRequest, services: ModelServic
       request,
     ) ?? false
   );
-}
-
-/** What the gateway of this sandbox, or else this process's own environment, is set up for. */
-export function currentServices(): ModelServices {
-  const told = setting(SANDBOX_ENV.services);
-  return told ? JSON.parse(told) : servicesIn(process.env);
 }
 
 export function payerHeaders({ run, workflow }: Pick<Billing, "run" | "workflow">): Record<string, string> {
@@ -153,8 +147,4 @@ export class Metering {
     if (sentAt > (this.last?.sentAt ?? 0)) this.last = metered;
     if (isTurn && sentAt > (this.lastTurn?.sentAt ?? 0)) this.lastTurn = metered;
   }
-}
-
-export function unset(names: string[]): Environment {
-  return Object.fromEntries(names.map((name) => [name, undefined]));
 }

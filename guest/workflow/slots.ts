@@ -3,11 +3,10 @@ import { spentBy } from "../journal/fold.js";
 import { MOCK } from "../providers/index.js";
 import type { ProviderFailure } from "../providers/provider.js";
 import { Queue } from "../support/queue.js";
-import type { RunContext } from "./context.js";
 import { MAX_CALLS } from "./limits.js";
 import type { ResolvedOptions } from "./options.js";
 import type { Recorder } from "./recorder.js";
-import { Spending } from "./spending.js";
+import { type Spender, Spending } from "./spending.js";
 import { Throttle } from "./throttle.js";
 
 /** Gives a slot back. The failure, if any, tells the provider's throttle what to do. */
@@ -44,7 +43,7 @@ export class Slots {
   readonly spending: Spending;
 
   constructor(
-    context: RunContext,
+    context: Spender,
     private readonly recorder: Recorder,
     private readonly onFault: (fault: RunFault) => void,
   ) {

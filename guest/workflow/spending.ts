@@ -1,7 +1,8 @@
 import { setMaxListeners } from "node:events";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { CAP_PARK, costOfChain, type Park, type Usage } from "../journal/index.js";
+import type { Executor } from "../executors/index.js";
+import { CAP_PARK, costOfChain, type Park, type RunHeader, type Usage } from "../journal/index.js";
 import {
   addToHostLedger,
   type Cap,
@@ -15,12 +16,19 @@ import {
 import { type Billing, payerHeaders } from "../providers/index.js";
 import { codeOf, SANDBOX_ENV, setting } from "../support/index.js";
 import { formatUsd } from "../support/money/index.js";
-import type { RunContext } from "./context.js";
+import type { ResolvedOptions } from "./options.js";
 import type { Recorder } from "./recorder.js";
 
 const POLL_MS = 1000;
 /** A daemon that is away must not hold up a run whose calls do not need it. */
 const TELL_WAIT_MS = 1000;
+
+export interface Spender {
+  header: RunHeader;
+  options: ResolvedOptions;
+  executor: Executor;
+  warn(message: string): void;
+}
 
 /** Keeps a run to its cap and to those of its project, and sees that the ledger hears of all that it spends. */
 export class Spending {
@@ -35,7 +43,7 @@ export class Spending {
   private told?: Promise<unknown>;
 
   constructor(
-    private readonly context: RunContext,
+    private readonly context: Spender,
     private readonly recorder: Recorder,
     private readonly onChange: () => void,
   ) {

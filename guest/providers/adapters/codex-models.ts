@@ -5,7 +5,7 @@ import { type Environment, hasReseller } from "../../meter/index.js";
 import { SANDBOX_ENV, setting } from "../../support/environment.js";
 import { didYouMean } from "../../support/suggest.js";
 import type { Program, UnknownModel } from "../adapter.js";
-import { currentServices } from "../metering.js";
+import { currentServices } from "../variables.js";
 import { anyHolds } from "./common.js";
 
 const CATALOGUE_WAIT_MS = 20_000;
