@@ -1,16 +1,12 @@
 import { RunFault } from "../journal/faults.js";
 import { spentBy } from "../journal/fold.js";
 import { MOCK } from "../providers/index.js";
-import type { ProviderFailure } from "../providers/provider.js";
 import { Queue } from "../support/queue.js";
 import { MAX_CALLS } from "./limits.js";
 import type { ResolvedOptions } from "./options.js";
 import type { Recorder } from "./recorder.js";
 import { type Spender, Spending } from "./spending.js";
-import { Throttle } from "./throttle.js";
-
-/** Gives a slot back. The failure, if any, tells the provider's throttle what to do. */
-export type Release = (failure?: ProviderFailure, gotFurther?: boolean) => void;
+import { type Release, Throttle } from "./throttle.js";
 
 interface Waiter {
   index: number;

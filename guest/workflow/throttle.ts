@@ -3,12 +3,14 @@ import { isAboutContent } from "../meter/index.js";
 import type { ProviderFailure } from "../providers/provider.js";
 import type { ResolvedOptions } from "./options.js";
 import type { Recorder } from "./recorder.js";
-import type { Release } from "./slots.js";
 
 /** Waits in a row, each twice the last, before a rate limit is treated as a used-up quota. */
 const MAX_STRIKES = 6;
 /** When so many calls meet the same error with no success between, it is not theirs but the service's or the account's. */
 const MANY_CALLS = 3;
+
+/** Gives a slot back. The failure, if any, tells the provider's throttle what to do. */
+export type Release = (failure?: ProviderFailure, gotFurther?: boolean) => void;
 
 /** Holds back all calls to one provider together: briefly after a rate limit, and parked after a used-up quota. */
 export class Throttle {

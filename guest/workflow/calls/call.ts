@@ -5,8 +5,8 @@ import type { Attempt } from "../../providers/index.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import type { RunContext } from "../context.js";
 import type { Basis } from "../resume/reuse.js";
-import type { Release } from "../slots.js";
 import type { Spending } from "../spending.js";
+import type { Release } from "../throttle.js";
 
 /** `key` names its folder. */
 export type ProviderSession = { id: string; key: string; cwd: string };
