@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { onDocker } from "./docker.mjs";
 import { META, megabytes, row } from "./rig.mjs";
+import { FIX, startOutside } from "./soak-outside.mjs";
 
 const PROJECTS = Array.from({ length: 20 }, (_, index) => `soak-${index}`);
 const JOBS = 1000;
@@ -14,8 +15,16 @@ const PERIOD_MS = 20_000;
 const DURATION_MS = Math.ceil(JOBS / PROJECTS.length / 3 + 1) * PERIOD_MS;
 const FLOW = `${META}return [await agent("first"), await parallel([() => agent("left"), () => agent("right")])];`;
 
-function composeFile(name, agent, isArmed) {
-  const env = { ...agent.env, STAND_IN_LOG: "/stand-in/launches", STAND_IN_SLEEP: "0.5" };
+/** These also publish a change each period, with a person's approval. */
+const FIXERS = PROJECTS.slice(0, 2);
+
+function composeFile(name, agent, isArmed, outside) {
+  const env = {
+    ...agent.env,
+    STAND_IN_LOG: "/stand-in/launches",
+    STAND_IN_REPLIES: "/stand-in/replies",
+    STAND_IN_SLEEP: "0.5",
+  };
   const usual = { sandbox_policy: "sticky", concurrency_policy: "queue", catch_up: "all" };
   const triggers = [{ event: "workflow.soak" }, ...(isArmed ? [{ interval: `${PERIOD_MS}ms` }] : [])];
   const sends = `scheduler.interval("send", () => scheduler.event.publish("workflow.soak", {}).eventId, ${PERIOD_MS});`;
@@ -23,7 +32,9 @@ function composeFile(name, agent, isArmed) {
     worker: { ...agent, env, scheduler: { ...usual, workflow: "flow.js", triggers } },
     sender: { ...agent, scheduler: { ...usual, script: `function main() {}\n${isArmed ? sends : ""}` } },
   };
-  return JSON.stringify({ name, agents });
+  const scheduler = { ...usual, workflow: "fix.js", triggers: triggers.slice(1) };
+  if (FIXERS.includes(name)) agents.fixer = { ...agent, ...outside.fixer, scheduler };
+  return JSON.stringify({ name, agents, ...outside.keys });
 }
 
 /** Each gives whether it found something to kill. */
@@ -81,7 +92,7 @@ function checkAccounts(jobs) {
 /** No launch comes after a journal has the call's result. It returns how many launches there were. */
 function checkLaunches(p, jobs) {
   const endedAt = new Map();
-  for (const job of jobs) {
+  for (const job of jobs.filter(({ agent_name }) => agent_name === "worker")) {
     for (const { run_id } of job.runs) {
       const journal = join(p.home, "projects", job.project_name, "worker/runs", run_id, "journal.jsonl");
       const events = readFileSync(journal, "utf8").split("\n").slice(0, -1).map(JSON.parse);
@@ -103,10 +114,10 @@ function checkLaunches(p, jobs) {
   return { launches: launches.length, unprompted: starts.length - launches.length, calls: endedAt.size };
 }
 
-async function soakOn(p) {
+async function soakOn(p, outside) {
   const deploy = async (isArmed) => {
     for (const name of PROJECTS) {
-      p.write(`${name}.yml`, composeFile(name, p.agent, isArmed));
+      p.write(`${name}.yml`, composeFile(name, p.agent, isArmed, outside));
       await p.cli("up", "-f", `${name}.yml`);
     }
   };
@@ -159,6 +170,7 @@ async function soakOn(p) {
   row("kills", killed.daemon + killed.sandbox + killed.engine, "", { detail: kills.join(", ") });
   row("launches, none after its call had finished", launches, "", { detail: `for ${calls} calls` });
   row("programs whose engine died before their prompt", unprompted, "");
+  await outside.check(all.filter(({ status }) => status === "succeeded"));
   for (const name of ["memory", "descriptors"]) {
     // The least of each stretch, since jobs under way hold both.
     const [before, after] = [early, late].map((sizes) => Math.min(...sizes.map((one) => one[name])));
@@ -168,5 +180,8 @@ async function soakOn(p) {
 }
 
 export default function soak() {
-  return onDocker({ "flow.js": FLOW }, soakOn);
+  return onDocker({ "flow.js": FLOW, "fix.js": FIX }, async (p) => {
+    const outside = await startOutside(p);
+    await soakOn(p, outside).finally(outside.close);
+  });
 }

@@ -54,6 +54,44 @@ test.skipIf(!existsSync(toolPath("ntfy")))(
   },
 );
 
+/** A channel of our own, and what it has been told. */
+async function channel() {
+  const heard = [];
+  const server = createServer((request, response) =>
+    json(request).then((message) => response.end(`${heard.push(message)}`)),
+  );
+  return {
+    heard,
+    kinds: () => heard.map(({ kind }) => kind),
+    notify: [{ url: `http://127.0.0.1:${await serve(server)}` }],
+  };
+}
+
+test("a run that parks, and the slots that it makes its scheduler skip, are each told once", async () => {
+  const { heard, kinds, notify } = await channel();
+  const w = await deployed(
+    {},
+    { "flow.js": `${META}return agent("x");` },
+    { top: { notify }, now: "2030-01-01T00:00:00.900Z" },
+  );
+  standIn(w, ({ fail }) => fail("You've hit your usage limit"));
+  const { CODEX_BIN, STAND_IN_DIR } = w.env;
+  await w.up({
+    a: { env: { CODEX_BIN, STAND_IN_DIR }, scheduler: { workflow: "flow.js", triggers: [{ interval: "1m" }] } },
+  });
+  w.setClock("2030-01-01T00:01:00.900Z");
+  await eventually(() =>
+    expect(heard).toMatchObject([{ kind: "parked", text: expect.stringContaining("usage limit") }]),
+  );
+  w.setClock("2030-01-01T00:04:00.900Z");
+  await w.jobsAre(["running", "skipped", "skipped", "skipped"]);
+  await eventually(() => expect(kinds()).toEqual(["parked", "missed", "missed"]));
+  expect(heard.slice(1)).toMatchObject([
+    { count: 2, text: expect.stringContaining("catch_up") },
+    { count: 1, text: expect.stringContaining("is busy") },
+  ]);
+});
+
 test("a script's job fails over its workflow's failures, and its retry pays for nothing twice", async () => {
   const step = (name, check) => `${META}await shell('echo ${name} >> "$BASE/ran"');
     return parallel([() => shell('${check}', { rejectOnFailure: true })]);`;
@@ -120,10 +158,7 @@ test("jobs past the limit on sandboxes say so, and get the place of one that is 
 test.skipIf(process.getuid() !== 0)(
   "on a full disk the daemon stays up, refuses work, tells someone, and then goes on",
   async () => {
-    const heard = [];
-    const port = await serve(
-      createServer((request, response) => json(request).then(({ kind }) => response.end(`${heard.push(kind)}`))),
-    );
+    const { kinds, notify } = await channel();
     const w = withDaemon(
       world({
         "flow.js": `${META}await shell('echo >> "$BASE/began"'); await shell('until [ -e "$BASE/go" ]; do sleep 0.1; done; echo >> "$BASE/ended"'); return "x".repeat(99999);`,
@@ -138,7 +173,7 @@ test.skipIf(process.getuid() !== 0)(
     const daemon = w.exec("unshare", ["--mount", "sh", "-c", script, "sh", process.execPath, CLI]);
     await eventually(() => expect(existsSync(socket)).toBe(true));
     const agents = { a: { scheduler: { workflow: "flow.js" } }, b: main("") };
-    w.write(composeFile(agents, { variables: { BASE: w.base }, notify: [{ url: `http://127.0.0.1:${port}` }] }));
+    w.write(composeFile(agents, { variables: { BASE: w.base }, notify }));
     await w.ok(["up", "--driver", "local"]);
     onTestFinished(() => w.cli(["down"]));
     onTestFinished(() => w.touch("go"));
@@ -149,11 +184,11 @@ test.skipIf(process.getuid() !== 0)(
     expect(() => writeFileSync(filler, Buffer.alloc(50 * 2 ** 20))).toThrow("ENOSPC");
     w.touch("go");
     expect((await w.cli(["scheduler", "invoke", "b"])).stderr).toContain(`the disk that holds ${disk} is full`);
-    await eventually(() => expect(heard).toEqual(["failed"]));
+    await eventually(() => expect(kinds()).toEqual(["failed"]));
     await w.jobsAre(["running"]);
     rmSync(filler);
     expect([(await invoked).status, w.lines("began").length]).toEqual(["succeeded", 1]);
-    await eventually(() => expect(heard).toEqual(["failed", "recovered"]));
+    await eventually(() => expect(kinds()).toEqual(["failed", "recovered"]));
     expect((await w.json(["status"])).pid).toBe(daemon.pid);
   },
 );

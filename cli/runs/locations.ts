@@ -12,7 +12,14 @@ export interface RunLocation {
 }
 
 const namesIn = (dir: string): string[] => (existsSync(dir) ? readdirSync(dir) : []);
-const hasJournal = ({ dir }: RunLocation): boolean => existsSync(join(dir, JOURNAL_FILE));
+/** Nothing, for a folder that holds no run. It is asked of every run, so it is one call with no more work than that. */
+function changedAt({ dir }: RunLocation): number | undefined {
+  try {
+    return statSync(`${dir}/${JOURNAL_FILE}`, { throwIfNoEntry: false })?.mtimeMs;
+  } catch {
+    return undefined;
+  }
+}
 
 function sandboxLocations(runIdsIn: (runsDir: string) => string[]): RunLocation[] {
   const home = new Home();
@@ -22,9 +29,7 @@ function sandboxLocations(runIdsIn: (runsDir: string) => string[]): RunLocation[
   );
   return owners.flatMap((owner) => {
     const runsDir = home.runsDir(owner.project, owner.agent);
-    return runIdsIn(runsDir)
-      .map((runId) => ({ runId, dir: join(runsDir, runId), owner }))
-      .filter(hasJournal);
+    return runIdsIn(runsDir).map((runId) => ({ runId, dir: `${runsDir}/${runId}`, owner }));
   });
 }
 
@@ -33,10 +38,8 @@ export function allRunLocations(): RunLocation[] {
   const onHost = hostRunDirs().map((dir) => ({ runId: basename(dir), dir }));
   const locations = [...onHost, ...sandboxLocations((dir) => namesIn(dir).filter((name) => ID.test(name)))];
   return locations
-    .map((location) => ({
-      location,
-      at: statSync(join(location.dir, JOURNAL_FILE), { throwIfNoEntry: false })?.mtimeMs ?? 0,
-    }))
+    .map((location) => ({ location, at: changedAt(location) ?? -1 }))
+    .filter(({ at }) => at >= 0)
     .sort((a, b) => b.at - a.at)
     .map(({ location }) => location);
 }
@@ -45,7 +48,10 @@ export function allRunLocations(): RunLocation[] {
 export function findRunLocation(runId: string): RunLocation {
   checkRunId(runId);
   const dir = findRunDir(runId);
-  let matches = [...(dir ? [{ runId, dir }] : []), ...sandboxLocations(() => [runId])];
+  let matches = [
+    ...(dir ? [{ runId, dir }] : []),
+    ...sandboxLocations(() => [runId]).filter((one) => changedAt(one) !== undefined),
+  ];
   const all = matches.length > 0 ? [] : allRunLocations();
   if (matches.length === 0)
     matches = all.filter((location) => [runId, `run_${runId}`].some((start) => location.runId.startsWith(start)));

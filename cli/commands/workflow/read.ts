@@ -40,7 +40,8 @@ export function addReadCommands(workflow: Command): void {
       .command("runs")
       .description("list runs, on the host and in sandboxes, the latest first")
       .option("--status <status>", "only these")
-      .option("--limit <n>", "the latest n; 0 is all", wholeNumber(0), 20),
+      .option("--limit <n>", "the latest n; 0 is all", wholeNumber(0), 20)
+      .option("--before <run-id>", "only those older than this one"),
     "workflow runs --status interrupted",
     (options: RunsOptions) => runs(options),
   );
@@ -103,6 +104,7 @@ async function* readable(locations: RunLocation[]): AsyncGenerator<{ location: R
 export interface RunsOptions extends GlobalOptions {
   status?: string;
   limit: number;
+  before?: string;
 }
 
 export async function runs(options: RunsOptions): Promise<void> {
@@ -111,7 +113,9 @@ export async function runs(options: RunsOptions): Promise<void> {
     throw new UserError(`a run's status is one of ${RUN_STATUSES.join(", ")}.${didYouMean(status, RUN_STATUSES)}`);
   }
   const rows: (ReturnType<typeof runSummary> & { statusText: string; calls: string })[] = [];
-  for await (const { location, run } of readable(allRunLocations())) {
+  const all = allRunLocations();
+  const last = options.before && findRunLocation(options.before).dir;
+  for await (const { location, run } of readable(all.slice(all.findIndex(({ dir }) => dir === last) + 1))) {
     if (status && run.status !== status) continue;
     if (
       rows.push({ ...runSummary(location, run), statusText: statusText(run), calls: countsText(run) }) === options.limit

@@ -109,7 +109,7 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
     const result = { ...about, ...outcome, ...elapsed(), artifactPath: `workflows/${workflowInvocationId}` };
     kernel.note(`workflow.invocation.${outcome.error ? outcome.status : "completed"}`, { ...result, ...lineage });
     if (outcome.error && (failureMode === "throw" || outcome.status === "cancelled")) throw thrown;
-    if (outcome.error) kernel.branchFailed(place, thrown);
+    if (outcome.error) kernel.branchFailed(place, thrown, true);
     return failureMode === "throw" ? outcome.output : result;
   };
 
