@@ -121,3 +121,23 @@ temporalTest("with no server, a worker says so, and a run fails and gives its sc
   const run = await w.run('return parallel([() => agent("x")]);', ...REMOTE);
   expect(run).toMatchObject({ status: "failed", error: { message: expect.stringContaining("cannot reach Temporal") } });
 });
+
+temporalTest(
+  "a secret in an answer is not in the history, and reaches the script of a caller that has it",
+  async () => {
+    const w = cluster(server, () => "hunter2", { env: { DB_PASSWORD: "hunter2" } });
+    const compose = JSON.parse(readFileSync(join(w.dir, "agent-compose.yml"), "utf8"));
+    compose.agents.helper.env.DB_PASSWORD = { value: "hunter2", secret: true };
+    w.write({ "agent-compose.yml": JSON.stringify(compose) });
+    await w.workers(1);
+    const lengthWith = async (...flags) =>
+      (await w.run('return (await agent("x")).length;', "--executor", "temporal", ...flags)).result;
+    expect([await lengthWith("--redact-env", "DB_PASSWORD"), await lengthWith()]).toEqual([7, "[REDACTED]".length]);
+    const { workflowId } = await eventually(
+      async () => (await w.workflows("agentComposeCall"))[0] ?? expect.unreachable(),
+    );
+    expect(JSON.stringify(await server.client.workflow.getHandle(workflowId).result())).toMatch(
+      /"text":"\[REDACTED:\w+\]"/,
+    );
+  },
+);

@@ -27,7 +27,7 @@ export { memoryAtHand } from "./memory.js";
 export { MODEL_KEYS } from "./model-keys.js";
 export { type Output, OutputCollector } from "./output.js";
 export { currentPaths, type Paths } from "./paths.js";
-export { modelKeysIn, nameMatches, Secrets } from "./secrets.js";
+export { modelKeysIn, nameMatches, REDACTED, Secrets } from "./secrets.js";
 export { accepts, connectTo, listenAt } from "./socket.js";
 export { prepareNode } from "./start-up.js";
 export { didYouMean } from "./suggest.js";

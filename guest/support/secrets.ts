@@ -25,7 +25,7 @@ export function modelKeysIn(env: Record<string, string | undefined>): string[] {
 /** Takes secret values out of text. */
 export class Secrets {
   /** Each value as it is, as one and two layers of JSON print it, and line by line. The longest come first. */
-  private readonly forms: string[];
+  readonly forms: string[];
   private readonly pattern?: RegExp;
 
   constructor(private readonly values: string[]) {
@@ -63,6 +63,11 @@ export class Secrets {
 
   mask(text: string): string {
     return this.pattern ? text.replace(this.pattern, REDACTED) : text;
+  }
+
+  /** Like `mask`, with another text in the place of each secret. */
+  replace(text: string, by: (form: string) => string): string {
+    return this.pattern ? text.replace(this.pattern, (form) => (form === REDACTED ? form : by(form))) : text;
   }
 
   /** For text that was clipped before it got here, perhaps in the middle of a secret. */

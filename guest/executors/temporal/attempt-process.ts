@@ -17,6 +17,7 @@ import { clip } from "../../support/text.js";
 import { localExecutor } from "../local.js";
 import { importInto, PinnedCopy } from "./pinned.js";
 import type { CallOrder, CallOutput, PinnedWorkspace } from "./protocol.js";
+import { veiled } from "./veil.js";
 
 export type AttemptInput =
   | { order: CallOrder; pinned: PinnedWorkspace | null }
@@ -90,8 +91,11 @@ async function runAgentIn(cwd: string, request: AgentRequest, dir: string): Prom
 const input = (await json(process.stdin)) as AttemptInput;
 const dir = mkdtempSync(join(runtimeRoot, "attempt-"));
 try {
-  if ("order" in input) process.stdout.write(JSON.stringify(await attempt(input.order, input.pinned, dir)));
-  else await unpack(input.pinned, input.files, input.kept);
+  if ("order" in input) {
+    const output = await attempt(input.order, input.pinned, dir);
+    if (!output.attempt.failure) output.attempt.text = veiled(output.attempt.text, input.order.request);
+    process.stdout.write(JSON.stringify(output));
+  } else await unpack(input.pinned, input.files, input.kept);
 } catch (error) {
   process.stderr.write(messageOf(error));
   process.exitCode = 2;

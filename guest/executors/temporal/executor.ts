@@ -24,6 +24,7 @@ import { RunLink } from "./run-link.js";
 import type { TemporalOptions } from "./settings.js";
 import { connectWith, settingsOf, type TemporalSettings } from "./settings.js";
 import { SharedStore, spentOn } from "./shared-store.js";
+import { unveiled } from "./veil.js";
 
 /** How long a run that is ending waits for Temporal. The cancellation itself is durable. */
 const WIND_DOWN_MS = 10_000;
@@ -89,6 +90,7 @@ export class TemporalExecutor implements Executor {
 
     if (output.worker) hooks.onActivity({ kind: "notice", text: `ran on the worker ${output.worker}` });
     output.activity.forEach(hooks.onActivity);
+    if (!output.attempt.failure) output.attempt.text = unveiled(output.attempt.text, request);
     if (output.usage) hooks.onUsage(output.usage, output.model);
     return {
       ...output.attempt,
