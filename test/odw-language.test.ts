@@ -86,7 +86,7 @@ test("agent() resolves to an envelope, also on failure, and throws only for a mi
     native: { ok: false },
     thrown: [
       "INVALID_DSL_CALL",
-      "PROVIDER_UNAVAILABLE",
+      "PROVIDER_REFERENCE_NOT_FOUND",
       "THINKING_EFFORT_NOT_SUPPORTED",
       "INVALID_DSL_CALL",
       "one throws all",
@@ -252,7 +252,7 @@ test("loops, tools, child workflows and shared agents", async () => {
 });
 
 test("context is one store of copies, whose scopes follow their branch", async () => {
-  const { result, context } = await report(`
+  const { result, context, artifactsDir } = await report(`
     context.set("a.b", { x: 1 });
     context.get("a.b").x = 2;
     context.merge("a.b", { y: 2 });
@@ -270,7 +270,11 @@ test("context is one store of copies, whose scopes follow their branch", async (
     ];`);
   const refusals = [...Array(5).fill("INVALID_PATH"), "TYPE_MISMATCH", "SIZE_LIMIT_EXCEEDED", "SIZE_LIMIT_EXCEEDED"];
   expect(result).toEqual([true, true, false, false, ["values", "metadata"], refusals.map((code) => `CONTEXT_${code}`)]);
-  expect(context.values).toEqual({ a: { b: { x: 1, y: 2 } }, l: { seen: ["l"] }, r: { seen: ["r"] } });
+  expect(JSON.parse(readFileSync(join(artifactsDir, context.rootFinalArtifact), "utf8"))).toEqual({
+    a: { b: { x: 1, y: 2 } },
+    l: { seen: ["l"] },
+    r: { seen: ["r"] },
+  });
 });
 
 test("with --fail-fast the script runs on, and the run fails", async () => {

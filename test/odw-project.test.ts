@@ -113,7 +113,7 @@ test("each kind of failure has its exit code, and one document on stdout", async
     [4, ["missing"], "error.v1"],
     [4, ["waits", "--profile", "none"], "PROFILE_NOT_FOUND"],
     [7, ["waits", "--timeout-ms", "50"], "WORKFLOW_TIMEOUT"],
-    [3, ["workflows/waits.js", "-c", "out.yaml", "--strict"], "leads out of the project"],
+    [2, ["workflows/waits.js", "-c", "out.yaml", "--strict"], "leads out of the project"],
   ];
   for (const [exitCode, args, said] of cases) {
     const done = await w.cli(["workflow", "run", ...args, "-r", "json"]);
@@ -232,7 +232,7 @@ test("init writes a project that passes its smoke test, and list and doctor go b
     3,
     {
       resources: [{ type: "workflow", name: "example", path: "flows/example.workflow.ts" }],
-      errors: [{ path: "flows/link.js" }],
+      errors: [{ path: "flows/link.js" }, { code: "LIST_DIRECTORY_NOT_FOUND" }],
     },
   ]);
   expect(await w.cli(["workflow", "validate", "example"])).toMatchObject({
@@ -266,5 +266,24 @@ test("a key that has no effect is named, and a missing program ends the run with
   expect(JSON.parse(stdout)).toMatchObject({
     error: { code: "missing-program" },
     logs: expect.arrayContaining([expect.stringContaining("no effect here: providers.gemini.approvalMode")]),
+  });
+});
+
+test("a pattern that can match nothing is named, and a tool may import a file of types alone", async () => {
+  const w = world({
+    [CONFIG]: "workflow: { include: [flows, 'absent/*.js'] }",
+    ".open-dynamic-workflow/tools/types.ts": "export type Count = number;",
+    ".open-dynamic-workflow/tools/one.tool.ts": `export * from "./types.js";
+      export default defineTool({ id: "one", description: "d", inputSchema: { type: "object" }, run: () => 1 });`,
+    "w.js": odw('export default await tool({ definition: "one", args: {} })'),
+  });
+  expect(await w.json(["workflow", "run", "w.js"])).toMatchObject({
+    result: 1,
+    logs: [expect.stringContaining('write "flows/**"'), expect.any(String)],
+  });
+  expect((await w.cli(["workflow", "run", "w.js", "--strict"])).exitCode).toBe(2);
+  expect(await w.cli(["workflow", "run", "absent", "--report", "pretty"])).toMatchObject({
+    exitCode: 3,
+    stderr: expect.stringContaining("no folder flows"),
   });
 });

@@ -26,6 +26,7 @@ test("the page follows a run, steers it, and says why each call was or was not r
         return [borderStyle, borderColor, backgroundImage].join();
       }),
     );
+  await page.getByRole("link", { name: "Runs" }).click();
   await page.getByRole("link", { name: "test" }).click();
   expect(page.url()).not.toContain("token");
   await sees("look at a");
@@ -57,6 +58,7 @@ test("the page follows a run, steers it, and says why each call was or was not r
   expect(await page.getByLabel("Prompt").locator("pre").innerText()).toBe("a");
   await button("b, done").click();
   await sees("Not reused: it failed in the earlier run");
+  await button("yes").click();
   await sees("completed");
   expect(looks.size).toBe(4);
   expect(asked.map((text) => text.split(" ")[0])).toEqual(["Restart", "Stop", "Stop", "Resume"]);
@@ -116,7 +118,7 @@ test("projects show their schedules and history, and a scheduler is invoked with
   expect(await page.getByRole("alert").innerText()).toContain("the payload");
   await page.getByLabel("Payload").fill('{"what": "v2"}');
   await button("Invoke").click();
-  await page.getByRole("table", { name: "History" }).getByRole("link").click();
+  await page.getByRole("table", { name: "History" }).getByRole("link", { name: "run_" }).click();
   await sees("Ship v2?");
   await button("no").click();
   expect((await w.jobsAre(["succeeded"]))[0].result_json).toContain("false");

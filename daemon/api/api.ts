@@ -6,6 +6,7 @@ import type { Services } from "../projects/services.js";
 import { about, isNewer, OUTDATED, VERSION_HEADER } from "./about.js";
 import { shutdownRequest } from "./requests.js";
 import { body, errorReply } from "./respond.js";
+import { attentionRoutes } from "./routes/attention.js";
 import { imageRoutes } from "./routes/images.js";
 import { jobRoutes } from "./routes/jobs.js";
 import { notifyRoutes } from "./routes/notify.js";
@@ -55,6 +56,7 @@ export function makeApi(services: Services, stop: (keepJobs: boolean) => void) {
     .route("/api", runRoutes(services))
     .route("/api", notifyRoutes(services))
     .route("/api", usageRoutes(services))
+    .route("/api", attentionRoutes(services))
     .route("/api/images", imageRoutes(services))
     .route("/agentcompose.v2.RunService", runServiceRoutes(services))
     .all("/api/webhook-sources/*", () => {

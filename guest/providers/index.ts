@@ -16,3 +16,4 @@ export {
   unknownModelsOf,
 } from "./registry.js";
 export { EFFORTS, type ProgramSettings, type ProviderSettings } from "./settings.js";
+export { type TranscriptEntry, transcriptOf } from "./transcript.js";

@@ -31,6 +31,6 @@ export { modelKeysIn, nameMatches, REDACTED, Secrets } from "./secrets.js";
 export { accepts, connectTo, listenAt } from "./socket.js";
 export { prepareNode } from "./start-up.js";
 export { didYouMean } from "./suggest.js";
-export { clip, MB, oneLine, plain, plural, readText, shellQuote } from "./text.js";
+export { clip, MB, oneLine, plain, plural, readText, shellQuote, visible } from "./text.js";
 export { MAX_DELAY_MS, MINUTE } from "./time.js";
 export { MAX_ALIAS_COUNT, readYaml } from "./yaml.js";

@@ -41,3 +41,11 @@ export function shellQuote(word: string): string {
 export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
+
+/** Spells out the characters that would hide or reorder part of a diff. */
+export function visible(text: string): string {
+  return text.replace(
+    /[^\P{Cc}\n\t\r]|[\u202a-\u202e\u2066-\u2069]/gu,
+    (one) => `<U+${one.charCodeAt(0).toString(16).toUpperCase()}>`,
+  );
+}

@@ -1,5 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { once } from "node:events";
+import { join } from "node:path";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
 
@@ -9,6 +11,32 @@ export const hasChromium = executablePath !== "";
 /** Starts `agent-compose ui` in a world, and resolves to the address that it prints. */
 export async function serveUi(w, ...args) {
   return String((await once(w.cli(["ui", "--no-open", ...args]).stdout, "data"))[0]).trim();
+}
+
+/** axe-core finds no serious fault, in light or dark, wide or narrow. With `SCREENSHOTS`, a folder, it keeps what it saw. */
+async function isAccessible(page) {
+  await page.evaluate(axe.source);
+  for (const [colorScheme, width] of [
+    ["dark", 390],
+    ["light", 1280],
+  ]) {
+    await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+    await page.setViewportSize({ width, height: 800 });
+    const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'] })");
+    if (process.env.SCREENSHOTS)
+      await page.screenshot({
+        path: join(process.env.SCREENSHOTS, `${Date.now()}-${colorScheme}.png`),
+        fullPage: true,
+      });
+    const serious = violations.filter(({ impact }) => ["serious", "critical"].includes(impact));
+    expect
+      .soft(
+        serious.flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => `${id}: ${html} ${failureSummary}`)),
+        page.url(),
+      )
+      .toEqual([]);
+    expect.soft(await page.evaluate("document.documentElement.scrollWidth"), page.url()).toBeLessThanOrEqual(width);
+  }
 }
 
 /** A page that says yes when asked to confirm. The test fails if it has a script error, or asks for anything elsewhere. */
@@ -31,5 +59,11 @@ export async function openPage(url, options = {}) {
   });
   await page.goto(url);
   const button = (name) => page.getByRole("button", { name, exact: true });
-  return { page, asked, button, sees: (text) => page.getByText(text).first().waitFor() };
+  return {
+    page,
+    asked,
+    button,
+    isAccessible: () => isAccessible(page),
+    sees: (text) => page.getByText(text).first().waitFor(),
+  };
 }

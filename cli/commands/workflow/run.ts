@@ -1,3 +1,4 @@
+import { randomUUID } from "node:crypto";
 import { basename } from "node:path";
 import type { Command } from "commander";
 import { Option } from "commander";
@@ -8,6 +9,7 @@ import type { ResumeRequest } from "../../../guest/workflow/index.js";
 import { newRunId } from "../../../guest/workflow/index.js";
 import type { CompatFlags } from "../../compat/flags.js";
 import { habitsOf } from "../../compat/habits.js";
+import { standsInFor } from "../../compat/names.js";
 import type { Subject } from "../../compat/odw/manners.js";
 import { projectName } from "../../link/project-name.js";
 import { onTemporal } from "../../runs/executor-choice.js";
@@ -133,12 +135,15 @@ function howToResume(earlier: RunState, { rerun, reuseAll, dryRun, cache }: Resu
   return { rerun: rerun?.map(keyOf), reuseAll, dryRun, afresh: cache === false || undefined };
 }
 
+/** Scripts that call Open Dynamic Workflow know a run's folder by its name, which is a bare UUID. */
+const freshRunId = (): string => (standsInFor() === "odw" ? randomUUID() : newRunId());
+
 /** `prepare` gives the run to start, or nothing if it has dealt with the command itself. */
 async function begin(
   given: ResumeOptions,
   prepare: (runId: string, subject: Subject) => Promise<Start | undefined>,
 ): Promise<void> {
-  const attached = new AttachedRun(given.runId ?? newRunId(), given.json === true);
+  const attached = new AttachedRun(given.runId ?? freshRunId(), given.json === true);
   const subject: Subject = {};
   let start: Start | undefined;
   let manners: Manners | undefined;

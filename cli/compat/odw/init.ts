@@ -60,6 +60,7 @@ export async function init(flags: InitFlags, run: RunCommand): Promise<void> {
   const tools = inside(flags.toolsDir ?? ".open-dynamic-workflow/tools");
   const example = `${workflows}/example.workflow.ts`;
   const config = {
+    outDir: ".open-dynamic-workflow/runs",
     defaultProvider: resolveProvider(await chosenProvider(flags)).provider,
     concurrency: 4,
     workflow: { include: [`${workflows}/**`] },

@@ -1,8 +1,8 @@
 import { relative } from "node:path";
 import type { ResourceType } from "../../../guest/dialects/odw/index.js";
-import { discover, loadProject } from "../../../guest/dialects/odw/index.js";
+import { discover, loadProject, missingFolders } from "../../../guest/dialects/odw/index.js";
 import { plural, UserError } from "../../../guest/support/index.js";
-import { print, printJson, safeJson, table, warn } from "../../support/print.js";
+import { print, printJson, safeJson, table, tell, warn } from "../../support/print.js";
 import type { ListFlags } from "./flags.js";
 import { dialectOptionsOf } from "./flags.js";
 
@@ -16,9 +16,8 @@ export async function listResources(kind: string | undefined, flags: ListFlags):
   const resourceTypes = (["workflow", "agent", "tool"] as ResourceType[]).filter(
     (type) => !kind || kind === `${type}s`,
   );
-  const found = await Promise.all(
-    resourceTypes.map((type) => discover(project, type, flags.dir ?? flags[`${type}sDir`])),
-  );
+  const folderOf = (type: ResourceType): string | undefined => flags.dir ?? flags[`${type}sDir`];
+  const found = await Promise.all(resourceTypes.map((type) => discover(project, type, folderOf(type))));
   const resources = found
     .flatMap((one) => one.resources)
     .map(({ file, details, ...resource }) => ({
@@ -30,7 +29,7 @@ export async function listResources(kind: string | undefined, flags: ListFlags):
       valid: true,
     }));
   const problems = found.flatMap((one) =>
-    one.problems.map(({ file, ...problem }) => ({
+    [...one.problems, ...missingFolders(project, one.type, folderOf(one.type))].map(({ file, ...problem }) => ({
       severity: flags.strict ? "error" : "warning",
       resourceType: one.type,
       path: relative(dir, file),
@@ -60,6 +59,7 @@ export async function listResources(kind: string | undefined, flags: ListFlags):
     for (const line of lines) print(safeJson({ schemaVersion, ...line }));
   } else {
     for (const { code, message } of problems) warn(`${message} (${code})`);
+    if (resources.length === 0 && project.files.length === 0) tell("To set up a project: odw init");
     print(
       table(resources, {
         KIND: (one) => one.type,

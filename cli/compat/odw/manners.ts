@@ -2,7 +2,14 @@ import { existsSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import { Home } from "../../../daemon/support/home.js";
 import type { Settings } from "../../../guest/dialects/odw/index.js";
-import { errorOf, exitCodeOf, OdwError, Story } from "../../../guest/dialects/odw/index.js";
+import {
+  errorOf,
+  exitCodeOf,
+  loadProject,
+  missingFolders,
+  OdwError,
+  Story,
+} from "../../../guest/dialects/odw/index.js";
 import { SourceError } from "../../../guest/isolate/index.js";
 import type { RunState } from "../../../guest/journal/index.js";
 import { failureOf, runsDirOf } from "../../../guest/journal/index.js";
@@ -16,6 +23,7 @@ import type { Manners } from "../../views/text/attached.js";
 import { type Validation, validateWorkflow } from "../../workflows/validate.js";
 import { standsInFor } from "../names.js";
 import type { OdwFlags } from "./flags.js";
+import { dialectOptionsOf } from "./flags.js";
 import { prettyLine, prettySummary, verboseBlock } from "./pretty.js";
 
 // How the `workflow` commands behave for an Open Dynamic Workflow file: its report modes and its exit codes.
@@ -29,9 +37,23 @@ export interface Subject {
 
 type Flags = OdwFlags & GlobalOptions;
 
+/** A name may be unknown only because the configuration looks for it in the wrong place. */
+function explained(error: unknown, flags: Flags): unknown {
+  if (error instanceof SourceError) return new OdwError("WORKFLOW_VALIDATION_ERROR", error.message);
+  if (codeOf(error) !== "WORKFLOW_TARGET_NOT_FOUND") return error;
+  try {
+    const project = loadProject({ roots: [process.cwd()], options: { dialectOptions: dialectOptionsOf(flags) } });
+    const [missing] = project.config.workflow ? missingFolders(project, "workflow") : [];
+    return missing ? new OdwError("WORKFLOW_DISCOVERY_FAILED", `${messageOf(error)}\n${missing.message}`) : error;
+  } catch (mistake) {
+    return mistake;
+  }
+}
+
 /** Prints an error as the report mode wants it, and gives it its exit code. */
-export function refusalOf(error: unknown, { report, json }: Flags): UserError {
-  const coded = error instanceof SourceError ? new OdwError("WORKFLOW_VALIDATION_ERROR", error.message) : error;
+export function refusalOf(error: unknown, flags: Flags): UserError {
+  const { report, json } = flags;
+  const coded = explained(error, flags);
   const code = codeOf(coded);
   const exitCode = !(coded instanceof UserError) ? 8 : code ? exitCodeOf({ code }) : coded.exitCode;
   if (!json && report && report !== "pretty")
@@ -43,7 +65,7 @@ export function refusalOf(error: unknown, { report, json }: Flags): UserError {
         error: errorOf(failureOf(coded)),
       }),
     );
-  return new UserError(messageOf(error), exitCode);
+  return new UserError(messageOf(coded), exitCode);
 }
 
 export async function checked(

@@ -38,7 +38,8 @@ export interface BoardCall {
   endedAt?: number;
   /** The calls that it came after, as a place in `Board.joins`. */
   after?: number;
-  question?: { text: string; choices: string[] };
+  hasChange?: boolean;
+  question?: { text: string; choices: string[]; detail?: string };
 }
 
 export interface BoardPhase {
@@ -89,7 +90,17 @@ export interface TimedActivity {
   text: string;
 }
 
+export interface ChangeDetail {
+  branch: string;
+  /** For a change that the script never read, only its files' names. */
+  diff: string;
+  commands: { index: number; label: string; output: string; exitCode?: number }[];
+  /** Its pull request. */
+  url?: string;
+}
+
 export interface CallDetail {
+  change?: ChangeDetail;
   permissions?: string;
   attempts: number;
   /** Why it was or was not reused. */

@@ -2,8 +2,8 @@ import { closeSync, fstatSync, readSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { CallState, Reason, RunState, Stored } from "../../../guest/journal/index.js";
 import { callDirOf, ID, loadValue, openRunFile } from "../../../guest/journal/index.js";
-import { clip, isObject, type Json, messageOf, plain } from "../../../guest/support/index.js";
-import type { CallDetail } from "./board.js";
+import { clip, isObject, type Json, messageOf, plain, visible } from "../../../guest/support/index.js";
+import type { BoardCall, CallDetail } from "./board.js";
 
 const PREVIEW_LENGTH = 200;
 
@@ -28,23 +28,38 @@ function reuseOf({ reused, reason, result }: CallState, { header }: RunState): s
   return header?.resumedFrom ? "Not reused." : "Not reused: this run resumes no other.";
 }
 
-/** A reused call's prompt is with the run in which it ran. Where there is no file, the journal has its beginning. */
-function promptOf(runDir: string, call: CallState, maxLength: number): string {
+/** A reused call's files are with the run in which it ran. */
+export function originOf(runDir: string, call: CallState): { dir: string; index: number } {
   const origin = call.reused ? call.result?.origin : undefined;
-  const dir = origin && ID.test(origin.runId) ? join(dirname(runDir), origin.runId) : runDir;
+  return origin && ID.test(origin.runId)
+    ? { dir: join(dirname(runDir), origin.runId), index: origin.index }
+    : { dir: runDir, index: call.index };
+}
+
+/** The beginning of a file in a call's folder, if it is there. */
+export function textOfFile(runDir: string, index: number, name: string, maxBytes: number): string | undefined {
   let fd: number;
   try {
-    fd = openRunFile(dir, join(callDirOf("", origin?.index ?? call.index), "prompt.txt"));
+    fd = openRunFile(runDir, join(callDirOf("", index), name));
   } catch {
-    const known = call.question?.text ?? call.description.promptPreview;
-    return known.length === PREVIEW_LENGTH ? `${known}… (only its beginning is stored)` : known;
+    return undefined;
   }
   try {
-    const bytes = Buffer.alloc(Math.min(fstatSync(fd).size, 4 * maxLength));
+    const bytes = Buffer.alloc(Math.min(fstatSync(fd).size, maxBytes));
     return bytes.toString("utf8", 0, readSync(fd, bytes));
   } finally {
     closeSync(fd);
   }
+}
+
+/** Where there is no file, the journal has its beginning. */
+function promptOf(runDir: string, call: CallState, maxLength: number): string {
+  const { dir, index } = originOf(runDir, call);
+  const known = call.question?.text ?? call.description.promptPreview;
+  return (
+    textOfFile(dir, index, "prompt.txt", 4 * maxLength) ??
+    (known.length === PREVIEW_LENGTH ? `${known}… (only its beginning is stored)` : known)
+  );
 }
 
 function within(text: string, maxLength: number): string {
@@ -57,12 +72,18 @@ export function shownText(text: string): string {
   return plain(lines.join("\n"));
 }
 
-function textOf(value: Json | undefined): string {
+export function shownQuestion({ question }: CallState): BoardCall["question"] {
+  return (
+    question && { ...question, text: shownText(question.text), detail: question.detail && visible(question.detail) }
+  );
+}
+
+export function textOf(value: Json | undefined): string {
   if (typeof value === "string") return shownText(value);
   return JSON.stringify(value, (_key, part) => (typeof part === "string" ? shownText(part) : part), 2);
 }
 
-function resultOf(runDir: string, { description, result }: CallState, maxLength: number): Partial<CallDetail> {
+export function resultOf(runDir: string, { description, result }: CallState, maxLength: number): Partial<CallDetail> {
   try {
     const value = result?.value && loadValue(runDir, result.value);
     if (value === undefined) return {};

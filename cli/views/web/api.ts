@@ -1,22 +1,27 @@
 import { type Context, Hono } from "hono";
 import * as z from "zod";
-import type { ProjectListing } from "../../../daemon/api/details.js";
-import { parseJson, UserError } from "../../../guest/support/index.js";
-import { api, inProject } from "../../link/client.js";
-import { daemon, runningDaemon } from "../../link/connection.js";
+import type { CallState } from "../../../guest/journal/index.js";
+import { oneLine, parseJson, UserError } from "../../../guest/support/index.js";
+import { api, inProject, ofJob } from "../../link/client.js";
+import { daemon } from "../../link/connection.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { steer } from "../../runs/steer.js";
+import { callTranscript } from "../board/transcript.js";
+import { homeReply } from "./home.js";
+import { jobReply, jobsReply, projectsReply } from "./projects.js";
 import { MAX_TEXT_LENGTH, Runs, runReply } from "./runs.js";
-import type { ProjectReply, ProjectsReply } from "./shapes.js";
-
-const HISTORY_LENGTH = 20;
+import type { TranscriptReply } from "./shapes.js";
 
 const steering = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["pause", "resume", "stop"]), inPlace: z.boolean().optional() }),
   z.object({ type: z.enum(["stop-call", "restart-call"]), call: z.string(), inPlace: z.boolean().optional() }),
   z.object({ type: z.literal("approve"), call: z.string(), answer: z.string() }),
 ]);
-const invocation = z.object({ payload: z.string().optional(), mock: z.boolean().optional() });
+const invocation = z.object({
+  payload: z.string().optional(),
+  mock: z.boolean().optional(),
+  trigger: z.string().optional(),
+});
 const count = z.coerce.number().int().min(1);
 
 function checked<Value>(schema: z.ZodType<Value>, given: unknown): Value {
@@ -27,33 +32,24 @@ function checked<Value>(schema: z.ZodType<Value>, given: unknown): Value {
 
 const bodyOf = async ({ req }: Context): Promise<unknown> => parseJson(await req.text(), "the request");
 
-async function projectReply(project: ProjectListing): Promise<ProjectReply> {
-  const client = runningDaemon();
-  const [{ agents, schedulers }, { triggers }, { runs }] = await Promise.all([
-    client.ask(inProject.$get, { param: { project: project.name } }),
-    client.ask(inProject.triggers.$get, { param: { project: project.name }, query: {} }),
-    client.ask(inProject.jobs.$get, { param: { project: project.name }, query: { limit: HISTORY_LENGTH } }),
-  ]);
-  const scheduled = agents.filter(({ name }) => schedulers.some(({ agent_name }) => agent_name === name));
-  // Payloads and results can be megabytes, and the page shows neither.
-  const jobs = runs.map((job) => ({ ...job, payload_json: undefined, result_json: undefined }));
-  return { project, schedulers: scheduled, triggers, jobs };
-}
-
-/** Looking starts no daemon, since one that was stopped on purpose would fire its triggers again. */
-async function projectsReply(): Promise<ProjectsReply> {
-  try {
-    const { projects } = await runningDaemon().ask(api.projects.$get, {});
-    return { projects: await Promise.all(projects.filter(({ removed_at }) => !removed_at).map(projectReply)) };
-  } catch (error) {
-    if (error instanceof UserError && error.exitCode === 3) return {};
-    throw error;
-  }
-}
-
 export function apiRoutes(): Hono {
-  const runs = new Runs();
+  const [runs, watched] = [new Runs(), new Runs()];
   return new Hono()
+    .get("/home", async (context) => context.json(await homeReply(watched)))
+    .get("/projects/:project/jobs", async (context) =>
+      context.json(await jobsReply(context.req.param("project"), context.req.query())),
+    )
+    .get("/projects/:project/jobs/:job", async (context) =>
+      context.json(await jobReply(context.req.param("project"), context.req.param("job"))),
+    )
+    .post("/jobs/:job/retry", async (context) =>
+      context.json(await daemon().ask(ofJob.retry.$post, { param: context.req.param() })),
+    )
+    .post("/jobs/:job/stop", async (context) =>
+      context.json(
+        await daemon().ask(ofJob.stop.$post, { param: context.req.param(), json: { reason: "stopped by the user" } }),
+      ),
+    )
     .get("/projects", async (context) => context.json(await projectsReply()))
     .post("/daemon", async (context) => context.json(await daemon().ask(api.version.$get, {})))
     .post("/projects/:project/schedulers/:scheduler/jobs", async (context) => {
@@ -77,6 +73,21 @@ export function apiRoutes(): Hono {
       const reader = runs.reader(context.req.param("run"));
       await reader.read();
       return context.json(reader.detail(checked(z.coerce.number().int(), context.req.param("index")), MAX_TEXT_LENGTH));
+    })
+    .get("/runs/:run/calls/:index/transcript", async (context) => {
+      const reader = runs.reader(context.req.param("run"));
+      const { ended } = await reader.read();
+      const index = checked(count, context.req.param("index"));
+      const { prompt, denied } = reader.detail(index, MAX_TEXT_LENGTH);
+      const call = reader.run.calls[index - 1] as CallState;
+      const attempts = callTranscript(reader.location.dir, call);
+      return context.json<TranscriptReply>({
+        label: oneLine(call.description.label),
+        isOver: ended || Boolean(call.result),
+        prompt,
+        denied,
+        attempts,
+      });
     })
     .post("/runs/:run/controls", async (context) => {
       const asked = checked(steering, await bodyOf(context));

@@ -1,11 +1,11 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
-import { costText, countByStatus, hasEnded, JOURNAL_FILE, tokensOf } from "../../../guest/journal/index.js";
+import { costText, countByStatus, hasEnded, JOURNAL_FILE, parkText, tokensOf } from "../../../guest/journal/index.js";
 import { messageOf } from "../../../guest/support/index.js";
 import { allRunLocations, findRunLocation, type RunLocation, whereOf } from "../../runs/locations.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { BoardReader } from "../board/board-reader.js";
-import { valueText } from "../board/call-detail.js";
+import { shownQuestion, shownText, valueText } from "../board/call-detail.js";
 import { statusText, statusWord } from "../text/run-text.js";
 import type { RunLine, RunReply, RunsReply } from "./shapes.js";
 
@@ -42,11 +42,12 @@ export class Runs {
     return reader;
   }
 
-  async list(limit: number): Promise<RunsReply> {
+  /** The latest runs, and those that `also` names. */
+  async list(limit: number, also: string[] = []): Promise<RunsReply> {
     const places = allRunLocations();
     const known = new Map<string, RunLine | RunHandle>();
     const runs: RunLine[] = [];
-    for (const location of places.slice(0, limit)) {
+    for (const location of places.filter(({ runId }, at) => at < limit || also.includes(runId))) {
       const id = identityOf(location);
       const source = this.known.get(id) ?? new RunHandle(location);
       const { line, isOver } = source instanceof RunHandle ? await lineOf(source) : { line: source, isOver: true };
@@ -67,6 +68,12 @@ async function lineOf(handle: RunHandle): Promise<{ line: RunLine; isOver?: bool
     const line: RunLine = {
       ...named,
       name: meta?.name,
+      isMock: run.header?.options.mock === true,
+      error: run.error && shownText(run.error.message),
+      questions: run.calls
+        .filter((call) => call.status === "waiting")
+        .map((call) => ({ key: call.description.key, question: shownQuestion(call) })),
+      parks: [...run.parked.values()].map((park) => shownText(parkText(park))),
       resumedFrom: run.header?.resumedFrom,
       status,
       statusText: statusText(run),

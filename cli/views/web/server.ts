@@ -68,6 +68,6 @@ export async function serve(port: number, runId?: string): Promise<{ url: string
     const why = codeOf(error) === "EADDRINUSE" ? "it is in use" : messageOf(error);
     throw new UserError(`cannot listen on port ${port}: ${why}`, 1);
   });
-  const page = `http://127.0.0.1:${(server.address() as AddressInfo).port}/#/${runId ? `runs/${runId}` : "runs"}`;
+  const page = `http://127.0.0.1:${(server.address() as AddressInfo).port}/#/${runId ? `runs/${runId}` : ""}`;
   return { url: `${page}?token=${token}`, onceUrl: `${page}?code=${code}` };
 }

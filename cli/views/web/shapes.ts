@@ -1,6 +1,7 @@
 import type { AgentView, ProjectListing } from "../../../daemon/api/details.js";
-import type { JobView, TriggerView } from "../../../daemon/api/views.js";
-import type { Board, CallDetail } from "../board/board.js";
+import type { JobView, LogView, TriggerView } from "../../../daemon/api/views.js";
+import type { Board, BoardCall, CallDetail } from "../board/board.js";
+import type { AttemptTranscript } from "../board/transcript.js";
 
 // What the server sends its page.
 
@@ -33,6 +34,50 @@ export interface RunLine {
   cost?: string;
   startedAt?: number;
   durationMs?: number;
+  isMock?: boolean;
+  error?: string;
+  /** Its calls that wait for an answer. */
+  questions?: Pick<BoardCall, "key" | "question">[];
+  /** Why it is parked. */
+  parks?: string[];
+}
+
+export interface TranscriptReply {
+  label: string;
+  isOver: boolean;
+  prompt?: string;
+  denied?: string;
+  attempts: AttemptTranscript[];
+}
+
+export interface JobsReply {
+  jobs: JobView[];
+  /** What `before` is for the next page. */
+  older?: string;
+  schedulers: string[];
+  triggers: TriggerView[];
+}
+
+export interface JobReply {
+  job: JobView;
+  trigger?: string;
+  result?: string;
+  payload?: string;
+  output?: string;
+  /** The latest lines. */
+  log: LogView[];
+  isLogCut: boolean;
+}
+
+export interface HomeReply {
+  hasDaemon: boolean;
+  /** Those that wait for an answer or are parked, and those on the host that went wrong. */
+  runs: RunLine[];
+  failed: JobView[];
+  missed: (JobView & { count: number })[];
+  /** By day and project. The host's project is empty. */
+  costs: { day: string; project: string; usd: number; text: string }[];
+  caps: { project: string; agent?: string; day: string; per_day: number; counted_usd: number }[];
 }
 
 export interface RunsReply {

@@ -2,6 +2,7 @@ import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { html } from "hono/html";
 import { secureHeaders } from "hono/secure-headers";
+import { visible } from "../../../guest/support/index.js";
 import { secretsOfProject } from "../../gateway/command-env.js";
 import type { Services } from "../../projects/services.js";
 import type { AskedQuestion } from "../../store/questions.js";
@@ -27,13 +28,6 @@ button { font: inherit; padding: 0.5rem 1.5rem; margin: 0 0.5rem 0.5rem 0 }
 </head>
 <body><main><h1>${title}</h1>${content}</main></body>
 </html>`;
-
-/** Characters that would hide or reorder part of a diff are spelt out. */
-const visible = (text: string): string =>
-  text.replace(
-    /[^\P{Cc}\n\t\r]|[\u202a-\u202e\u2066-\u2069]/gu,
-    (one) => `<U+${one.charCodeAt(0).toString(16).toUpperCase()}>`,
-  );
 
 /** The page behind a message's link. Chat services open links themselves, so only a POST changes anything. */
 export function answerRoutes({ store, jobs, disk }: Services): Hono {

@@ -19,7 +19,9 @@ export class AgentTeller {
   /** The envelope that the script got, with what only reports say. */
   result?: JsonObject;
   private attempt = 0;
-  private isReused = false;
+  /** The call that it came to, once it has started. */
+  call?: CallState;
+  private cache?: JsonObject;
   private hasStreamed = false;
 
   /** `asked` is the prelude's note of the call. */
@@ -63,6 +65,7 @@ export class AgentTeller {
 
   take(event: JournalEvent, call: CallState): Told[] {
     const { about, artifacts, asked } = this;
+    this.call = call;
     switch (event.type) {
       case "call_started": {
         this.attempt = call.attempts;
@@ -93,20 +96,11 @@ export class AgentTeller {
           ["agent.retry.scheduled", next],
         ];
       }
-      case "call_reused":
-        this.isReused = true;
-        return [
-          [
-            "agent.cache_hit",
-            {
-              ...about,
-              artifacts,
-              sequence: call.index,
-              previousRunId: call.result?.origin.runId,
-              previousAgentId: about.agentId,
-            },
-          ],
-        ];
+      case "call_reused": {
+        const from = { previousRunId: call.result?.origin.runId, previousAgentId: about.agentId } as JsonObject;
+        this.cache = { hit: true, callId: String(about.agentId), ...from };
+        return [["agent.cache_hit", { ...about, artifacts, sequence: call.index, ...from }]];
+      }
       default:
         return [];
     }
@@ -120,8 +114,23 @@ export class AgentTeller {
       ...this.artifacts,
       ...(isMisfit && { validationErrorPath: `${this.artifacts.dir}/validation-error.json` }),
     };
-    this.result = { ...envelope, artifacts, metadata: { ...objectOf(envelope.metadata), ...objectOf(about.metadata) } };
-    if (this.isReused) return [];
+    const { requestedProvider, requestedProviderSource, providerAlias, providerAliasChain } = this.asked;
+    const selection = {
+      requestedProvider,
+      requestedProviderSource,
+      providerAlias,
+      providerAliasChain,
+      resolvedProvider: about.provider,
+    };
+    // The script's own metadata may hold anything, and so is in no report.
+    this.result = {
+      ...envelope,
+      artifacts,
+      metadata: about.metadata,
+      cache: this.cache,
+      providerSelection: { ...objectOf(envelope.providerSelection), selection },
+    } as JsonObject;
+    if (this.cache) return [];
     const outcome = { ...about, status, exitCode, durationMs, error, artifacts };
     const streams = Object.entries(this.hasStreamed ? { stderr } : { stdout, stderr }).filter(([, data]) => data);
     const ran: Told[] = [

@@ -1,7 +1,8 @@
 // The folder that Open Dynamic Workflow keeps for a run. It is written from the journal as the run goes, and never read.
 
+import { copyFileSync, existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { type CallState, type JournalEvent, loadValue, type RunState } from "../../journal/index.js";
+import { type CallState, callDirOf, type JournalEvent, loadValue, type RunState } from "../../journal/index.js";
 import {
   type Files,
   folderName,
@@ -68,6 +69,9 @@ function filesOfAgent({ asked, about, result }: AgentTeller): Put[] {
   ];
 }
 
+const foldersOf = (ids: string[] = []): JsonObject =>
+  Object.fromEntries(ids.map((id) => [id, { dir: `agents/${folderName(id)}` }]));
+
 function filesOf({ type, payload }: OdwEvent): Put[] {
   const [kind] = /^.*(?=\.)/.exec(type) ?? [];
   const isStart = type.endsWith(".started");
@@ -93,7 +97,10 @@ function filesOf({ type, payload }: OdwEvent): Put[] {
     case "pipeline.item": {
       const dir = ["pipelines", payload.pipelineId, "items", payload.itemIndex];
       const stages = listOf(payload.stages).map(
-        (stage): Put => [[...dir, "stages", stage.stageName], { "stage-result.json": stage }],
+        (stage): Put => [
+          [...dir, "stages", stage.stageName],
+          { "stage-result.json": { ...stage, childAgentArtifacts: foldersOf(stage.childAgentIds as string[]) } },
+        ],
       );
       return [[dir, { "item.json": payload.result }], ...stages];
     }
@@ -165,6 +172,9 @@ export class ArtifactFolder extends RunFolder {
     const noted = event.type === "note" && event.kind.startsWith("agent.") && story.lastAgent;
     for (const [parts, files] of [...(noted ? filesOfAgent(noted) : []), ...told.flatMap(filesOf)])
       writeFiles(join(this.dir, ...parts.map((part) => folderName(`${part}`))), files);
+    if (noted) this.copyOutput(noted);
+    if (told[0]?.sequence === 1)
+      writeFiles(join(this.dir, "workflows", story.header.runId), { "input.json": { args: story.resolved.args } });
     const call = "index" in event ? this.run.calls[event.index - 1] : undefined;
     if (call?.endedLine === event.n) this.noteCall(call);
     this.append("events.jsonl", told);
@@ -173,7 +183,7 @@ export class ArtifactFolder extends RunFolder {
   protected finish(): string | undefined {
     if (!this.story.resolved) return undefined;
     const report = this.story.report();
-    const { values, metadata = {} } = objectOf(report.context);
+    const { values = {}, metadata = {} } = this.story.kept.context ?? {};
     writeFiles(this.dir, {
       "cache-index.json": this.cacheIndex(),
       "context/root-final.json": values,
@@ -182,6 +192,21 @@ export class ArtifactFolder extends RunFolder {
     this.replace("report.json", report);
     this.replace("manifest.json", this.manifest(report));
     return `artifacts: ${this.dir}`;
+  }
+
+  /** What the program itself printed in its last attempt, where the script got only the reply. */
+  private copyOutput({ call, asked, result }: AgentTeller): void {
+    if (!call || !result || asked.provider === "mock") return;
+    const dir = join(
+      this.dir,
+      ...String(asked.dir)
+        .split("/")
+        .map((part) => folderName(part)),
+    );
+    for (const stream of ["stdout", "stderr"]) {
+      const log = join(callDirOf(this.runDir, call.index), `${stream}.${call.attempts}.log`);
+      if (existsSync(log)) copyFileSync(log, join(dir, `${stream}.log`));
+    }
   }
 
   private cacheIndex(): object {

@@ -3,6 +3,7 @@ import { fullAncestor } from "acorn-walk";
 import { type Source, SourceError } from "../../isolate/source.js";
 import { schemaCheck } from "../../providers/schema/check.js";
 import { messageOf } from "../../support/errors.js";
+import { codeOf } from "../../support/index.js";
 import type { Json } from "../../support/json.js";
 import { literalIfAny } from "../meta.js";
 import { refusalOf } from "../refusals.js";
@@ -68,6 +69,7 @@ export function checkCalls(source: Source, program: Program, known?: { project: 
       const problem = inputSchema && input !== undefined && schemaCheck(inputSchema)(input);
       if (problem) throw new Error(`the input does not fit "${name}": ${problem}`);
     } catch (error) {
+      if (codeOf(error) === "SECURITY_POLICY_VIOLATION") throw error;
       refuse(object, messageOf(error));
     }
   };

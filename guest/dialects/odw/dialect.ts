@@ -33,7 +33,6 @@ import { loadProject, type Project, redactedBy, settingsOf } from "./project.js"
 import { providerOf } from "./routing.js";
 
 const META_KEYS = ["name", "description", "phases", "version", "tags", "inputSchema"];
-const PACKAGE = "@travisliu/open-dynamic-workflow";
 
 const defaultExport = (program: Program): AnyNode[] =>
   program.body.filter(({ type }) => type === "ExportDefaultDeclaration");
@@ -97,8 +96,14 @@ async function checkChildren(
 }
 
 function parseSharedAgent(source: Source, program: Program): ParsedScript {
-  const imports = program.body.filter((node) => node.type === "ImportDeclaration" && node.source.value === PACKAGE);
-  refuseEscapes(source, program, [...imports, ...defaultExport(program)]);
+  const imports = program.body.filter(
+    (node) => node.type === "ImportDeclaration" && node.specifiers.some(({ local }) => local.name === "defineAgent"),
+  );
+  try {
+    refuseEscapes(source, program, [...imports, ...defaultExport(program)]);
+  } catch (error) {
+    throw new OdwError("SHARED_AGENT_SECURITY_POLICY_VIOLATION", messageOf(error));
+  }
   const body = bodyOf(source, program);
   for (const { start, end } of imports) blank(body, start, end);
   const meta = { name: "shared agent", description: source.file };
@@ -139,6 +144,8 @@ async function parse(
     globals: GLOBALS,
     body,
     children: [],
+    // The configuration says which program a provider's name stands for, so the name alone tells of none that is missing.
+    providers: [],
   };
   if (!known) return parsed;
 

@@ -1,5 +1,5 @@
-import { realpathSync } from "node:fs";
-import { join, relative, resolve } from "node:path";
+import { existsSync, realpathSync } from "node:fs";
+import { extname, join, relative, resolve } from "node:path";
 import picomatch from "picomatch";
 import { asJavaScript } from "../../isolate/javascript.js";
 import { parseSource, type Source, SourceError } from "../../isolate/source.js";
@@ -33,7 +33,13 @@ export interface Discovery {
   resources: Resource[];
   /** Every file that matched, with the modules that define nothing. */
   files: string[];
-  problems: { file: string; code: string; message: string }[];
+  problems: Problem[];
+}
+
+interface Problem {
+  file: string;
+  code: string;
+  message: string;
 }
 
 const SCRIPT = /(?<!\.d)\.([mc]?js|ts)$/;
@@ -57,6 +63,49 @@ function patternsOf(
   ];
   const include = (!folder && own?.include) || [`${folder ?? own?.dir ?? FOLDERS[type]}/**`];
   return { include, exclude: own?.exclude ?? [] };
+}
+
+/** What is wrong with the patterns themselves. With `--strict`, that is a mistake in the configuration. */
+function patternProblems(project: Project, type: ResourceType, folder?: string): Problem[] {
+  const problems = Object.values(patternsOf(project, type, folder))
+    .flat()
+    .flatMap((file): Problem[] => {
+      if (!project.roots.some((root) => insideOf(root, file)))
+        return [
+          {
+            file,
+            code: "CONFIG_PATH_OUTSIDE_WORKSPACE",
+            message: `the pattern "${file}" leads out of the project, and is not used`,
+          },
+        ];
+      return picomatch.scan(file).isGlob || extname(file)
+        ? []
+        : [
+            {
+              file,
+              code: "CONFIG_PATH_DIRECTORY_ONLY",
+              message: `the pattern "${file}" matches no file: write "${join(file, "**")}"`,
+            },
+          ];
+    });
+  if (project.flags.strict && problems.length > 0)
+    throw new OdwError(
+      "CONFIG_VALIDATION_ERROR",
+      problems.map(({ code, message }) => `${message} (${code})`).join("\n"),
+    );
+  return problems;
+}
+
+/** The folders that would be searched, if they were there. */
+export function missingFolders(project: Project, type: ResourceType, folder?: string): Problem[] {
+  const bases = patternsOf(project, type, folder).include.map((pattern) => picomatch.scan(pattern).base);
+  return [...new Set(bases)]
+    .filter((base) => !project.roots.some((root) => existsSync(resolve(root, base))))
+    .map((file) => ({
+      file,
+      code: "LIST_DIRECTORY_NOT_FOUND",
+      message: `there is no folder ${file} to hold ${type}s`,
+    }));
 }
 
 export function filesOf(project: Project, root: string, type: ResourceType, folder?: string): string[] {
@@ -123,14 +172,7 @@ async function read(file: string, root: string, type: ResourceType): Promise<Res
 
 /** Reads what a project defines, and runs none of it. What an earlier root has hides the same name in a later one. */
 export async function discover(project: Project, type: ResourceType, folder?: string): Promise<Discovery> {
-  const found: Discovery = { type, resources: [], files: [], problems: [] };
-  for (const pattern of Object.values(patternsOf(project, type, folder)).flat())
-    if (!project.roots.some((root) => insideOf(root, pattern)))
-      found.problems.push({
-        file: pattern,
-        code: "CONFIG_PATH_OUTSIDE_WORKSPACE",
-        message: `the pattern "${pattern}" leads out of the project, and is not used`,
-      });
+  const found: Discovery = { type, resources: [], files: [], problems: patternProblems(project, type, folder) };
   for (const root of new Set(project.roots)) {
     const hidden = new Set(found.resources.map(({ name }) => name));
     for (const file of filesOf(project, root, type, folder)) {
@@ -180,9 +222,10 @@ export function resourceNamed({ type, resources, problems }: Discovery, name: st
     name,
     resources.map((one) => one.name),
   );
+  const leadsOut = problems.some(({ code }) => code === "CONFIG_PATH_SYMLINK_ESCAPE");
   const unread = problems.map(({ message }) => `\nNot read: ${message}`).join("");
   throw new OdwError(
-    NOT_FOUND[type],
+    leadsOut ? "SECURITY_POLICY_VIOLATION" : NOT_FOUND[type],
     `there is no ${type === "agent" ? "shared agent" : type} "${name}".${hint}${unread}`,
   );
 }

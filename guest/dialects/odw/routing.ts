@@ -56,7 +56,7 @@ export function providerOf(project: Project, name: string): { provider: string; 
     ...Object.fromEntries([...project.aliases.keys()].map((one) => [one, {}])),
   };
   const provider = providerNamed(alias?.provider ?? name, providers);
-  if (!provider) throw new OdwError("PROVIDER_UNAVAILABLE", unknownProviderMessage(name, known));
+  if (!provider) throw new OdwError("PROVIDER_REFERENCE_NOT_FOUND", unknownProviderMessage(name, known));
   return { provider, alias };
 }
 

@@ -27,7 +27,7 @@ export class Story {
   /** The one that the latest note was about. */
   lastAgent?: AgentTeller;
   /** Notes that are no events: the result, and the context as it ended. */
-  private readonly kept: Record<string, JsonObject | undefined> = {};
+  readonly kept: Record<string, JsonObject | undefined> = {};
   private readonly endings: Record<string, JsonObject[]> = {
     agent: [],
     pipeline: [],
@@ -38,6 +38,10 @@ export class Story {
   private readonly items = new Map<Json | undefined, Json[]>();
   private ending?: JournalEvent & { type: "run_ended" };
   private count = 0;
+  private lastAt = 0;
+  /** The agents whose end the script has yet to see, and the starts of those that took their places. */
+  private readonly unseen = new Set<AgentTeller>();
+  private readonly held: Told[] = [];
 
   constructor(
     private readonly runDir: string,
@@ -45,7 +49,12 @@ export class Story {
   ) {}
 
   take(event: JournalEvent): OdwEvent[] {
-    return this.tell(event).map(([type, given]) => {
+    // The run's folder is finished before its journal is, and the two must tell the same end.
+    if (event.type !== "run_ended" && event.type !== "log") this.lastAt = event.at;
+    const at = event.type === "run_ended" ? this.lastAt : event.at;
+    const told = this.tell({ ...event, at });
+    if (this.unseen.size === 0) told.push(...this.held.splice(0));
+    return told.map(([type, given]) => {
       const payload = given as JsonObject;
       this.endings[ENDING.exec(type)?.[1] ?? ""]?.push(payload);
       const { runId } = this.header;
@@ -53,7 +62,7 @@ export class Story {
         schemaVersion: "open-dynamic-workflow.event.v1",
         runId,
         sequence: ++this.count,
-        timestamp: isoTime(event.at),
+        timestamp: isoTime(at),
         type,
         payload,
       };
@@ -94,8 +103,6 @@ export class Story {
       limitSummary: this.limitSummary(),
       profile,
       context: {
-        values: {},
-        ...this.kept.context,
         rootFinalArtifact: "context/root-final.json",
         summaryArtifact: "context/summary.json",
       },
@@ -144,7 +151,13 @@ export class Story {
           { label: call.description.label, sequence: call.index, previousRunId: call.result?.origin.runId },
         ],
       ];
-    return (call && this.agents.get(call.description.key)?.take(event, call)) ?? [];
+    const agent = call && this.agents.get(call.description.key);
+    if (!call || !agent) return [];
+    const told = agent.take(event, call);
+    if (event.type === "call_ended") this.unseen.add(agent);
+    if (this.held.length === 0 && (event.type !== "call_started" || this.unseen.size === 0)) return told;
+    this.held.push(...told);
+    return [];
   }
 
   private noted(kind: string, value: JsonObject): Told[] {
@@ -160,7 +173,9 @@ export class Story {
       this.lastAgent = agent;
       const told = agent.ended(kind, objectOf(value.result));
       this.endings.agent?.push(agent.result ?? {});
-      return told;
+      this.unseen.delete(agent);
+      const isOwn = ([, payload]: Told): boolean => (payload as JsonObject).agentId === agent.about.agentId;
+      return [...(this.held.some(isOwn) ? this.held.splice(0) : []), ...told];
     }
     if (!kind.includes(".")) this.kept[kind] = value;
     if (!kind.startsWith("pipeline.")) return kind.includes(".") ? [[kind, value]] : [];
@@ -172,7 +187,7 @@ export class Story {
 
   private started(resolved: JsonObject): Told[] {
     this.resolved = resolved;
-    const { meta, artifactsDir, profile, args } = resolved;
+    const { meta, artifactsDir, profile } = resolved;
     const { name, file, ...target } = this.identity;
     const discoverySource = target.targetKind === "workflow-name" ? "list-discovery" : "file-path";
     const { file: workflowFile, workspace: cwd } = this.header;
@@ -183,7 +198,7 @@ export class Story {
         { ...target, workflowName: name, workflowFile, workflowFileRelative: file, discoverySource },
       ],
       ["workflow.started", { meta, cwd, artifactsDir }],
-      ["workflow.invocation.started", { ...this.root(), args }],
+      ["workflow.invocation.started", this.root()],
     ];
   }
 
@@ -201,7 +216,16 @@ export class Story {
       `workflow.invocation.${late ? late.status : how}`,
       { ...this.root(), ...outcome, ...late, output: result, finishedAt: isoTime(event.at) },
     ];
+    for (const { about, result: seen } of this.agents.values())
+      if (!seen)
+        this.endings.agent?.push({
+          ...about,
+          id: String(about.agentId),
+          ok: false,
+          status: late ? late.status : "cancelled",
+        });
     return [
+      ...this.held.splice(0),
       ...(this.resolved ? [root] : []),
       [`workflow.${how}`, { ...outcome, result, limitSummary: this.limitSummary() }],
     ];

@@ -23,6 +23,7 @@ export const load: LoadHook = async (url, context, next) => {
   const file = fileURLToPath(url);
   const source = await asJavaScript({ file, text: readText(file, "the module") });
   // A tool is an ES module whatever its project's package.json says, but what it imports may be CommonJS.
-  const isModule = parseSource(source, "module").body.some(({ type }) => /^(Import|Export)/.test(type));
+  const isModule =
+    file.endsWith("ts") || parseSource(source, "module").body.some(({ type }) => /^(Import|Export)/.test(type));
   return isModule ? { format: "module", source: source.text, shortCircuit: true } : next(url, context);
 };

@@ -87,6 +87,7 @@ export function LiveCall(props: CallProps): VNode {
   return (
     <Call {...props} detail={value}>
       {props.children}
+      {call.index > 0 && call.kind === "agent" && <a href={`#/${path}`}>Transcript</a>}
       <Problem text={error} />
     </Call>
   );

@@ -3,11 +3,11 @@
 import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import { formatUsd } from "../../../../guest/support/money/index.js";
-import { type Board, type BoardCall, MARKS, nodesOf, shortTime } from "../../board/board.js";
+import { type Board, type BoardCall, nodesOf, shortTime } from "../../board/board.js";
 import { type ChoiceProps, choosable } from "./choice.js";
 import { Table } from "./parts.js";
 import { useSight } from "./sight.js";
-import { Label } from "./text.js";
+import { CallName } from "./text.js";
 
 const TICKS = [0, 0.25, 0.5, 0.75, 1];
 
@@ -41,7 +41,7 @@ export function Timeline(props: ChoiceProps): VNode {
             {...choosable(call, props)}
           >
             <span class="name">
-              <i>{MARKS[call.status]}</i> <Label text={call.short ?? call.label} />
+              <CallName call={call} />
             </span>
             <span class="track">
               <span class="wait" style={stretch(askedAt, startedAt)} />

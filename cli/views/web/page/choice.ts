@@ -12,7 +12,6 @@ export interface ChoiceProps {
 export function choosable(call: BoardCall, { chosen, choose }: ChoiceProps) {
   return {
     "data-call": call.index,
-    "aria-label": `${call.label}, ${call.status}`,
     "aria-pressed": call.index === chosen?.index,
     tabIndex: call.index === chosen?.index ? 0 : -1,
     title: `${call.label}: ${call.status}`,

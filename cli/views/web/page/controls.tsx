@@ -3,6 +3,7 @@ import type { VNode } from "preact";
 import type { Steering } from "../../../runs/steer.js";
 import { type Board, type BoardCall, isUnderWay, warningOf } from "../../board/board.js";
 import { go, pathOf } from "./address.js";
+import { Diff } from "./diff.js";
 import { Action } from "./parts.js";
 import type { Sending } from "./server.js";
 
@@ -90,6 +91,7 @@ export function Question({
       {question?.choices.map((answer) => (
         <Control key={answer} {...props} title={answer} steering={{ type: "approve", call: key, answer }} />
       ))}
+      {question?.detail && <Diff text={question.detail} />}
     </div>
   );
 }

@@ -2,11 +2,11 @@
 
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { MARKS, shortCount, timeText } from "../../board/board.js";
+import { shortCount, timeText } from "../../board/board.js";
 import { type ChoiceProps, choosable } from "./choice.js";
 import { type Layout, layOut, NARROW, type Placed } from "./layout.js";
 import { useSight } from "./sight.js";
-import { Label } from "./text.js";
+import { CallName } from "./text.js";
 
 /** Until its width is known. */
 const NOTHING: Layout = { bands: [], frames: [], edges: "", height: 0 };
@@ -22,9 +22,8 @@ function node({ call, x, y, width, height, isTile }: Placed, props: ChoiceProps)
       style={`left:${x}px;top:${y}px;width:${width}px;height:${height}px`}
       {...choosable(call, props)}
     >
-      <i>{MARKS[call.status]}</i>
-      {!isTile && <Label text={call.short ?? call.label} />}
-      {!isTile && <small>{facts}</small>}
+      <CallName call={call} isTile={isTile} />
+      {!isTile && <small aria-hidden="true">{facts}</small>}
     </button>
   );
 }

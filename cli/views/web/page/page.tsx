@@ -2,23 +2,29 @@
 import { render, type VNode } from "preact";
 import type { Snapshot } from "../shapes.js";
 import { addressNow, partsOf } from "./address.js";
+import { Home } from "./home.js";
+import { Job, Jobs } from "./jobs.js";
 import { Problem } from "./parts.js";
 import { Projects } from "./projects.js";
 import { LiveRun, Run } from "./run.js";
 import { Runs } from "./runs.js";
 import { takeToken } from "./server.js";
+import { Transcript } from "./transcript.js";
 
 const stored = document.getElementById("snapshot")?.textContent;
 const snapshot: Snapshot | undefined = stored ? JSON.parse(stored) : undefined;
 const { style } = document.documentElement;
 
-const SECTIONS = { "/runs": "Runs", "/projects": "Projects" };
+const SECTIONS = { "/": "Needs you", "/runs": "Runs", "/projects": "Projects" };
 
 const ROUTES: Record<string, (...parts: string[]) => VNode> = {
-  "/": () => <Runs />,
+  "/": () => <Home />,
   "/runs": () => <Runs />,
   "/runs/:run": (runId) => <LiveRun key={runId} runId={runId} />,
+  "/runs/:run/calls/:call": (runId, index) => <Transcript key={`${runId} ${index}`} {...{ runId, index }} />,
   "/projects": () => <Projects />,
+  "/projects/:project/jobs": (project) => <Jobs key={project} project={project} />,
+  "/projects/:project/jobs/:job": (project, id) => <Job key={id} {...{ project, id }} />,
 };
 
 function routed(): VNode {

@@ -1,25 +1,32 @@
 /** @jsxImportSource preact */
-
 import type { VNode } from "preact";
-import type { JobView } from "../../../../daemon/api/views.js";
-import { shortTime } from "../../board/board.js";
+import type { JobView, TriggerView } from "../../../../daemon/api/views.js";
 import type { ProjectReply, ProjectsReply } from "../shapes.js";
 import { pathOf } from "./address.js";
-import { Problem, RunLink, Status, Table, when } from "./parts.js";
-import { useDraft, usePoll, useSending } from "./server.js";
+import { JobStatus, JobTable, jobsAddress } from "./jobs.js";
+import { Action, Problem, Table, when } from "./parts.js";
+import { type Ask, type Sending, useDraft, usePoll, useSending } from "./server.js";
 
-function Invoke({ project, schedulers }: ProjectReply): VNode {
-  const { isBusy, said, error, send } = useSending();
+function start(sending: Sending, project: string, scheduler: string, request: object): void {
+  void sending.send<JobView>(
+    pathOf("projects", project, "schedulers", scheduler, "jobs"),
+    request,
+    (job) => `Started ${job.short_id}.`,
+  );
+}
+
+function Invoke({ project, schedulers, sending }: ProjectReply & { sending: Sending }): VNode {
   const [payload, setPayload] = useDraft(`payload of ${project.name}`);
-  const submit = (event: SubmitEvent): void => {
-    event.preventDefault();
-    const form = new FormData(event.currentTarget as HTMLFormElement);
-    const path = ["projects", project.name, "schedulers", String(form.get("scheduler")), "jobs"];
-    const request = { payload: payload.trim() || undefined, mock: form.has("mock") };
-    void send<JobView>(pathOf(...path), request, (job) => `Started ${job.short_id}.`);
+  const invoke = ({ detail, currentTarget }: MouseEvent): void => {
+    const form = new FormData((currentTarget as HTMLButtonElement).form ?? undefined);
+    if (detail < 2)
+      start(sending, project.name, String(form.get("scheduler")), {
+        payload: payload.trim() || undefined,
+        mock: form.has("mock"),
+      });
   };
   return (
-    <form onSubmit={submit} aria-label={`Invoke in ${project.name}`}>
+    <form onSubmit={(event) => event.preventDefault()} aria-label={`Invoke in ${project.name}`}>
       <label>
         Scheduler
         <select name="scheduler">
@@ -42,79 +49,77 @@ function Invoke({ project, schedulers }: ProjectReply): VNode {
       <label class="check">
         <input type="checkbox" name="mock" /> On mock
       </label>
-      <button type="submit" class="primary" aria-disabled={isBusy}>
+      <button type="submit" class="primary" aria-disabled={sending.isBusy} onClick={invoke}>
         Invoke
       </button>
-      <output>{said}</output>
-      <Problem text={error} />
+      <output>{sending.said}</output>
+      <Problem text={sending.error} />
     </form>
   );
 }
 
 function Project(reply: ProjectReply): VNode {
   const { project, schedulers, triggers, jobs } = reply;
+  const sending = useSending();
+  const nameOf = ({ name, trigger_short_id }: TriggerView): string => name ?? trigger_short_id;
   return (
     <section class="project" aria-label={project.name}>
       <h2>
         {project.name} <small>{project.config_file}</small>
       </h2>
-      {schedulers.length > 0 && <Invoke {...reply} />}
+      {schedulers.length > 0 && <Invoke {...reply} sending={sending} />}
       <h3>Schedules</h3>
       <Table
         title="Schedules"
         rows={triggers}
-        keyOf={({ trigger_id }) => trigger_id}
+        keyOf={({ agent_name, trigger_id }) => `${agent_name} ${trigger_id}`}
         empty="It has no triggers."
         columns={{
           Scheduler: ({ agent_name }) => agent_name,
-          Trigger: ({ name, trigger_short_id }) => name ?? trigger_short_id,
+          Trigger: nameOf,
           Schedule: ({ schedule }) => <code>{schedule}</code>,
           "Next firing": (one) => (one.scheduler_enabled && one.trigger_enabled ? when(one.next_fire_at) : "disabled"),
           "Last fired": ({ last_fired_at }) => when(last_fired_at) || "never",
-          "Last result": ({ last_run }) => last_run && <Status status={last_run.status} />,
+          "Last result": ({ last_run }) => last_run && <JobStatus job={last_run} />,
+          Now: (one) => (
+            <Action
+              title="Fire"
+              warning={`Fire ${nameOf(one)} now? It is a real job.`}
+              sending={sending}
+              act={() => start(sending, project.name, one.agent_name, { trigger: one.trigger_id })}
+            />
+          ),
         }}
       />
       <h3>History</h3>
-      <Table
-        title="History"
-        rows={jobs}
-        keyOf={({ id }) => id}
-        empty="Nothing has run yet."
-        columns={{
-          Job: ({ short_id }) => <code>{short_id}</code>,
-          Scheduler: ({ agent_name }) => agent_name,
-          Cause: (job) => triggers.find((one) => one.trigger_id === job.trigger_id)?.name ?? job.trigger_source,
-          Status: ({ status, mock }) => <Status status={status}>{mock ? `${status} (on mock)` : status}</Status>,
-          Started: ({ started_at, slot }) => when(started_at ?? slot),
-          Time: ({ duration_ms }) => duration_ms !== undefined && shortTime(duration_ms),
-          Runs: ({ runs }) =>
-            runs.map(({ run_id, failed_count }) => (
-              <div key={run_id}>
-                <RunLink runId={run_id} /> {failed_count > 0 && <Status status="failed">{failed_count} failed</Status>}
-              </div>
-            )),
-          Note: ({ error }) => error?.slice(0, 300),
-        }}
-      />
+      <JobTable title="History" {...{ jobs, triggers }} empty="Nothing has run yet." />
+      {jobs.length > 0 && <a href={jobsAddress(project.name)}>All jobs of {project.name}</a>}
     </section>
   );
 }
 
+export function NoDaemon(): VNode {
+  const sending = useSending();
+  return (
+    <p class="banner parked">
+      <span>{sending.error ?? "No daemon is running, so no trigger fires."}</span>
+      <Action title="Start the daemon" sending={sending} act={() => sending.send("daemon", {}, () => "")} />
+    </p>
+  );
+}
+
 export function Projects(): VNode {
-  const { value, error } = usePoll((ask) => ask<ProjectsReply>("projects"), 1500, []);
-  const starting = useSending();
+  // What was last known stays while the daemon is away, and so does a form that is being filled in.
+  const read = async (ask: Ask, last?: ProjectsReply): Promise<ProjectsReply & { isAway: boolean }> => {
+    const { projects } = await ask<ProjectsReply>("projects");
+    return { projects: projects ?? last?.projects, isAway: !projects };
+  };
+  const { value, error } = usePoll(read, 1500, []);
   return (
     <>
       <h1>Projects</h1>
-      <Problem text={error ?? starting.error} />
-      {value && !value.projects && (
-        <p class="banner parked">
-          No daemon is running, so no trigger fires.
-          <button type="button" onClick={() => starting.send("daemon", {}, () => "")}>
-            Start the daemon
-          </button>
-        </p>
-      )}
+      <Problem text={error} />
+      {value?.isAway && <NoDaemon />}
       {value?.projects?.length === 0 && <p class="muted">No project is deployed. To deploy one: agent-compose up</p>}
       {value?.projects?.map((reply) => (
         <Project key={reply.project.id} {...reply} />

@@ -5,6 +5,7 @@ import { type Board, clockOf, nodesOf, shortCount, shortTime } from "../../board
 import type { RunReply, Snapshot } from "../shapes.js";
 import { addressNow, addressWith, go } from "./address.js";
 import { Call, LiveCall } from "./call.js";
+import { Changes } from "./changes.js";
 import { Timeline, Tokens } from "./charts.js";
 import { CallControls, Question, RunControls } from "./controls.js";
 import { Graph } from "./graph.js";
@@ -95,8 +96,10 @@ export function Run({ reply, report }: RunProps): VNode {
   const counts: Record<string, number> = {};
   for (const node of nodes) counts[node.status] = (counts[node.status] ?? 0) + 1;
   const choice = { board, now, chosen, choose };
+  const hasChanges = calls.some(({ hasChange }) => hasChange);
   const tabs: Record<string, VNode> = {
     Graph: <Graph {...choice} />,
+    ...(hasChanges && { Changes: <Changes {...{ board, report }} chosen={asked} /> }),
     Timeline: <Timeline {...choice} />,
     Tokens: <Tokens board={board} />,
     Result: (
@@ -115,7 +118,11 @@ export function Run({ reply, report }: RunProps): VNode {
       </div>
     ),
   };
-  const tab = Object.keys(tabs).find((title) => title === query.get("tab")) ?? "Graph";
+  // A person who is asked something has most likely come to judge the change.
+  const firstTab = useRef(
+    hasChanges && calls.some(({ question }) => question && !question.detail) ? "Changes" : "Graph",
+  );
+  const tab = Object.keys(tabs).find((title) => title === query.get("tab")) ?? firstTab.current;
   return (
     <div class={report ? "report" : "live"}>
       <header>

@@ -2,6 +2,7 @@
 import MarkdownIt from "markdown-it";
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
+import { type BoardCall, MARKS } from "../../board/board.js";
 
 /** It escapes all HTML, and refuses links that would run code. An image would be a request that an agent chose. */
 const markdown = new MarkdownIt({ html: false, breaks: true }).disable("image");
@@ -49,13 +50,25 @@ export function Text({ title, text, note, isProse }: TextProps): VNode | null {
 
 const TAIL = 10;
 
-/** One line that gives way in its middle, since labels most often differ at their ends. */
-export function Label({ text }: { text: string }): VNode {
-  const letters = [...text];
+/** A call's mark and label. The label gives way in its middle, since labels most often differ at their ends; it is read out whole. */
+export function CallName({
+  call: { status, label, short = label },
+  isTile,
+}: {
+  call: BoardCall;
+  isTile?: boolean;
+}): VNode {
+  const letters = [...short];
   return (
-    <b class="label">
-      <span>{letters.slice(0, -TAIL).join("")}</span>
-      <span>{letters.slice(-TAIL).join("")}</span>
-    </b>
+    <>
+      <i aria-hidden="true">{MARKS[status]}</i>{" "}
+      {!isTile && (
+        <b class="label" aria-hidden="true">
+          <span>{letters.slice(0, -TAIL).join("")}</span>
+          <span>{letters.slice(-TAIL).join("")}</span>
+        </b>
+      )}
+      <span class="spoken">{`${label}, ${status}`}</span>
+    </>
   );
 }

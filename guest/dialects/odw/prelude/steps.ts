@@ -158,17 +158,24 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
     if (![undefined, "throw", "settled"].includes(options?.failureMode as string))
       misuse('loop(): failureMode must be "throw" or "settled"');
     if (typeof run !== "function") return misuse("loop(): run must be a function");
+    try {
+      JSON.stringify(initialState);
+    } catch (error) {
+      throw coded("WORKFLOW_INVALID_CALL", `loop(): initialState is not JSON: ${(error as Error).message}`);
+    }
+    const { maxRounds, failureMode = "throw", timeoutMs } = options ?? {};
+    const workflowInvocationId = ambientOf(kernel.here()).invocationId;
+    const about = { label, maxRounds, options: { maxRounds, failureMode, timeoutMs }, workflowInvocationId };
     let thrown: unknown;
     let roundStop = { aborted: false };
 
     const playRound = async (state: unknown, given: object): Promise<unknown> => {
       const context = given as RoundContext;
       const { loopId, roundNumber, agentId } = context;
-      if (roundNumber === 1)
-        kernel.note("loop.started", { loopId, label, initialState, maxRounds: options?.maxRounds });
+      if (roundNumber === 1) kernel.note("loop.started", { ...about, loopId, initialState });
       const round = {
+        ...about,
         loopId,
-        label,
         roundNumber,
         roundIndex: roundNumber - 1,
         roundId: `${loopId}:round-${roundNumber}`,
@@ -223,8 +230,8 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
     const result = { ...settled, artifacts: { dir: `loops/${settled.loopId}` } };
     const { error, status } = result;
     kernel.note(`loop.${error ? status : "completed"}`, {
+      ...about,
       ...result,
-      maxRounds: options?.maxRounds,
       artifactPath: result.artifacts.dir,
     });
     if (settles) return result;

@@ -1,0 +1,64 @@
+/** @jsxImportSource preact */
+import type { VNode } from "preact";
+import { type Board, type BoardCall, type CallDetail, isFinished, nameOf } from "../../board/board.js";
+import type { Snapshot } from "../shapes.js";
+import { addressWith } from "./address.js";
+import { Diff } from "./diff.js";
+import { Problem, Status } from "./parts.js";
+import { usePoll } from "./server.js";
+
+function Change({ board, call, report }: { board: Board; call: BoardCall; report?: Snapshot }): VNode {
+  // Its checks and its pull request may come later, as other calls end.
+  const { value, error } = usePoll<CallDetail>(
+    async (ask, last) =>
+      last ? null : (report?.details[call.index] ?? ask(`runs/${board.runId}/calls/${call.index}`)),
+    1500,
+    [board.calls.filter(isFinished).length],
+  );
+  const change = value?.change;
+  if (!change) return <Problem text={error} />;
+  return (
+    <section aria-label="The change">
+      <h2>
+        {change.branch}{" "}
+        {change.url && (
+          <small>
+            <a href={change.url} target="_blank" rel="noreferrer">
+              Its pull request
+            </a>
+          </small>
+        )}
+      </h2>
+      {change.commands.length === 0 && <p class="muted">No command has run on these files.</p>}
+      {change.commands.map(({ index, label, output, exitCode }) => (
+        <details key={index} open={exitCode !== 0}>
+          <summary>
+            {label} <Status status={exitCode === 0 ? "done" : "failed"}>exit code {exitCode ?? "unknown"}</Status>
+          </summary>
+          <pre>{output || "(nothing)"}</pre>
+        </details>
+      ))}
+      <Diff text={change.diff} />
+    </section>
+  );
+}
+
+/** The chosen call's change, or else the run's last. */
+export function Changes({ board, chosen, report }: { board: Board; chosen?: BoardCall; report?: Snapshot }): VNode {
+  const all = board.calls.filter(({ hasChange }) => hasChange);
+  const shown = chosen?.hasChange ? chosen : all.at(-1);
+  return (
+    <div class="texts changes">
+      {all.length > 1 && (
+        <p class="controls">
+          {all.map((call) => (
+            <a key={call.index} href={addressWith({ call: call.index })} aria-current={call === shown}>
+              {nameOf(call)} {call.short ?? call.label}
+            </a>
+          ))}
+        </p>
+      )}
+      {shown && <Change key={shown.index} call={shown} {...{ board, report }} />}
+    </div>
+  );
+}
