@@ -57,7 +57,11 @@ const sdkOfAdk = ({ resolveDir }) =>
 fs.rmSync("dist", { recursive: true, force: true });
 await Promise.all([
   bundle("./guest/", {
-    entryPoints: { cli: "cli/main.ts", "script-worker": "daemon/scheduler/script/script-worker.ts" },
+    entryPoints: {
+      cli: "cli/main.ts",
+      publisher: "daemon/publish/host-process.ts",
+      "script-worker": "daemon/scheduler/script/script-worker.ts",
+    },
     outdir: "dist",
     external: [...installed, "react-devtools-core"],
     define: { "process.env.NODE_ENV": '"production"' },
@@ -72,6 +76,7 @@ await Promise.all([
       "tool-hooks": "guest/dialects/tools/tool-hooks.ts",
       attempt: "guest/executors/temporal/attempt-process.ts",
       reaper: "guest/process/reaper.ts",
+      follow: "guest/start/follow-process.ts",
     },
     outdir: "dist/guest",
     external: peers,

@@ -20,12 +20,18 @@ interface AgentOptions extends CallOptions {
   permissions?: "read-only" | "workspace-write" | "full";
   /** Gives the call a private checkout of HEAD. Its changes come back as a branch. */
   isolation?: "worktree";
+  /** The files that it looks at, as globs. A resume reuses it for as long as they are unchanged. */
+  inputs?: string[];
+  /** An age such as "30d". A read-only call then takes an earlier run's answer to the same prompt and input files. */
+  cache?: string;
   agentType?: string;
   retries?: number;
   idleTimeoutMs?: number;
 }
 
 interface ShellOptions extends CallOptions {
+  /** The files that it looks at, as globs. An empty list says that none matters. */
+  inputs?: string[];
   cwd?: string;
   env?: Record<string, string>;
   stdin?: string;
@@ -134,3 +140,54 @@ declare function log(...values: unknown[]): void;
 declare const args: unknown;
 declare const cwd: string;
 declare const budget: { total: number | null; spent(): number; remaining(): number };
+
+/** Commits on top of a base, kept with the run that made them. */
+interface Change {
+  base: string;
+  commit: string;
+  /** A branch of the workspace's repository that holds it. */
+  branch: string;
+  files: { path: string; status: "added" | "modified" | "deleted" }[];
+  /** At most 1 MB of it. */
+  diff: string;
+}
+
+/** A private checkout, set up. Its calls run in turn. */
+interface Worktree {
+  base: string;
+  agent: typeof agent;
+  shell: typeof shell;
+  /** All that has changed in it so far, or `null`. */
+  change(): Promise<Change | null>;
+}
+
+/** It starts from the workspace's HEAD, or from a ref or a change. */
+declare function worktree(options?: Omit<CallOptions, "timeoutMs"> & { base?: string | Change }): Promise<Worktree>;
+
+/** A change that conflicts, or that makes `check` fail, is rejected. With `resolve`, an agent gets each conflict. */
+declare function merge(
+  changes: (Change | null | undefined)[],
+  options?: { check?: string | string[]; resolve?: boolean; timeoutMs?: number },
+): Promise<{ change: Change | null; merged: Change[]; rejected: { change: Change; reason: string }[] }>;
+
+/** Pushes a change, and opens or updates the branch's pull request. With a plain git remote, `url` is `null`. */
+declare function publish(
+  change: Change,
+  options: Omit<CallOptions, "timeoutMs"> & { branch: string; title: string; body?: string; draft?: boolean },
+): Promise<{ branch: string; commit: string; url: string | null }>;
+
+/** The same call of a later run updates its comment. `on` is needed only on GitLab. */
+declare function comment(
+  number: number,
+  body: string,
+  options?: Omit<CallOptions, "timeoutMs"> & { on?: "issue" | "pull" },
+): Promise<{ url: string | null }>;
+
+/** What is set is written when the run succeeds. Setting `undefined` deletes a key. */
+declare const state: {
+  get<Value = Json>(key: string): Promise<Value | undefined>;
+  set(key: string, value: unknown): Promise<void>;
+};
+
+/** `commit` is the one that the run is about, or `null` outside git. */
+declare const workspace: { commit: string | null };

@@ -12,6 +12,7 @@ export function runSummary({ runId, dir, owner }: RunLocation, run: RunState) {
     waitingFor: waitingFor(run),
     ...owner,
     resumedFrom: run.header?.resumedFrom,
+    code: run.header?.code,
     mock: run.header?.options.mock === true,
     phase: run.phase,
     callCount: run.calls.length,

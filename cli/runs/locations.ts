@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { basename, join } from "node:path";
+import { basename, dirname, join } from "node:path";
 import { Home } from "../../daemon/support/home.js";
-import { checkRunId, findRunDir, hostRunDirs, ID, JOURNAL_FILE } from "../../guest/journal/index.js";
+import { checkRunId, findRunDir, hostRunDirs, ID, JOURNAL_FILE, newestOfChain } from "../../guest/journal/index.js";
 import { didYouMean, UserError } from "../../guest/support/index.js";
 
 /** Where a run is stored. `owner` is the agent in whose sandboxes it ran, and is absent for a run on the host. */
@@ -70,4 +70,13 @@ export function findRunLocation(runId: string): RunLocation {
 
 export function whereOf({ owner }: RunLocation): string {
   return owner ? `${owner.project}/${owner.agent}` : "host";
+}
+
+/** A host run's folder is <state root>/workflows/runs/<id>. */
+export const stateRootOf = (runDir: string): string => dirname(dirname(dirname(runDir)));
+
+/** A run has one successor, so a resume of any run of a chain means its newest. */
+export function newestOf(location: RunLocation): RunLocation {
+  const dir = newestOfChain(location.dir);
+  return { ...location, dir, runId: basename(dir) };
 }

@@ -1,11 +1,20 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { RunReach } from "../../daemon/api/routes/runs.js";
 import type { CallState, Control, JournalEvent, RunState } from "../../guest/journal/index.js";
-import { catchUp, hasEnded, isLive, JournalReader, markAwaited, sendControl } from "../../guest/journal/index.js";
+import {
+  catchUp,
+  hasEnded,
+  isLive,
+  JournalReader,
+  markAwaited,
+  noteOutputs,
+  redirections,
+  sendControl,
+} from "../../guest/journal/index.js";
 import { didYouMean, UserError } from "../../guest/support/index.js";
 import { inProject } from "../link/client.js";
 import { daemon } from "../link/connection.js";
-import { findRunLocation, type RunLocation } from "./locations.js";
+import { findRunLocation, newestOf, type RunLocation } from "./locations.js";
 
 const POLL_MS = 100;
 
@@ -22,7 +31,9 @@ export class RunHandle {
   }
 
   static find(runId: string): RunHandle {
-    return new RunHandle(findRunLocation(runId));
+    const location = findRunLocation(runId);
+    if (!location.owner) noteOutputs(newestOf(location).dir, redirections());
+    return new RunHandle(location);
   }
 
   async read(onEvent?: OnEvent): Promise<RunState> {

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JobView } from "../../daemon/api/views.js";
 import { Home } from "../../daemon/support/home.js";
@@ -12,6 +12,7 @@ import { newRunId } from "../../guest/workflow/index.js";
 import { inProject } from "../link/client.js";
 import { daemon } from "../link/connection.js";
 import type { RunLocation } from "./locations.js";
+import { stateRootOf } from "./locations.js";
 import { RunHandle } from "./run-handle.js";
 
 /** A run to be started: on the host, or in a sandbox of `owner`. There `workspace` only says whose files to send. */
@@ -34,8 +35,7 @@ export function resumeOf(
   const request: RunRequest = {
     runId: newRunId(),
     workspace: owner || !run.header ? process.cwd() : run.header.workspace,
-    // `dir` is <state root>/workflows/runs/<id>.
-    stateRoot: owner ? currentPaths().stateRoot : dirname(dirname(dirname(dir))),
+    stateRoot: owner ? currentPaths().stateRoot : stateRootOf(dir),
     options,
     resume: { ...how, runId, inherit: true },
   };

@@ -63,6 +63,8 @@ export const pruneRequest = z.object({
   statuses: z.array(z.string()).optional(),
   olderThanMs: z.number().default(0),
   includeOrphans: z.boolean().optional(),
+  /** Sticky workspaces too, or jobs with changes that were neither published nor fetched. */
+  includePrecious: z.boolean().optional(),
   force: z.boolean().optional(),
 });
 

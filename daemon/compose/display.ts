@@ -41,6 +41,7 @@ export function asComposeFile(spec: ComposeSpec): ComposeSpec {
     ...one,
     env: masked(one.env, patterns),
     workspace: one.workspace && withoutLogin(one.workspace),
+    publish: one.publish && withoutLogin(one.publish),
     mcp_servers: one.mcp_servers?.map(server),
     skills: one.skills?.map(withoutLogin),
   });

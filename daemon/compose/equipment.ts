@@ -1,7 +1,23 @@
 import { posix } from "node:path";
 import * as z from "zod";
 import { isObject } from "../../guest/support/index.js";
-import { env, filled, flag, keysByKind, list, mapOf, NAME, NAME_RULE, section, text, word } from "./fields.js";
+import { network } from "./access.js";
+import {
+  env,
+  filled,
+  flag,
+  keysByKind,
+  list,
+  mapOf,
+  NAME,
+  NAME_RULE,
+  number,
+  type Rule,
+  section,
+  size,
+  text,
+  word,
+} from "./fields.js";
 
 // What an agent's sandbox is fitted with: a workspace, volumes, MCP servers and skills.
 
@@ -26,19 +42,47 @@ const remote = {
   token: text.optional(),
 };
 
+const globs = z.preprocess((given) => (typeof given === "string" ? [given] : given), list(inside("the workspace")));
+
 const workspace = section(
   {
     name: filled.optional(),
-    provider: word("file", "git"),
+    // `local` is what other runners once called `file`.
+    provider: z.preprocess(
+      (given) => (String(given).trim().toLowerCase() === "local" ? "file" : given),
+      word("file", "git"),
+    ),
     path: inside("the project's folder").optional(),
     target: inside("the workspace").default("."),
     ...remote,
+    include: globs.optional(),
+    mode: word("copy", "mount").optional(),
+    read_only: flag.optional(),
+    refresh: word("job", "never").optional(),
+    setup: filled.optional(),
+    setup_inputs: globs.optional(),
+    setup_network: network.optional(),
   },
   {
-    rules: keysByKind("provider", {
-      file: { needs: ["path"], refuses: ["url", "ref", ...CREDENTIALS] },
-      git: { needs: ["url"], refuses: ["path"] },
-    }),
+    rules: [
+      ...keysByKind("provider", {
+        file: { needs: ["path"], refuses: ["url", "ref", ...CREDENTIALS] },
+        git: { needs: ["url"], refuses: ["path", "include"] },
+      }),
+      ...keysByKind("mode", { mount: { needs: [], refuses: ["url", "include", "refresh", "setup"] } }),
+      {
+        holds: ({ mode, read_only }) => !read_only || mode === "mount",
+        message: "goes only with mode: mount",
+        at: "read_only",
+      },
+      ...["setup_inputs", "setup_network"].map(
+        (at): Rule => ({
+          holds: (value) => value[at] === undefined || value.setup !== undefined,
+          message: "goes only with setup",
+          at,
+        }),
+      ),
+    ],
   },
 );
 
@@ -131,7 +175,22 @@ export const projectEquipment = {
   mcp_servers: mapOf(NAME, NAME_RULE, mcpServer).optional(),
 };
 
+const publish = section({
+  branches: z.preprocess((given) => (typeof given === "string" ? [given] : given), list(filled)).default(["agent/*"]),
+  approval: word("required", "none").default("required"),
+  protect: globs.default([".github/**"]),
+  forge: word("github", "gitlab", "gitea", "git").optional(),
+  api: httpUrl.optional(),
+  url: filled.optional(),
+  token: text.optional(),
+  max_files: number(1, 1_000_000).default(1000),
+  max_bytes: size.default("50m"),
+  max_publications: number(1, 100_000).default(100),
+});
+export type PublishSpec = z.output<typeof publish>;
+
 export const agentEquipment = {
+  publish: publish.optional().meta({ keepsNull: true }),
   workspace: workspace.optional(),
   volumes: distinct(mount, "target").optional(),
   mcp_servers: distinct(

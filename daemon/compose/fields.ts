@@ -172,3 +172,12 @@ export function keysByKind(kind: string, kinds: Record<string, { needs: string[]
     ];
   });
 }
+
+const SIZE = /^(\d+(?:\.\d+)?) ?([kmgt]?)(?:i?b)?$/i;
+
+export const size = text.regex(SIZE, "must be a size such as 512m or 20g");
+
+export function bytesOf(given: string): number {
+  const [, count, unit = ""] = SIZE.exec(given) ?? [];
+  return Math.round(Number(count) * 1024 ** (unit ? "kmgt".indexOf(unit.toLowerCase()) + 1 : 0));
+}

@@ -10,13 +10,15 @@ export type Environment = Record<string, string | undefined>;
 
 /** Scripts and prompts are left alone, so that their own `${…}` survive. */
 const INTERPOLATED = /^(variables\/|agents\/[^/]+\/(env\/|model$|scheduler\/(triggers\/\d+\/)?workflow\/model$))/;
+const SOURCES = /^(workspaces\/[^/]+|agents\/[^/]+\/(workspace|publish))\/(url|ref|api)$/;
 const NOTIFY = /^(notify\/|public_url$)/;
 const EQUIPMENT =
   /^(webhooks\/|(agents\/[^/]+\/)?mcp_servers\/([^/]+\/)?(url$|env\/|headers\/)|agents\/[^/]+\/skills\/)/;
 const PLACES =
   /^(volumes\/|agents\/[^/]+\/(image$|build(\/|$)|volumes\/|scheduler\/(model$|run_timeout$|script\/)|(input|output)_schema\/))/;
 /** An unset variable is left in these, for the daemon to look up when it fetches. */
-const SOURCE_CREDENTIAL = /^(workspaces\/[^/]+|agents\/[^/]+\/(workspace|skills\/\d+))\/(username|password|token)$/;
+const SOURCE_CREDENTIAL =
+  /^(workspaces\/[^/]+|agents\/[^/]+\/(workspace|publish|skills\/\d+))\/(username|password|token)$/;
 /** Here a number is a number. Everywhere else it is text as typed, until the schema says otherwise. */
 const JSON_VALUED = /^(x-|agents\/[^/]+\/((input|output)_schema|scheduler\/(triggers\/\d+\/)?workflow\/args)$)/;
 const REFERENCE = /\$\{([A-Za-z_][A-Za-z0-9_]*)(?:(:?[-?])([^}]*))?\}/g;
@@ -59,7 +61,8 @@ export function interpolate(document: ComposeDocument, env: Environment): void {
       return value;
     }
     if (typeof value !== "string") return document.typed(path) ?? String(value);
-    if (![INTERPOLATED, NOTIFY, EQUIPMENT, PLACES, SOURCE_CREDENTIAL].some((where) => where.test(name))) return value;
+    if (![INTERPOLATED, SOURCES, NOTIFY, EQUIPMENT, PLACES, SOURCE_CREDENTIAL].some((where) => where.test(name)))
+      return value;
     const unset = new Set<string>();
     const text = value.replace(REFERENCE, (_whole, variable: string, sign = "?", fallback = "") => {
       const given = Object.hasOwn(env, variable) ? env[variable] : undefined;

@@ -19,10 +19,14 @@ function nameBuilds({ name: project, agents }: JsonObject): void {
 }
 
 /** Reads a compose file and all that it refers to. It throws once, with every problem and its place. */
-export async function readProject(file: string, readers: Readers): Promise<{ project: Project; env: Environment }> {
+export async function readProject(
+  file: string,
+  readers: Readers,
+): Promise<{ project: Project; env: Environment; isUnnamed?: boolean }> {
   const document = new ComposeDocument(file);
   const env = environmentFor(document);
   interpolate(document, env);
+  const isUnnamed = document.value.name == null;
   document.value.name ??= nameFromFolder(file);
   if (document.value.name === "")
     document.add(["name"], "is needed, since the folder's name has no Latin letter or digit to make one from");
@@ -33,5 +37,5 @@ export async function readProject(file: string, readers: Readers): Promise<{ pro
   const parsed = composeSchema.safeParse(document.value);
   if (parsed.error) reportIssues(document, parsed.error);
   document.throwProblems();
-  return { project: { file, spec: parsed.data as ComposeSpec, files, envFiles: envFilesOf(document) }, env };
+  return { project: { file, spec: parsed.data as ComposeSpec, files, envFiles: envFilesOf(document) }, env, isUnnamed };
 }

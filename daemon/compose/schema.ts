@@ -21,7 +21,9 @@ import {
   NAME_RULE,
   notBoth,
   number,
+  type Rule,
   section,
+  size,
   text,
   word,
   wordBut,
@@ -82,6 +84,12 @@ const trigger = section(
     interval: duration.optional(),
     timeout: duration.optional(),
     event: section({ topic: topicPattern }, { short: "topic" }).optional(),
+    when: mapOf(
+      /^\S+$/,
+      "a path in the event's body, such as label.name",
+      z.union([text, list(text)], "must be a value, or a list of values"),
+    ).optional(),
+    checkout: text.regex(/^\S+$/, "must be a path in the event's body, such as pull_request.head.sha").optional(),
     timezone: checked(zoneNamed).optional(),
     prompt: filled.optional(),
     workflow: workflow.optional(),
@@ -93,6 +101,13 @@ const trigger = section(
     rules: [
       exactlyOne("cron", "interval", "timeout", "event"),
       notBoth("prompt", "workflow"),
+      ...["when", "checkout"].map(
+        (at): Rule => ({
+          holds: (value) => value[at] === undefined || value.event !== undefined,
+          message: "goes only with event",
+          at,
+        }),
+      ),
       {
         holds: ({ cron, timezone }) => cron !== undefined || timezone === undefined,
         message: "goes only with cron",
@@ -143,7 +158,11 @@ const sandbox = section({
   stopped_runtime_policy: wordBut(["retain"], "remove").optional(),
 });
 
-const retention = section({ max_age: durationOrNever.optional(), max_jobs: number(1, 10_000_000).optional() });
+const retention = section({
+  max_age: durationOrNever.optional(),
+  max_jobs: number(1, 10_000_000).optional(),
+  max_bytes: size.optional(),
+});
 
 const agent = section(
   {

@@ -10,7 +10,11 @@ import { modelSettingOf } from "./models.js";
 /** A limit on the network that cannot be kept is refused rather than ignored. */
 export function checkNetworks({ spec, settings }: Definition): void {
   for (const [name, agent] of Object.entries(spec.agents)) {
-    if (agent.enabled && (agent.network ?? "open") !== "open" && driverOf(agent, settings) === "local") {
+    if (
+      agent.enabled &&
+      [agent.network, agent.workspace?.setup_network].some((one = "open") => one !== "open") &&
+      driverOf(agent, settings) === "local"
+    ) {
       throw new UserError(`${name} limits its network, which the local driver cannot do: use Docker, or network: open`);
     }
   }

@@ -8,6 +8,7 @@ import { getProxyForUrl } from "proxy-from-env";
 import { clip, oneLine } from "../../guest/support/index.js";
 import { isListed, isOwnAddress, parseTarget, type Target } from "../compose/allow-list.js";
 import { agentOf } from "../compose/deployment.js";
+import { isForSetUp } from "../store/sandboxes.js";
 import { type Exchange, refuse } from "./exchange.js";
 
 const MAX_LOGGED_REFUSALS = 1000;
@@ -21,7 +22,9 @@ export class Tunnels {
 
   async open(exchange: Exchange, asked: string): Promise<void> {
     const { store, project, agent, request, response, signal } = exchange;
-    const { network } = agentOf(store.projects.known(project), agent);
+    const own = agentOf(store.projects.known(project), agent);
+    const network =
+      (isForSetUp(store.sandboxes.get(exchange.sandboxId)) && own.workspace?.setup_network) || own.network;
     const allowed = typeof network === "object" ? network.allow : [];
     let socket: Socket;
     try {

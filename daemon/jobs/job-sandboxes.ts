@@ -4,9 +4,12 @@ import type { Deployment } from "../compose/deployment.js";
 import { agentOf } from "../compose/deployment.js";
 import type { SandboxPolicy } from "../compose/schema.js";
 import { DriverAway, type Loss } from "../sandbox/driver.js";
-import type { Lease, Sandboxes } from "../sandbox/sandboxes.js";
+import type { Lease, SandboxRequest } from "../sandbox/lease.js";
+import type { Sandboxes } from "../sandbox/sandboxes.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import { idOf } from "../support/ids.js";
+import type { Origin } from "../workspaces/origin.js";
+import { checkoutOf } from "./checkout.js";
 import type { Job } from "./job.js";
 
 const AWAY_POLL_MS = 1000;
@@ -21,6 +24,10 @@ export interface SandboxChoice {
   key?: string;
   /** For an engine whose calls go to an executor. No container has ever had this sandbox's workspace. */
   onHost?: boolean;
+  /** For a resume: the very sandbox, which is then taken as it stands. */
+  id?: string;
+  /** For a resume in a new sandbox: the code that the run began with. */
+  origin?: Origin;
 }
 
 /** How a kind of job comes by its sandboxes. */
@@ -36,7 +43,9 @@ export interface SandboxRules {
 /** By the policy of the job's trigger or scheduler. The ids follow from the job's, so a replay or a retry finds the same workspaces. */
 export function byPolicy({ row, trigger, agent }: Job): SandboxRules {
   const policyOf = (choice: SandboxChoice): SandboxPolicy =>
-    choice.policy ?? trigger?.declared?.sandbox_policy ?? agent.scheduler?.sandbox_policy ?? "new";
+    trigger?.declared?.checkout
+      ? "new"
+      : (choice.policy ?? trigger?.declared?.sandbox_policy ?? agent.scheduler?.sandbox_policy ?? "new");
   return {
     policyOf,
     idOf: (choice) =>
@@ -51,7 +60,10 @@ export function byPolicy({ row, trigger, agent }: Job): SandboxRules {
 /** The deployment as an engine on the host sees it. An agent's network and volumes are for its workers' containers. */
 function onHost(deployment: Deployment, name: string): Deployment {
   const { spec, settings } = deployment;
-  const agent = { ...agentOf(deployment, name), network: undefined, volumes: undefined };
+  const own = agentOf(deployment, name);
+  // Nothing of the repository may run on the host, and the user's own folder is no place for the engine.
+  const workspace = own.workspace && { ...own.workspace, setup: undefined, mode: undefined };
+  const agent = { ...own, workspace, network: undefined, volumes: undefined };
   return { ...deployment, settings: { ...settings, driver: "local" }, spec: { ...spec, agents: { [name]: agent } } };
 }
 
@@ -71,6 +83,7 @@ export class JobSandboxes {
   }
 
   idFor(choice: SandboxChoice): string {
+    if (choice.id) return choice.id;
     const id = this.rules.idOf(choice);
     return choice.onHost ? idOf("sandbox", id, "host") : id;
   }
@@ -81,8 +94,13 @@ export class JobSandboxes {
     const id = this.idFor(choice);
     const used = store.jobs.sandboxIds(row.id);
     const known = store.sandboxes.get(id)?.policy;
-    const request = {
+    const isFirstVisit = !used.includes(id) && !isNamed && !choice.id;
+    const request: SandboxRequest = {
       id,
+      origin: choice.origin,
+      checkout: choice.origin ? undefined : checkoutOf(this.job),
+      follows: isFirstVisit && known === "sticky",
+      onRun: (runId) => this.job.noteRun(runId, id),
       deployment: choice.onHost ? onHost(deployment, row.agent) : deployment,
       agent: row.agent,
       policy: known !== "sticky" && after === "keep" ? ("kept" as const) : (known ?? this.policyOf(choice)),
@@ -134,8 +152,13 @@ export class JobSandboxes {
 
   private changed(sandboxId: string, what: string, message?: string): void {
     const { row, store } = this.job;
-    this.job.log({ type: `scheduler.sandbox.${what}`, sandboxId, message });
-    if (what === "waiting") return;
+    this.job.log({
+      type: `scheduler.sandbox.${what}`,
+      level: what === "conflict" ? "warn" : "info",
+      sandboxId,
+      message,
+    });
+    if (!["created", "resumed", "stopped"].includes(what)) return;
     const { title = null, driver = null } = store.sandboxes.get(sandboxId) ?? {};
     const noun = row.kind === "scheduler" ? "session" : "sandbox";
     this.job.announce(`agent-compose.${noun}.${what}`, { sandboxId, title, driver, source: row.kind });

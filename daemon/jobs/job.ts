@@ -2,7 +2,14 @@ import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { RunState } from "../../guest/journal/index.js";
-import { hasEnded, isAgentCall, JournalReader, markInterrupted } from "../../guest/journal/index.js";
+import {
+  hasEnded,
+  isAgentCall,
+  isOwnChange,
+  JournalReader,
+  markInterrupted,
+  worktreesOf,
+} from "../../guest/journal/index.js";
 import type { JsonObject, Secrets } from "../../guest/support/index.js";
 import { clip, messageOf, modelKeysIn } from "../../guest/support/index.js";
 import { excessFailures } from "../../guest/workflow/index.js";
@@ -75,7 +82,7 @@ export class Job {
     this.agent = agentOf(deployment, row.agent);
     this.trigger = deployment.triggers[row.agent]?.find(({ id }) => id === row.trigger_id);
 
-    this.secrets = this.allSecrets();
+    this.secrets = this.secretsWith();
 
     if (row.stopping) this.stop(JSON.parse(row.stopping));
   }
@@ -116,16 +123,16 @@ export class Job {
   addSecrets(values: string[]): void {
     if (values.every((value) => this.scriptSecrets.includes(value))) return;
     this.scriptSecrets = [...this.scriptSecrets, ...values];
-    this.secrets = this.allSecrets();
+    this.secrets = this.secretsWith();
   }
 
   /** Model keys too, since one that is passed through can be printed. */
-  private allSecrets(): Secrets {
+  secretsWith(more: string[] = []): Secrets {
     const keys = modelKeysIn({
       ...this.store.projects.credentials(this.row.project),
       ...declaredEnvOf(this.deployment, this.row.agent),
     });
-    return secretsOf(this.deployment, this.row.agent, [...this.scriptSecrets, ...keys]);
+    return secretsOf(this.deployment, this.row.agent, [...this.scriptSecrets, ...keys, ...more]);
   }
 
   log(entry: LogEntry): void {
@@ -166,6 +173,12 @@ export class Job {
     this.store.db.transaction(() => {
       if (!this.store.jobs.addRun(this.row.id, runId)) return;
       this.runCount++;
+      const origin = sandboxId && this.services.sandboxes.workspaces.noteOf(sandboxId)?.now;
+      this.store.runCode.setSite(runId, {
+        job_id: this.row.id,
+        sandbox_id: sandboxId || null,
+        origin: origin ? JSON.stringify(origin) : null,
+      });
       this.log({ type: "scheduler.workflow.started", message: runId, sandboxId });
     });
   }
@@ -196,6 +209,7 @@ export class Job {
         markInterrupted(run);
         const row = runRowOf(runId, run);
         jobs.updateRun(this.row.id, row);
+        this.indexChanges(runId, run);
         if (run.header?.resumedFrom) jobs.markResumed(this.row.id, run.header.resumedFrom, runId);
         const counts = `${row.agent_count} agent calls, ${row.cached_count} reused, ${row.failed_count} failed`;
         const level = run.status !== "completed" && !run.setAside ? "error" : run.failedCount ? "warn" : "info";
@@ -207,6 +221,28 @@ export class Job {
       }
     }
     this.lastRead = undefined;
+  }
+
+  /** Retention spares a change that exists nowhere else. A sticky or mounted workspace has the run's edits anyway. */
+  private indexChanges(runId: string, run: RunState): void {
+    const { runCode, sandboxes } = this.store;
+    const { project, agent, mock } = this.row;
+    const site = runCode.siteOf({ project, agent, runId });
+    const edits =
+      site?.origin && sandboxes.get(site.sandbox_id ?? "")?.policy !== "sticky" && run.snapshots.some(isOwnChange);
+    const made = worktreesOf(run).some(
+      ({ changes, kept = {} }) => changes || Object.keys(kept).some((branch) => !branch.endsWith("-ignored")),
+    );
+    if (!mock && (edits || made)) runCode.markHolding({ project, agent, runId });
+    if (run.calls.some(({ description, result }) => description.kind === "publish" && result?.value))
+      runCode.markCollected({ project, agent, runId });
+    if (run.status !== "completed" || mock) return;
+    for (const earlier of new Set([
+      run.header?.resumedFrom,
+      run.header?.firstRunId,
+      ...run.carried.map(({ result }) => result?.origin.runId),
+    ]))
+      if (earlier && earlier !== runId) runCode.markCollected({ project, agent, runId: earlier });
   }
 }
 

@@ -1,6 +1,7 @@
 // What people are told of jobs. A rehearsal tells nobody.
 
 import { costText } from "../../guest/journal/index.js";
+import { newsOfReview } from "../../guest/reviews/index.js";
 import type { RunStanding } from "../../guest/start/index.js";
 import { clip, isObject, type Json, plural, setting, shellQuote } from "../../guest/support/index.js";
 import { formatUsd } from "../../guest/support/money/index.js";
@@ -75,15 +76,24 @@ export function tellEnding({ store, notifier }: Telling, row: JobRow): void {
     notifier.recovered(row.project, subject, (failures) =>
       on({ kind: "recovered", happened: `recovered, after ${plural(failures, "failure")}`, facts: { failures } }),
     );
-    notifier.tell(on({ kind: "result", happened: "succeeded", text: resultText(row), commands: [logs] }));
+    const told = resultOf(row);
+    if (told) notifier.tell(on({ kind: "result", ...told, commands: [logs] }));
   }
 }
 
-/** What a person would call the result: a workflow's own, or an agent's reply. */
-function resultText({ result }: JobRow): string | undefined {
+/** What a person would call the result: a workflow's own, or an agent's reply. Of a review, only what is new is told. */
+function resultOf({ result }: JobRow): Pick<Told, "happened" | "text"> | undefined {
   const whole: Json = JSON.parse(result ?? "null");
   const value = isObject(whole) && whole.runId ? (whole.result ?? whole.text) : whole;
-  return value == null ? undefined : typeof value === "string" ? value : JSON.stringify(value, null, 2);
+  const news = newsOfReview(value);
+  if (news)
+    return news.length > 0
+      ? { happened: `has ${plural(news.length, "new finding")}`, text: news.join("\n") }
+      : undefined;
+  return {
+    happened: "succeeded",
+    text: value == null ? undefined : typeof value === "string" ? value : JSON.stringify(value, null, 2),
+  };
 }
 
 /** Tells of something that a job has made, such as a pull request. `happened` follows the agent's name. It is told once for each `key`. */

@@ -3,19 +3,17 @@ import { join } from "node:path";
 import { createTask } from "node-cron";
 import type { Logger } from "pino";
 import { MB } from "../../guest/support/index.js";
-import type { Deployment } from "../compose/deployment.js";
 import { parseDuration } from "../compose/duration.js";
+import type { Notifier } from "../notify/notifier.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
-import type { PastJob } from "../store/history.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import { removeFolder } from "../support/folders.js";
 import type { Home } from "../support/home.js";
 import { Serial } from "../support/serial.js";
+import { Retention } from "./retention.js";
 
-const DEFAULTS = { idle_timeout: "1h", max_age: "30d", max_jobs: 1000 };
-const EVENTS_PER_JOB = 10;
-const MIN_EVENTS = 10_000;
+const DEFAULTS = { idle_timeout: "1h" };
 const MAX_LOG_BYTES = 10 * MB;
 const KEPT_LOGS = 3;
 const UNUSED_MS = 86_400_000;
@@ -28,6 +26,7 @@ const limitMs = (text: string): number => parseDuration(text) ?? Infinity;
 
 /** Keeps what a daemon leaves behind within bounds: idle sandboxes, history and its own log. */
 export class Housekeeper {
+  readonly retention: Retention;
   private readonly serial = new Serial();
   /** Sandboxes that are being stopped, or that would not stop a moment ago. */
   private readonly stopping = new Set<string>();
@@ -37,7 +36,23 @@ export class Housekeeper {
     private readonly store: Store,
     private readonly sandboxes: Sandboxes,
     private readonly logger: Logger,
-  ) {}
+    notifier: Notifier,
+  ) {
+    const tell = (project: string, text: string): void => {
+      logger.warn({ project }, text);
+      const commands = ["sandbox prune --include-sticky", "scheduler prune --include-changes"].map(
+        (words) => `agent-compose -p ${project} ${words}`,
+      );
+      notifier.trouble("retention", "max_bytes", {
+        kind: "failed",
+        project,
+        title: `${project} is past its retention's max_bytes`,
+        text,
+        commands,
+      });
+    };
+    this.retention = new Retention(home, store, sandboxes, (step) => this.logging(step), tell);
+  }
 
   start(): void {
     const task = createTask("*/5 * * * *", () => this.sweep(), { timezone: "UTC" });
@@ -72,34 +87,11 @@ export class Housekeeper {
     return this.serial.run("", async () => {
       await this.logging(async () => rotate(this.home.log));
       for (const name of this.store.projects.names())
-        await this.logging(() => this.sweepProject(this.store.projects.known(name)));
+        await this.logging(() => this.retention.sweep(this.store.projects.known(name)));
+      await this.logging(async () => this.store.answers.deleteExpired());
       await this.logging(() => this.sweepMounted());
       await this.logging(async () => this.store.outbox.forget(Date.now() - MESSAGES_KEPT_MS));
     });
-  }
-
-  /** Deletes a job with its log, its artifacts and its runs. */
-  async deleteJob({ id, project, agent }: PastJob): Promise<void> {
-    const runs = this.store.jobs.runs(id).map(({ run_id }) => join(this.home.runsDir(project, agent), run_id));
-    for (const dir of runs) await removeFolder(dir);
-    if (existsSync(this.home.jobDir(id))) await removeFolder(this.home.jobDir(id));
-    this.store.history.deleteJob(id);
-  }
-
-  private async sweepProject({ name, spec }: Deployment): Promise<void> {
-    const { history } = this.store;
-    const { max_age = DEFAULTS.max_age, max_jobs = DEFAULTS.max_jobs } = spec.retention ?? {};
-    const before = Math.max(Date.now() - limitMs(max_age), 0);
-    for (const job of history.surplus(name, before, max_jobs)) await this.logging(() => this.deleteJob(job));
-    history.trim(name, before, Math.max(max_jobs * EVENTS_PER_JOB, MIN_EVENTS));
-
-    // A sandbox goes with the last job that worked in it. A sticky one stays for as long as its agent does.
-    const isSpent = ({ id, agent, policy, status }: SandboxRow): boolean =>
-      (status === "stopped" || status === "failed") &&
-      (policy !== "sticky" || !Object.hasOwn(spec.agents, agent)) &&
-      !history.hasJobIn(id);
-    for (const { id } of this.store.sandboxes.of(name).filter(isSpent))
-      await this.logging(() => this.sandboxes.remove(id, isSpent));
   }
 
   /** Old skills and guest bundles. A running sandbox may have any of them mounted. */

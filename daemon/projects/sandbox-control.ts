@@ -39,11 +39,21 @@ export function checkUsable(deployment: Deployment, row: SandboxRow): void {
     throw new UserError(`sandbox ${shortId(row.id)} holds only the engine of runs whose calls go to the executor`);
 }
 
+export interface Pruned {
+  dry_run: boolean;
+  matched: string[];
+  removed: string[];
+  warnings: string[];
+  /** By id: those that hold something which exists nowhere else. They are among the matched only if that was asked for. */
+  precious: Record<string, string>;
+}
+
 /** With `force`, removes each in turn. One that fails becomes a warning, and the rest go on. */
 export async function prune(
-  matches: { id: string; remove(): Promise<unknown> }[],
-  force: boolean | undefined,
-): Promise<{ dry_run: boolean; matched: string[]; removed: string[]; warnings: string[] }> {
+  all: { id: string; holds?: string; remove(): Promise<unknown> }[],
+  { force, includePrecious }: { force?: boolean; includePrecious?: boolean },
+): Promise<Pruned> {
+  const matches = all.filter(({ holds }) => includePrecious || !holds);
   const [removed, warnings]: [string[], string[]] = [[], []];
   for (const { id, remove } of force ? matches : []) {
     await remove().then(
@@ -51,5 +61,6 @@ export async function prune(
       (error) => warnings.push(`${shortId(id)}: ${messageOf(error)}`),
     );
   }
-  return { dry_run: !force, matched: matches.map(({ id }) => id), removed, warnings };
+  const precious = Object.fromEntries(all.flatMap(({ id, holds }) => (holds ? [[id, holds]] : [])));
+  return { dry_run: !force, matched: matches.map(({ id }) => id), removed, warnings, precious };
 }

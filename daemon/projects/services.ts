@@ -32,10 +32,10 @@ export interface Services {
 export function makeServices(home: Home, logger: Logger): Services {
   const store = new Store(home.database);
   const drivers = new Drivers(home);
-  const sandboxes = new Sandboxes(home, store, drivers);
+  const sandboxes = new Sandboxes(home, store, drivers, logger);
   const [notifier, disk] = [new Notifier(store, logger), new Disk(home.path)];
   const jobs = new Jobs(home, store, sandboxes, logger, { notifier, disk });
-  const keeper = new Housekeeper(home, store, sandboxes, logger);
+  const keeper = new Housekeeper(home, store, sandboxes, logger, notifier);
   const tellOfDisk = diskTeller(disk, notifier, logger);
   const afterTick = (now: number): void => {
     tellOfDisk();

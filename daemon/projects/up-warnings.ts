@@ -43,7 +43,11 @@ export function operationWarnings(
   const sticky = store.sandboxes.of(after.name).filter(({ policy }) => policy === "sticky");
   for (const [name, agent] of Object.entries(after.spec.agents)) {
     const [was, is] = [before?.spec.agents[name], agent].map((one) => canonicalJson(one?.workspace ?? null));
-    if (was !== is && sticky.some((row) => row.agent === name))
+    const follows =
+      agent.workspace &&
+      agent.workspace.refresh !== "never" &&
+      agent.workspace.target === before?.spec.agents[name]?.workspace?.target;
+    if (was !== is && !follows && sticky.some((row) => row.agent === name))
       warnings.push(
         `${name}'s sticky sandboxes keep the workspace that they have: "agent-compose rm" lets one start afresh`,
       );

@@ -1,3 +1,4 @@
+import { existsSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod";
 import { UserError } from "../../guest/support/index.js";
@@ -10,11 +11,12 @@ import { timeLimitsIn } from "../compose/time-limits.js";
 import { withEarlierIds } from "../compose/trigger-ids.js";
 import { declaredTriggers } from "../compose/triggers.js";
 import { checkNetworks, credentialWarnings } from "../gateway/readiness.js";
-import { workspaceSource } from "../sandbox/folders.js";
 import { fetchSkills } from "../sandbox/skills.js";
 import { prepareVolumes } from "../sandbox/volumes.js";
 import { runScriptThread } from "../scheduler/script/thread.js";
+import { workspaceSource } from "../workspaces/folder-source.js";
 import { missingProgramWarnings } from "./missing-programs.js";
+
 import type { Services } from "./services.js";
 import { operationWarnings } from "./up-warnings.js";
 
@@ -32,6 +34,8 @@ export const upRequest = z.object({
   credentials: texts,
   /** Build arguments for the default guest image. */
   guestArgs: texts,
+  /** Its file gives no name, so it has its folder's. */
+  isUnnamed: z.boolean().optional(),
   /** The command's environment, for Docker's credential helpers. It is not stored. */
   userEnv: texts.optional(),
 });
@@ -52,6 +56,7 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
   return services.projectLocks.run(name, async () => {
     const full = services.disk.trouble();
     if (full) throw new UserError(full, 1);
+    if (request.isUnnamed) refuseNamesake(store.projects.find(name), request.project.file);
     const definition: Definition = { ...request.project, settings: request.settings, triggers: {}, skills: {} };
     for (const [agent, scheduler] of schedulersOf(definition)) {
       const { script } = scheduler;
@@ -77,11 +82,27 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
       (agent) => !Object.hasOwn(after.spec.agents, agent),
     );
     if (dropsAgents) await sandboxes.stopAll(name, (id) => hasAgent(id) || sandboxes.isInUse(id));
-    void services.keeper.sweep();
-    const warnings = [...notes, ...warningsFor(services, after, before), ...operationWarnings(services, after, before)];
-    warnings.push(...(await missingProgramWarnings(services, after)));
+
+    const swept = services.keeper.sweep();
+    if (after.spec.retention?.max_bytes) await swept;
+    const excess = after.spec.retention?.max_bytes && services.keeper.retention.excesses.get(name);
+    const warnings = [
+      ...notes,
+      ...warningsFor(services, after, before),
+      ...operationWarnings(services, after, before),
+      ...(await missingProgramWarnings(services, after)),
+      ...(excess ? [excess] : []),
+    ];
     return { before, after, imagesChanged, warnings };
   });
+}
+
+/** Two folders of one name would share their sticky workspaces, state and history. A project that has moved may. */
+function refuseNamesake(before: Deployment | undefined, file: string): void {
+  if (!before || !existsSync(before.file) || realpathSync(dirname(before.file)) === realpathSync(dirname(file))) return;
+  throw new UserError(
+    `the project ${before.name} is that of ${before.file}, and this folder has the same name. Give this one its own, with a line such as "name: ${before.name}-2" in ${file}`,
+  );
 }
 
 async function prepareEquipment({ home, drivers }: Services, definition: Definition): Promise<void> {
@@ -92,7 +113,12 @@ async function prepareEquipment({ home, drivers }: Services, definition: Definit
     if (agent.skills?.length) {
       definition.skills[name] = await fetchSkills(home, dirname(file), name, agent.skills);
     }
-    if (!agent.volumes?.length) continue;
+    if (agent.scheduler?.triggers?.some(({ checkout }) => checkout) && agent.workspace?.provider !== "git")
+      throw new UserError(`${name} has a trigger with checkout, which needs a workspace with provider: git`);
+    if (agent.workspace?.read_only && driverOf(agent, settings) === "local")
+      throw new UserError(`${name} has a read_only workspace, which the local driver cannot enforce`, 4);
+    if (!agent.volumes?.length && (agent.workspace?.mode !== "mount" || driverOf(agent, settings) === "local"))
+      continue;
     if (driverOf(agent, settings) === "local")
       throw new UserError(`${name} has volumes, which the local driver cannot mount`, 4);
     await prepareVolumes(home, (await drivers.docker(settings.dockerHost ?? null)).engine, definition, agent);

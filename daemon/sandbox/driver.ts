@@ -12,6 +12,9 @@ export interface SandboxDirs {
   runs: string;
   /** The guest bundle. */
   guest: string;
+  /** The mirror of its workspace's source, and the folder of its agent's set-ups. It can only read them. */
+  source?: string;
+  setUps?: string;
   /** The agent's skills, if it has any. */
   skills?: string;
 }
@@ -51,6 +54,8 @@ export interface GuestPaths {
   runtimeRoot: string;
   runs: string;
   guest: string;
+  source: string;
+  setUps: string;
 }
 
 /** A container, or what stands in for one. */
@@ -64,6 +69,8 @@ export interface Driver {
   guestPaths(dirs: SandboxDirs): GuestPaths;
   /** Changes when an instance made from `spec` would be different, so that a running one has to be replaced. */
   fingerprint(spec: SandboxSpec): Promise<string>;
+  /** Changes with what is installed in such a sandbox. */
+  imageIdOf(image: string): Promise<string>;
   create(spec: SandboxSpec, fingerprint: string): Promise<void>;
   start(sandboxId: string): Promise<void>;
   /** Ends all that runs in it. This and `remove` succeed if it is gone already. */

@@ -1,5 +1,7 @@
+import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Logger } from "pino";
 import { DAEMON_ROUTES, messageOf, UserError } from "../../guest/support/index.js";
 import { driverOf, imageOf } from "../compose/agent-image.js";
 import type { Deployment } from "../compose/deployment.js";
@@ -13,36 +15,18 @@ import { removeFolder } from "../support/folders.js";
 import type { Home } from "../support/home.js";
 import { shortId } from "../support/ids.js";
 import { Serial } from "../support/serial.js";
-import { type Driver, DriverAway, type GuestPaths, type Loss, type SandboxDirs, type SandboxSpec } from "./driver.js";
+import type { WorkspaceFiles } from "../workspaces/workspace-files.js";
+import { Workspaces } from "../workspaces/workspaces.js";
+import { type Driver, DriverAway, type Loss, type SandboxDirs, type SandboxSpec } from "./driver.js";
 import type { Drivers, Site } from "./drivers.js";
-import { makeFolders } from "./folders.js";
+import { SandboxFolders } from "./folders.js";
 import { installGuestBundle } from "./guest-bundle.js";
+import type { Lease, SandboxRequest } from "./lease.js";
 import { SupervisorClient } from "./supervisor-client.js";
-import { mountsOf } from "./volumes.js";
+import { mountsOf, workspaceMountsOf } from "./volumes.js";
 
 const BUSY_POLL_MS = 500;
-
-export interface SandboxRequest {
-  id: string;
-  deployment: Deployment;
-  agent: string;
-  policy: SandboxRow["policy"];
-  title?: string;
-  jobId?: string;
-  /** Takes it as it is if it is running, even where its settings have changed since. */
-  asItIs?: boolean;
-  /** The job does not count as the last to have used it. */
-  isVisit?: boolean;
-  signal?: AbortSignal;
-  onChange?(what: "created" | "resumed" | "waiting", message?: string): void;
-}
-
-/** A running sandbox. */
-export interface Lease {
-  id: string;
-  supervisor: SupervisorClient;
-  paths: GuestPaths;
-}
+const GUEST_MARK = "started";
 
 interface Channel {
   supervisor: SupervisorClient;
@@ -54,6 +38,8 @@ export class Sandboxes {
   readonly guestDir: string;
   /** Serves what a sandbox's runs ask of the daemon itself. */
   desk?: (sandboxId: string) => GatewayHandler;
+  readonly workspaces: Workspaces;
+  private readonly folders: SandboxFolders;
   private readonly serial = new Serial();
   private readonly channels = new Map<string, Channel>();
 
@@ -61,7 +47,17 @@ export class Sandboxes {
     private readonly home: Home,
     private readonly store: Store,
     private readonly drivers: Drivers,
+    private readonly logger: Logger,
   ) {
+    this.workspaces = new Workspaces(home);
+    this.folders = new SandboxFolders(home, store, this.workspaces, {
+      acquire: (request) => this.acquire(request),
+      halt: (id) =>
+        this.serial.run(id, async () =>
+          this.takeDown(id, await this.drivers.at(store.sandboxes.get(id) as SandboxRow)),
+        ),
+      remove: (id) => this.remove(id),
+    });
     this.guestDir = installGuestBundle(home);
   }
 
@@ -114,7 +110,31 @@ export class Sandboxes {
       const row = this.store.sandboxes.get(id);
       if (!row || row.status === "stopped" || !when(row)) return false;
       await this.takeDown(id, await this.drivers.at(row));
+      void this.shrink(id);
       return true;
+    });
+  }
+
+  /** Keeps no more of a stopped sandbox's workspace than what differs. It never rejects. */
+  shrink(id: string): Promise<void> {
+    return this.whileStopped(id, (files) => files.shrink()).catch((error) =>
+      this.logger.error({ err: error, sandbox: id }, "could not shrink a workspace"),
+    );
+  }
+
+  /** Resolves when a stopped sandbox's files can be read: all of them if `whole`, and else those that differ. */
+  settle(id: string, whole: boolean): Promise<void> {
+    return this.whileStopped(id, async (files) => {
+      if (!whole) return;
+      await files.grow();
+      this.store.sandboxes.touch(id);
+    });
+  }
+
+  private async whileStopped(id: string, task: (files: WorkspaceFiles) => Promise<void>): Promise<void> {
+    return this.serial.run(id, async () => {
+      const row = this.store.sandboxes.get(id);
+      if (row?.status === "stopped") await task(this.workspaces.filesOf(id, row));
     });
   }
 
@@ -150,7 +170,10 @@ export class Sandboxes {
           this.serial
             .run(id, () => this.takeDown(id, driver))
             .then(
-              () => ({ id }),
+              () => {
+                void this.shrink(id);
+                return { id };
+              },
               (error) => ({ id, error: messageOf(error) }),
             ),
         );
@@ -189,27 +212,39 @@ export class Sandboxes {
     const before = this.store.sandboxes.get(id);
     const earlierDriver = before && (await this.drivers.at(before));
     const running = before && earlierDriver && (await this.channelTo(before, earlierDriver));
+    const wasLost =
+      before !== undefined &&
+      before.status !== "pending" &&
+      this.folders.isLost(id) &&
+      (before.status !== "failed" || existsSync(this.dirsOf(before).data));
     const take = (row: Omit<SandboxRow, "created_at" | "updated_at">, driver: Driver, channel: Channel): Lease => {
-      this.store.sandboxes.save({
-        ...row,
-        policy,
-        job_id: (!request.isVisit && jobId) || row.job_id,
-        title: title ?? null,
-        status: "running",
-      });
+      const job_id = (!request.isVisit && jobId) || row.job_id;
+      this.store.sandboxes.save({ ...row, policy, job_id, title: title ?? null, status: "running" });
       if (jobId) this.store.jobs.addSandbox(jobId, id);
       return this.leaseOf(row, driver, channel);
     };
-    if (running && request.asItIs) return take(before, earlierDriver, running);
+    if (running && request.asItIs && !wasLost && this.hasOurGuest(id)) return take(before, earlierDriver, running);
 
     const { name: project, settings } = deployment;
     const name = driverOf(agentOf(deployment, agent), settings);
     const site: Site = { driver: name, docker_host: (name === "docker" && settings.dockerHost) || null };
     const driver = await this.drivers.at(site);
-    const spec = this.specOf(id, deployment, agent);
+    const spec = this.specOf(request);
     const fingerprint = await driver.fingerprint(spec);
-    if (running && sameSite(before, site) && running.fingerprint === fingerprint) return take(before, driver, running);
-    if (running && this.isInUse(id, jobId)) return undefined;
+    const isShared = this.isInUse(id, jobId);
+    const follow = async (channel: Channel): Promise<void> => {
+      if (request.follows && !isShared)
+        await this.folders.follow(this.leaseOf(spec, driver, channel), spec, driver, request);
+    };
+    if (
+      running &&
+      !wasLost &&
+      ((sameSite(before, site) && running.fingerprint === fingerprint) || (request.asItIs && isShared))
+    ) {
+      await follow(running);
+      return take(before, driver, running);
+    }
+    if (running && isShared) return undefined;
 
     if (earlierDriver && before.status !== "stopped") await this.takeDown(id, earlierDriver);
     const image = name === "docker" ? spec.image : null;
@@ -226,22 +261,34 @@ export class Sandboxes {
     };
     this.store.sandboxes.save(row);
     const { isNew, channel } = await this.bringUp(spec, driver, fingerprint, request);
-    const lease = take(row, driver, channel);
-    const why = running && "replaced, since its settings, image or guest bundle changed";
+    const why = wasLost
+      ? "its workspace had been deleted, and was made again"
+      : running && "replaced, since its settings, image or guest bundle changed";
     request.onChange?.(isNew ? "created" : "resumed", why);
-    return lease;
+    if (!isNew)
+      await follow(channel).catch((error) => {
+        this.store.sandboxes.setStatus(id, "running"); // For the housekeeper to stop.
+        throw error;
+      });
+    return take(row, driver, channel);
+  }
+
+  /** One that an earlier release started lacks the programs that this daemon asks it to run. */
+  private hasOurGuest(id: string): boolean {
+    return existsSync(join(this.home.sandboxDir(id), GUEST_MARK));
   }
 
   private async bringUp(
     spec: SandboxSpec,
     driver: Driver,
     fingerprint: string,
-    { deployment, signal }: SandboxRequest,
+    request: SandboxRequest,
   ): Promise<{ isNew: boolean; channel: Channel }> {
     const { id } = spec;
     let started = false;
     try {
-      const isNew = await makeFolders(this.home, deployment, spec, signal);
+      const isNew = await this.folders.make(spec, driver, request);
+      writeFileSync(join(this.home.sandboxDir(id), GUEST_MARK), "");
       await driver.create(spec, fingerprint);
       await driver.start(id);
       started = true;
@@ -284,10 +331,16 @@ export class Sandboxes {
   }
 
   private leaseOf(sandbox: Owned, driver: Driver, { supervisor }: Channel): Lease {
-    return { id: sandbox.id, supervisor, paths: driver.guestPaths(this.dirsOf(sandbox)) };
+    const { id, project, agent } = sandbox;
+    const paths = driver.guestPaths({
+      ...this.dirsOf(sandbox),
+      ...this.folders.lentTo({ id, agent, deployment: this.store.projects.known(project) }),
+    });
+    return { id, supervisor, paths, provenance: this.folders.provenanceOf(sandbox, paths) };
   }
 
-  private specOf(id: string, deployment: Deployment, agent: string): SandboxSpec {
+  private specOf(request: SandboxRequest): SandboxSpec {
+    const { id, deployment, agent } = request;
     const { name: project, settings } = deployment;
     const agentSpec = agentOf(deployment, agent);
     const skills = agentSpec.skills?.length ? join(this.home.skills, String(deployment.skills[agent])) : undefined;
@@ -298,8 +351,8 @@ export class Sandboxes {
       image: imageOf(agentSpec, settings),
       access: sandboxAccessOf(deployment.spec, agentSpec, modelSettingOf(this.store, project, agent).env),
       resources: agentSpec.resources,
-      mounts: mountsOf(deployment, agentSpec),
-      dirs: { ...this.dirsOf({ id, project, agent }), skills },
+      mounts: [...workspaceMountsOf(deployment, agentSpec), ...mountsOf(deployment, agentSpec)],
+      dirs: { ...this.dirsOf({ id, project, agent }), ...this.folders.lentTo(request), skills },
     };
   }
 

@@ -1,10 +1,11 @@
 import { existsSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { dirname, resolve } from "node:path";
+import { dirname, posix, relative, resolve } from "node:path";
 import { didYouMean, isInside, UserError } from "../../guest/support/index.js";
 import type { Definition } from "../compose/deployment.js";
 import type { AgentSpec, ComposeSpec } from "../compose/schema.js";
 import type { Home } from "../support/home.js";
+import { workspaceSource } from "../workspaces/folder-source.js";
 import type { DockerEngine } from "./docker/engine.js";
 import type { Mount } from "./driver.js";
 
@@ -12,6 +13,27 @@ import type { Mount } from "./driver.js";
 function dockerName({ name: project, volumes = {} }: ComposeSpec, key: string): string {
   const declared = Object.hasOwn(volumes, key) ? volumes[key] : undefined;
   return declared?.name ?? (declared && !declared.external ? `${project}_${key}` : key);
+}
+
+/** A mounted workspace. The files from which `up` reads keys are covered over. */
+export function workspaceMountsOf(definition: Definition, { workspace }: AgentSpec): Mount[] {
+  if (workspace?.mode !== "mount") return [];
+  const [source, target] = [workspaceSource(definition, workspace), posix.resolve("/workspace", workspace.target)];
+  const keyFiles = definition.envFiles
+    .filter(existsSync)
+    .map((file) => realpathSync(file))
+    .filter((file) => isInside(source, file));
+  return [
+    { type: "bind", source, target, readOnly: workspace.read_only === true },
+    ...keyFiles.map(
+      (file): Mount => ({
+        type: "bind",
+        source: "/dev/null",
+        target: posix.join(target, relative(source, file)),
+        readOnly: true,
+      }),
+    ),
+  ];
 }
 
 export function mountsOf({ file, spec }: Definition, agent: AgentSpec): Mount[] {
@@ -34,7 +56,7 @@ export async function prepareVolumes(
   const { spec, settings } = definition;
   const declared = Object.entries(spec.volumes ?? {});
   const socket = /^unix:\/\/(.*)/.exec(settings.dockerHost ?? "")?.[1] ?? "/var/run/docker.sock";
-  for (const { type, source } of mountsOf(definition, agent)) {
+  for (const { type, source } of [...workspaceMountsOf(definition, agent), ...mountsOf(definition, agent)]) {
     if (type === "bind") {
       prepareBind(source, home.path, socket);
       continue;

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { JsonObject } from "../../guest/support/index.js";
 import { UserError } from "../../guest/support/index.js";
 import { isArmed } from "../compose/deployment.js";
+import { meetsWhen } from "../compose/event-paths.js";
 import { matchesTopic } from "../compose/topics.js";
 import type { EventRow } from "../store/events.js";
 import type { Store } from "../store/store.js";
@@ -45,7 +46,10 @@ export class Events {
       for (const [agent, triggers] of Object.entries(deployment.triggers)) {
         if (deployment.removed || !isArmed(deployment, agent)) continue;
         const matching = triggers.filter(
-          ({ schedule }) => schedule.kind === "event" && matchesTopic(schedule.topic, event.topic),
+          ({ schedule, declared }) =>
+            schedule.kind === "event" &&
+            matchesTopic(schedule.topic, event.topic) &&
+            meetsWhen(given.body, declared?.when),
         );
         for (const trigger of event.source === "webhook" ? matching.slice(0, 1) : matching)
           this.queue.deliver({ deployment, agent, trigger, payload, mock: given.mock }, event);

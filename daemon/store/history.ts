@@ -14,14 +14,18 @@ const EXEC_KEPT_MS = 10 * 60_000;
 export class HistoryStore {
   constructor(private readonly db: Database) {}
 
-  /** Jobs that ended before a time, or that are past each agent's newest so many. Skipped slots are counted apart. */
-  surplus(project: string, endedBefore: number, keep: number): PastJob[] {
-    const sql = `SELECT id, project, agent FROM (
-        SELECT id, project, agent, kind, completed_at, row_number() OVER (
-          PARTITION BY agent, kind = 'exec', status = 'skipped' ORDER BY completed_at DESC, rowid DESC) AS place
-        FROM jobs WHERE project = ? AND completed_at IS NOT NULL)
-      WHERE completed_at < ? OR place > ? OR (kind = 'exec' AND completed_at < ?)`;
-    return this.db.all(sql, project, endedBefore, keep, Date.now() - EXEC_KEPT_MS);
+  /**
+   * A project's jobs that have ended, oldest first. One is `surplus` if it ended before a time, or is past its trigger's
+   * newest so many. Skipped slots and rehearsals are counted apart, and each trigger's latest job is never surplus.
+   */
+  past(project: string, endedBefore: number, keep: number): (PastJob & { latest: number; surplus: number })[] {
+    const sql = `SELECT id, project, agent, latest, NOT latest AND (completed_at < ? OR place > ? OR (kind = 'exec' AND completed_at < ?)) AS surplus
+      FROM (SELECT *, place = 1 AND kind = 'scheduler' AND status != 'skipped' AND NOT mock AS latest FROM (
+        SELECT id, project, agent, kind, status, mock, completed_at, rowid AS number, row_number() OVER (
+          PARTITION BY agent, trigger_id, kind, mock, status = 'skipped' ORDER BY completed_at DESC, rowid DESC) AS place
+        FROM jobs WHERE project = ? AND completed_at IS NOT NULL))
+      ORDER BY completed_at, number`;
+    return this.db.all(sql, endedBefore, keep, Date.now() - EXEC_KEPT_MS, project);
   }
 
   deleteJob(id: string): void {

@@ -247,10 +247,10 @@ export class JobStore {
     );
   }
 
-  /** When the job had made this sandbox, if it did. */
+  /** When the job had made this sandbox ready, if it had to. */
   madeSandboxAt(jobId: string, sandboxId: string): number | undefined {
     const sql =
-      "SELECT created_at FROM job_logs WHERE job_id = ? AND sandbox_id = ? AND type = 'scheduler.sandbox.created'";
+      "SELECT created_at FROM job_logs WHERE job_id = ? AND sandbox_id = ? AND type IN ('scheduler.sandbox.created', 'scheduler.sandbox.resumed', 'scheduler.sandbox.refreshed') ORDER BY type = 'scheduler.sandbox.refreshed' DESC, id";
     return this.db.get<{ created_at: number }>(sql, jobId, sandboxId)?.created_at;
   }
 

@@ -178,6 +178,37 @@ export const MIGRATIONS: string[] = [
   CREATE INDEX events_by_topic ON events (topic);
   ALTER TABLE job_runs ADD COLUMN step INTEGER;
   ALTER TABLE job_runs ADD COLUMN excess TEXT;
+  ALTER TABLE job_runs ADD COLUMN sandbox_id TEXT;
+  ALTER TABLE job_runs ADD COLUMN origin TEXT;
+  ALTER TABLE job_runs ADD COLUMN holds_change INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE job_runs ADD COLUMN collected INTEGER NOT NULL DEFAULT 0;
+  CREATE TABLE run_state (
+    project TEXT NOT NULL REFERENCES projects,
+    agent TEXT NOT NULL,
+    key TEXT NOT NULL,
+    writer TEXT NOT NULL,
+    before TEXT,
+    PRIMARY KEY (project, agent, key)
+  ) STRICT;
+  CREATE TABLE cached_answers (
+    project TEXT NOT NULL REFERENCES projects,
+    agent TEXT NOT NULL,
+    call TEXT NOT NULL,
+    answers TEXT NOT NULL,
+    expires_at INTEGER NOT NULL,
+    PRIMARY KEY (project, agent, call)
+  ) STRICT;
+  CREATE TABLE pushes (
+    remote TEXT NOT NULL,
+    branch TEXT NOT NULL,
+    commit_id TEXT NOT NULL,
+    PRIMARY KEY (remote, branch, commit_id)
+  ) STRICT;
+  CREATE TABLE job_publications (
+    job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    what TEXT NOT NULL,
+    PRIMARY KEY (job_id, what)
+  ) STRICT;
   ALTER TABLE events ADD COLUMN mock INTEGER NOT NULL DEFAULT 0;
   CREATE TABLE rehearsal_state (
     job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,

@@ -90,3 +90,9 @@ export class SandboxStore {
     });
   }
 }
+
+export const SET_UP_TITLE = "set-up";
+
+/** One in which a workspace's `setup` runs, and no agent. No job can give a sandbox these marks. */
+export const isForSetUp = (row: SandboxRow | undefined): boolean =>
+  row?.policy === "kept" && row.title === SET_UP_TITLE && row.job_id === null;

@@ -1,3 +1,4 @@
+import { AnswerStore } from "./answers.js";
 import { Database } from "./database.js";
 import { EventStore } from "./events.js";
 import { HistoryStore } from "./history.js";
@@ -7,6 +8,7 @@ import { OutboxStore } from "./outbox.js";
 import { OutputStore } from "./output.js";
 import { ProjectStore } from "./projects.js";
 import { QuestionStore } from "./questions.js";
+import { RunCodeStore } from "./run-code.js";
 import { SandboxStore } from "./sandboxes.js";
 import { StateStore } from "./state.js";
 import { StepStore } from "./steps.js";
@@ -22,6 +24,8 @@ export class Store {
   readonly events: EventStore;
   readonly state: StateStore;
   readonly history: HistoryStore;
+  readonly runCode: RunCodeStore;
+  readonly answers: AnswerStore;
   readonly ledger: LedgerStore;
   readonly sandboxes: SandboxStore;
   readonly questions: QuestionStore;
@@ -36,6 +40,8 @@ export class Store {
     this.output = new OutputStore(this.db);
     this.events = new EventStore(this.db);
     this.state = new StateStore(this.db);
+    this.runCode = new RunCodeStore(this.db);
+    this.answers = new AnswerStore(this.db);
     this.history = new HistoryStore(this.db);
     this.ledger = new LedgerStore(this.db);
     this.sandboxes = new SandboxStore(this.db);

@@ -45,6 +45,16 @@ export class Home {
     return join(this.sandboxDir(sandboxId), "workspace");
   }
 
+  /** A project's mirrors, a folder for each source. Sandboxes can read them. */
+  sourcesDir(project: string): string {
+    return join(this.path, "sources", project);
+  }
+
+  /** What set-up has made for a project's agents. Sandboxes can read it. */
+  setUpsDir(project: string): string {
+    return join(this.path, "set-ups", project);
+  }
+
   runsDir(project: string, agent: string): string {
     return join(this.path, "projects", project, agent, "runs");
   }

@@ -16,7 +16,7 @@ import { makeServices, type Services } from "../projects/services.js";
 import type { UpRequest } from "../projects/up.js";
 import { up } from "../projects/up.js";
 import { agentCommand } from "../sandbox/agent-command.js";
-import type { Lease } from "../sandbox/sandboxes.js";
+import type { Lease } from "../sandbox/lease.js";
 import { takeLock } from "../store/database.js";
 import { Home } from "../support/home.js";
 import { idOf, newId } from "../support/ids.js";
@@ -48,7 +48,7 @@ export class WorkerSandboxes {
       const services = makeServices(home, logger);
       await clear(services);
       for (const agent of Object.values(request.project.spec.agents)) agent.scheduler = undefined;
-      const { after, warnings } = await up(services, request, (line) => logger.info(line));
+      const { after, warnings } = await up(services, { ...request, isUnnamed: false }, (line) => logger.info(line));
       for (const warning of warnings) logger.warn(warning);
       return new WorkerSandboxes(services, after, lock);
     }
@@ -118,13 +118,14 @@ export class WorkerSandboxes {
   }
 
   private async execute(
-    { supervisor, paths }: Lease,
+    lease: Lease,
     agent: string,
     input: AttemptInput,
     signal?: AbortSignal,
     onSpent?: (spent: Spent) => void,
   ): Promise<string> {
     signal?.throwIfAborted();
+    const { supervisor, paths } = lease;
     const id = newId().slice(0, 24);
     // Tethered: if this worker dies, Temporal gives the call to another, and it must not be paid for here as well.
     const given = {
@@ -134,7 +135,7 @@ export class WorkerSandboxes {
     };
     await supervisor.start(
       id,
-      agentCommand({ store: this.services.store, deployment: this.deployment, agent }, paths, given),
+      agentCommand({ store: this.services.store, deployment: this.deployment, agent }, lease, given),
     );
     const kill = (): void => void supervisor.kill(id).catch(() => supervisor.close());
     if (signal?.aborted) kill();

@@ -1,9 +1,9 @@
-import { mkdir } from "node:fs/promises";
-import { resolve } from "node:path";
-import { execa } from "execa";
-import { clip, oneLine, UserError } from "../../guest/support/index.js";
+// Reaching a remote source. Credentials go in a header, and so into no file.
 
-// Fetches what a workspace or a skill is made from. Credentials go in a header, and so into no file.
+import { mkdir } from "node:fs/promises";
+import { isAbsolute, resolve } from "node:path";
+import { Git } from "../../guest/code/index.js";
+import { MINUTE, messageOf, UserError } from "../../guest/support/index.js";
 
 export interface RemoteSource {
   url?: string;
@@ -13,10 +13,11 @@ export interface RemoteSource {
   token?: string;
 }
 
-const GIT_WAIT_MS = 30 * 60_000;
+const GIT_WAIT_MS = 30 * MINUTE;
+const NETWORK_PROTOCOLS = "git:http:https:ssh";
 
 /** A `${NAME}` that `up` could not fill in is looked up in the daemon's own environment. */
-function credential(given: string | undefined): string | undefined {
+export function credential(given: string | undefined): string | undefined {
   const name = /^\$\{(\w+)\}$/.exec(given ?? "")?.[1];
   if (name && process.env[name] === undefined)
     throw new UserError(`${name} is not set: set it or put it in .env, and run "agent-compose up" again`, 1);
@@ -34,45 +35,56 @@ export function accessTo(
   const token = credential(source.token);
   const username = credential(source.username) ?? decodeURIComponent(url.username);
   const password = token ?? credential(source.password) ?? decodeURIComponent(url.password);
-  url.username = "";
-  url.password = "";
-  if (!username && !password) return { url: url.href };
+  if (!username && !password) return { url: addressOf(given, "") };
   const login = Buffer.from(`${username || "x-access-token"}:${password}`).toString("base64");
-  return { url: url.href, authorization: token && tokenAs === "bearer" ? `Bearer ${token}` : `Basic ${login}` };
+  return {
+    url: addressOf(given, ""),
+    authorization: token && tokenAs === "bearer" ? `Bearer ${token}` : `Basic ${login}`,
+  };
 }
 
-/** Clones into `dir`, which must be empty. A relative path as the URL starts at `projectDir`. */
+/** With no login in it. A relative path starts at `projectDir`. */
+export function addressOf(url: string, projectDir: string): string {
+  if (!/^https?:\/\//i.test(url)) return url.includes(":") ? url : resolve(projectDir, url);
+  return Object.assign(new URL(url), { username: "", password: "" }).href;
+}
+
+export const isLocalAddress = (url: string): boolean => isAbsolute(url) || url.startsWith("file:");
+
+/** A git that can reach a source, and its submodules on the same server. Only a local source may name local ones. */
+export function reaching(
+  git: Git,
+  source: RemoteSource,
+  projectDir: string,
+  signal?: AbortSignal,
+): { git: Git; url: string } {
+  const { authorization } = accessTo(source, "password");
+  const url = addressOf(source.url ?? "", projectDir);
+  const header = authorization && {
+    GIT_CONFIG_COUNT: "1",
+    GIT_CONFIG_KEY_0: `http.${new URL(url).origin}/.extraHeader`,
+    GIT_CONFIG_VALUE_0: `Authorization: ${authorization}`,
+  };
+  const env = { GIT_ALLOW_PROTOCOL: isLocalAddress(url) ? `file:${NETWORK_PROTOCOLS}` : NETWORK_PROTOCOLS, ...header };
+  const limit = AbortSignal.timeout(GIT_WAIT_MS);
+  return { url, git: git.with({ env, signal: signal ? AbortSignal.any([signal, limit]) : limit }) };
+}
+
+/** Clones into `dir`, which must be empty. */
 export async function clone(
   source: RemoteSource,
   projectDir: string,
   dir: string,
   signal?: AbortSignal,
 ): Promise<void> {
-  const { url, authorization } = accessTo(source, "password");
-  const header = authorization && {
-    GIT_CONFIG_COUNT: "1",
-    GIT_CONFIG_KEY_0: `http.${url}.extraHeader`,
-    GIT_CONFIG_VALUE_0: `Authorization: ${authorization}`,
-  };
-  const git = async (...args: string[]): Promise<void> => {
-    const env = { GIT_TERMINAL_PROMPT: "0", GIT_ALLOW_PROTOCOL: "file:git:http:https:ssh", ...header };
-    const options = {
-      cwd: dir,
-      env,
-      stdin: "ignore",
-      reject: false,
-      timeout: GIT_WAIT_MS,
-      cancelSignal: signal,
-    } as const;
-    const { failed, stderr, shortMessage } = await execa("git", args, options);
-    if (failed) throw new UserError(`cannot clone ${url}: ${clip(oneLine(stderr || String(shortMessage)), 1000)}`, 1);
-  };
+  const { git, url } = reaching(new Git(dir), source, projectDir, signal);
   await mkdir(dir, { recursive: true });
-  // With hard links, a guest's writes would reach the objects of a repository on this machine.
-  await git("clone", "--quiet", "--no-hardlinks", "--", url.includes(":") ? url : resolve(projectDir, url), ".");
-  if (!source.ref) return;
-  await git("checkout", "--quiet", source.ref, "--").catch(async () => {
-    await git("fetch", "--quiet", "origin", String(source.ref)); // Such as a pull request's, which no clone brings.
-    await git("checkout", "--quiet", "FETCH_HEAD", "--");
-  });
+  try {
+    await git.run(["clone", "--quiet", "--", url, "."]);
+    if (!source.ref || (await git.maybe(["checkout", "--quiet", source.ref, "--"])) !== undefined) return;
+    await git.run(["fetch", "--quiet", "origin", source.ref]); // Such as a pull request's, which no clone brings.
+    await git.run(["checkout", "--quiet", "FETCH_HEAD", "--"]);
+  } catch (error) {
+    throw new UserError(`cannot clone ${url}: ${messageOf(error)}`, 1);
+  }
 }

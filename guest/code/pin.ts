@@ -1,8 +1,8 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { appendFile, mkdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { oneLine, writeFiles } from "../support/index.js";
-import { AUTHOR, Git } from "./git.js";
+import { AUTHOR, Git, GitError } from "./git.js";
 import {
   borrow,
   findRepository,
@@ -100,8 +100,12 @@ export async function layOut(pin: Pin, dir: string, layout: Layout): Promise<voi
   });
   await git.run(["read-tree", "--reset", "-u", pin.tree ?? pin.commit]);
   if (pin.tree) await git.run(["read-tree", "--reset", pin.commit]);
-  for (const [path, nested] of Object.entries(pin.nested))
+  for (const [path, nested] of Object.entries(pin.nested)) {
+    // Where letter case does not count, a link can stand in a submodule's place.
+    if (realpathSync(join(dir, path)) !== join(realpathSync(dir), path))
+      throw new GitError(`the submodule ${path} lies behind a link`);
     await layOut(nested, join(dir, path), { ...layout, refs: {} });
+  }
   if (Object.keys(pin.nested).length > 0) await git.run(["config", "submodule.active", "."]);
 }
 

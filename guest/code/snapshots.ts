@@ -36,7 +36,7 @@ const MAX_UNTRACKED_BYTES = 1024 * MB;
 export interface SnapshotOptions {
   /** Commits and trees that the store can lean on. By default the first commit that is seen. */
   known?: string[];
-  leavesOut?(path: string): boolean;
+  leavesOut?(path: string, isUntracked?: boolean): boolean;
   /** Set where the folder may have to be made again. Branches, and ignored files newer than this, are then kept too. */
   wholeSince?: number;
   /** The repository is ours, for a folder that has none, so its index can be written. */
@@ -165,6 +165,8 @@ export class Snapshots implements Tracker {
     { changed, deleted, untracked, nested, submodules }: Status,
   ): Promise<Pick<CodeState, "tree" | "plain">> {
     const { top } = this.repository;
+    const inside = async (paths: string[]): Promise<string[]> =>
+      (await filesInside(top, paths)).filter((path) => !this.options.leavesOut?.(path, true));
     const apply = async (gone: string[], there: string[]): Promise<string> => {
       if (gone.length > 0) await git.run(["update-index", "--force-remove", "-z", "--stdin"], nulSeparated(gone));
       // A name that is not UTF-8 does not survive being read as text.
@@ -174,10 +176,10 @@ export class Snapshots implements Tracker {
         await git.run(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], nulSeparated(there));
       return git.run(["write-tree"]);
     };
-    const plain = await apply([...deleted, ...nested], [...changed, ...untracked, ...(await filesInside(top, nested))]);
+    const plain = await apply([...deleted, ...nested], [...changed, ...untracked, ...(await inside(nested))]);
     return submodules.length === 0
       ? { tree: plain }
-      : { plain, tree: await apply(submodules, await filesInside(top, submodules)) };
+      : { plain, tree: await apply(submodules, await inside(submodules)) };
   }
 
   /** Branches and tags that are not as they were laid out, and stashes. Those of changes are recorded with their calls. */

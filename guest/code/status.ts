@@ -21,7 +21,10 @@ export interface Status {
 const ARGS =
   "status --porcelain=v2 -z --branch --no-ahead-behind --no-renames --untracked-files=all --ignore-submodules=none";
 
-export async function readStatus(git: Git, leavesOut: (path: string) => boolean): Promise<Status> {
+export async function readStatus(
+  git: Git,
+  leavesOut: (path: string, isUntracked: boolean) => boolean,
+): Promise<Status> {
   const status: Status = { uncommitted: [], changed: [], deleted: [], untracked: [], nested: [], submodules: [] };
   for (const entry of await git.list(ARGS.split(" "))) {
     const fields = entry.split(" ");
@@ -32,7 +35,7 @@ export async function readStatus(git: Git, leavesOut: (path: string) => boolean)
       continue;
     }
     const path = fields.slice(type === "?" ? 1 : type === "u" ? 10 : 8).join(" ");
-    if (leavesOut(path)) continue;
+    if (leavesOut(path, type === "?")) continue;
     status.uncommitted.push(path);
     const isThere = sub.startsWith("S") && isRepository(join(git.cwd, path));
     if (type === "?") (path.endsWith("/") ? status.nested : status.untracked).push(path.replace(/\/$/, ""));

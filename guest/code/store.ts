@@ -1,11 +1,11 @@
-import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, lstatSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { copyFile, link, mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf, sha256 } from "../support/index.js";
 import type { Git } from "./git.js";
 
-const PACK_FILE = /^pack-[0-9a-f]+\.(pack|idx)$/;
-const LFS_FILE = /^([0-9a-f]{2})\/([0-9a-f]{2})\/\1\2[0-9a-f]{60}$/;
+const PACK_FILE = /^objects\/pack\/pack-[0-9a-f]+\.(pack|idx)$/;
+const LFS_FILE = /^lfs\/objects\/([0-9a-f]{2})\/([0-9a-f]{2})\/\1\2[0-9a-f]{60}$/;
 
 /** A store's files in base64, by their path in it. */
 export type StoreFiles = Record<string, string>;
@@ -58,13 +58,13 @@ export class CodeStore {
 
   /** What is meant to last, by its path from the store. */
   files(): string[] {
-    const named = (folder: string, pattern: RegExp): string[] =>
-      existsSync(join(this.dir, folder))
-        ? readdirSync(join(this.dir, folder), { recursive: true, encoding: "utf8" })
-            .filter((name) => pattern.test(name))
-            .map((name) => `${folder}/${name}`)
-        : [];
-    return [...named("objects/pack", PACK_FILE), ...named("lfs/objects", LFS_FILE)];
+    // One level at a time, and through no link, since a sandbox may have written it.
+    const below = (folder: string, depth: number): string[] => {
+      if (!lstatSync(join(this.dir, folder), { throwIfNoEntry: false })?.isDirectory()) return [];
+      const paths = readdirSync(join(this.dir, folder)).map((name) => `${folder}/${name}`);
+      return depth === 0 ? paths : paths.flatMap((path) => below(path, depth - 1));
+    };
+    return [...below("objects", 1), ...below("lfs", 3)].filter((path) => PACK_FILE.test(path) || LFS_FILE.test(path));
   }
 
   /** Takes over another store's files, so that its run can be deleted. */

@@ -244,6 +244,8 @@ const header = z.object({
   workspace: text,
   /** The code that it is about, as that stood when it started. */
   code: z.object({ commit: objectName.optional(), branch: text.optional(), uncommitted: count }).optional(),
+  /** The calls that it was told to run again, by their keys. */
+  forced: z.object({ rerun: z.array(text), redo: z.array(text) }).optional(),
   /** Why its workspace has no snapshots. */
   untracked: text.optional(),
   /** Differs once its sandbox has been made anew. */

@@ -1,5 +1,5 @@
 export { choiceFor } from "./choices.js";
-export { isOwnChange } from "./code.js";
+export { codeText, isOwnChange, worktreesOf } from "./code.js";
 export { type Control, catchUp, controlSchema, isLive, sendControl } from "./control.js";
 export type { CallDescription, Failure, JournalEvent, Meta, Reason, Stored } from "./events.js";
 export {
@@ -9,6 +9,7 @@ export {
   type CodeState,
   codeState,
   type EventBody,
+  JOURNAL_VERSION,
   type Made,
   objectName,
   type Question,

@@ -3,7 +3,14 @@ import { isFile } from "../support/files.js";
 
 // The built-in workflows. They are part of the guest bundle, so every sandbox has them.
 
-export const BUILT_IN_NAMES = ["bug-sweep", "bug-sweep-deep", "release-diff-review", "security-auth-review"];
+export const BUILT_IN_NAMES = [
+  "bug-sweep",
+  "bug-sweep-deep",
+  "fix",
+  "nightly-review",
+  "release-diff-review",
+  "security-auth-review",
+];
 /** The child workflow that they all run. */
 const REVIEW_CORE = "agent-compose-review";
 

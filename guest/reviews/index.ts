@@ -1,6 +1,7 @@
 export { orBuiltIn } from "./built-in.js";
 export { storeRootOf } from "./files.js";
 export { reviewMarkdown } from "./markdown.js";
-export { reviewOf } from "./read.js";
-export { isReview } from "./review.js";
+export type { Finding } from "./read.js";
+export { newsOfReview, reviewOf } from "./read.js";
+export { DISMISSED_KEY, isReview, SEVERITIES, withDismissed } from "./review.js";
 export { reviewSarif } from "./sarif.js";

@@ -1,5 +1,5 @@
 import type { CallState, RunState } from "../journal/fold.js";
-import { costText, tokensOf } from "../journal/index.js";
+import { codeText, costText, tokensOf } from "../journal/index.js";
 import { isAgentCall } from "../journal/outcome.js";
 import { loadValue } from "../journal/values.js";
 import { isObject } from "../support/json.js";
@@ -20,6 +20,21 @@ function tally(words: string[]): string {
   return [...counts].map(([word, count]) => `${inline(word)} ${count}`).join(", ") || "none";
 }
 
+function memoryLine({ findings, fixed, dismissed }: Review): string {
+  const count = (status: string): number => findings.filter((one) => one.status === status).length;
+  if (count("new") + count("open") + fixed.length + dismissed.length === 0) return "";
+  return `${count("new")} new, ${count("open")} still open, ${fixed.length} fixed, ${dismissed.length} dismissed.`;
+}
+
+const briefly = (findings: Finding[]): string[] =>
+  findings.length > 0
+    ? [
+        findings
+          .map(({ id, severity, summary, file }) => `- ${inline(`${severity}: ${summary} (${file}, ${id})`)}`)
+          .join("\n"),
+      ]
+    : [];
+
 function verdictLine({ findings, failedCalls }: Review): string {
   const confirmed = findings.filter(({ verdict }) => verdict === "confirmed").length;
   const open = findings.length - confirmed;
@@ -28,10 +43,11 @@ function verdictLine({ findings, failedCalls }: Review): string {
 }
 
 function findingBlocks(
-  { summary, severity, file, line, evidence, details, repro, foundBy }: Finding,
+  { id, status, summary, severity, file, line, evidence, details, repro, foundBy }: Finding,
   index: number,
 ): string[] {
   const facts = [
+    id && `Id: ${inline(id)}${status ? ` (${status === "new" ? "new" : "still open"})` : ""}`,
     file && `Place: ${inline(line ? `${file}:${line}` : file)}`,
     foundBy.length > 0 && `Found by: ${inline(foundBy.join(", "))}`,
     ...evidence.map((text) => `Evidence: ${inline(text)}`),
@@ -67,6 +83,7 @@ export function reviewMarkdown(review: Review, runDir: string, run: RunState, st
   const done = calls.filter(({ result }) => result?.value).length;
   const counters = [
     `Run: ${inline(run.header?.runId ?? "")}`,
+    ...(codeText(run) ? [`Code: ${inline(String(codeText(run)))}`] : []),
     `Status: ${status}`,
     `Agents: ${done} of ${calls.length} done, ${calls.filter(({ result }) => result?.error).length} failed`,
     `Tokens: ${tokensOf(run.usage)}`,
@@ -84,10 +101,13 @@ export function reviewMarkdown(review: Review, runDir: string, run: RunState, st
     counters.map((line) => `- ${line}`).join("\n"),
     isMock ? "> This ran on the mock provider. No code was read, and the findings are made up." : "",
     verdictLine(review),
+    memoryLine(review),
     ...(review.summary ?? "").split(/\n\s*\n/).map(inline),
     ...SECTIONS.flatMap(([title, verdict]) =>
       section(title, all.filter((one) => one.verdict === verdict).flatMap(findingBlocks)),
     ),
+    ...section("Fixed", briefly(review.fixed)),
+    ...section("Dismissed", briefly(review.dismissed)),
     ...section("Failed calls", failures ? [failures] : []),
     ...section("Agents", phaseTables(runDir, calls)),
   ]

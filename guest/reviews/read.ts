@@ -3,9 +3,14 @@ import type { Stored } from "../journal/events.js";
 import type { RunState } from "../journal/fold.js";
 import { loadValue } from "../journal/values.js";
 import { UserError } from "../support/errors.js";
+import { type Json, oneLine } from "../support/index.js";
 import { isReview, REVIEW_FORMAT, SEVERITIES, VERDICTS } from "./review.js";
 
 const finding = z.looseObject({
+  /** The same from one review to the next, also when its line moves. */
+  id: z.string().optional(),
+  /** Whether an earlier review had it. */
+  status: z.enum(["new", "open"]).optional(),
   summary: z.string(),
   severity: z.enum(SEVERITIES),
   verdict: z.enum([...VERDICTS, "unverified"]),
@@ -23,6 +28,9 @@ const review = z.looseObject({
   summary: z.string().optional(),
   findings: z.array(finding),
   refuted: z.array(finding).default([]),
+  /** Those of earlier reviews that are gone, and those that a person has dismissed. */
+  fixed: z.array(finding).default([]),
+  dismissed: z.array(finding).default([]),
   failedCalls: z.array(z.object({ call: z.string(), error: z.string() })).default([]),
 });
 
@@ -37,4 +45,12 @@ export function reviewOf(runDir: string, run: RunState, result: Stored | undefin
   const { data, error } = review.safeParse(value);
   if (error) throw new UserError(`the run's review is malformed: ${z.prettifyError(error)}`, 1);
   return data;
+}
+
+/** A line for each finding that no earlier review had. It gives nothing for a value that is no review. */
+export function newsOfReview(value: Json | undefined): string[] | undefined {
+  const { data } = review.safeParse(value);
+  const placeOf = ({ file, line }: Finding): string => (file ? ` (${file}${line ? `:${line}` : ""})` : "");
+  const news = data?.findings.filter(({ status }) => status !== "open");
+  return news?.map((one) => oneLine(`${one.severity}: ${one.summary}${placeOf(one)}${one.id ? ` [${one.id}]` : ""}`));
 }

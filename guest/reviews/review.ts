@@ -9,3 +9,11 @@ export const VERDICTS = ["confirmed", "false-positive", "needs-human-review"] as
 export function isReview(value: unknown): boolean {
   return isObject(value) && value.format === REVIEW_FORMAT;
 }
+
+/** The key of the state that lists the ids of dismissed findings. */
+export const DISMISSED_KEY = "review.dismissed";
+
+/** Takes and gives JSON text. */
+export function withDismissed(before: string | undefined, id: string): string {
+  return JSON.stringify([...new Set([JSON.parse(before ?? "[]"), id].flat())]);
+}

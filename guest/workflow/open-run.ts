@@ -131,7 +131,7 @@ export async function openRun(
   }
 }
 
-function headerOf({ runId, workspace, file, options }: RunRequest, earlier: RunState | undefined): RunHeader {
+function headerOf({ runId, workspace, file, options, resume }: RunRequest, earlier: RunState | undefined): RunHeader {
   const before = earlier?.header;
   return {
     version: JOURNAL_VERSION,
@@ -139,6 +139,10 @@ function headerOf({ runId, workspace, file, options }: RunRequest, earlier: RunS
     generation: before ? before.generation + 1 : 0,
     resumedFrom: before?.runId,
     firstRunId: before?.firstRunId ?? runId,
+    forced:
+      resume?.rerun?.length || resume?.redo?.length
+        ? { rerun: resume.rerun ?? [], redo: resume.redo ?? [] }
+        : undefined,
     jobId: setting(SANDBOX_ENV.jobId),
     sandboxId: setting(SANDBOX_ENV.sandboxId),
     workspace,

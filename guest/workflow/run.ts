@@ -19,8 +19,9 @@ import { resolveOptions, runOptions } from "./options.js";
 import { refuseEmptyReview, runPasses } from "./passes.js";
 import type { EventListener, Recorder } from "./recorder.js";
 import type { RunRequest } from "./request.js";
-import { type ResumedRun, readResumed, withInherited } from "./resume/resumed-run.js";
+import { type ResumedRun, readResumed, withInherited, withOpenWishes } from "./resume/resumed-run.js";
 import { checkCallersModels, checkPrograms, warnOfUnusedMapKeys, withProviders } from "./routing-checks.js";
+
 import { RunLog } from "./run-log.js";
 import type { Follower, Script } from "./script/dialect.js";
 import { ownFilesOf, surroundingsOf } from "./script/dialect.js";
@@ -49,7 +50,8 @@ export interface FinishedRun {
 export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: RunHooks): Promise<FinishedRun> {
   const earlier = asked.resume && (await readResumed(asked.resume, asked.stateRoot, hooks.resumed));
   const whole = earlier ? withInherited(asked, earlier) : asked;
-  const request = { ...whole, file: whole.file && !whole.source ? formats.locate(whole.file) : whole.file };
+  const resume = earlier && asked.resume && withOpenWishes(asked.resume, earlier.run);
+  const request = { ...whole, resume, file: whole.file && !whole.source ? formats.locate(whole.file) : whole.file };
   const rehearses = setting(SANDBOX_ENV.mock) || request.options.answers;
   const given = { ...checkOptions(runOptions, request.options), ...(rehearses && { mock: true }) };
   // A dialect may have names of its own for providers. The caller's is then checked once the script is read.

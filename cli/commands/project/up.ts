@@ -52,7 +52,13 @@ export interface UpOptions extends GlobalOptions {
 export async function upRequestOf(options: UpOptions): Promise<UpRequest> {
   if (options.projectName)
     throw new UserError("the project's name comes from its file: --project-name cannot rename it");
-  const { project, env } = await loadProject(findComposeFile(options.file));
+  return upRequestFor(await loadProject(findComposeFile(options.file)), options);
+}
+
+export function upRequestFor(
+  { project, env, isUnnamed }: Awaited<ReturnType<typeof loadProject>>,
+  options: UpOptions,
+): UpRequest {
   const guestArgs: Record<string, string> = {};
   if (env.AGENT_COMPOSE_BASE_IMAGE) guestArgs.BASE_IMAGE = env.AGENT_COMPOSE_BASE_IMAGE;
   if (env.AGENT_COMPOSE_PROVIDERS !== undefined) guestArgs.PROVIDERS = env.AGENT_COMPOSE_PROVIDERS;
@@ -72,7 +78,7 @@ export async function upRequestOf(options: UpOptions): Promise<UpRequest> {
     ...extraCaIn(env, dirname(project.file)),
     ...(project.spec.executor && executorVariablesIn(env)),
   };
-  return { project, settings, credentials, guestArgs, userEnv };
+  return { project, settings, credentials, guestArgs, userEnv, isUnnamed };
 }
 
 export async function up(options: UpOptions): Promise<void> {

@@ -14,11 +14,14 @@ import { pipeline } from "node:stream/promises";
 import type { Command } from "commander";
 import type { WorkspaceView } from "../../../daemon/api/routes/sandboxes.js";
 import { shortId } from "../../../daemon/support/ids.js";
-import { openRunFile } from "../../../guest/journal/index.js";
-import { messageOf, plural, UserError } from "../../../guest/support/index.js";
+import { diffTrees } from "../../../guest/code/index.js";
+import { openRunFile, readRun, worktreesOf } from "../../../guest/journal/index.js";
+import { messageOf, oneLine, plural, UserError } from "../../../guest/support/index.js";
 import { inProject } from "../../link/client.js";
 import { daemon, refuseRemote } from "../../link/connection.js";
 import { projectName } from "../../link/project-name.js";
+import { withRunCode } from "../../runs/changes.js";
+import { findRunLocation } from "../../runs/locations.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun } from "../../support/command.js";
 import { formatSize, print, printJson, table, warn } from "../../support/print.js";
@@ -58,7 +61,8 @@ export interface FilesOptions extends GlobalOptions {
 }
 
 export async function files(reference: string, options: FilesOptions): Promise<void> {
-  const workspaces = await workspacesOf("files", reference, options);
+  const { workspaces, runIds } = await workspacesOf("files", reference, options, options.all === true);
+  const inBranches = await filesInBranches(runIds);
   const found = workspaces.flatMap((workspace) => (options.all ? [...walk(workspace, ".")] : madeIn(workspace)));
   const rows = found.map(({ workspace, path, stats }) => ({
     path,
@@ -67,7 +71,7 @@ export async function files(reference: string, options: FilesOptions): Promise<v
     modified_at: stats.mtime.toISOString(),
     host_path: join(workspace.path, path),
   }));
-  if (options.json) return printJson({ files: rows });
+  if (options.json) return printJson({ files: rows, changes: inBranches });
   print(
     table(rows, {
       SANDBOX: (row) => shortId(row.sandbox_id),
@@ -76,6 +80,10 @@ export async function files(reference: string, options: FilesOptions): Promise<v
       PATH: (row) => row.path,
     }),
   );
+  for (const { run_id, branch, paths } of inBranches)
+    print(
+      `\nOn ${branch}, for "agent-compose workflow fetch ${run_id}":\n${paths.map((path) => `  ${oneLine(path)}`).join("\n")}`,
+    );
 }
 
 export async function copy(source: string, destination: string, options: GlobalOptions): Promise<void> {
@@ -83,7 +91,7 @@ export async function copy(source: string, destination: string, options: GlobalO
   const path = posix.relative("/workspace", posix.resolve("/workspace", given ?? ".")) || ".";
   if (path.split("/")[0] === "..")
     throw new UserError(`${given} is outside /workspace, and only the workspace can be copied from`);
-  const workspaces = await workspacesOf("cp", reference, options);
+  const { workspaces } = await workspacesOf("cp", reference, options, given !== undefined);
   const found = workspaces.flatMap((workspace) =>
     given === undefined ? madeIn(workspace) : [...walk(workspace, path)],
   );
@@ -109,14 +117,32 @@ export async function copy(source: string, destination: string, options: GlobalO
     throw new UserError(`${plural(found.length - copied.length, "file")} could not be copied`, 1);
 }
 
-async function workspacesOf(command: string, reference: string, options: GlobalOptions): Promise<WorkspaceView[]> {
+/** With `whole`, a stopped sandbox gets back the files that it shares with its source. */
+async function workspacesOf(
+  command: string,
+  reference: string,
+  options: GlobalOptions,
+  whole: boolean,
+): Promise<{ workspaces: WorkspaceView[]; runIds: string[] }> {
   refuseRemote(command);
   if (!reference) throw new UserError("give the id of a run or a sandbox");
-  return (
-    await daemon().ask(inProject.workspaces[":reference"].$get, {
-      param: { project: await projectName(options), reference },
-    })
-  ).workspaces;
+  const param = { project: await projectName(options), reference };
+  return daemon().ask(inProject.workspaces[":reference"].$get, { param, query: { whole: whole ? "true" : undefined } });
+}
+
+/** What runs made in worktrees, which is in no workspace. */
+async function filesInBranches(runIds: string[]): Promise<{ run_id: string; branch: string; paths: string[] }[]> {
+  const found: Awaited<ReturnType<typeof filesInBranches>> = [];
+  for (const run_id of runIds) {
+    const location = findRunLocation(run_id);
+    const run = readRun(location.dir);
+    if (!worktreesOf(run).some(({ base }) => base)) continue;
+    await withRunCode(location, run, async ({ git, changes }) => {
+      for (const { branch, base, commit } of changes.filter(({ call }) => call))
+        found.push({ run_id, branch, paths: (await diffTrees(git, base, commit)).map(({ path }) => path) });
+    });
+  }
+  return found;
 }
 
 /** For a job, what was last changed while it ran, less git's own files. For a sandbox, all. */

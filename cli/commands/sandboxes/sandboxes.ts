@@ -59,6 +59,7 @@ export function addSandboxCommands(program: Command): void {
       .option("--agent <name>", "only this agent's")
       .option("--driver <name>", "only those of this driver")
       .option("--older-than <duration>", "only those unused for so long", duration)
+      .option("--include-sticky", "also sticky ones, with their workspaces")
       .option("--include-orphans", "also the project's containers that the daemon has no record of")
       .option("--force", "delete them; without this they are only listed"),
     "sandbox prune --older-than 7d --force",
@@ -139,6 +140,8 @@ export interface PruneOptions extends GlobalOptions {
   driver?: string;
   olderThan?: number;
   includeOrphans?: boolean;
+  includeSticky?: boolean;
+  includeChanges?: boolean;
   force?: boolean;
 }
 
@@ -152,16 +155,30 @@ export async function prune(what: "sandbox" | "job", options: PruneOptions): Pro
     includeOrphans,
     force,
   } = options;
-  const request = { statuses, agent, olderThanMs, trigger, driver, includeOrphans, force };
+  const request = {
+    statuses,
+    agent,
+    olderThanMs,
+    trigger,
+    driver,
+    includeOrphans,
+    force,
+    includePrecious: options.includeSticky ?? options.includeChanges,
+  };
   const reply = await daemon().ask(inProject[`${what}-prunes`].$post, {
     param: { project: await projectName(options) },
     json: request,
   });
   const noun = what === "job" ? "run" : what;
   reply.warnings.forEach(warn);
+  const { precious } = reply;
+  const named = (id: string): string => `${noun} ${shortId(id)}${precious[id] ? `, with ${precious[id]}` : ""}`;
+  const spared = Object.keys(precious).filter((id) => !reply.matched.includes(id));
+  for (const id of options.json ? [] : spared)
+    print(`spared ${named(id)} (--include-${what === "job" ? "changes" : "sticky"} takes it too)`);
   if (options.json) printJson(reply);
   else if (reply.matched.length === 0) print("Nothing to prune.");
-  else if (force) for (const id of reply.removed) print(`removed ${noun} ${shortId(id)}`);
-  else print([...reply.matched.map((id) => `would remove ${noun} ${shortId(id)}`), "Add --force to do so."].join("\n"));
+  else if (force) for (const id of reply.removed) print(`removed ${named(id)}`);
+  else print([...reply.matched.map((id) => `would remove ${named(id)}`), "Add --force to do so."].join("\n"));
   if (reply.warnings.length > 0) throw new UserError(`${reply.warnings.length} could not be removed`, 1);
 }

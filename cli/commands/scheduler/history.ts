@@ -72,6 +72,7 @@ export function addHistoryCommands(scheduler: Command): void {
       .option("--trigger <trigger>", "only this trigger's")
       .option("--status <list>", "only these: succeeded, failed, canceled, skipped", words)
       .option("--older-than <duration>", "only those that ended so long ago", duration)
+      .option("--include-changes", "also those with a change that was neither published nor fetched")
       .option("--force", "delete them; without this they are only listed"),
     "scheduler prune --older-than 7d --force",
     (options: PruneOptions) => prune("job", options),

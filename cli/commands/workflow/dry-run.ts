@@ -1,13 +1,15 @@
 import { runEngine } from "../../../guest/start/index.js";
 import { plural, UserError } from "../../../guest/support/index.js";
 import type { ResumePlan } from "../../../guest/workflow/index.js";
-import { planOf } from "../../../guest/workflow/index.js";
+import { newRunId, planOf } from "../../../guest/workflow/index.js";
 import { daemon } from "../../link/connection.js";
 import { estimateResume, estimateText } from "../../runs/estimate.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { orderRun, type Start } from "../../runs/start.js";
+import { askLine } from "../../support/ask.js";
 import type { GlobalOptions } from "../../support/command.js";
-import { print, printJson, table } from "../../support/print.js";
+import { print, printJson, table, tell } from "../../support/print.js";
+import { outdatedText } from "../../views/text/run-text.js";
 
 async function planFor({ request, owner }: Start): Promise<ResumePlan> {
   if (!owner) return planOf((await runEngine(request)).run);
@@ -15,6 +17,29 @@ async function planFor({ request, owner }: Start): Promise<ResumePlan> {
   const job = await daemon().followJob((await orderRun(request, owner)).run_id, () => {});
   if (!job.result_json) throw new UserError(job.error ?? `the job is ${job.status}`, 1);
   return JSON.parse(job.result_json);
+}
+
+/** At a terminal, a resume that would pay again for finished calls because files have changed asks first. */
+export async function confirmOutdated(start: Start): Promise<void> {
+  const { resume } = start.request;
+  if (
+    !resume ||
+    resume.reuseAll ||
+    resume.afresh ||
+    (start.owner && !resume.latest) ||
+    !process.stdin.isTTY ||
+    !process.stderr.isTTY
+  )
+    return;
+  // What would refuse it is said by the resume itself.
+  const plan = await planFor({
+    ...start,
+    request: { ...start.request, runId: newRunId(), resume: { ...resume, dryRun: true } },
+  }).catch(() => undefined);
+  if (!plan?.outdated) return;
+  tell(outdatedText(plan.outdated));
+  if (!/^y(es)?$/i.test(await askLine("Run them again? [y/N] ")))
+    throw new UserError("nothing was resumed. With --reuse-all, their answers stand", 1);
 }
 
 export async function dryRun(start: Start, options: GlobalOptions): Promise<void> {

@@ -1,25 +1,25 @@
-import { rmSync, writeFileSync } from "node:fs";
+import { statSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { Option } from "commander";
-import { DURATION_RULE, parseDuration } from "../../../daemon/compose/duration.js";
-import type { CallState, RunState } from "../../../guest/journal/index.js";
+import type { CallState } from "../../../guest/journal/index.js";
 import {
   costText,
+  fileIdOf,
   hasEnded,
   loadValue,
+  noteOutputs,
   parkText,
   RUN_STATUSES,
   tokensOf,
-  unlinkFromHome,
 } from "../../../guest/journal/index.js";
-import { didYouMean, messageOf, oneLine, plural, UserError } from "../../../guest/support/index.js";
+import { didYouMean, messageOf, oneLine, UserError } from "../../../guest/support/index.js";
 import { runDetail, runSummary } from "../../runs/json.js";
-import { allRunLocations, findRunLocation, type RunLocation } from "../../runs/locations.js";
+import { allRunLocations, findRunLocation, newestOf } from "../../runs/locations.js";
 import { findCall, type OnEvent, RunHandle } from "../../runs/run-handle.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun, wholeNumber } from "../../support/command.js";
-import { formatCount, formatDuration, print, printJson, printValue, table, warn } from "../../support/print.js";
+import { formatCount, formatDuration, print, printJson, printValue, table } from "../../support/print.js";
 import { markdownReport } from "../../views/text/report.js";
 import type { ReviewFormat } from "../../views/text/review.js";
 import { reviewText } from "../../views/text/review.js";
@@ -33,6 +33,8 @@ import {
   summaryLines,
 } from "../../views/text/run-text.js";
 import { canWatch, watchRun } from "../jobs/watch.js";
+import { pruneRuns, type RunPruneOptions } from "./prune.js";
+import { readable } from "./readable.js";
 
 export function addReadCommands(workflow: Command): void {
   onRun(
@@ -87,18 +89,11 @@ export function addReadCommands(workflow: Command): void {
       .command("prune [run-id...]")
       .description("delete runs on the host that have ended; they can no longer be resumed")
       .option("--older-than <duration>", "with no ids: those that ended longer ago than this", "720h")
+      .option("--include-changes", "with no ids: also those with work that has not been fetched")
       .option("--dry-run", "only list them"),
     "workflow prune --older-than 168h",
-    (options: PruneOptions, runIds: string[]) => prune(runIds, options),
+    (options: RunPruneOptions, runIds: string[]) => pruneRuns(runIds, options),
   );
-}
-
-/** A run that cannot be read is named, and hides no other. */
-async function* readable(locations: RunLocation[]): AsyncGenerator<{ location: RunLocation; run: RunState }> {
-  for (const location of locations) {
-    const run = await new RunHandle(location).read().catch((error) => warn(messageOf(error)));
-    if (run) yield { location, run };
-  }
 }
 
 export interface RunsOptions extends GlobalOptions {
@@ -207,34 +202,6 @@ export async function report(runId: string, name: string | undefined, options: R
   (options.json ? printJson : printValue)(loadValue(handle.location.dir, result.value));
 }
 
-export interface PruneOptions extends GlobalOptions {
-  olderThan: string;
-  dryRun?: boolean;
-}
-
-export async function prune(runIds: string[], options: PruneOptions): Promise<void> {
-  const age = parseDuration(options.olderThan);
-  if (age === undefined) throw new UserError(`--older-than must be ${DURATION_RULE}`);
-  const before = Date.now() - age;
-  const named = runIds.length > 0;
-  const doomed: RunLocation[] = [];
-  for await (const { location, run } of readable(
-    named ? runIds.map(findRunLocation) : allRunLocations().filter(({ owner }) => !owner),
-  )) {
-    if (named && location.owner)
-      throw new UserError(`${location.runId} ran in a sandbox, so its project's retention deletes it`);
-    if (named && !hasEnded(run)) throw new UserError(`${location.runId} is still ${run.status}: stop it first`);
-    if (hasEnded(run) && (named || run.lastEventAt < before)) doomed.push(location);
-  }
-  for (const { runId, dir } of options.dryRun ? [] : doomed) {
-    rmSync(dir, { recursive: true, force: true });
-    unlinkFromHome(runId);
-  }
-  const ids = doomed.map(({ runId }) => runId);
-  if (options.json) printJson({ runIds: ids, dryRun: options.dryRun === true });
-  else print([...ids, `${options.dryRun ? "Would delete" : "Deleted"} ${plural(ids.length, "run")}.`].join("\n"));
-}
-
 async function watch(runId: string | undefined, options: GlobalOptions): Promise<void> {
   const location = runId === undefined ? allRunLocations()[0] : findRunLocation(runId);
   if (!location) throw new UserError("there is no run yet. To start one: agent-compose workflow run FILE --watch");
@@ -250,6 +217,7 @@ async function htmlReport(runId: string, file: string | true, options: GlobalOpt
   const path = resolve(file === true ? `${location.runId}.html` : file);
   try {
     writeFileSync(path, html);
+    if (!location.owner) noteOutputs(newestOf(location).dir, [fileIdOf(statSync(path))]);
   } catch (error) {
     throw new UserError(`cannot write the report: ${messageOf(error)}`, 1);
   }

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { UserError } from "../../../guest/support/index.js";
 import { addCompatCommands } from "../../compat/commands.js";
+import { addChangeCommands } from "./changes.js";
 import { addLibraryCommands } from "./library.js";
 import { addPlanCommand } from "./plan.js";
 import { addReadCommands } from "./read.js";
@@ -17,6 +18,7 @@ export function addWorkflowCommands(program: Command): void {
     addValidateCommand,
     addTestCommand,
     addReadCommands,
+    addChangeCommands,
     addSteerCommands,
     addLibraryCommands,
     addPlanCommand,

@@ -1,5 +1,5 @@
 import type { CallState, RunState } from "../../../guest/journal/index.js";
-import { loadValue, tokensOf } from "../../../guest/journal/index.js";
+import { codeText, loadValue, tokensOf } from "../../../guest/journal/index.js";
 import { fenced, inline } from "../../../guest/support/index.js";
 import type { RunLocation } from "../../runs/locations.js";
 import { formatCount, formatDuration } from "../../support/print.js";
@@ -26,6 +26,7 @@ function callSection(dir: string, call: CallState): string[] {
 export function markdownReport({ runId, dir }: RunLocation, run: RunState): string {
   const facts = [
     `Run: ${inline(runId)}`,
+    ...(codeText(run) ? [`Code: ${inline(String(codeText(run)))}`] : []),
     `Status: ${statusText(run)}`,
     `Calls: ${countsText(run)}`,
     `Tokens: ${formatCount(tokensOf(run.usage))}`,

@@ -1,15 +1,19 @@
+import { namesText } from "../../../guest/code/index.js";
 import type { CallState, JournalEvent, RunState } from "../../../guest/journal/index.js";
 import {
   branchFailureText,
   CAP_PARK,
+  codeText,
   costNotes,
   costText,
   countByStatus,
+  isOwnChange,
   parkText,
   savedBy,
   spentBy,
   tokensOf,
   waitingFor,
+  worktreesOf,
 } from "../../../guest/journal/index.js";
 import { clip, oneLine, plural } from "../../../guest/support/index.js";
 import { formatUsd } from "../../../guest/support/money/index.js";
@@ -37,6 +41,8 @@ export function eventLine(event: JournalEvent, run: RunState): string | undefine
       ].filter(Boolean);
       return `Run ${event.runId}${notes.length ? ` (${notes.join("; ")})` : ""}`;
     }
+    case "calls_outdated":
+      return `  ${"log".padEnd(8)}${short(outdatedText(event))}`;
     case "phase":
       return `Phase: ${oneLine(event.title)}`;
     case "log":
@@ -77,15 +83,17 @@ function callEventLine(event: JournalEvent, call: CallState, run: RunState): str
       if (result?.error) return callLine("failed", call, short(result.error.message), callCostText(call));
       const tokens = call.usage && `${formatCount(tokensOf(call.usage))} tokens`;
       const branch = result?.changes && `changes on ${result.changes.branch}`;
-      return callLine(
-        "done",
-        call,
-        formatDuration(event.at - (call.startedAt ?? event.at)),
-        tokens,
-        callCostText(call),
-        branch,
-        deniedText(result),
-      );
+      return result?.cachedFrom
+        ? callLine("reused", call, `from ${result.cachedFrom}`)
+        : callLine(
+            "done",
+            call,
+            formatDuration(event.at - (call.startedAt ?? event.at)),
+            tokens,
+            callCostText(call),
+            branch,
+            deniedText(result),
+          );
     }
     default:
       return undefined;
@@ -130,6 +138,24 @@ export function statusText(run: RunState): string {
   return `${statusWords(run)}${run.failedCount ? ` with ${plural(run.failedCount, "failure")}` : ""}${usedMock ? " (on mock)" : ""}`;
 }
 
+export function outdatedText({ count, usage, paths }: NonNullable<RunState["outdated"]>): string {
+  return `${plural(count, "finished call")}, which cost ${costText(usage)}, looked at files that have changed since: ${namesText(paths)}`;
+}
+
+function changeLines(runId: string, run: RunState): string[] {
+  const worktrees = worktreesOf(run);
+  const edited = new Set(run.snapshots.filter(isOwnChange).flatMap(({ paths = ["many files"] }) => paths));
+  const [branches, kept] = [
+    worktrees.flatMap(({ changes }) => changes?.branch ?? []),
+    worktrees.flatMap((one) => Object.keys(one.kept ?? {})),
+  ];
+  const lines = Object.entries({ Edited: [...edited], Branches: branches, "Also kept": kept }).flatMap(
+    ([what, names]) => (names.length > 0 ? `${what}: ${namesText(names)}` : []),
+  );
+  const isElsewhere = kept.length > 0 || (lines.length > 0 && run.header?.sandboxId);
+  return isElsewhere ? [...lines, `Fetch: agent-compose workflow fetch ${runId}`] : lines;
+}
+
 export function summaryLines(
   runId: string,
   run: RunState,
@@ -141,8 +167,10 @@ export function summaryLines(
     ? `; ${formatCount(spentBy(run))}${run.budgetOf ? " out" : ""} with the runs before it`
     : "";
   const failed = run.calls.filter((call) => call.result?.error);
+  const code = codeText(run);
   return [
     `Run: ${runId} ${statusText(run)}`,
+    ...(code ? [`Code: ${code}`] : []),
     `Calls: ${countsText(run)}`,
     ...failed
       .slice(0, LISTED_FAILURES)
@@ -150,6 +178,7 @@ export function summaryLines(
     ...(failed.length > LISTED_FAILURES ? [`  and ${failed.length - LISTED_FAILURES} more`] : []),
     `Tokens: ${formatCount(tokensOf(run.usage))}${tokensOf(run.usage) ? ` (${parts})` : ""}${chain}`,
     `Cost: ${runCostText(run)}`,
+    ...changeLines(runId, run),
     `Resume: ${resumeCommand}`,
   ];
 }

@@ -1,14 +1,17 @@
 import { Hono } from "hono";
 import * as z from "zod";
 import { checkRunId, controlSchema } from "../../../guest/journal/index.js";
+import { DISMISSED_KEY, withDismissed } from "../../../guest/reviews/index.js";
 import type { ControlReply } from "../../../guest/supervisor/index.js";
 import { UserError } from "../../../guest/support/index.js";
 import { agentOf } from "../../compose/deployment.js";
 import { assignmentOf } from "../../jobs/kinds/kinds.js";
 import { runOrder } from "../../jobs/kinds/ordered.js";
+import { stateOwnerOf } from "../../jobs/requests/memory.js";
 import type { StepNote } from "../../jobs/steps/step.js";
 import type { Services } from "../../projects/services.js";
 import type { Store } from "../../store/store.js";
+import type { Origin } from "../../workspaces/origin.js";
 import { body, query } from "../respond.js";
 import { jobView, questionView } from "../views.js";
 
@@ -48,12 +51,36 @@ export function runRoutes({ store, jobs, sandboxes }: Services) {
       if (before?.kind === "workflow") order.from ??= before.order.from;
       const trigger = deployment.triggers[agent]?.find(({ id }) => id === earlier?.trigger_id);
       const mock = order.options.mock ?? (order.resume?.inherit && earlier ? earlier.mock === 1 : undefined);
-      
+
       const maxCost = order.options.maxCost ?? (earlier && store.ledger.givenCap(earlier.id));
       const job = jobs.invoke({ deployment, agent, trigger, mock }, { kind: "workflow", order });
       store.ledger.giveCap(job.id, maxCost);
       return context.json(jobView(store, job));
     })
+    .post("/projects/:project/agents/:agent/runs/:run/fetched", (context) => {
+      const { project, agent, run } = context.req.param();
+      store.runCode.markCollected({ project, agent, runId: run });
+      return context.json({});
+    })
+    .post(
+      "/projects/:project/agents/:agent/runs/:run/dismissals",
+      body(z.object({ finding: z.string().max(100) })),
+      (context) => {
+        const { project, agent, run } = context.req.param();
+        const origin: Origin | null = JSON.parse(
+          store.runCode.siteOf({ project, agent, runId: run })?.origin ?? "null",
+        );
+        const key = {
+          project: store.projects.known(project).name,
+          agent: stateOwnerOf(agent, origin?.isForeign),
+          key: DISMISSED_KEY,
+        };
+        store.db.durably(() =>
+          store.state.set(key, withDismissed(store.state.get(key), context.req.valid("json").finding)),
+        );
+        return context.json({});
+      },
+    )
     .post("/projects/:project/agents/:agent/runs/:run/control", body(controlRequest), async (context) => {
       const { control } = context.req.valid("json");
       const { project, agent, run } = context.req.param();

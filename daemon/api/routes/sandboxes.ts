@@ -1,10 +1,12 @@
 import { Hono } from "hono";
+import * as z from "zod";
 import { UserError } from "../../../guest/support/index.js";
 import { checkUsable, prune, removeSandbox, resumeSandbox, stopSandbox } from "../../projects/sandbox-control.js";
 import type { Services } from "../../projects/services.js";
 import type { JobRow } from "../../store/jobs.js";
 import type { SandboxRow } from "../../store/sandboxes.js";
 import { shortId } from "../../support/ids.js";
+import { workspaceSource } from "../../workspaces/folder-source.js";
 import { firstOf, resolveAgent, resolveJob, resolveSandbox } from "../references.js";
 import { execRequest, pruneRequest, sandboxQuery, sandboxRequest } from "../requests.js";
 import { body, deploymentOf, pageOf, query } from "../respond.js";
@@ -28,9 +30,15 @@ export function sandboxRoutes(services: Services) {
     await sandboxes.checkRunning(project);
     return resolveSandbox(store, project, reference);
   };
+  const mountedFolderOf = (id: string): string | undefined => {
+    const { project, agent } = store.sandboxes.get(id) as SandboxRow;
+    const deployment = store.projects.known(project);
+    const workspace = deployment.spec.agents[agent]?.workspace;
+    return workspace?.mode === "mount" && workspace.target === "." ? workspaceSource(deployment, workspace) : undefined;
+  };
   const workspaceOf = (id: string, job?: JobRow): WorkspaceView => ({
     sandbox_id: id,
-    path: home.workspaceOf(id),
+    path: mountedFolderOf(id) ?? home.workspaceOf(id),
     from_ms: job && (store.jobs.madeSandboxAt(job.id, id) ?? job.started_at),
     until_ms: job?.completed_at ?? undefined,
   });
@@ -85,24 +93,38 @@ export function sandboxRoutes(services: Services) {
         row.driver === (driver ?? row.driver) &&
         Date.now() - row.updated_at >= olderThanMs &&
         !sandboxes.isInUse(row.id);
-      const known = (await sandboxes.list(deployment.name))
-        .filter(matches)
-        .map(({ id }) => ({ id, remove: () => sandboxes.remove(id, matches) }));
+      const known = (await sandboxes.list(deployment.name)).filter(matches).map(({ id, policy }) => ({
+        id,
+        holds: policy === "sticky" ? "a sticky workspace" : undefined,
+        remove: () => sandboxes.remove(id, matches),
+      }));
       const orphans = asked.includeOrphans ? await sandboxes.orphansOf(deployment) : [];
-      return context.json({ project: projectView(deployment), ...(await prune([...known, ...orphans], asked.force)) });
+      return context.json({ project: projectView(deployment), ...(await prune([...known, ...orphans], asked)) });
     })
-    .get("/projects/:project/workspaces/:reference", (context) => {
-      // Files are still wanted after `down`.
-      const { name: project } = store.projects.known(context.req.param("project"));
-      const reference = context.req.param("reference");
-      const ofJob = (job: JobRow): WorkspaceView[] =>
-        store.jobs.sandboxIds(job.id).flatMap((id) => (store.sandboxes.get(id) ? workspaceOf(id, job) : []));
-      const workspaces = firstOf(
-        `${project} has no sandbox or run "${reference}"`,
-        () => [workspaceOf(resolveSandbox(store, project, reference).id)],
-        () => ofJob(resolveJob(store, project, reference)),
-      );
-      if (workspaces.length === 0) throw new UserError(`${reference} had no sandbox, or it has been removed`);
-      return context.json({ workspaces });
-    });
+    .get(
+      "/projects/:project/workspaces/:reference",
+      query(z.object({ whole: z.string().optional() })),
+      async (context) => {
+        // Files are still wanted after `down`.
+        const { name: project } = store.projects.known(context.req.param("project"));
+        const reference = context.req.param("reference");
+        const { ids, job } = firstOf<{ ids: string[]; job?: JobRow }>(
+          `${project} has no sandbox or run "${reference}"`,
+          () => ({ ids: [resolveSandbox(store, project, reference).id] }),
+          () => {
+            const found = resolveJob(store, project, reference);
+            return { job: found, ids: store.jobs.sandboxIds(found.id).filter((id) => store.sandboxes.get(id)) };
+          },
+        );
+        if (ids.length === 0)
+          throw new UserError(
+            `${reference} had no sandbox, or it has been removed. "workflow diff" and "workflow fetch" still have a workflow's changes`,
+          );
+        for (const id of ids) await sandboxes.settle(id, !job || context.req.valid("query").whole !== undefined);
+        const runIds = job
+          ? store.jobs.runs(job.id).flatMap(({ run_id, resumed_by }) => (resumed_by ? [] : run_id))
+          : [];
+        return context.json({ workspaces: ids.map((id) => workspaceOf(id, job)), runIds });
+      },
+    );
 }

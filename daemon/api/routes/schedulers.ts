@@ -59,13 +59,20 @@ export function schedulerRoutes({ store, jobs, keeper }: Services) {
       );
     })
     .post("/projects/:project/job-prunes", body(pruneRequest), async (context) => {
-      const { agent: scheduler, trigger, statuses, olderThanMs, force } = context.req.valid("json");
+      const { agent: scheduler, trigger, statuses, olderThanMs, ...how } = context.req.valid("json");
       const deployment = deploymentOf(store, context);
       const rows = [...new Set(statuses ?? [undefined])]
         .flatMap((status) => store.jobs.list(resolveJobFilter(store, deployment, { scheduler, trigger, status })))
         .filter(({ completed_at }) => completed_at !== null && Date.now() - completed_at >= olderThanMs);
-      const matches = rows.map((row) => ({ id: row.id, remove: () => keeper.deleteJob(row) }));
-      return context.json({ project: projectView(deployment), ...(await prune(matches, force)) });
+      const holders = store.runCode.holders(deployment.name);
+      const holds = (id: string): string | undefined =>
+        holders.has(id) ? "a change that was neither published nor fetched" : undefined;
+      const matches = rows.map((row) => ({
+        id: row.id,
+        holds: holds(row.id),
+        remove: () => keeper.retention.deleteJob(row),
+      }));
+      return context.json({ project: projectView(deployment), ...(await prune(matches, how)) });
     })
     .get("/events", query(eventQuery), (context) => {
       const filter = context.req.valid("query");

@@ -3,6 +3,8 @@ import type { RunStanding } from "../../../guest/start/index.js";
 import { MAX_DELAY_MS, sha256 } from "../../../guest/support/index.js";
 import { causeOf } from "../../notify/notifier.js";
 import { tellParked } from "../messages.js";
+import { MEMORY_ROUTES } from "./memory.js";
+import { PUBLISH_ROUTES } from "./publishing.js";
 import { askPerson, type GuestRequest, type GuestRoute, guestRoute } from "./request.js";
 
 const question = z.object({
@@ -19,6 +21,8 @@ const park = z.object({
 
 /** What `askDaemon` can ask for, by name. */
 export const GUEST_ROUTES: Record<string, GuestRoute> = {
+  ...MEMORY_ROUTES,
+  ...PUBLISH_ROUTES,
   question: guestRoute(
     question.extend({
       key: z.string().max(65_536),

@@ -4,7 +4,7 @@ import type { Output } from "../../../guest/support/index.js";
 import { OutputCollector, SANDBOX_ENV, type Secrets, shellQuote, UserError } from "../../../guest/support/index.js";
 import { agentCommand } from "../../sandbox/agent-command.js";
 import type { GuestPaths, Loss } from "../../sandbox/driver.js";
-import type { Lease } from "../../sandbox/sandboxes.js";
+import type { Lease } from "../../sandbox/lease.js";
 import { newId, shortId } from "../../support/ids.js";
 import type { Job } from "../job.js";
 import type { SandboxChoice } from "../job-sandboxes.js";
@@ -119,9 +119,10 @@ class Follower {
   }
 
   /** Starts the command, unless the supervisor has it already. Resolves when it has ended, or the channel has. */
-  async follow({ id: sandboxId, supervisor, paths }: Lease): Promise<void> {
+  async follow(lease: Lease): Promise<void> {
+    const { id: sandboxId, supervisor, paths } = lease;
     const { job, cellId } = this;
-    const command = commandFor(job, paths, this.given.make(paths));
+    const command = commandFor(job, lease, this.given.make(paths));
     this.timeoutMs = command.timeoutMs;
     if (command.unmasked) this.masks ??= { stdout: job.secrets.stream(), stderr: job.secrets.stream() };
     let giveUp: NodeJS.Timeout | undefined;
@@ -176,10 +177,10 @@ class Follower {
   }
 }
 
-function commandFor(job: Job, paths: GuestPaths, given: Partial<Command>): Command {
+function commandFor(job: Job, lease: Lease, given: Partial<Command>): Command {
   const { id, agent, mock } = job.row;
   const env = { ...given.env, [SANDBOX_ENV.jobId]: id, ...(mock && { [SANDBOX_ENV.mock]: "1" }) };
-  return agentCommand({ store: job.store, deployment: job.deployment, agent, secrets: job.scriptSecrets }, paths, {
+  return agentCommand({ store: job.store, deployment: job.deployment, agent, secrets: job.scriptSecrets }, lease, {
     ...given,
     env,
   });

@@ -8,6 +8,7 @@ import type { Json } from "../../../guest/support/index.js";
 import { UserError } from "../../../guest/support/index.js";
 import { newRunId } from "../../../guest/workflow/index.js";
 import type { GuestPaths } from "../../sandbox/driver.js";
+import type { SandboxChoice } from "../job-sandboxes.js";
 import { hasLeftQueue, ownRunOf, setAside, whileAside } from "./aside.js";
 import { type CommandResult, type JobCommand, outOfMemoryError, runCommand, SandboxLost } from "./command.js";
 import type { Step } from "./step.js";
@@ -19,6 +20,8 @@ const STEADY_MS = 60_000;
 export interface RunCommand extends Omit<JobCommand, "make"> {
   /** The command that starts the run. `resumeFrom` is set when the daemon resumes it, and then wins over all else. */
   make(paths: GuestPaths, runId: string, resumeFrom: string | undefined): Partial<Command>;
+  /** The sandbox for the next engine, where that can differ from `choice`. */
+  choose?(resumeFrom: string | undefined): SandboxChoice;
 }
 
 export interface CompletedRun {
@@ -36,8 +39,13 @@ export async function completeRun(step: Step, given: RunCommand): Promise<Comple
     const { runId = newRunId(), resumeFrom, losses = 0 } = step.note;
     step.save({ ...step.note, runId });
     if (!step.note.command) await whileAside(job);
-    job.ownRun = ownRunOf(step, given.choice, runId);
-    const ended = await runCommand(step, { ...given, make: (paths) => given.make(paths, runId, resumeFrom) }).catch(
+    const choice = given.choose?.(resumeFrom) ?? given.choice;
+    job.ownRun = ownRunOf(step, choice, runId);
+    const ended = await runCommand(step, {
+      ...given,
+      choice,
+      make: (paths) => given.make(paths, runId, resumeFrom),
+    }).catch(
       // A sandbox that will not start just after a loss is likely part of the same trouble.
       (error: Error) =>
         error instanceof SandboxLost || (losses && !step.note.command) ? error : Promise.reject(error),
@@ -52,7 +60,7 @@ export async function completeRun(step: Step, given: RunCommand): Promise<Comple
 
     job.ownRun = undefined;
     if (run?.setAside && hasLeftQueue(job)) {
-      await setAside(step, given.choice, runId);
+      await setAside(step, choice, runId);
       continue;
     }
     const wasLost = ended instanceof Error;

@@ -4,7 +4,7 @@ import { engineLaunch, replyText } from "../../../guest/start/index.js";
 import type { Command } from "../../../guest/supervisor/index.js";
 import type { Json } from "../../../guest/support/index.js";
 import { isObject, MB, UserError } from "../../../guest/support/index.js";
-import type { RunRequest } from "../../../guest/workflow/index.js";
+import type { ResumeRequest, RunRequest } from "../../../guest/workflow/index.js";
 import { withAgentDefaults } from "../../compose/deployment.js";
 import { runOptionsIn } from "../../compose/run-options.js";
 import type { WorkflowEntry } from "../../compose/schema.js";
@@ -13,6 +13,7 @@ import { runRowOf } from "../job.js";
 import type { SandboxChoice } from "../job-sandboxes.js";
 import { runCommand } from "./command.js";
 import { hostEngineOf } from "./host-engine.js";
+import { ownSandboxOf } from "./own-code.js";
 import { completeRun } from "./run.js";
 import type { Step } from "./step.js";
 
@@ -21,6 +22,7 @@ const KEPT_OUTPUT_BYTES = 16_384;
 export interface WorkflowInput {
   args?: Json;
   resumeRunId?: string;
+  /** Set where a script started the run, whose other steps work in that sandbox too. */
   choice?: SandboxChoice;
   env?: Record<string, string>;
   timeoutMs?: number;
@@ -57,9 +59,12 @@ export function runWorkflowStep(step: Step, workflow: WorkflowEntry, input: Work
 
 /** What a resume would reuse depends on the sandbox's own files and settings, so it is worked out there. */
 export async function planInSandbox(step: Step, run: SandboxRun, runId: string): Promise<Json> {
-  const make = (paths: GuestPaths): Partial<Command> => engineCommand(run, runId, paths, paths.guest);
+  const own = run.resume && !run.resume.latest ? ownSandboxOf(step, run.resume.runId, {}) : undefined;
+  const resume = run.resume && { ...run.resume, ownCode: own !== undefined };
+  const make = (paths: GuestPaths): Partial<Command> => engineCommand({ ...run, resume }, runId, paths, paths.guest);
   const { exitCode, output } = await runCommand(step, {
-    choice: {},
+    // In a sandbox of its own, since a visit would count as a change to the run's.
+    choice: { ...own, id: undefined, ...(own?.id && !own.origin ? { id: own.id } : { policy: "new" }) },
     shown: "a dry run",
     maxOutputBytes: 16 * MB,
     make,
@@ -71,17 +76,25 @@ export async function planInSandbox(step: Step, run: SandboxRun, runId: string):
 export async function runInSandbox(
   step: Step,
   given: SandboxRun,
-  { choice = {}, env, timeoutMs }: WorkflowInput,
+  { choice, env, timeoutMs }: WorkflowInput,
 ): Promise<Json> {
   const onHost = step.job.deployment.spec.executor !== undefined && given.options.executor !== "local";
+  const usual = { ...choice, onHost };
+  let own: SandboxChoice | undefined;
   const { runId, run, result, sandboxId } = await completeRun(step, {
-    choice: { ...choice, onHost },
+    choice: usual,
+    choose(resumeFrom) {
+      const resumed = resumeFrom ?? (given.resume?.latest || given.resume?.afresh ? undefined : given.resume?.runId);
+      own = resumed && !choice ? ownSandboxOf(step, resumed, usual) : undefined;
+      return own ?? usual;
+    },
     shown: `workflow ${given.file ?? given.resume?.runId}`,
     maxOutputBytes: KEPT_OUTPUT_BYTES,
     make(paths, id, resumeFrom) {
-      const resume = resumeFrom
-        ? { runId: resumeFrom, inherit: given.resume?.inherit, asItStood: step.note.asItStood }
+      const asked = resumeFrom
+        ? { ...standingWishes(given.resume), runId: resumeFrom, asItStood: step.note.asItStood, byDaemon: true }
         : given.resume;
+      const resume = asked && { ...asked, ownCode: own !== undefined };
       const host = onHost ? hostEngineOf(step.job) : undefined;
       const maxCost = step.job.store.ledger.givenCap(step.job.row.id) ?? given.options.maxCost;
       const command = engineCommand(
@@ -96,6 +109,11 @@ export async function runInSandbox(
   step.job.transcribe(runId, { stream: "stdout", text: `${replyText(result)}\n`, sandbox_id: sandboxId });
   const { agent_count: agentCount, cached_count: cachedCount, failed_count: failedCount } = runRowOf(runId, run);
   return { runId, status: run.status, agentCount, cachedCount, failedCount, result };
+}
+
+/** What a resume that the daemon starts takes over from the one that it was asked for. */
+function standingWishes({ inherit, reuseAll }: Partial<ResumeRequest> = {}): Partial<ResumeRequest> {
+  return { inherit, reuseAll };
 }
 
 /** With no `guest` it is the installed package's engine: only from there do Temporal's packages resolve. */

@@ -1,9 +1,10 @@
 import { Duplex, PassThrough } from "node:stream";
 import type Docker from "dockerode";
 import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/index.js";
-import { clip, oneLine, SANDBOX_ENV, sha256, UserError } from "../../../guest/support/index.js";
+import { clip, isInside, oneLine, SANDBOX_ENV, sha256, UserError } from "../../../guest/support/index.js";
 import type { SandboxAccess } from "../../compose/exposure.js";
 import type { Home } from "../../support/home.js";
+import { SOURCE_LINK } from "../../workspaces/origin.js";
 import type { Driver, GuestPaths, Instance, Loss, SandboxSpec } from "../driver.js";
 import { accessEnv, guestEnv } from "../guest-env.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
@@ -24,6 +25,8 @@ const PATHS: GuestPaths = {
   runtimeRoot: "/data/runtime",
   runs: "/data/state/workflows/runs",
   guest: "/opt/agent-compose",
+  source: `/${SOURCE_LINK}`,
+  setUps: "/opt/agent-compose-set-ups",
 };
 const DURABLE_HOME = "/data/home";
 const SKILLS_DIR = "/opt/agent-compose-skills";
@@ -54,10 +57,13 @@ export class DockerDriver implements Driver {
   }
 
   async fingerprint(spec: SandboxSpec): Promise<string> {
-    const image = await this.engine.image(spec.image);
-    if (!image)
-      throw new UserError(`the image ${spec.image} is gone from Docker: run "agent-compose up" to get it back`, 1);
-    return sha256(image.Id + JSON.stringify(await this.optionsOf(spec)));
+    return sha256((await this.imageIdOf(spec.image)) + JSON.stringify(await this.optionsOf(spec)));
+  }
+
+  async imageIdOf(name: string): Promise<string> {
+    const image = await this.engine.image(name);
+    if (!image) throw new UserError(`the image ${name} is gone from Docker: run "agent-compose up" to get it back`, 1);
+    return image.Id;
   }
 
   async create(spec: SandboxSpec, fingerprint: string): Promise<void> {
@@ -199,7 +205,11 @@ export class DockerDriver implements Driver {
         Mounts: [
           bind(dirs.guest, PATHS.guest, true),
           ...access.logins.map((login) => bind(login.source, loginPath(login))),
-          bind(dirs.workspace, PATHS.workspace),
+          ...(spec.mounts.some(({ target }) => target === PATHS.workspace)
+            ? []
+            : [bind(dirs.workspace, PATHS.workspace)]),
+          ...(dirs.source ? [bind(dirs.source, PATHS.source, true)] : []),
+          ...(dirs.setUps ? [bind(dirs.setUps, PATHS.setUps, true)] : []),
           bind(dirs.data, "/data"),
           bind(dirs.home, DURABLE_HOME),
           bind(dirs.runs, PATHS.runs),
@@ -216,7 +226,9 @@ export class DockerDriver implements Driver {
 
   private reclaim({ Image, HostConfig, Config }: Docker.ContainerInspectInfo): Promise<void> {
     const ours = [PATHS.workspace, "/data", DURABLE_HOME, PATHS.runs];
-    const Mounts = (HostConfig.Mounts ?? []).filter(({ Target }) => ours.includes(Target));
+    const Mounts = (HostConfig.Mounts ?? []).filter(
+      ({ Source, Target }) => ours.includes(Target) && isInside(this.home.path, Source),
+    );
     const Labels = { [LABEL.home]: this.home.path, [LABEL.project]: Config.Labels[LABEL.project] ?? "" };
     return this.files.reclaim({ Image, Labels, Mounts });
   }

@@ -42,7 +42,10 @@ export class SharedFiles {
   async reclaim(chore: Chore): Promise<void> {
     const owner = await this.ownerOf({ Image: chore.Image, Labels: chore.Labels });
     const Mounts = chore.Mounts.map((mount, index) => ({ ...mount, Target: `/reclaim/${index}` }));
-    if (owner) await this.run({ ...chore, Mounts }, 'chown -hR "$0" /reclaim/* && chmod -R u+rwX /reclaim/*', owner);
+    // Only those that need it: a file's change time is how a workspace's unchanged files are known.
+    const script = `find /reclaim/* ! -user "\${0%:*}" -exec chown -h "$0" {} + &&
+      find /reclaim/* \\( -type f ! -perm -600 -o -type d ! -perm -700 \\) -exec chmod u+rwX {} +`;
+    if (owner) await this.run({ ...chore, Mounts }, script, owner);
   }
 
   private async probe(chore: Omit<Chore, "Mounts">): Promise<string | null> {

@@ -1,12 +1,13 @@
 import { spawn } from "node:child_process";
 import { closeSync, existsSync, openSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { groupsUnder, signalGroups } from "../../../guest/process/index.js";
 import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/index.js";
 import { accepts, connectTo, SANDBOX_ENV, sha256 } from "../../../guest/support/index.js";
 import type { Home } from "../../support/home.js";
+import { SOURCE_LINK } from "../../workspaces/origin.js";
 import type { Driver, GuestPaths, Instance, Loss, SandboxDirs, SandboxSpec } from "../driver.js";
 import { accessEnv, guestEnv } from "../guest-env.js";
 
@@ -26,12 +27,24 @@ interface LocalRecord {
 export class LocalDriver implements Driver {
   constructor(private readonly home: Home) {}
 
-  guestPaths({ workspace, data, runs, guest }: SandboxDirs): GuestPaths {
-    return { workspace, stateRoot: join(data, "state"), runtimeRoot: join(data, "runtime"), runs, guest };
+  guestPaths({ workspace, data, runs, guest, setUps = "" }: SandboxDirs): GuestPaths {
+    return {
+      workspace,
+      source: join(dirname(workspace), SOURCE_LINK),
+      setUps,
+      stateRoot: join(data, "state"),
+      runtimeRoot: join(data, "runtime"),
+      runs,
+      guest,
+    };
   }
 
   async fingerprint(spec: SandboxSpec): Promise<string> {
-    return sha256(JSON.stringify(this.envOf(spec)) + spec.dirs.guest);
+    return sha256(JSON.stringify(this.envOf(spec)) + spec.dirs.guest + JSON.stringify([spec.dirs.source, spec.mounts]));
+  }
+
+  async imageIdOf(): Promise<string> {
+    return `local ${process.version}`;
   }
 
   async create(spec: SandboxSpec, fingerprint: string): Promise<void> {

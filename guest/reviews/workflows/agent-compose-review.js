@@ -4,8 +4,9 @@ export const meta = {
   phases: [{ title: "find" }, { title: "verify" }, { title: "probe" }, { title: "synthesize" }],
 };
 
-// `finders` and `probes` map an agent's id to its task. `changes` is shown to finders alone.
-const { goal, finders, probes, reporter = "report", verifier = "claim", changes, steering } = args ?? {};
+// `finders` and `probes` map an agent's id to its task. `changes` is shown to finders alone. A finder may instead be
+// {task, files}: with `cache`, it is then asked again only when those files change. `memory` names what is remembered.
+const { goal, finders, probes, reporter = "report", verifier = "claim", changes, steering, cache, memory = reporter } = args ?? {};
 if (!goal || !finders || !probes) throw new Error("a review needs args.goal, args.finders and args.probes");
 
 const SEVERITIES = ["blocker", "high", "medium", "low"];
@@ -30,12 +31,14 @@ const preface = [
 
 const failedCalls = [];
 /** Resolves to null if the call fails, which the report then says. */
-async function ask(phase, key, schema, ...parts) {
+async function ask(phase, call, schema, ...parts) {
+  const { name, inputs } = typeof call === "string" ? { name: call } : call;
+  const key = inputs ? undefined : name;
   const prompt = [...preface, ...parts].filter(Boolean).join("\n\n");
   try {
-    return await agent(prompt, { key, phase, label: `${phase}:${key}`, schema, permissions: "read-only" });
+    return await agent(prompt, { key, phase, label: `${phase}:${name}`, schema, permissions: "read-only", inputs, cache: inputs && cache });
   } catch (error) {
-    failedCalls.push({ call: `${phase}:${key}`, error: error.message });
+    failedCalls.push({ call: `${phase}:${name}`, error: error.message });
     return null;
   }
 }
@@ -56,10 +59,11 @@ const numberOf = (claims) => ({ type: "integer", minimum: 1, maximum: claims.len
 
 phase("find");
 const searches = await parallel(
-  Object.entries(finders).map(([id, task]) => async () => {
+  Object.entries(finders).map(([id, finder]) => async () => {
+    const { task = finder, files } = finder;
     const answer = await ask(
       "find",
-      id,
+      { name: id, inputs: files },
       object({ findings: list(object({ file: text, line: { type: "integer", minimum: 1 }, severity, summary: text, evidence: text })) }),
       changes,
       `Your part: ${task}`,
@@ -74,7 +78,8 @@ if (searches.every((found) => !found)) throw new Error(`nothing was reviewed, si
 
 const reports = searches.flatMap((found) => found ?? []);
 let claims = [...Map.groupBy(reports, ({ file, line }) => `${line} ${file}`).values()].map(united);
-if (claims.length > 1) {
+// Finders of different files do not report the same defect.
+if (claims.length > 1 && !cache) {
   const answer = await ask(
     "find",
     "merge",
@@ -90,12 +95,49 @@ if (claims.length > 1) {
 }
 log(`reports: ${reports.length}; distinct findings: ${claims.length}`);
 
+const NEARBY_LINES = 3;
+const MAX_REMEMBERED = 2000;
+const remembered = (await state.get(`review.${memory}`)) ?? [];
+const dismissedIds = new Set((await state.get("review.dismissed")) ?? []);
+const places =
+  claims.length + remembered.length > 0
+    ? await tool({
+        definition: "agent-compose-places",
+        args: {
+          found: claims.map(({ file, line }) => ({ file, line })),
+          remembered: remembered.map(({ file, line, anchor }) => ({ file, line, anchor })),
+        },
+        label: "find the lines",
+      })
+    : { found: [], remembered: [] };
+const earlier = remembered.map((one, index) => ({ ...one, now: places.remembered[index] }));
+const unmatched = new Set(earlier);
+const anchors = new Map();
+
+// A finding is an earlier one if it is at that one's line, wherever the line has moved. Reviewers are often a line off.
+const identities = [];
+for (const reach of [0, NEARBY_LINES]) {
+  claims.forEach(({ file, line, summary }, index) => {
+    const isMoved = (one) => one.file === file && ((one.now.line && Math.abs(one.now.line - line) <= reach) || (reach > 0 && one.summary === summary));
+    const isRenamed = (one) => one.now.isGone && ["text", "around"].every((part) => one.anchor[part] === places.found[index].anchor[part]);
+    identities[index] ??= [...unmatched].find((one) => isMoved(one) || isRenamed(one));
+    unmatched.delete(identities[index]);
+  });
+}
+claims = claims.map((claim, index) => {
+  const { id = places.found[index].id, verdict } = identities[index] ?? {};
+  anchors.set(id, places.found[index].anchor);
+  return { ...claim, id, status: verdict && verdict !== "false-positive" ? "open" : "new" };
+});
+const dismissed = claims.filter(({ id }) => dismissedIds.has(id)).map((claim) => ({ ...claim, verdict: "unverified" }));
+claims = claims.filter(({ id }) => !dismissedIds.has(id));
+
 phase("verify");
 const judged = await parallel(
   claims.map((claim, index) => async () => {
     const answer = await ask(
       "verify",
-      `${verifier}-${String(index + 1).padStart(2, "0")}`,
+      cache ? { name: `${claim.file}:${claim.line}`, inputs: [claim.file] } : `${verifier}-${String(index + 1).padStart(2, "0")}`,
       object({
         verdict: { type: "string", enum: ["confirmed", "false-positive", "needs-human-review"] },
         severity,
@@ -114,7 +156,7 @@ const findings = judged
   .filter(({ verdict }) => verdict !== "false-positive")
   .toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
 
-phase("probe");
+if (Object.keys(probes).length > 0) phase("probe");
 const batches = [...Map.groupBy(findings, (_finding, index) => Math.floor(index / PROBE_BATCH)).values()];
 const plans = await parallel(
   Object.entries(probes).flatMap(([id, task]) =>
@@ -136,7 +178,7 @@ for (const [finding, plan] of plans.flatMap((some) => some ?? [])) {
 
 phase("synthesize");
 const summed =
-  findings.length > 0 &&
+  findings.some(({ status }) => status === "new" || !cache) &&
   (await ask(
     "synthesize",
     reporter,
@@ -145,8 +187,22 @@ const summed =
     "Write one paragraph of plain text for the maintainer: what to fix first and why, and any cause that several findings share. The list is printed below your words, so do not repeat it, and add no finding.",
   ));
 
+// That a reviewer misses a finding does not fix it: its file has to have changed, and to have been read.
+const unread = Object.entries(finders).filter((_finder, index) => !searches[index]);
+const wasRead = ({ file }) => !unread.some(([, { files }]) => files?.includes(file) ?? true);
+const isOver = (one) => (one.now.isGone || (!one.now.isSame && wasRead(one))) && !(dismissedIds.has(one.id) && one.now.line);
+const brief = ({ id, file, line, severity, summary, verdict }) => ({ id, file, line, severity, summary: summary.slice(0, 500), verdict });
+const fixed = [...unmatched].filter((one) => isOver(one) && one.verdict !== "false-positive" && !dismissedIds.has(one.id)).map(brief);
+const standing = [
+  ...[...dismissed, ...findings].map((one) => ({ ...brief(one), anchor: anchors.get(one.id) })),
+  ...[...unmatched].filter((one) => !isOver(one)).map((one) => ({ ...brief(one), line: one.now.line ?? one.line, anchor: one.anchor })),
+];
+if (standing.length + remembered.length > 0) await state.set(`review.${memory}`, standing.slice(0, MAX_REMEMBERED));
+
 return {
   format: "agent-compose.review.v1",
+  fixed,
+  dismissed,
   summary: summed ? summed.summary : undefined,
   findings,
   refuted: judged.filter(({ verdict }) => verdict === "false-positive"),

@@ -7,6 +7,7 @@ export const meta = {
 return workflow("agent-compose-review", {
   goal: "You are one of several reviewers who look for real bugs in a codebase. Be thorough: read all that bears on your part, and do not stop at the first few findings.",
   steering: args,
+  memory: "bug-sweep-deep",
   finders: {
     "runtime-correctness":
       "logic that gives a wrong result or crashes: boundaries, empty and missing values, swallowed errors, races, and resources that are not released.",

@@ -32,6 +32,8 @@ const publication = z.object({
 const remark = z.object({
   number: z.int().min(1),
   body: z.string().max(4 * MB),
+  /** Needed only on GitLab, where an issue and a merge request can have one number. */
+  on: z.enum(["issue", "pull"]).optional(),
   /** The same for the same call of any run, which then updates its comment. */
   name: z.string().max(1000),
 });
@@ -94,10 +96,12 @@ export const prepareComment: CallKind = ({ number, body, options }, run, { name 
     !body.trim()
   )
     throw new RunFault("usage", "comment() takes the number of an issue or a pull request, and text that is not blank");
-  new CallOptions("comment", options).reportUnknown(run.warn);
+  const given = new CallOptions("comment", options);
+  const on = given.choice("on", ["issue", "pull"] as const);
+  given.reportUnknown(run.warn);
   const seen = counts.get(run.pass) ?? new Map<number, number>();
   if (!name) counts.set(run.pass, seen.set(target, (seen.get(target) ?? 0) + 1));
-  const asked = { number: target, body, name: `${clip(run.pass.workflow, 200)} ${name ?? seen.get(target)}` };
+  const asked = { number: target, body, on, name: `${clip(run.pass.workflow, 200)} ${name ?? seen.get(target)}` };
   return {
     prompt: body,
     content: asked,

@@ -93,7 +93,9 @@ export const prepareChange: CallKind = (input, run) => {
       const change = await describeChange(snapshots.git, base, commit, branch).catch(failing);
       if (change.files.length === 0) return null;
       if (!made)
-        await handBack(snapshots, { base, head: commit, branch }, Object.assign(facts, { base })).catch(failing);
+        await handBack(snapshots, { base, head: commit, branch }, Object.assign(facts, { base }), run.warn).catch(
+          failing,
+        );
       return change;
     },
   };

@@ -29,11 +29,18 @@ export async function readResumed(resume: ResumeRequest, stateRoot: string, know
   }
   const keys = new Set([...run.calls.map((call) => call.description.key), ...run.carried.map((record) => record.key)]);
   for (const key of [...(resume.rerun ?? []), ...(resume.redo ?? [])]) {
-    // The daemon repeats a wish whose call the run that was lost had not come to, and so no longer has.
-    if (!keys.has(key) && !resume.byDaemon)
+    if (!keys.has(key))
       throw new UserError(`${resume.runId} has no call with the key "${key}".${didYouMean(key, keys)}`);
   }
   return { dir, run };
+}
+
+/** Adds the calls that the resumed run was told to run again, and did not get to finish before it was lost or stopped. */
+export function withOpenWishes(resume: ResumeRequest, { header, calls, status }: RunState): ResumeRequest {
+  if (!header?.forced || status === "completed") return resume;
+  const done = new Set(calls.filter(({ result }) => result?.value).map(({ description }) => description.key));
+  const open = (keys: string[], given: string[] = []): string[] => [...given, ...keys.filter((key) => !done.has(key))];
+  return { ...resume, rerun: open(header.forced.rerun, resume.rerun), redo: open(header.forced.redo, resume.redo) };
 }
 
 /** Fills in what a resume leaves unsaid. */

@@ -52,6 +52,9 @@ export async function openCode(
   const past = earlier?.run.snapshots ?? [];
   const isNew = before !== undefined && before.workspaceId !== workspaceId;
   if (earlier) await carry(watched, earlier);
+  // Files that were laid out again are new to the index, and each snapshot would read them all.
+  if (earlier && watched.isOurs && watched.repository)
+    await gitIn(watched.repository).maybe(["update-index", "-q", "--refresh"]);
 
   const taken = await watched.tracker
     .take(true)

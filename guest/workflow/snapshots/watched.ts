@@ -82,7 +82,7 @@ async function repositoryFor(top: string, store: CodeStore): Promise<Repository 
 async function heldBy(repository: Repository, names: string[]): Promise<string[]> {
   const lines =
     names.length > 0 ? await gitIn(repository).lines(["cat-file", "--batch-check"], `${names.join("\n")}\n`) : [];
-  return names.filter((_name, at) => !lines[at]?.endsWith(" missing"));
+  return lines.filter((line) => !line.endsWith(" missing")).map((line) => line.split(" ", 1).join());
 }
 
 const ID_FILE = "workspace-id";

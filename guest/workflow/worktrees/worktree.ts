@@ -143,7 +143,13 @@ export class Worktree {
     if (!changed) facts.changes = this.made.changes;
     const head = changed && (await commitOfState(git, base, state, description.label));
     if (head)
-      await handBack(site.snapshots, { base, head, branch: changeBranch(runId, this.name) }, facts, tipsOf(state));
+      await handBack(
+        site.snapshots,
+        { base, head, branch: changeBranch(runId, this.name) },
+        facts,
+        warn,
+        tipsOf(state),
+      );
   }
 
   /** `left` is absent where the result was reused, or the call never got here. */
@@ -186,10 +192,13 @@ export async function handBack(
   snapshots: Snapshots,
   { base, head, branch }: { base: string; head: string; branch: string },
   facts: Made,
+  warn: Surround["warn"],
   known: string[] = [],
 ): Promise<void> {
   await snapshots.keepCommit(head, [base, ...known.filter((tip) => tip !== head)]);
   const status = (await snapshots.diff(base, head)).map((one) => `${one.status}\t${one.path}`).join("\n");
   facts.changes = { branch, head, status: clip(status, 4000) };
-  await giveBranch(snapshots, branch, head, base);
+  await giveBranch(snapshots, branch, head, base).catch((error) =>
+    warn(`the branch ${branch} could not be made, so its change is only kept with the run: ${messageOf(error)}`),
+  );
 }

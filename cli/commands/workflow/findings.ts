@@ -1,0 +1,39 @@
+// The flags that lead from one review to what follows it.
+import { InvalidArgumentError, Option } from "commander";
+import type { Finding } from "../../../guest/reviews/index.js";
+import { reviewOf, SEVERITIES } from "../../../guest/reviews/index.js";
+import { didYouMean, isObject, type Json, plural, UserError } from "../../../guest/support/index.js";
+import { RunHandle } from "../../runs/run-handle.js";
+
+export function failOnOption(): Option {
+  return new Option("--fail-on <severity>", "exit 1 if a review has a finding this grave or worse, or is incomplete")
+    .choices(SEVERITIES)
+    .argParser((text) => {
+      if (SEVERITIES.some((one) => one === text.trim().toLowerCase())) return text.trim().toLowerCase();
+      throw new InvalidArgumentError(`Allowed choices are ${SEVERITIES.join(", ")}.${didYouMean(text, SEVERITIES)}`);
+    });
+}
+
+/** A finding counts unless it was refuted or dismissed. */
+export async function failOnFindings(runId: string, severity: Finding["severity"] | undefined): Promise<void> {
+  if (!severity) return;
+  const handle = RunHandle.find(runId);
+  const review = reviewOf(handle.location.dir, await handle.read());
+  if (!review) throw new UserError(`--fail-on needs a review, and ${runId} has made none`);
+  const grave = review.findings.filter((one) => SEVERITIES.indexOf(one.severity) <= SEVERITIES.indexOf(severity));
+  if (grave.length > 0)
+    throw new UserError(`the review has ${plural(grave.length, "finding")} of severity ${severity} or worse`, 1);
+  if (review.failedCalls.length > 0)
+    throw new UserError(`the review is incomplete: ${plural(review.failedCalls.length, "call")} failed`, 1);
+}
+
+/** `args`, with the confirmed findings of a review. */
+export async function withFindingsOf(runId: string, args: Json | undefined): Promise<Json> {
+  const handle = RunHandle.find(runId);
+  const review = reviewOf(handle.location.dir, await handle.read());
+  if (!review) throw new UserError(`--from needs a review, and ${runId} has made none`);
+  if (args !== undefined && !isObject(args))
+    throw new UserError("--from adds findings to the args, which must therefore be an object");
+  const findings = review.findings.filter(({ verdict }) => verdict === "confirmed");
+  return { ...args, findings: findings as Json };
+}

@@ -1,0 +1,71 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { DURATION_RULE, parseDuration } from "../../../daemon/compose/duration.js";
+import { namesText, removeTree } from "../../../guest/code/index.js";
+import { hasEnded, type RunState, unlinkFromHome, worktreesOf } from "../../../guest/journal/index.js";
+import { homePath, plural, UserError } from "../../../guest/support/index.js";
+import { pruneAnswers, strandedIn, worktreesDirOf } from "../../../guest/workflow/index.js";
+import { FETCHED_FILE } from "../../runs/changes.js";
+import { allRunLocations, findRunLocation, newestOf, type RunLocation, stateRootOf } from "../../runs/locations.js";
+import type { GlobalOptions } from "../../support/command.js";
+import { print, printJson } from "../../support/print.js";
+import { readable } from "./readable.js";
+
+export interface RunPruneOptions extends GlobalOptions {
+  olderThan: string;
+  includeChanges?: boolean;
+  dryRun?: boolean;
+}
+
+interface Doomed {
+  location: RunLocation;
+  /** The checkouts of its chain, if it is the last of that. */
+  worktreesDir?: string;
+  /** What it holds that is nowhere else. */
+  holds?: string;
+}
+
+function doomedOf(location: RunLocation, run: RunState): Doomed {
+  const isLast = newestOf(location).runId === location.runId;
+  const worktreesDir =
+    isLast && run.header ? worktreesDirOf(stateRootOf(location.dir), run.header.firstRunId) : undefined;
+  const stranded = worktreesDir ? strandedIn(worktreesDir) : [];
+  // A worktree's change is a branch of the repository already.
+  const kept = existsSync(join(location.dir, FETCHED_FILE))
+    ? []
+    : worktreesOf(run).flatMap((one) => Object.keys(one.kept ?? {}));
+  const holds = [
+    stranded.length > 0 && `the checkout of an interrupted call: ${namesText(stranded)}`,
+    kept.length > 0 && `work that has not been fetched: ${namesText(kept)}`,
+  ];
+  return { location, worktreesDir, holds: holds.filter(Boolean).join(", and ") || undefined };
+}
+
+export async function pruneRuns(runIds: string[], options: RunPruneOptions): Promise<void> {
+  const age = parseDuration(options.olderThan);
+  if (age === undefined) throw new UserError(`--older-than must be ${DURATION_RULE}`);
+  const named = runIds.length > 0;
+  const all: Doomed[] = [];
+  for await (const { location, run } of readable(
+    named ? runIds.map(findRunLocation) : allRunLocations().filter(({ owner }) => !owner),
+  )) {
+    if (named && location.owner)
+      throw new UserError(`${location.runId} ran in a sandbox, so its project's retention deletes it`);
+    if (named && !hasEnded(run)) throw new UserError(`${location.runId} is still ${run.status}: stop it first`);
+    if (hasEnded(run) && (named || run.lastEventAt < Date.now() - age)) all.push(doomedOf(location, run));
+  }
+  const doomed = all.filter(({ holds }) => named || options.includeChanges || !holds);
+  for (const { location, worktreesDir } of options.dryRun ? [] : doomed) {
+    for (const dir of [worktreesDir, location.dir]) if (dir) await removeTree(dir);
+    unlinkFromHome(location.runId);
+  }
+  if (!options.dryRun) pruneAnswers(homePath());
+
+  const ids = doomed.map(({ location }) => location.runId);
+  const precious = Object.fromEntries(all.flatMap(({ location, holds }) => (holds ? [[location.runId, holds]] : [])));
+  if (options.json) return printJson({ runIds: ids, dryRun: options.dryRun === true, precious });
+  for (const id of ids) print(precious[id] ? `${id}, with ${precious[id]}` : id);
+  for (const [id, holds] of Object.entries(precious))
+    if (!ids.includes(id)) print(`Spared ${id}, which has ${holds}. --include-changes deletes it too.`);
+  print(`${options.dryRun ? "Would delete" : "Deleted"} ${plural(ids.length, "run")}.`);
+}

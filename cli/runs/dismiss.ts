@@ -1,0 +1,60 @@
+import { existsSync } from "node:fs";
+import { findRepository } from "../../guest/code/index.js";
+import type { RunState } from "../../guest/journal/index.js";
+import type { Finding } from "../../guest/reviews/index.js";
+import { DISMISSED_KEY, reviewOf, withDismissed } from "../../guest/reviews/index.js";
+import { didYouMean, sha256, UserError } from "../../guest/support/index.js";
+import { fileKeeper, memoryKeyOf, newRunId } from "../../guest/workflow/index.js";
+import { inProject } from "../link/client.js";
+import { daemon } from "../link/connection.js";
+import { type RunLocation, stateRootOf } from "./locations.js";
+
+/** A run's finding, by its id or by a start of it that no other has. */
+export function findingOf({ runId, dir }: RunLocation, run: RunState, name: string): Finding & { id: string } {
+  const review = reviewOf(dir, run);
+  if (!review) throw new UserError(`${runId} has made no review`);
+  const all = [...review.findings, ...review.dismissed].filter(
+    (one): one is Finding & { id: string } => one.id !== undefined,
+  );
+  const [found, another] = all.filter(({ id }) => id.startsWith(name.trim().toLowerCase()));
+  if (another) throw new UserError(`"${name}" could be more than one finding: ${found?.id} or ${another.id}`);
+  if (!found)
+    throw new UserError(
+      `${runId} has no finding "${name}". Its report has their ids.${didYouMean(
+        name,
+        all.map(({ id }) => id),
+      )}`,
+    );
+  return found;
+}
+
+/** Later reviews of the same agent, or on the host of the same repository and name, leave the finding out. */
+export async function dismissFinding(location: RunLocation, run: RunState, name: string): Promise<Finding> {
+  const { owner, runId, dir } = location;
+  const finding = findingOf(location, run, name);
+  if (run.header?.options.mock) throw new UserError(`${runId} was a rehearsal, and its findings are made up`);
+  if (owner) {
+    await daemon().ask(inProject.agents[":agent"].runs[":run"].dismissals.$post, {
+      param: { ...owner, run: runId },
+      json: { finding: finding.id },
+    });
+    return finding;
+  }
+  const workspace = String(run.header?.workspace);
+  if (!existsSync(workspace)) throw new UserError(`${workspace}, which ${runId} reviewed, is gone`);
+  const keeper = fileKeeper(
+    stateRootOf(dir),
+    memoryKeyOf(workspace, await findRepository(workspace)),
+    String(run.meta?.name),
+  );
+  const chain = newRunId();
+  for (;;) {
+    const before = await keeper.read(chain, DISMISSED_KEY);
+    const changed = await keeper.commit({
+      chain,
+      reads: [[DISMISSED_KEY, sha256(before ?? "")]],
+      writes: [[DISMISSED_KEY, withDismissed(before, finding.id)]],
+    });
+    if (changed.length === 0) return finding;
+  }
+}

@@ -1,0 +1,156 @@
+import { existsSync, readdirSync, statSync } from "node:fs";
+import { lstat } from "node:fs/promises";
+import { join } from "node:path";
+import { MB, MINUTE } from "../../guest/support/index.js";
+import type { Deployment } from "../compose/deployment.js";
+import { parseDuration } from "../compose/duration.js";
+import { bytesOf } from "../compose/fields.js";
+import type { Sandboxes } from "../sandbox/sandboxes.js";
+import type { PastJob } from "../store/history.js";
+import type { SandboxRow } from "../store/sandboxes.js";
+import type { Store } from "../store/store.js";
+import { removeFolder } from "../support/folders.js";
+import type { Home } from "../support/home.js";
+import { walkFolder } from "../workspaces/workspace-files.js";
+import { copiedWorkspaceOf, mirrorNameOf } from "../workspaces/workspaces.js";
+
+const DEFAULTS = { max_age: "30d", max_jobs: 1000 };
+const EVENTS_PER_JOB = 10;
+const MIN_EVENTS = 10_000;
+/** A workspace that was made whole for `files` or `cp` stays so for this long. */
+const WHOLE_MS = 10 * MINUTE;
+const UNUSED_SET_UP_MS = 7 * 24 * 60 * MINUTE;
+
+const namesIn = (dir: string): string[] => (existsSync(dir) ? readdirSync(dir) : []);
+
+async function bytesBelow(dir: string): Promise<number> {
+  let bytes = 0;
+  await walkFolder(
+    dir,
+    async (path) => {
+      const stats = await lstat(join(dir, path)).catch(() => undefined);
+      bytes += stats?.isFile() ? stats.size : 0;
+    },
+    "",
+  );
+  return bytes;
+}
+
+/** Deletes what a project no longer has to keep. Sticky workspaces stay, and so do changes that exist nowhere else. */
+export class Retention {
+  /** By project: why it is past `max_bytes`. */
+  readonly excesses = new Map<string, string>();
+
+  constructor(
+    private readonly home: Home,
+    private readonly store: Store,
+    private readonly sandboxes: Sandboxes,
+    private readonly logging: (step: () => Promise<unknown>) => Promise<void>,
+    private readonly tell: (project: string, text: string) => void,
+  ) {}
+
+  /** With its log, its artifacts and its runs. */
+  async deleteJob(job: PastJob): Promise<void> {
+    for (const dir of this.foldersOf(job).filter(existsSync)) await removeFolder(dir);
+    this.store.history.deleteJob(job.id);
+  }
+
+  async sweep(deployment: Deployment): Promise<void> {
+    const { name, spec } = deployment;
+    const { history, runCode } = this.store;
+    const { max_age = DEFAULTS.max_age, max_jobs = DEFAULTS.max_jobs, max_bytes } = spec.retention ?? {};
+    const before = Math.max(Date.now() - (parseDuration(max_age) ?? Infinity), 0);
+    const holders = runCode.holders(name);
+    const past = history.past(name, before, max_jobs);
+    const mayGo = past.filter(({ id, latest }) => !latest && !holders.has(id));
+    for (const job of mayGo.filter(({ surplus }) => surplus)) await this.logging(() => this.deleteJob(job));
+    history.trim(name, before, Math.max(max_jobs * EVENTS_PER_JOB, MIN_EVENTS));
+    await this.sweepSandboxes(name);
+    if (max_bytes)
+      await this.holdToSize(
+        name,
+        max_bytes,
+        mayGo.filter(({ surplus }) => !surplus),
+      );
+    await this.sweepSources(deployment);
+  }
+
+  private foldersOf({ id, project, agent }: PastJob): string[] {
+    return [
+      ...this.store.jobs.runs(id).map(({ run_id }) => join(this.home.runsDir(project, agent), run_id)),
+      this.home.jobDir(id),
+    ];
+  }
+
+  /** A sandbox goes with the last job that worked in it. */
+  private readonly isSpent = ({ id, policy, status }: SandboxRow): boolean =>
+    (status === "stopped" || status === "failed") && policy !== "sticky" && !this.store.history.hasJobIn(id);
+
+  private async sweepSandboxes(project: string): Promise<void> {
+    for (const row of this.store.sandboxes.of(project)) {
+      if (this.isSpent(row)) await this.logging(() => this.sandboxes.remove(row.id, this.isSpent));
+      else if (row.status === "stopped" && Date.now() - row.updated_at > WHOLE_MS) await this.sandboxes.shrink(row.id);
+    }
+  }
+
+  /** `jobs` are those that may go, oldest first. Mirrors and set-ups do not count, since they can be made again. */
+  private async holdToSize(project: string, limit: string, jobs: PastJob[]): Promise<void> {
+    const { home, store } = this;
+    const sizeOf = async (dirs: string[]): Promise<number> => {
+      let bytes = 0;
+      for (const dir of dirs) bytes += await bytesBelow(dir);
+      return bytes;
+    };
+    const stopped = store.sandboxes
+      .of(project)
+      .filter(({ status, policy }) => status === "stopped" || policy === "sticky");
+    for (const { id } of stopped) await this.sandboxes.settle(id, false);
+    const all = store.history.past(project, 0, Number.MAX_SAFE_INTEGER).flatMap((job) => this.foldersOf(job));
+    let bytes = await sizeOf([...all, ...stopped.map(({ id }) => home.sandboxDir(id))]);
+    for (const job of jobs) {
+      if (bytes <= bytesOf(limit)) break;
+      const sandboxIds = store.jobs.sandboxIds(job.id);
+      bytes -= await sizeOf(this.foldersOf(job));
+      await this.deleteJob(job);
+      for (const id of sandboxIds) {
+        const size = await bytesBelow(home.sandboxDir(id));
+        if (await this.sandboxes.remove(id, this.isSpent)) bytes -= size;
+      }
+    }
+    if (bytes <= bytesOf(limit)) return void this.excesses.delete(project);
+    const text = `${project} keeps ${Math.ceil(bytes / MB)} MB, which is past its retention's max_bytes of ${limit}. What is left are sticky workspaces, each trigger's latest job, and changes that were neither published nor fetched`;
+    if (!this.excesses.has(project)) this.tell(project, text);
+    this.excesses.set(project, text);
+  }
+
+  private async sweepSources(deployment: Deployment): Promise<void> {
+    const { name: project, spec, removed } = deployment;
+    const { workspaces } = this.sandboxes;
+    // A job that is starting has a mirror and a set-up that nothing names yet.
+    if (this.store.jobs.open().some((job) => job.project === project && job.status === "running")) return;
+    const origins = this.store.sandboxes.of(project).flatMap(({ id }) => {
+      const note = workspaces.noteOf(id);
+      return [note?.now ?? [], note?.laid?.origin ?? []].flat();
+    });
+    const current = Object.keys(removed ? {} : spec.agents).flatMap(
+      (agent) => copiedWorkspaceOf(deployment, agent) ?? [],
+    );
+    const needed = new Set([
+      ...origins.map(({ mirror }) => mirror),
+      ...this.store.runCode.mirrorsInUse(project),
+      ...current.map((one) => mirrorNameOf(deployment, one)),
+    ]);
+    for (const name of namesIn(this.home.sourcesDir(project))) {
+      if (needed.has(name)) await workspaces.inMirror(project, name, (mirror) => mirror.tidy());
+      else if (Date.now() - statSync(workspaces.mirror(project, name).dir).mtimeMs > WHOLE_MS)
+        await removeFolder(workspaces.mirror(project, name).dir);
+    }
+    for (const agent of namesIn(this.home.setUpsDir(project))) {
+      for (const name of namesIn(join(this.home.setUpsDir(project), agent))) {
+        const dir = join(this.home.setUpsDir(project), agent, name);
+        if (!origins.some(({ setUp }) => setUp === name) && Date.now() - statSync(dir).mtimeMs > UNUSED_SET_UP_MS)
+          await removeFolder(dir);
+      }
+    }
+  }
+}

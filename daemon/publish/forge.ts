@@ -1,0 +1,68 @@
+import { clip, oneLine, UserError } from "../../guest/support/index.js";
+import type { Remark } from "../../guest/workflow/index.js";
+
+export type ForgeName = "github" | "gitlab" | "gitea";
+
+export interface PullText {
+  title: string;
+  body: string;
+}
+
+export interface Pull {
+  number: number;
+  url: string;
+  title: string;
+  isOpen: boolean;
+  commit: string;
+}
+
+export interface ForgeComment {
+  id: number;
+  url: string;
+  body: string;
+}
+
+/** The comments of one issue or pull request. */
+export interface Thread {
+  /** Those that the token's own user wrote. */
+  own(): Promise<ForgeComment[]>;
+  add(body: string): Promise<ForgeComment>;
+  edit(comment: ForgeComment, body: string): Promise<unknown>;
+}
+
+/** The service that hosts one repository. */
+export interface Forge {
+  /** In characters. */
+  readonly most: { title: number; body: number };
+  /** Those from a branch of this very repository. Closed ones may be among them. */
+  pullsOf(branch: string): Promise<Pull[]>;
+  open(branch: string, base: string, text: PullText, draft: boolean): Promise<Pull>;
+  /** Whether it is a draft stays as people have set it. */
+  update(pull: Pull, text: PullText): Promise<unknown>;
+  thread(number: number, on: Remark["on"]): Promise<Thread>;
+}
+
+export interface ForgeAccess {
+  /** The API's address, with no slash at its end. */
+  api: string;
+  /** The repository's path on the server, such as `team/app`. */
+  path: string;
+  token: string;
+  signal: AbortSignal;
+}
+
+export const MAX_RATE_WAIT_S = 900;
+export const MAX_RATE_WAITS = 3;
+export const REQUEST_WAIT_MS = 60_000;
+
+export class ForgeError extends UserError {
+  constructor(
+    api: string,
+    readonly status: number | undefined,
+    said: string,
+  ) {
+    const hint =
+      status === 401 ? "refused the token" : status === 403 ? "does not let the token do that" : `answered ${status}`;
+    super(`the forge at ${new URL(api).origin} ${status ? hint : "does not answer"}: ${clip(oneLine(said), 500)}`, 1);
+  }
+}

@@ -1,0 +1,96 @@
+// Publishes for a run on the host. It reads a `HostOrder`, and prints a `HostReply`.
+
+import { existsSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { json } from "node:stream/consumers";
+import * as z from "zod";
+import { findRepository, gitIn, objectFoldersOf, shallowOf } from "../../guest/code/index.js";
+import type { Question } from "../../guest/journal/index.js";
+import { abortOnSignals } from "../../guest/process/index.js";
+import {
+  clip,
+  homePath,
+  MB,
+  messageOf,
+  Secrets,
+  setting,
+  sha256,
+  UserError,
+  writeFiles,
+} from "../../guest/support/index.js";
+import { type HostOrder, type HostReply, OUTGOING } from "../../guest/workflow/index.js";
+import { addressOf, type RemoteSource } from "../workspaces/fetch-source.js";
+import type { ForgeName } from "./forge.js";
+import type { Policy } from "./policy.js";
+import { type Outlet, publishChange, writeComment } from "./publisher.js";
+
+/** Whoever gives --allow-publish has said yes, but has not seen a change to these. */
+const POLICY: Policy = {
+  branches: ["*"],
+  approval: "none",
+  protect: [".github/**"],
+  maxFiles: 1000,
+  maxBytes: 50 * MB,
+};
+
+/** As each forge's own command line has them. A token for github.com goes to no other server. */
+const variablesFor = (forge: ForgeName, host: string): string[] =>
+  ({
+    github: host === "github.com" ? ["GH_TOKEN", "GITHUB_TOKEN"] : ["GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN"],
+    gitlab: ["GITLAB_TOKEN"],
+    gitea: ["GITEA_TOKEN"],
+  })[forge];
+
+async function carryOutOnHost(
+  { route, input, workspace, redactEnv = [], isApproved }: HostOrder,
+  signal: AbortSignal,
+): Promise<HostReply> {
+  const repository = await findRepository(workspace);
+  const git = repository && gitIn(repository);
+  const given = await git?.maybe(["remote", "get-url", "--push", "origin"]);
+  if (!repository || !git || !given) throw new UserError(`${workspace} has no git remote named origin`);
+  const url = given.includes(":") ? given : resolve(repository.top, given);
+  const remote: RemoteSource = { url };
+  const tokenFor = (forge: ForgeName, host: string): string => {
+    const names = variablesFor(forge, host);
+    remote.token = names.map(setting).find(Boolean);
+    if (!remote.token) throw new UserError(`${host} needs a token: set ${names.at(-1)}`);
+    return remote.token;
+  };
+  const forge = z
+    .enum(["github", "gitlab", "gitea", "git"], "AGENT_COMPOSE_FORGE must be github, gitlab, gitea or git")
+    .optional()
+    .parse(setting("AGENT_COMPOSE_FORGE"));
+  const secrets = Secrets.in(process.env, [...redactEnv, "G*_TOKEN"]);
+  const common = { remote, forge, tokenFor, secrets, signal, author: "host" };
+  if (route === "comment") return { result: await writeComment(common, OUTGOING.comment.parse(input)) };
+
+  const dir = join(homePath(), "publishing");
+  const noteOf = (branch: string, commit: string): string =>
+    join("pushes", sha256(`${addressOf(url, "/")} ${branch} ${commit}`));
+  let question: Question | undefined;
+  const outlet: Outlet = {
+    ...common,
+    ...{ policy: POLICY, scratch: dir, lenders: objectFoldersOf(repository), shallow: shallowOf(repository) },
+    base: await git.maybe(["symbolic-ref", "--quiet", "--short", "HEAD"]),
+    pushes: {
+      note: (branch, commit) => writeFiles(dir, { [noteOf(branch, commit)]: "" }),
+      has: (branch, commit) => existsSync(join(dir, noteOf(branch, commit))),
+    },
+    async approve(asked) {
+      question = { ...asked, detail: asked.detail && clip(asked.detail, MB) };
+      return isApproved === true;
+    },
+  };
+  return publishChange(outlet, OUTGOING.publish.parse(input)).then(
+    (result) => ({ result }),
+    (error) => (question && !isApproved ? { question } : Promise.reject(error)),
+  );
+}
+
+const reply = await carryOutOnHost((await json(process.stdin)) as HostOrder, abortOnSignals().signal).catch(
+  (error) => ({
+    error: error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error),
+  }),
+);
+process.stdout.write(JSON.stringify(reply), () => process.exit());

@@ -1,0 +1,86 @@
+import type { Database } from "./database.js";
+
+/** Where a run worked. Its journal is a guest's word, and this is the daemon's. */
+export interface RunSite {
+  job_id: string;
+  sandbox_id: string | null;
+  /** JSON text: what its workspace was made from. */
+  origin: string | null;
+}
+
+const OF_AGENT =
+  "run_id = :runId AND job_id IN (SELECT id FROM jobs WHERE id = job_id AND project = :project AND agent = :agent)";
+
+interface RunKey {
+  project: string;
+  agent: string;
+  runId: string;
+}
+
+/** What the daemon knows of runs' code and changes. */
+export class RunCodeStore {
+  constructor(private readonly db: Database) {}
+
+  setSite(runId: string, site: RunSite): void {
+    this.db.run(
+      "UPDATE job_runs SET sandbox_id = :sandbox_id, origin = :origin WHERE job_id = :job_id AND run_id = :runId",
+      { ...site, runId },
+    );
+  }
+
+  /** A run of database version 1 is taken to have worked in its job's last sandbox. */
+  siteOf(key: RunKey): RunSite | undefined {
+    const last = "(SELECT s.sandbox_id FROM job_sandboxes s WHERE s.job_id = job_runs.job_id ORDER BY s.rowid DESC)";
+    return this.db.get(
+      `SELECT job_id, origin, coalesce(sandbox_id, ${last}) AS sandbox_id FROM job_runs WHERE ${OF_AGENT}`,
+      key,
+    );
+  }
+
+  /** It has a change that exists nowhere else. */
+  markHolding(key: RunKey): void {
+    this.db.run(`UPDATE job_runs SET holds_change = 1 WHERE ${OF_AGENT}`, key);
+  }
+
+  /** Its changes have been fetched or published, or a resume that completed has them. */
+  markCollected(key: RunKey): void {
+    this.db.run(`UPDATE job_runs SET collected = 1 WHERE ${OF_AGENT}`, key);
+  }
+
+  /** The jobs with a change that was neither published nor fetched. */
+  holders(project: string): Set<string> {
+    const sql =
+      "SELECT job_id FROM job_runs JOIN jobs ON id = job_id WHERE project = ? AND holds_change AND NOT collected";
+    return new Set(this.db.all<{ job_id: string }>(sql, project).map(({ job_id }) => job_id));
+  }
+
+  mirrorsInUse(project: string): string[] {
+    const sql =
+      "SELECT DISTINCT origin ->> 'mirror' AS name FROM job_runs JOIN jobs ON id = job_id WHERE project = ? AND origin IS NOT NULL";
+    return this.db.all<{ name: string }>(sql, project).map(({ name }) => name);
+  }
+
+  /** Noted before the push, so that after a crash the branch is still known for ours. */
+  notePush(remote: string, branch: string, commit: string): void {
+    this.db.durably(() => this.db.run("INSERT OR IGNORE INTO pushes VALUES (?, ?, ?)", remote, branch, commit));
+  }
+
+  wasPushed(remote: string, branch: string, commit: string): boolean {
+    return (
+      this.db.get("SELECT 1 FROM pushes WHERE remote = ? AND branch = ? AND commit_id = ?", remote, branch, commit) !==
+      undefined
+    );
+  }
+
+  /** Counts one of a job's branches or comments, unless it has `most` others. */
+  countPublication(jobId: string, what: string, most: number): boolean {
+    const others = this.db.get<{ count: number }>(
+      "SELECT count(*) AS count FROM job_publications WHERE job_id = ? AND what != ?",
+      jobId,
+      what,
+    );
+    if ((others?.count ?? 0) >= most) return false;
+    this.db.run("INSERT OR IGNORE INTO job_publications VALUES (?, ?)", jobId, what);
+    return true;
+  }
+}

@@ -1,0 +1,60 @@
+import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Pin } from "../../guest/code/index.js";
+import { syncPath } from "../../guest/journal/index.js";
+
+/** Exactly what a workspace is made from. */
+export interface Origin {
+  /** The name of the mirror that has its objects. */
+  mirror: string;
+  pin: Pin;
+  /** Where the mirror has its branches and tags. */
+  space?: string;
+  /** It is the user's folder, whose branches are local ones. */
+  isFolder?: boolean;
+  /** A tree of the ignored files that `include` names. */
+  included?: string;
+  hasLfs?: boolean;
+  target: string;
+  /** It is an event's commit, and so anybody's. */
+  isForeign?: boolean;
+  /** The name of what set-up made. */
+  setUp?: string;
+}
+
+export type Fetched = Pick<Origin, "pin" | "space" | "isFolder" | "included" | "hasLfs">;
+
+/** The daemon's own note of a sandbox's workspace. It lies where the guest cannot reach. */
+export interface Laid {
+  /** What the files were laid out from. A file whose change time is within `during` is still as it was then. */
+  origin: Origin;
+  during: [from: number, until: number];
+  /** While it is shrunk: the files of its origin that were not there. */
+  gone?: string[];
+}
+
+export interface WorkspaceNote {
+  /** Absent for a workspace that is a clone of its own, as those of database version 1 are. */
+  laid?: Laid;
+  /** What it has last followed. */
+  now: Origin;
+  /** Stands for that, and for the branches and tags that it was given with it. */
+  followed?: string;
+}
+
+const noteFile = (sandboxDir: string): string => join(sandboxDir, "workspace.json");
+
+export function readNote(sandboxDir: string): WorkspaceNote | undefined {
+  return existsSync(noteFile(sandboxDir)) ? JSON.parse(readFileSync(noteFile(sandboxDir), "utf8")) : undefined;
+}
+
+export function writeNote(sandboxDir: string, note: WorkspaceNote): void {
+  const file = noteFile(sandboxDir);
+  writeFileSync(`${file}.partial`, JSON.stringify(note));
+  syncPath(`${file}.partial`);
+  renameSync(`${file}.partial`, file);
+  syncPath(sandboxDir);
+}
+
+/** Beside the workspace, on the host as in a container, so that one relative path leads to it in both. */
+export const SOURCE_LINK = ".agent-compose-source";

@@ -1,0 +1,166 @@
+import { existsSync, readdirSync, rmSync } from "node:fs";
+import { join, relative } from "node:path";
+import { commitOfState } from "./change.js";
+import type { Git } from "./git.js";
+import { addSetUp } from "./layers.js";
+import { type Layout, laidRefsOf, layOut, noteLaidRefs, type Pin, startRepository } from "./pin.js";
+import { borrow, gitIn, isRepository, type Repository, repositoryAt } from "./repository.js";
+import { Snapshots } from "./snapshots.js";
+import type { CodeStore } from "./store.js";
+import { commitTree, diffTrees, mergeTrees, writeOut } from "./trees.js";
+
+/** Moves a sticky workspace from one state of its source to the next. */
+export interface FollowOrder {
+  top: string;
+  /** The mirror's objects, and its LFS content. */
+  objects: string;
+  /** Absent for a workspace that is a clone of its own. */
+  from?: Pin;
+  to: Pin;
+  refs: Record<string, string>;
+  included?: [from: string | undefined, to: string | undefined];
+  /** A new result of set-up. */
+  setUp?: string;
+}
+
+/** The agent's own work, where it could not be carried over. */
+export interface Clash {
+  /** From the workspace's top. */
+  path: string;
+  conflicts: string[];
+  base: string;
+  commit: string;
+}
+
+/**
+ * Carries the agent's own commits and edits over to the new source. Where they conflict, they go to `onClash`, and
+ * only when that has resolved is the workspace made clean. It can be run again after a crash.
+ */
+export async function followSource(
+  order: FollowOrder,
+  store: CodeStore,
+  onClash: (clash: Clash, snapshots: Snapshots) => Promise<void>,
+): Promise<void> {
+  const { top, objects, included: [before, after] = [] } = order;
+  const layout: Layout = { lenders: [objects], relative: true };
+
+  const follow = async (path: string, from: Pin | undefined, to: Pin, refs: Record<string, string>): Promise<void> => {
+    const dir = join(top, path);
+    const repository = repositoryAt(dir);
+    if (path && (!existsSync(dir) || readdirSync(dir).length === 0)) return layOut(to, dir, layout);
+    if (!isRepository(dir))
+      await startRepository({ ...to, commit: from?.commit ?? to.commit }, dir, layout).then((git) =>
+        git.run(["read-tree", "HEAD"]),
+      );
+    borrow(repository.gitDir, [relative(join(repository.gitDir, "objects"), objects)]);
+    rmSync(join(repository.gitDir, "index.lock"), { force: true });
+    const snapshots = new Snapshots(repository, store, { known: [to.commit, ...(from ? [from.commit] : [])] });
+    const [git, own] = [snapshots.git, gitIn(repository)];
+    const { state } = await snapshots.take();
+    const files = state.plain ?? state.tree;
+    const base =
+      from?.commit ?? (state.commit && (await git.maybe(["merge-base", state.commit, to.commit]))) ?? to.commit;
+    const [was, is] = [from?.tree ?? (await git.treeOf(base)), to.tree ?? (await git.treeOf(to.commit))];
+
+    const merged = await mergeTrees(git, was, files, is);
+    const replayed = await replay(git, state.commit, base, to.commit);
+    const conflicts = [...new Set([...merged.conflicts, ...replayed.conflicts])];
+    if (conflicts.length > 0)
+      await onClash(
+        {
+          path,
+          conflicts,
+          base,
+          commit: (await commitOfState(git, base, state, "What the sticky workspace held")) ?? base,
+        },
+        snapshots,
+      );
+
+    const isClean = conflicts.length > 0;
+    const isOwnBranch = !isClean && from !== undefined && state.branch !== from.branch;
+    const [commit, branch] = [isClean ? to.commit : replayed.commit, isOwnBranch ? state.branch : to.branch];
+    await snapshots.giveCommits([commit], to.commit);
+    await snapshots.writeOut(await snapshots.diff(files, isClean ? is : merged.tree));
+    await moveRefs(repository, refs, branch);
+    if (branch) await own.run(["symbolic-ref", "HEAD", `refs/heads/${branch}`]);
+    await own.run(["update-ref", ...(branch ? [] : ["--no-deref"]), "HEAD", commit]);
+    await own.run(["reset", "--quiet"]);
+    for (const [name, nested] of Object.entries(to.nested))
+      await follow(join(path, name), from?.nested[name], nested, {});
+  };
+
+  await follow(
+    "",
+    order.from,
+    order.to,
+    order.to.branch ? { ...order.refs, [`refs/heads/${order.to.branch}`]: order.to.commit } : order.refs,
+  );
+  const git = gitIn(repositoryAt(top));
+  if (before !== after)
+    await writeOut(
+      git,
+      store.scratch,
+      await diffTrees(git, before ?? (await git.emptyTree()), after ?? (await git.emptyTree())),
+    );
+  if (order.setUp) await addSetUp(order.setUp, top);
+}
+
+/** Rebases the commits that are the agent's own. One that the source has taken in meanwhile is dropped. */
+async function replay(
+  git: Git,
+  head: string | undefined,
+  base: string,
+  onto: string,
+): Promise<{ commit: string; conflicts: string[] }> {
+  if (!head) return { commit: onto, conflicts: [] };
+  if (base === onto) return { commit: head, conflicts: [] };
+  let commit = onto;
+  for (const line of await git.lines([
+    "rev-list",
+    "--reverse",
+    "--first-parent",
+    "--parents",
+    head,
+    `^${base}`,
+    `^${onto}`,
+  ])) {
+    const [own = "", parent] = line.split(" ");
+    const now = await git.treeOf(commit);
+    const { tree, conflicts } = await mergeTrees(
+      git,
+      parent ? await git.treeOf(parent) : await git.emptyTree(),
+      await git.treeOf(own),
+      now,
+    );
+    if (conflicts.length > 0) return { commit, conflicts };
+    if (tree !== now)
+      commit = await commitTree(
+        git,
+        tree,
+        [commit],
+        (await git.run(["log", "-1", "--no-show-signature", "--format=%B", own])).trim(),
+      );
+  }
+  return { commit, conflicts: [] };
+}
+
+/** Moves the refs that came from the source, but for a branch that the agent has moved itself. */
+async function moveRefs(
+  repository: Repository,
+  refs: Record<string, string>,
+  branch: string | undefined,
+): Promise<void> {
+  const git = gitIn(repository);
+  const [laid, now] = [laidRefsOf(repository), await git.refs()];
+  const isSources = (name: string): boolean =>
+    name !== `refs/heads/${branch}` && (name.startsWith("refs/remotes/") || now[name] === laid[name]);
+  const deletions = Object.keys(laid)
+    .filter((name) => !refs[name] && now[name] && isSources(name))
+    .map((name) => `delete ${name}\n`);
+  const updates = Object.entries(refs)
+    .filter(([name, tip]) => now[name] !== tip && isSources(name))
+    .map(([name, tip]) => `update ${name} ${tip}\n`);
+  for (const lines of [deletions, updates])
+    if (lines.length > 0) await git.run(["update-ref", "--no-deref", "--stdin"], lines.join(""));
+  noteLaidRefs(repository, refs);
+}
