@@ -3,7 +3,7 @@ import { mkdir, rename, symlink, utimes } from "node:fs/promises";
 import { basename, dirname, join, posix } from "node:path";
 import type { FollowOrder, Provenance } from "../../guest/code/index.js";
 import { ID } from "../../guest/journal/index.js";
-import { canonicalJson, clip, MINUTE, SANDBOX_ENV, sha256, UserError } from "../../guest/support/index.js";
+import { canonicalJson, clip, MINUTE, oneLine, SANDBOX_ENV, sha256, UserError } from "../../guest/support/index.js";
 import { agentOf } from "../compose/deployment.js";
 import type { WorkspaceSpec } from "../compose/equipment.js";
 import { type SandboxRow, SET_UP_TITLE } from "../store/sandboxes.js";
@@ -74,7 +74,8 @@ export class SandboxFolders {
       return workspace && { target: workspace.target, isMounted: workspace.mode === "mount" };
     const { pin, target, setUp } = now;
     const known = [pin.commit, pin.tree ?? `${pin.commit}^{tree}`];
-    return { target, known, setUp: setUp && workspace?.setup && posix.join(paths.setUps, setUp) };
+    const isShared = this.store.sandboxes.get(id)?.policy !== "new";
+    return { target, known, isShared, setUp: setUp && workspace?.setup && posix.join(paths.setUps, setUp) };
   }
 
   /** Whether somebody has deleted its workspace, or all that was in it. */
@@ -138,10 +139,10 @@ export class SandboxFolders {
     );
     for (const runId of done.runIds.filter((one) => ID.test(one))) {
       request.onRun?.(runId);
-      const conflicts = /"conflicts":(\[.*\])/.exec(done.stdout)?.[1] ?? "";
+
       request.onChange?.(
         "conflict",
-        `its own work conflicts with the source in ${clip(conflicts, 2000)}, so it starts clean. The work is kept: agent-compose workflow fetch ${runId}`,
+        `its own work conflicts with the source in ${clip(oneLine(done.stdout), 2000)}, so it starts clean. The work is kept: agent-compose workflow fetch ${runId}`,
       );
     }
     if (done.exitCode !== 0)

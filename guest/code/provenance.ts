@@ -8,6 +8,8 @@ export interface Provenance {
   known?: string[];
   /** The folder that holds what set-up made. */
   setUp?: string;
+  /** Other jobs work in it too. */
+  isShared?: boolean;
   /** It is the user's own folder, which nothing may restore. */
   isMounted?: boolean;
 }

@@ -1,4 +1,4 @@
-// Makes a sticky workspace follow its source. It reads a `FollowOrder`, and prints a `Followed`.
+// Makes a sticky workspace follow its source. It reads a `FollowOrder`, and prints the files that conflict.
 
 import { mkdtempSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -17,17 +17,10 @@ import { type Made, runsDirOf } from "../journal/index.js";
 import { currentPaths, messageOf, prepareNode, SANDBOX_ENV, setting } from "../support/index.js";
 import { handBack, newRunId, recordChange } from "../workflow/index.js";
 
-export interface Followed {
-  /** The run with which the agent's own work is kept, where that conflicts with the source. */
-  runId?: string;
-  conflicts: string[];
-}
-
 prepareNode();
 const order = (await json(process.stdin)) as FollowOrder;
 const { stateRoot, runtimeRoot } = currentPaths();
 const store = new CodeStore(mkdtempSync(join(runtimeRoot, "follow-"))).make();
-const followed: Followed = { conflicts: [] };
 
 /** As a run of its own, so that it is read, fetched and spared like any other change. */
 async function keep({ path, conflicts, base, commit }: Clash, snapshots: Snapshots): Promise<void> {
@@ -41,14 +34,13 @@ async function keep({ path, conflicts, base, commit }: Clash, snapshots: Snapsho
   await CodeStore.of(runDir).make().carry(store);
   const files = conflicts.map((file) => join(path, file));
   await recordChange(runDir, order.top, made, [`it conflicts with the source in ${namesText(files)}`, ...warnings]);
-  Object.assign(followed, { runId, conflicts: [...followed.conflicts, ...files] });
+  console.log(namesText(files, 20));
   const notices = setting(SANDBOX_ENV.noticesDir);
   if (notices) writeFileSync(join(notices, runId), "");
 }
 
 try {
   await followSource(order, store, keep);
-  process.stdout.write(JSON.stringify(followed));
 } catch (error) {
   process.stderr.write(messageOf(error));
   process.exitCode = 1;

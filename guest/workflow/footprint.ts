@@ -2,7 +2,7 @@ import { type CallResult, type Failure, isOwnChange, type Ticket } from "../jour
 import type { CallContext, PreparedCall } from "./calls/call.js";
 import type { Recorder } from "./recorder.js";
 import { wroteAt } from "./resume/ticks.js";
-import type { CodeRecord } from "./snapshots/code-record.js";
+import type { CodeRecord, Writer } from "./snapshots/code-record.js";
 
 type Marks = Pick<
   CallResult,
@@ -36,9 +36,15 @@ export class Footprint {
     this.facts.looked = true;
   }
 
+  /** Where nobody else works, a difference is the run's even if the call was meant only to read. */
+  private readonly hasWritten: Writer = () => {
+    const { wrote, looked = false, base, cachedFrom } = this.facts;
+    return !this.prepared.visit && (wrote || (looked && this.code.watched.isAlone && !base && !cachedFrom));
+  };
+
   /** Before each attempt. */
   async begin(): Promise<void> {
-    if (this.mayWrite && !this.hasEntered) await this.code.enter(this.facts);
+    if ((this.mayWrite || this.code.watched.isAlone) && !this.hasEntered) await this.code.enter(this.hasWritten);
     this.hasEntered = true;
     this.note();
   }
@@ -46,16 +52,16 @@ export class Footprint {
   async end(): Promise<void> {
     this.note();
     this.hasEntered = false;
-    await this.code.leave(this.prepared.visit ? { wrote: false } : this.facts);
+    await this.code.leave(this.hasWritten);
   }
 
   /** `before` is how the same call came out in an earlier run. */
   marks(error: Failure | undefined, before: CallResult | undefined): Marks {
     const { code, facts, prepared } = this;
     const { saw, began, unkeptTurns } = this.note();
-    const isHere = facts.wrote && !prepared.visit;
+    const isHere = this.hasWritten();
     const changed = facts.changed || (isHere && code.snapshots.slice(saw + 1).some(isOwnChange)) || undefined;
-    const wrote = prepared.visit ? prepared.visit.isOnly && changed === true : facts.wrote;
+    const wrote = prepared.visit ? prepared.visit.isOnly && changed === true : facts.wrote || changed === true;
     const endsAlike =
       before?.saw !== undefined && Boolean(before.error) === Boolean(error) && before.exitCode === facts.exitCode;
     // It then stands for the write that it was the first time, if it was one.

@@ -1,18 +1,24 @@
-# Each night, review what a repository gained in the last day. Set `url` to yours, or leave it to review this folder's.
+# Each night, review the files that have changed since the last review. Set `url` to your repository, or leave it to
+# review this folder's.
 #
 #   agent-compose up
 #   agent-compose scheduler trigger reviewer nightly
-#   agent-compose cp RUN:review.md .
+#   agent-compose workflow report RUN
+#   agent-compose workflow dismiss RUN FINDING
 name: nightly-review
+
+budget: { per_day: 20 }
+
+# With `result`, each finding is sent once, on the night that it is new.
+# notify:
+#   - { url: "${SLACK_URL}", format: slack, on: [result, failed, parked, missed] }
 
 agents:
   reviewer:
-    system_prompt: You review commits. Report only faults that you can point to in the diff.
     workspace: { provider: git, url: . }
     scheduler:
-      workflow: { file: workflows/review.js, args: { since: 24 hours ago } }
+      workflow: nightly-review
       triggers:
         - { name: nightly, cron: "0 3 * * *", timezone: UTC }
       timeout: 2h
       retry: { max: 2, delay: 10m }
-      on_failure: review.failed

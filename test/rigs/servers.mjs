@@ -1,8 +1,8 @@
 // The real servers that runs on many machines need. The benchmarks use them too.
-import { spawn } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { chownSync, copyFileSync, existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { createServer } from "node:net";
 import { homedir, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -30,8 +30,10 @@ export async function freePort() {
 /** An address of its own lets a server keep its usual ports. */
 const ownLoopback = () => `127.${randomInt(1, 255)}.${randomInt(1, 255)}.${randomInt(1, 255)}`;
 
-async function serve(name, args, dir, ask) {
-  const child = spawn(toolPath(name), args, { cwd: dir, env: { HOME: dir }, stdio: ["ignore", "ignore", "pipe"] });
+const NOBODY = 65_534;
+
+async function serve(name, args, dir, ask, { program = toolPath(name), ...how } = {}) {
+  const child = spawn(program, args, { cwd: dir, env: { HOME: dir }, ...how, stdio: ["ignore", "ignore", "pipe"] });
   const exited = once(child, "exit");
   let said = "";
   child.stderr.on("data", (chunk) => {
@@ -130,6 +132,72 @@ export async function startBucket() {
       AGENT_COMPOSE_STORE: "s3://runs/values",
     },
     list: async () => (await s3.fetch(`${endpoint}/runs?list-type=2&prefix=values/`)).text(),
+    async remove() {
+      await kill();
+      rmSync(dir, { recursive: true, force: true });
+    },
+  };
+}
+
+export const hasGitea = existsSync(toolPath("gitea")) && process.getuid() === 0;
+
+/** Gitea, with one user. It refuses to run as root, so it runs as nobody, from a copy which that user can read. */
+export async function startGitea() {
+  const dir = mkdtempSync(join(tmpdir(), "ac-gitea-"));
+  const port = await freePort();
+  const url = `http://127.0.0.1:${port}`;
+  const settings = `WORK_PATH = ${dir}
+    [server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = ${port}\nROOT_URL = ${url}/\nDISABLE_SSH = true\nOFFLINE_MODE = true\nLFS_START_SERVER = true
+    [database]\nDB_TYPE = sqlite3\n[security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n[cron.update_checker]\nENABLED = false
+    [webhook]\nALLOWED_HOST_LIST = loopback\n[actions]\nENABLED = false\n[indexer]\nISSUE_INDEXER_TYPE = db\n[api]\nMAX_RESPONSE_ITEMS = 2\n[log]\nLEVEL = error\n`;
+  writeFileSync(join(dir, "app.ini"), settings);
+  const program = join(dir, "gitea");
+  copyFileSync(toolPath("gitea"), program);
+  for (const name of ["", "app.ini"]) chownSync(join(dir, name), NOBODY, NOBODY);
+  const user = { uid: NOBODY, gid: NOBODY, env: { HOME: dir, PATH: "/usr/bin:/bin", USER: "git" } };
+  const config = ["--config", join(dir, "app.ini")];
+  const run = (...args) => execFileSync(program, [...config, ...args], { ...user, cwd: dir, encoding: "utf8" });
+  run("migrate");
+  const tokenOf = (name) => {
+    const account = [
+      "--username",
+      name,
+      "--email",
+      `${name}@example.invalid`,
+      "--random-password",
+      "--must-change-password=false",
+    ];
+    return /[0-9a-f]{40}/.exec(
+      run("admin", "user", "create", ...account, "--access-token", "--access-token-scopes", "all"),
+    )[0];
+  };
+  const token = tokenOf("team");
+  const kill = await serve("gitea", [...config, "web"], dir, () => fetch(`${url}/api/v1/version`), {
+    program,
+    ...user,
+  });
+  const api = async (method, path, body) => {
+    const headers = { authorization: `token ${token}`, "content-type": "application/json" };
+    const response = await fetch(`${url}/api/v1${path}`, { method, headers, body: body && JSON.stringify(body) });
+    if (!response.ok) throw new Error(`${path} answered ${response.status}: ${await response.text()}`);
+    return response.status === 204 ? undefined : response.json();
+  };
+  return {
+    token,
+    api,
+    /** A private one. `login` is its address with the token in it, for the test's own git. */
+    async repository() {
+      const { full_name: path, clone_url: address } = await api("POST", "/user/repos", {
+        name: `app-${randomInt(1e9)}`,
+        private: true,
+        default_branch: "main",
+      });
+      return {
+        url: address,
+        login: address.replace("//", `//team:${token}@`),
+        api: (method, rest, body) => api(method, `/repos/${path}${rest}`, body),
+      };
+    },
     async remove() {
       await kill();
       rmSync(dir, { recursive: true, force: true });

@@ -7,7 +7,8 @@ import { pathsBetween, type Watched } from "./watched.js";
 /** With no call between, a snapshot that is this young still holds for the next. */
 const FRESH_MS = 250;
 
-type Writer = { wrote: boolean };
+/** A call under way, which says whether it may have written so far. */
+export type Writer = () => boolean;
 
 /** Records a run's snapshots as it goes, and knows who made each difference. */
 export class CodeRecord {
@@ -42,7 +43,7 @@ export class CodeRecord {
 
   /** Before a call that may write begins, so that it is not credited with what someone else did. */
   async enter(writer: Writer): Promise<void> {
-    if (this.writers.size === 0) await this.refresh();
+    if (this.writers.size === 0 && !this.watched.isAlone) await this.refresh();
     this.writers.add(writer);
   }
 
@@ -50,8 +51,8 @@ export class CodeRecord {
   async leave(writer: Writer): Promise<void> {
     this.writers.delete(writer);
     this.age();
-    this.isWritten ||= writer.wrote;
-    if (writer.wrote) await this.look();
+    this.isWritten ||= writer();
+    if (writer()) await this.look();
   }
 
   /** The last snapshot may no longer hold. */
@@ -90,7 +91,7 @@ export class CodeRecord {
       watched.leftOut.reread();
       // A file may go between being listed and being read.
       const { state, ignored } = await watched.tracker.take().catch(() => watched.tracker.take());
-      const isRuns = wasWritten || this.isWritten || [...this.writers].some(({ wrote }) => wrote);
+      const isRuns = wasWritten || this.isWritten || [...this.writers].some((hasWritten) => hasWritten());
       const { by: _by, paths: _paths, generation: _generation, ...last } = this.snapshots.at(-1) as Snapshot;
       if (canonicalJson(state) !== canonicalJson(last)) {
         const paths = await pathsBetween(watched, last.tree, state.tree);

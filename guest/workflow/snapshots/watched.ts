@@ -32,6 +32,8 @@ export interface Watched {
   prefix: string;
   /** It is a sandbox's own, so a resume may change it. */
   isOurs: boolean;
+  /** Nobody else works in it while the run does. */
+  isAlone: boolean;
 }
 
 /** `dir` is the run's folder, or what stands in for it. */
@@ -67,7 +69,16 @@ export async function watchWorkspace(
       ownsIndex: !repository,
     });
   const tracker = snapshots ?? new Listings(top, store, leftOut.isOurs);
-  return { tracker, snapshots, repository, store, leftOut, prefix: relative(top, real), isOurs };
+  return {
+    tracker,
+    snapshots,
+    repository,
+    store,
+    leftOut,
+    prefix: relative(top, real),
+    isOurs,
+    isAlone: isOurs && !source?.isShared,
+  };
 }
 
 /** A sandbox with no repository gets one on the side, so that its files can be restored. An image may have no git. */

@@ -1,0 +1,20 @@
+# Changes many files, each in a worktree of its own, and opens one pull request with all that pass the tests together.
+#
+# Put REPOSITORY_URL and FORGE_TOKEN in .env.
+#
+#   agent-compose up
+#   agent-compose scheduler invoke migrator --payload '{"task": "Replace require with import.", "files": "src/*.js"}'
+name: migration
+
+budget: { per_run: 50 }
+
+agents:
+  migrator:
+    workspace:
+      provider: git
+      url: ${REPOSITORY_URL}
+      token: ${FORGE_TOKEN}
+      setup: if [ -f package-lock.json ]; then npm ci; fi
+    publish: {}
+    scheduler:
+      workflow: { file: workflows/migrate.js, args: { test: npm test } }

@@ -1,0 +1,27 @@
+export const meta = { name: "migration", description: "Migrate file by file, and publish what passes together" };
+
+const { task, files: pattern, test, branch = "agent/migration" } = args;
+
+phase("Migrate");
+const listed = await shell(["git", "ls-files", "-z", "--", pattern], { rejectOnFailure: true });
+const files = listed.stdout.split("\0").filter(Boolean);
+const failed = new Set(files);
+const changes = await pipeline(files, async (file) => {
+  const tree = await worktree();
+  await tree.agent(`${task}\nChange only ${file}.`, { label: file });
+  failed.delete(file);
+  return tree.change();
+});
+
+phase("Merge");
+const { change, merged, rejected } = await merge(changes, { check: test, resolve: true });
+const left = [
+  ...rejected.map((one) => `- ${files[changes.indexOf(one.change)]}: ${one.reason.split("\n")[0]}`),
+  ...[...failed].map((file) => `- ${file}: its agent failed`),
+];
+if (!change) return { merged: 0, left };
+
+phase("Publish");
+const body = [`${merged.length} of ${files.length} files are migrated.`, ...(left.length > 0 ? ["Not in this change:", left.join("\n")] : [])];
+const { url } = await publish(change, { branch, title: task, body: body.join("\n\n") });
+return { url, merged: merged.length, left };

@@ -1,0 +1,161 @@
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { COMMIT, shellOf } from "./rigs/code.js";
+import { giteaServer, sampleOnForge } from "./rigs/forge.js";
+import { withDaemon } from "./rigs/scheduled.js";
+import { hasGitea } from "./rigs/servers.mjs";
+import { standIn } from "./rigs/stand-in.js";
+import { eventually, META, world } from "./rigs/world.js";
+
+const gitea = giteaServer();
+const forgeTest = test.skipIf(!hasGitea);
+
+/** Deploys a sample on the local driver, with the stand-in. */
+async function upWithStandIn(w) {
+  const { CODEX_BIN, STAND_IN_DIR } = w.env;
+  w.write({
+    "agent-compose.yml": `${readFileSync(join(w.dir, "agent-compose.yml"), "utf8")}\nvariables: ${JSON.stringify({ CODEX_BIN, STAND_IN_DIR })}\n`,
+  });
+  await w.ok(["up", "--driver", "local"]);
+}
+
+forgeTest(
+  "on the host, a branch has one pull request, a refusal costs nothing, and nobody's commit is overwritten",
+  async () => {
+    const w = world(
+      { "a.txt": "v1", ".gitignore": "flow.js", ".gitattributes": "*.bin filter=lfs -text" },
+      { GITEA_TOKEN: "wrong" },
+    );
+    const [repo, sh] = [await gitea.repository(), shellOf(w)];
+    const agents = standIn(w, ({ prompt, fs }) => fs.writeFileSync("data.bin", prompt));
+    sh(
+      `git lfs install --skip-repo; ${COMMIT}; git remote add origin ${repo.url}; git push -q ${repo.login} main main:one main:two`,
+    );
+    const body = `const tree = await worktree(); await tree.agent(args);
+    const pull = await publish(await tree.change(), { branch: "agent/fix", title: args, body: "cc @team\\n/merge" });
+    return [pull, await comment(1, "about " + args)];`;
+    const night = (name) => w.run(body, "--args", JSON.stringify(name), "--allow-publish");
+    const { runId, error } = await w.run(body, "--args", '"first"');
+    expect(error.message).toContain("--allow-publish");
+    expect((await w.json(["workflow", "resume", runId, "--allow-publish"])).error.message).toMatch(
+      /not published: .*(Authentication failed|could not read Username)/,
+    );
+
+    w.env.GITEA_TOKEN = gitea.token;
+    const [pull] = (await w.json(["workflow", "resume", runId])).result;
+    expect(agents.take()).toEqual(["first"]);
+    // More than a page of newer ones.
+    for (const head of ["one", "two"]) {
+      await repo.api("POST", `/contents/${head}`, { branch: head, content: "eA==" });
+      await repo.api("POST", "/pulls", { head, base: "main", title: head });
+    }
+    expect((await night("second")).result[0].url).toBe(pull.url);
+    expect(await repo.api("GET", "/pulls/1")).toMatchObject({
+      title: "WIP: second",
+      draft: true,
+      body: "cc @\u200bteam\n\u200b/merge",
+    });
+    expect(await repo.api("GET", "/issues/1/comments")).toMatchObject([
+      { body: expect.stringMatching(/^about second/) },
+    ]);
+
+    expect(
+      sh(
+        `git clone -q -b agent/fix ${repo.login} ../other; cd ../other; cat data.bin; echo mine > b.txt; git add -A; git commit -qm mine; git push -q >&2`,
+      ),
+    ).toBe("second");
+    expect((await night("third")).error.message).toContain("someone else has committed on agent/fix");
+  },
+);
+
+forgeTest("the migration sample opens one pull request, which lists what was rejected", async () => {
+  const w = withDaemon(world());
+  standIn(w, ({ prompt, fs }) =>
+    fs.writeFileSync(/only (.*)\.$/.exec(prompt)[1], prompt.includes("b.js") ? "broken" : "new"),
+  );
+  const files = {
+    "a.js": "old",
+    "b.js": "old",
+    "c.js": "old",
+    "package.json": '{"scripts": {"test": "! grep -l broken *.js"}}',
+  };
+  const repo = await sampleOnForge(w, gitea, "migration", files);
+  await upWithStandIn(w);
+  const job = w.invoke("migrator", "--payload", '{"task": "Renew.", "files": "*.js", "test": "! grep -l broken *.js"}');
+  const question = await eventually(
+    async () => (await w.json(["workflow", "questions"])).questions[0] ?? expect.unreachable(),
+  );
+  expect(question.detail).toMatch(/a\.js[\s\S]*\+new[\s\S]*c\.js/);
+  expect(await repo.api("GET", "/pulls")).toEqual([]);
+  await w.ok(["workflow", "approve", question.runId]);
+  expect(await job).toMatchObject({ status: "succeeded" });
+  expect(await repo.api("GET", "/pulls")).toMatchObject([
+    { body: expect.stringMatching(/2 of 3[\s\S]*b\.js: the check exited with code 1/) },
+  ]);
+});
+
+forgeTest("the pull request sample reviews the event's commit, in one comment that each push updates", async () => {
+  const w = withDaemon(world());
+  standIn(w, ({ fs }) => ({ problems: [fs.readFileSync("a.txt", "utf8").trim()] }));
+  const repo = await sampleOnForge(w, gitea, "pull-request-review", { "a.txt": "main" });
+  await upWithStandIn(w);
+  const pushed = async (text, statuses) => {
+    repo.sh(`git checkout -qB topic; echo ${text} > a.txt; git commit -qam ${text}; git push -q origin topic`);
+    if (statuses.length === 1) await repo.api("POST", "/pulls", { head: "topic", base: "main", title: "Topic" });
+    await w.jobsAre(statuses);
+    expect(await repo.api("GET", "/issues/1/comments")).toMatchObject([
+      { body: expect.stringContaining(`${repo.sh("git rev-parse --short=7 HEAD")}:\n\n- ${text}`) },
+    ]);
+  };
+  await pushed("first", ["succeeded"]);
+  await repo.api("PATCH", "/pulls/1", { title: "Renamed" });
+  await pushed("second", ["succeeded", "succeeded"]);
+});
+
+test("the daemon holds each change to the policy, and with a plain remote only pushes", async () => {
+  const edits = {
+    "agent/fine": "echo fine > a.txt",
+    main: "echo x > a.txt",
+    elsewhere: "echo x > a.txt",
+    "agent/leak": "echo $DB_PASSWORD > key; git add -A; git commit -qm key; git rm -q key; echo x > a.txt",
+    "agent/wide": "touch 1 2 3",
+    "agent/ci": "mkdir .GitHub; echo x > .GitHub/ci.yml",
+  };
+  const script = `${META}return pipeline(Object.entries(${JSON.stringify(edits)}), async ([branch, edit]) => {
+    const tree = await worktree(); await tree.shell(edit);
+    return publish(await tree.change(), { branch, title: "T" }).then(({ url }) => url, (error) => error.message); });`;
+  const w = withDaemon(world({ "a.txt": "v1", "w.js": script }));
+  const sh = shellOf(w);
+  sh(`${COMMIT}; git clone -q --bare . ../remote.git`);
+  const agent = {
+    workspace: { provider: "git", url: "../remote.git" },
+    env: { DB_PASSWORD: { value: "hunter2-made-up", secret: true } },
+    scheduler: { workflow: "w.js" },
+  };
+  w.write({
+    "agent-compose.yml": JSON.stringify({
+      agents: { plain: agent, a: { ...agent, publish: { approval: "none", max_files: 2 } } },
+    }),
+  });
+  await w.ok(["up", "--driver", "local"]);
+  const resultOf = async (job) => JSON.parse((await job).result_json).result;
+  expect(await resultOf(w.invoke("plain"))).toEqual(Array(6).fill(expect.stringContaining("may not publish")));
+  expect(await resultOf(w.invoke("a", "--mock"))).toEqual(Array(6).fill(null));
+
+  const job = w.invoke("a");
+  const question = await eventually(
+    async () => (await w.json(["workflow", "questions"])).questions[0] ?? expect.unreachable(),
+  );
+  expect(question.text).toContain("protected files: .GitHub/ci.yml");
+  await w.ok(["workflow", "approve", question.runId, "--answer", "no"]);
+  const refusals = [
+    "is the default branch",
+    "does not match agent/*",
+    "holds the value of a secret",
+    "max_files allows 2",
+    "was not approved",
+  ];
+  expect(await resultOf(job)).toEqual([null, ...refusals.map((why) => expect.stringContaining(why))]);
+  expect(sh("git -C ../remote.git branch --format='%(refname:short)'")).toBe("agent/fine\nmain");
+});
