@@ -82,8 +82,9 @@ test("what follows an edited call that wrote runs again, also after a kill betwe
   const second = await resume(w, first, body("fix better"));
   expect(agents.take()).toEqual(["fix better", "run the tests"]);
   expect(second.agents[1].reason).toBe("follows a call that wrote");
-  await resume(w, first, body("fix better"), "--reuse-all");
-  expect(agents.take()).toEqual(["fix better"]);
+  await resume(w, first, body("fix anew"), "--reuse-all");
+  expect(agents.take()).toEqual(["fix anew"]);
+  w.write({ "flow.js": META + body("fix at last") });
 
   agents.behave(({ prompt, useTool, until }) =>
     prompt.startsWith("fix") ? useTool("write").then(() => "fixed") : until("go"),
@@ -165,7 +166,9 @@ test("a torn last line resumes cleanly; a damaged one and an unknown run are err
   const lines = readFileSync(journal, "utf8").split("\n").slice(0, -2);
   writeFileSync(journal, `${lines.join("\n")}\n`);
   appendFileSync(journal, '{"n":9,"type":"run_en');
-  expect(await resume(w, first, body)).toMatchObject({ status: "completed", cachedCount: 1 });
+  const second = await resume(w, first, body);
+  expect(second).toMatchObject({ status: "completed", cachedCount: 1 });
+  await w.ok(["workflow", "prune", second.runId]);
 
   for (const damaged of [lines.with(2, "{oops"), lines.toSpliced(2, 1)]) {
     writeFileSync(journal, `${damaged.join("\n")}\n`);

@@ -1,6 +1,7 @@
-import { cpSync, readFileSync } from "node:fs";
+import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
+import { shellOf } from "./rigs/code.js";
 import { dockerTest, dockerWorld } from "./rigs/docker.js";
 import { modelServer } from "./rigs/model-server.js";
 import { withDaemon } from "./rigs/scheduled.js";
@@ -15,19 +16,25 @@ async function sample(name, script, env = {}) {
   return { ...withDaemon(w), prompts: () => model.requests.map(({ prompt }) => prompt) };
 }
 
-dockerTest("the nightly review reads the day's commits, and its report can be copied out", async () => {
-  const w = await sample("nightly-review", () => ({ json: { findings: ["off by one"] } }));
-  const commit = "git -c user.name=t -c user.email=t@localhost commit -q --allow-empty -m";
-  const history = `git init -q; GIT_COMMITTER_DATE=2020-01-01T00:00:00Z ${commit} old; ${commit} first; ${commit} 'second $(id)'`;
-  expect((await w.exec("sh", ["-ec", history])).exitCode).toBe(0);
+dockerTest("the nightly review pays nothing on a night when nothing changed, and a dismissal holds", async () => {
+  const findings = [{ file: "a.js", line: 1, severity: "high", summary: "off by one", evidence: "<=" }];
+  const w = await sample("nightly-review", ({ prompt }) => {
+    if (prompt.includes("Your part")) return { json: { findings: prompt.includes('["a.js"]') ? findings : [] } };
+    return {
+      json: prompt.includes("Another reviewer")
+        ? { verdict: "confirmed", severity: "high", confidence: 1, reason: "seen" }
+        : { summary: "one" },
+    };
+  });
+  shellOf(w)("echo code > a.js; git init -q; git add a.js; git commit -qm first");
   await w.ok(["up"]);
   expect((await w.json(["scheduler", "ls"])).triggers[0].next_fire_at).toMatch(/T03:00:00.000Z$/);
-  const job = await w.json(["scheduler", "trigger", "reviewer", "nightly"]);
-  expect(JSON.parse(job.result_json ?? "{}").result, job.error).toEqual({ commits: 2, findings: 2 });
-  await w.ok(["cp", job.runs[0].run_id, "out"]);
-  expect(readFileSync(join(w.dir, "out/review.md"), "utf8")).toMatch(
-    /^## \w+ second \$\(id\)\n\n- off by one\n\n## \w+ first/,
-  );
+  const night = async () => JSON.parse((await w.json(["scheduler", "trigger", "reviewer", "nightly"])).result_json);
+  const first = await night();
+  expect(first.result.findings).toMatchObject([{ status: "new", verdict: "confirmed" }]);
+  await w.ok(["workflow", "dismiss", first.runId, first.result.findings[0].id]);
+  expect((await night()).result).toMatchObject({ findings: [], dismissed: [{ summary: "off by one" }] });
+  expect(w.prompts()).toHaveLength(3);
 });
 
 dockerTest("the event chain goes from a webhook through both agents", async () => {

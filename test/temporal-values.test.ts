@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished } from "vitest";
 import { cluster, temporalServer, temporalTest } from "./rigs/cluster.js";
+import { COMMIT, does, obeying, shellOf } from "./rigs/code.js";
 import { ODW_COMPANIONS, TWO_CALLS } from "./rigs/dialect-files.js";
 import { freePort, startBucket } from "./rigs/servers.mjs";
 import { eventually, META } from "./rigs/world.js";
@@ -141,3 +142,33 @@ temporalTest(
     );
   },
 );
+
+temporalTest("a worktree's calls find each other's work on any worker, which keeps only a few commits", async () => {
+  const w = cluster(server, obeying, {
+    files: {
+      "a.txt": "0",
+      "big.bin": "large\n",
+      ".gitattributes": "*.bin filter=lfs -text",
+      ".gitignore": "out/\nflow.js",
+    },
+  });
+  const sh = shellOf(w);
+  sh(`git lfs install --skip-repo; ${COMMIT}`);
+  await w.workers(1);
+  const body = `const tree = await worktree();
+    await ${does("fix", "echo made > new.bin; git add -A; git commit -qm mine; git stash -uq --keep-index; echo edit > a.txt", {}, "tree.")};
+    await tree.shell("mkdir out; echo built > out/app");
+    return [await ${does("look", "cat a.txt big.bin new.bin out/app; git log -1 --format=%s", {}, "tree.")}, await tree.change()];`;
+  const { result, error } = await w.run(body, ...REMOTE);
+  expect(result?.[0], error?.message).toBe("edit\nlarge\nmade\nbuilt\nmine");
+  expect(sh(`git cat-file --filters ${result[1].branch}:new.bin`)).toBe("made");
+
+  let { runId } = await w.run(`return ${does("read", "cat a.txt")};`, ...REMOTE);
+  for (const text of "1234") {
+    sh(`echo ${text} > a.txt; git commit -qam next`);
+    const next = await w.json(["workflow", "resume", runId]);
+    expect(next.result).toBe(text);
+    runId = next.runId;
+  }
+  expect(sh("ls -d ../home/workers/1/sandboxes/*/data/runtime/pinned/* | wc -l")).toBe("4");
+});

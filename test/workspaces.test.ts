@@ -35,15 +35,22 @@ async function project(agent, { files = {}, top = {}, prepare = "" } = {}) {
   await up(agent);
   const invoke = async (payload) => {
     const job = await w.invoke("a", "--payload", JSON.stringify(payload));
-    job.sandbox_id = job.sandbox_ids.at(-1);
-    return { ...job, said: JSON.parse(job.result_json ?? "{}").result, runId: job.runs.at(-1)?.run_id };
+    const runId = job.runs.at(-1)?.run_id;
+    const header =
+      runId && readFileSync(join(w.home, "projects/p/a/runs", runId, "journal.jsonl"), "utf8").split("\n")[0];
+    return {
+      ...job,
+      runId,
+      said: JSON.parse(job.result_json ?? "{}").result,
+      sandbox_id: header && JSON.parse(header).sandboxId,
+    };
   };
   return {
     ...w,
     up,
     invoke,
     run: (run) => invoke({ run }),
-    log: async (job) => (await w.ok(["scheduler", "logs", job.run_id])).stdout,
+    log: async (job) => (await w.ok(["scheduler", "logs", job.job_id])).stdout,
   };
 }
 

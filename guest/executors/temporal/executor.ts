@@ -64,7 +64,7 @@ export class TemporalExecutor implements Executor {
     if (permissions !== "read-only" && !worktree) {
       throw new RunFault(
         "usage",
-        'workers share no workspace, so a call that may write needs a worktree or isolation: "worktree"',
+        'workers share no workspace, so a call that may write needs isolation: "worktree", or a worktree()',
       );
     }
     this.session ??= this.open();

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
 import { matchCalls, matcherOf, pastOf } from "./reuse.js";
 
+import { tickOf } from "./ticks.js";
+
 const identity = (content, scope = "root", occurrence = 0) => ({ scope, content, occurrence, prompt: content });
 const ask = (content, more = {}) => ({ identity: identity(content), key: `root/${content}`, after: -1, ...more });
 const record = (content, result = {}, more = {}) => ({
@@ -42,8 +44,32 @@ test("a record is taken once in a run", () => {
 });
 
 test("a newer write makes a result stale, unless all is to be reused", () => {
-  const later = [ask("a", { after: 1 })];
+  const later = [ask("a", { after: tickOf(1, 0) })];
   expect(verdicts([record("a")], later)).toEqual(["follows a call that wrote"]);
   expect(verdicts([record("a")], later, { reuseAll: true })).toEqual(["reused"]);
   expect(verdicts([record("a")], [ask("a")], { reuseAll: true, rerun: ["root/a"] })).toEqual(["forced"]);
+});
+
+test("of two identical calls, the one from before the fix does not answer for the one after it", () => {
+  const records = [
+    record("test", { began: 1, ended: 2 }),
+    record("test", { began: 5, ended: 6 }, { identity: identity("test", "root", 1) }),
+  ];
+  expect(matchCalls(pastOf(records, {}), new Set(), [ask("test", { after: 4 })])).toEqual([
+    { claims: 1, reused: true },
+  ]);
+});
+
+test("an approval holds only in its own place, after the very calls that it followed", () => {
+  const records = [record("ok?", { began: 5, follows: 4 })];
+  const asked = (more) => verdicts(records, [ask("ok?", { basis: "place", follows: 4, ...more })], { reuseAll: true });
+  expect(asked({})).toEqual(["reused"]);
+  expect(asked({ follows: 9 })).toEqual(["follows other calls than it did"]);
+  expect(asked({ identity: identity("ok?", "root/parallel:1"), key: "root/parallel:1/ok?" })).toEqual(["new"]);
+});
+
+test("a command whose output was too large to keep runs again, but only in a new sandbox", () => {
+  const match = (isNew) =>
+    matchCalls(pastOf([record("build", { unkept: true })], {}, { isNew }), new Set(), [ask("build")])[0];
+  expect([match(false).reused, match(true).reason]).toEqual([true, "its output was not kept"]);
 });
