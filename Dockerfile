@@ -6,7 +6,7 @@ USER root
 
 RUN if ! command -v git >/dev/null; then \
       apt-get update \
-      && apt-get install -y --no-install-recommends ca-certificates curl git procps ripgrep \
+      && apt-get install -y --no-install-recommends ca-certificates curl git git-lfs procps ripgrep \
       && rm -rf /var/lib/apt/lists/*; \
     fi
 

@@ -62,7 +62,7 @@ export async function compare(turns, work, baseline) {
     times.work.push((await work()).ms);
   }
   const [ms, baselineMs] = [median(times.work.slice(1)), median(times.baseline.slice(1))];
-  return { ratio: ms / baselineMs, detail: `${ms.toFixed(0)} ms against ${baselineMs.toFixed(0)} ms` };
+  return { ms, ratio: ms / baselineMs, detail: `${ms.toFixed(0)} ms against ${baselineMs.toFixed(0)} ms` };
 }
 
 /** A field of Linux's /proc/<pid>/status, such as VmRSS, in MB. */

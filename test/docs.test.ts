@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { execaSync } from "execa";
 import { expect, test } from "vitest";
 import { makeProgram } from "../cli/program.js";
+import { COMMIT, shellOf } from "./rigs/code.js";
 import { CLI, META, ROOT, world } from "./rigs/world.js";
 
 const PAGES = [
@@ -31,7 +32,12 @@ function reader(files = {}) {
       "tools/docs.mjs": "",
       ...files,
     },
-    { HOOK_TOKEN: "a-made-up-token-0123", GITHUB_SECRET: "a-made-up-secret-0123", DB_URL: "made-up" },
+    {
+      HOOK_TOKEN: "a-made-up-token-0123",
+      GITHUB_SECRET: "a-made-up-secret-0123",
+      DB_URL: "made-up",
+      FORGE_TOKEN: "made-up",
+    },
   );
   const modules = join(w.base, "node_modules");
   mkdirSync(join(modules, ".bin"), { recursive: true });
@@ -65,7 +71,10 @@ test("the answers and the test in docs/testing.md work", async () => {
   await w.ok(["workflow", "test"]);
 });
 
-test.each(blocksIn("yaml").filter((block) => !isOfTesting(block)))(
+// These pages have tests of their own.
+const isTried = ({ page }) => ["docs/testing.md", "docs/tutorial.md", "docs/ci.md"].includes(page);
+
+test.each(blocksIn("yaml").filter((block) => !isTried(block)))(
   "the compose file in $name is valid",
   async ({ code }) => {
     const w = reader({ "agent-compose.yml": /^agents:/m.test(code) ? code : `${code}agents: {}` });
@@ -88,7 +97,8 @@ test.each(blocksIn("js", "ts"))("the code in $name runs", async ({ code }) => {
     expect(job.result_json).toContain("[mock]");
   } else {
     w.write({ "example.js": /^export /m.test(code) ? code : META + code });
-    expect(await w.json(["workflow", "run", "example.js", "--mock"])).toMatchObject({
+    shellOf(w)(COMMIT);
+    expect(await w.json(["workflow", "run", "example.js", "--mock", "--allow-shell"])).toMatchObject({
       status: "completed",
       failedCount: 0,
     });
