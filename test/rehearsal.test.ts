@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { standIn } from "./rigs/stand-in.js";
-import { META, world } from "./rigs/world.js";
+import { META, ROOT, world } from "./rigs/world.js";
 
 test("--answers scripts every kind of call, and a rehearsal waits for nobody", async () => {
   const w = world({
@@ -73,4 +73,9 @@ test("save --test repeats a real run, with its failures and without its secrets"
   expect(readFileSync(testPath, "utf8")).not.toContain("hunter2");
   expect(await w.json(["workflow", "test"])).toMatchObject({ passed: 1, failed: 0, tests: [{ warnings: [] }] });
   expect(codex.launches()).toHaveLength(4);
+});
+
+test("the built-in workflows pass their own tests", async () => {
+  const outcome = await world().cli(["workflow", "test", join(ROOT, "test/built-in")]);
+  expect(outcome.exitCode, outcome.stdout + outcome.stderr).toBe(0);
 });

@@ -111,7 +111,10 @@ test("a transcript has each attempt, with its tools and their results", async ()
 test("a change is shown file by file beside its question and its checks", async () => {
   const w = world({
     "a.txt": "one\ntwo\n",
-    "flow.js": `${META}const tree = await worktree();
+    "flow.js": `${META}await agent("alone", { label: "alone", isolation: "worktree" });
+      await agent("here", { label: "here", permissions: "workspace-write" });
+      await shell("true", { label: "lint" });
+      const tree = await worktree();
       await tree.shell("echo too early");
       await tree.agent("edit", { label: "edit" });
       await tree.shell("echo 3 passed", { label: "tests" });
@@ -119,14 +122,15 @@ test("a change is shown file by file beside its question and its checks", async 
       return approve("Ship " + change.branch + "?");`,
   });
   await w.exec("sh", ["-c", "git init -q && git add . && git -c user.name=a -c user.email=a@a commit -qm one"]);
-  standIn(w, ({ fs }) => {
+  standIn(w, ({ fs, prompt }) => {
+    if (prompt !== "edit") return void fs.writeFileSync(`${prompt}.txt`, "y\n");
     fs.writeFileSync("a.txt", "one\n2\u202e\n");
     fs.writeFileSync("new file.txt", "x");
   });
   await w.ok(["workflow", "run", "flow.js", "--run-id", "r", "--allow-shell", "--detach"]);
-  await statusIs(w, "r", { calls: [{}, {}, {}, {}, {}, { status: "waiting" }] });
+  await statusIs(w, "r", { calls: [...Array(8).fill({}), { status: "waiting" }] });
   const { page, sees, isAccessible } = await openPage(await serveUi(w, "r"));
-  await sees("Ship ");
+  await sees("new file.txt");
   const change = page.getByLabel("The change");
   expect(await change.locator("summary").allInnerTexts()).toEqual([
     "tests ✓ exit code 0",
@@ -135,4 +139,28 @@ test("a change is shown file by file beside its question and its checks", async 
   ]);
   expect(await change.locator(".added").allInnerTexts()).toEqual(["+2<U+202E>", "+x"]);
   await isAccessible();
+  for (const [name, parts] of Object.entries({
+    alone: ["alone.txt +1 −0"],
+    here: ["lint ✓ exit code 0", "here.txt +1 −0"],
+  })) {
+    await page.getByRole("link", { name }).click();
+    await sees(`${name}.txt`);
+    expect(await change.locator("summary").allInnerTexts()).toEqual(parts);
+  }
+});
+
+test("a finding that is dismissed on the page is left out of the next review", async () => {
+  const w = world({
+    "flow.js": `${META}const gone = (await state.get("review.dismissed")) ?? [];
+      const findings = ["aa", "bb"].map((id) => ({ id, summary: "fault " + id, severity: "high", verdict: "confirmed" }));
+      return { format: "agent-compose.review.v1", findings: findings.filter(({ id }) => !gone.includes(id)) };`,
+  });
+  await w.ok(["workflow", "run", "flow.js", "--run-id", "r"]);
+  const { page, button, isAccessible } = await openPage(await serveUi(w, "r"));
+  await button("Result").click();
+  await page.getByRole("heading", { name: "fault bb" }).waitFor();
+  await button("Dismiss").first().click();
+  await page.getByRole("row", { name: "dismissed" }).waitFor();
+  await isAccessible();
+  expect((await w.json(["workflow", "run", "flow.js"])).result.findings).toMatchObject([{ id: "bb" }]);
 });

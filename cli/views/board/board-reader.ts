@@ -17,7 +17,7 @@ import { callCostText, statusText, statusWord } from "../text/run-text.js";
 import type { Board, BoardCall, BoardPhase, CallDetail, Standing, TimedActivity } from "./board.js";
 import { isFinished } from "./board.js";
 import { callDetail, shownQuestion, shownText } from "./call-detail.js";
-import { changeOf, hasChange } from "./changes.js";
+import { hasChange } from "./changes.js";
 import { Joins } from "./joins.js";
 import { shortLabels } from "./labels.js";
 
@@ -78,12 +78,7 @@ export class BoardReader {
       return { attempts: 0, reuse: "The script threw here, outside any call.", error: branch.error, activity: [] };
     const call = this.run.calls[index - 1];
     if (!call) throw new UserError(`the run has no call ${index}`);
-    const { dir } = this.location;
-    return {
-      ...callDetail(dir, this.run, call, maxLength),
-      change: changeOf(dir, this.run, call),
-      activity: this.activity.get(index) ?? [],
-    };
+    return { ...callDetail(this.location.dir, this.run, call, maxLength), activity: this.activity.get(index) ?? [] };
   }
 
   private take(event: JournalEvent, run: RunState): void {

@@ -92,7 +92,7 @@ export interface TimedActivity {
 
 export interface ChangeDetail {
   branch: string;
-  /** For a change that the script never read, only its files' names. */
+
   diff: string;
   commands: { index: number; label: string; output: string; exitCode?: number }[];
   /** Its pull request. */
@@ -100,7 +100,6 @@ export interface ChangeDetail {
 }
 
 export interface CallDetail {
-  change?: ChangeDetail;
   permissions?: string;
   attempts: number;
   /** Why it was or was not reused. */

@@ -1,13 +1,17 @@
+import { describeChange } from "../../../guest/code/index.js";
 import { type CallState, loadValue, type RunState } from "../../../guest/journal/index.js";
-import { isObject, type JsonObject, oneLine, visible } from "../../../guest/support/index.js";
+import { isObject, type JsonObject, oneLine, UserError, visible } from "../../../guest/support/index.js";
+import { changeOfCall, withRunCode } from "../../runs/changes.js";
+import type { RunLocation } from "../../runs/locations.js";
 import type { ChangeDetail } from "./board.js";
 import { resultOf } from "./call-detail.js";
 
 const OUTPUT_LENGTH = 50_000;
 
-/** A worktree's change that the script read, or that of an isolated agent. */
+/** A worktree's change that the script read, that of an isolated agent, or a call's edits to the workspace. */
 export function hasChange({ index, description, result }: CallState): boolean {
   if (description.kind === "change") return Boolean(result?.value) && description.promptPreview !== "no change";
+  if (result?.changed && !result.base) return true;
   return Boolean(result?.changes && result.worktree?.endsWith(`-a${result.origin.index ?? index}`));
 }
 
@@ -16,16 +20,26 @@ function objectOf(runDir: string, { result }: CallState): JsonObject {
   return isObject(value) ? value : {};
 }
 
+async function readChange(location: RunLocation, run: RunState, call: CallState): Promise<JsonObject> {
+  if (call.description.kind === "change") return objectOf(location.dir, call);
+  return withRunCode(location, run, async (code) => {
+    const span = await changeOfCall(code, run, call);
+    return span
+      ? describeChange(code.git, span.base, span.commit, call.result?.changes?.branch ?? "In the workspace")
+      : {};
+  });
+}
+
 /** A call's change, with the commands that ended on just its files, and where it was published. */
-export function changeOf(runDir: string, { calls }: RunState, call: CallState): ChangeDetail | undefined {
-  if (!hasChange(call)) return undefined;
-  const made = call.result?.changes;
-  const {
-    branch = made?.branch,
-    commit = made?.head,
-    diff = made?.status,
-  } = call.description.kind === "change" ? objectOf(runDir, call) : {};
-  if (!commit) return undefined;
+export async function changeOf(location: RunLocation, run: RunState, index: number): Promise<ChangeDetail> {
+  const [{ dir: runDir }, { calls }] = [location, run];
+  const call = calls[index - 1];
+  if (!call) throw new UserError(`the run has no call ${index}`);
+  const { branch, commit, diff } = await readChange(location, run, call);
+  if (!commit) throw new UserError("No content is kept of what it changed.");
+  const { changed, base, until } = call.result ?? {};
+  const ranOnIt = ({ result }: CallState): boolean =>
+    changed && !base ? !result?.base && result?.until === until : (result?.changes?.head ?? result?.base) === commit;
   const ofKind = (kind: string): CallState[] => calls.filter(({ description }) => description.kind === kind);
   const published = ofKind("publish")
     .map((one) => objectOf(runDir, one))
@@ -34,7 +48,7 @@ export function changeOf(runDir: string, { calls }: RunState, call: CallState): 
     branch: oneLine(String(published?.branch ?? branch)),
     diff: visible(String(diff)),
     commands: ofKind("shell")
-      .filter(({ result }) => (result?.changes?.head ?? result?.base) === commit)
+      .filter(ranOnIt)
       .map((one) => {
         const { result = "", exitCode } = resultOf(runDir, one, OUTPUT_LENGTH);
         return { index: one.index, label: oneLine(one.description.label), output: result, exitCode };

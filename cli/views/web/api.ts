@@ -4,8 +4,10 @@ import type { CallState } from "../../../guest/journal/index.js";
 import { oneLine, parseJson, UserError } from "../../../guest/support/index.js";
 import { api, inProject, ofJob } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
+import { dismissFinding } from "../../runs/dismiss.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { steer } from "../../runs/steer.js";
+import { changeOf } from "../board/changes.js";
 import { callTranscript } from "../board/transcript.js";
 import { homeReply } from "./home.js";
 import { jobReply, jobsReply, projectsReply } from "./projects.js";
@@ -73,6 +75,15 @@ export function apiRoutes(): Hono {
       const reader = runs.reader(context.req.param("run"));
       await reader.read();
       return context.json(reader.detail(checked(z.coerce.number().int(), context.req.param("index")), MAX_TEXT_LENGTH));
+    })
+    .get("/runs/:run/calls/:index/change", async (context) => {
+      const reader = runs.reader(context.req.param("run"));
+      await reader.read();
+      return context.json(await changeOf(reader.location, reader.run, checked(count, context.req.param("index"))));
+    })
+    .post("/runs/:run/findings/:finding/dismissals", async (context) => {
+      const handle = RunHandle.find(context.req.param("run"));
+      return context.json(await dismissFinding(handle.location, await handle.read(), context.req.param("finding")));
     })
     .get("/runs/:run/calls/:index/transcript", async (context) => {
       const reader = runs.reader(context.req.param("run"));

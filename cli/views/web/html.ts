@@ -3,11 +3,13 @@ import { readFileSync } from "node:fs";
 import type { RunLocation } from "../../runs/locations.js";
 import { nodesOf } from "../board/board.js";
 import { BoardReader } from "../board/board-reader.js";
+import { changeOf } from "../board/changes.js";
 import { MAX_TEXT_LENGTH, runReply } from "./runs.js";
 import type { Snapshot } from "./shapes.js";
 
 /** For all prompts and results of a report together, so that a browser can still open that of a large run. */
 const REPORT_LENGTH = 40_000_000;
+const REPORT_CHANGES = 20;
 
 const built = (name: string): string => readFileSync(new URL(`./web/${name}`, import.meta.url), "utf8");
 const hashOf = (text: string): string => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
@@ -42,5 +44,8 @@ export async function reportHtml(location: RunLocation): Promise<string> {
   const { calls } = reply.board;
   const maxLength = Math.min(MAX_TEXT_LENGTH, Math.floor(REPORT_LENGTH / 2 / calls.length));
   const details = nodesOf(reply.board).map(({ index }) => [index, reader.detail(index, maxLength)]);
-  return pageHtml({ ...reply, details: Object.fromEntries(details), takenAt: Date.now() });
+  const changes: Snapshot["changes"] = {};
+  for (const { index } of calls.filter(({ hasChange }) => hasChange).slice(-REPORT_CHANGES))
+    changes[index] = await changeOf(location, reader.run, index).catch(() => undefined);
+  return pageHtml({ ...reply, changes, details: Object.fromEntries(details), takenAt: Date.now() });
 }

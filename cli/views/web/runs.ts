@@ -1,7 +1,8 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
 import { costText, countByStatus, hasEnded, JOURNAL_FILE, parkText, tokensOf } from "../../../guest/journal/index.js";
-import { messageOf } from "../../../guest/support/index.js";
+import { reviewMarkdown, reviewOf } from "../../../guest/reviews/index.js";
+import { clip, messageOf, oneLine } from "../../../guest/support/index.js";
 import { allRunLocations, findRunLocation, type RunLocation, whereOf } from "../../runs/locations.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { BoardReader } from "../board/board-reader.js";
@@ -18,9 +19,28 @@ function identityOf({ dir }: RunLocation): string {
   return [dir, journal?.ino, journal?.birthtimeMs].join();
 }
 
+/** A review that is malformed is shown as the data that it is. */
+function reviewParts({ run, location: { dir } }: BoardReader): Partial<RunReply> | undefined {
+  try {
+    const review = reviewOf(dir, run);
+    const findings = review?.findings.flatMap(({ id, severity, summary, file = "", line }) =>
+      id && !run.header?.options.mock
+        ? { id, severity, summary: oneLine(summary), place: oneLine(line ? `${file}:${line}` : file) }
+        : [],
+    );
+    return (
+      review && { result: clip(shownText(reviewMarkdown(review, dir, run)), MAX_TEXT_LENGTH), isProse: true, findings }
+    );
+  } catch {
+    return undefined;
+  }
+}
+
 export async function runReply(reader: BoardReader): Promise<RunReply> {
   const board = await reader.read();
   const { run, location, version } = reader;
+  const reviewed = board.ended && reviewParts(reader);
+  if (reviewed) return { version, board, ...reviewed };
   const result = valueText(location.dir, run.result, MAX_TEXT_LENGTH);
   // Data is shown as JSON, which begins with a bracket.
   return { version, board, result, isProse: !/^[[{]\n/.test(result ?? "") };

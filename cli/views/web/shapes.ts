@@ -1,6 +1,6 @@
 import type { AgentView, ProjectListing } from "../../../daemon/api/details.js";
 import type { JobView, LogView, TriggerView } from "../../../daemon/api/views.js";
-import type { Board, BoardCall, CallDetail } from "../board/board.js";
+import type { Board, BoardCall, CallDetail, ChangeDetail } from "../board/board.js";
 import type { AttemptTranscript } from "../board/transcript.js";
 
 // What the server sends its page.
@@ -11,12 +11,15 @@ export interface RunReply {
   result?: string;
   /** The result is Markdown: an agent's own words, or a review's report. */
   isProse?: boolean;
+  /** Those of its review that can be dismissed. */
+  findings?: { id: string; severity: string; summary: string; place: string }[];
 }
 
 /** All that a page with no server behind it shows. */
 export interface Snapshot extends RunReply {
   /** By index. */
   details: Record<number, CallDetail>;
+  changes: Record<number, ChangeDetail | undefined>;
   takenAt: number;
 }
 

@@ -24,11 +24,9 @@ const expectation = z.strictObject({
   failures: labels.optional(),
 });
 
-const workflow = z.string().optional();
-
 const oneTest = z.strictObject({
   name: z.coerce.string().optional(),
-  workflow,
+  workflow: z.string().optional(),
   args: json,
   files: textFiles.optional(),
   answers: answerList.optional(),
@@ -36,7 +34,7 @@ const oneTest = z.strictObject({
 });
 
 const testList = z.array(oneTest, "must be a list").min(1, "must not be empty");
-const suite = z.strictObject({ workflow, tests: testList });
+const suite = oneTest.omit({ name: true, expect: true }).extend({ tests: testList });
 
 export type Expectation = z.output<typeof expectation>;
 export type WrittenTest = z.output<typeof oneTest>;
@@ -55,7 +53,7 @@ export function readTests(file: string): WorkflowTest[] {
     (value) => (Array.isArray(value) ? testList : isObject(value) && "tests" in value ? suite : oneTest),
     MAX_BYTES,
   );
-  const tests = "tests" in read ? read.tests.map((one) => ({ workflow: read.workflow, ...one })) : [read].flat();
+  const tests = "tests" in read ? read.tests.map((one) => ({ ...read, tests: undefined, ...one })) : [read].flat();
   return tests.map((one, index) => {
     const beside = one.workflow === undefined ? workflowBeside(file) : resolve(dirname(file), one.workflow);
     const named = beside && isFile(beside) ? resolve(beside) : one.workflow;

@@ -1,22 +1,20 @@
 /** @jsxImportSource preact */
 import type { VNode } from "preact";
-import { type Board, type BoardCall, type CallDetail, isFinished, nameOf } from "../../board/board.js";
+import { type Board, type BoardCall, type ChangeDetail, nameOf } from "../../board/board.js";
 import type { Snapshot } from "../shapes.js";
 import { addressWith } from "./address.js";
 import { Diff } from "./diff.js";
 import { Problem, Status } from "./parts.js";
-import { usePoll } from "./server.js";
+import { type Ask, usePoll } from "./server.js";
 
 function Change({ board, call, report }: { board: Board; call: BoardCall; report?: Snapshot }): VNode {
   // Its checks and its pull request may come later, as other calls end.
-  const { value, error } = usePoll<CallDetail>(
-    async (ask, last) =>
-      last ? null : (report?.details[call.index] ?? ask(`runs/${board.runId}/calls/${call.index}`)),
-    1500,
-    [board.calls.filter(isFinished).length],
-  );
-  const change = value?.change;
-  if (!change) return <Problem text={error} />;
+  const read = async (ask: Ask, last?: ChangeDetail): Promise<ChangeDetail | null> =>
+    last || report ? null : ask(`runs/${board.runId}/calls/${call.index}/change`);
+  const { value: change = report?.changes[call.index], error } = usePoll(read, 1500, [
+    board.calls.filter(({ kind, status }) => kind !== "agent" && status === "done").length,
+  ]);
+  if (!change) return <Problem text={report ? "This report does not hold that change." : error} />;
   return (
     <section aria-label="The change">
       <h2>

@@ -8,6 +8,7 @@ import { Call, LiveCall } from "./call.js";
 import { Changes } from "./changes.js";
 import { Timeline, Tokens } from "./charts.js";
 import { CallControls, Question, RunControls } from "./controls.js";
+import { Findings } from "./findings.js";
 import { Graph } from "./graph.js";
 import { Counts, Problem, RunLink, Status, shortRunId, when } from "./parts.js";
 import { type Ask, usePoll, useSending } from "./server.js";
@@ -104,6 +105,7 @@ export function Run({ reply, report }: RunProps): VNode {
     Tokens: <Tokens board={board} />,
     Result: (
       <div class="texts">
+        {!report && <Findings {...reply} />}
         <Text title="Report" text={board.reportPath} />
         <Text
           title="The run's result"
