@@ -3,6 +3,7 @@
 import { once } from "node:events";
 import { request } from "node:http";
 import { json } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 
 if (process.argv[2] === "debug") process.exit(1);
 
@@ -29,6 +30,7 @@ const WORK = {
     for (let turn = 0; turn < count; turn++) {
       times.direct.push(await open(direct, "short"));
       times.gateway.push(await open(gateway, "short"));
+      await sleep(10); // An agent runs a tool here, while the gateway does its bookkeeping.
     }
     return times;
   },

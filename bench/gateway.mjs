@@ -62,7 +62,7 @@ async function latency(p, model, where, ...flags) {
   const { result } = await p.json(...order({ work: "latency", direct: model.url, count: 400 }, ...flags));
   const times = JSON.parse(result);
   const [ms, directMs] = [median(times.gateway), median(times.direct)];
-  const detail = `${ms.toFixed(2)} ms against ${directMs.toFixed(2)} ms`;
+  const detail = `${ms.toFixed(2)} ms against ${directMs.toFixed(2)} ms; at best ${Math.min(...times.gateway).toFixed(2)} ms`;
   row(`added to a first byte, ${where}`, (ms - directMs) * 1000, " µs", { goal: 5000, detail });
 }
 

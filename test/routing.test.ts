@@ -86,12 +86,12 @@ programTest("codex")("Codex's own list refuses 6-luna and suggests gpt-6-luna", 
   expect(w.model.requests).toEqual([]);
 });
 
-programTest("codex")("a system prompt too long for an argument reaches Codex's model, with a warning", async () => {
-  const w = await programWorld(({ prompt }) => String(prompt.split("潮").length - 1));
+programTest("codex")("a system prompt too long for an argument reaches Codex's model", async () => {
+  const w = await programWorld(({ body }) => String(JSON.stringify(body).split("潮").length - 1));
   w.write({ "../home/agents/system-prompts/system-prompt.txt": "潮".repeat(50_000) });
 
   const run = await w.run('return agent("hello")', "--model", "scripted");
 
   expect(run.result).toBe("50000");
-  expect(run.ofType("log")[0].message).toContain("put before the prompt");
+  expect(w.model.requests[0].prompt).toBe("hello");
 });

@@ -119,7 +119,7 @@ test("--pass-env holds back other variables, and a sandbox's list of their value
       .join(),
   );
   const { result } = await w.run('return agent("hello")', "--pass-env", "WANT*,STAND_IN_DIR");
-  expect(result).toBe("OPENAI_API_KEY,WANTED");
+  expect(result).toBe("OPENAI_API_KEY,OPENAI_BASE_URL,WANTED");
 });
 
 test("a script decides by true values, and so does its resume after the secret has changed", async () => {

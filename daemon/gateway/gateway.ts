@@ -10,6 +10,9 @@ import { Tunnels } from "./tunnel.js";
 
 export type GatewayHandler = (request: Http2ServerRequest, response: Http2ServerResponse) => void;
 
+// Made once, since an abort's own error costs a stack trace for each request.
+const CLOSED = new Error("the sandbox no longer waits for the answer");
+
 /** Serves all that one sandbox asks of the world outside it. */
 export function gateway(caller: Caller): GatewayHandler {
   const tunnels = new Tunnels();
@@ -25,7 +28,7 @@ export function gateway(caller: Caller): GatewayHandler {
   };
   return (request, response) => {
     const closed = new AbortController();
-    response.once("close", () => closed.abort());
+    response.once("close", () => closed.abort(CLOSED));
     serve({ ...caller, request, response, signal: closed.signal }).catch((error) => {
       if (response.headersSent) response.destroy(error);
       else refuse(response, 502, `agent-compose: connection failed: ${messageOf(error)}`);

@@ -98,6 +98,12 @@ export async function bodyWithin(request: Asking): Promise<Buffer | undefined> {
   return size <= MAX_REQUEST_BYTES ? Buffer.concat(chunks) : undefined;
 }
 
+/** It goes in one write with the first bytes if those are there, and never waits for them. */
+export function sendHead(response: Answering, status: number, headers: OutgoingHttpHeaders): void {
+  response.writeHead(status, headers);
+  setImmediate(() => response.writableEnded || response.flushHeaders?.());
+}
+
 export function answerWith(response: Answering, { status, headers, text }: Refused): void {
   response.writeHead(status, passedOn(headers, NOT_RETURNED));
   response.end(text);
@@ -137,10 +143,7 @@ export async function forward(
   const asked = await modelRequestOf(request, forwarding, signal);
   if ("status" in asked) return answerWith(response, asked);
   const refused = await exchange(asked, forwarding, {
-    head(status, headers) {
-      response.writeHead(status, passedOn(headers, NOT_RETURNED));
-      response.flushHeaders?.();
-    },
+    head: (status, headers) => sendHead(response, status, passedOn(headers, NOT_RETURNED)),
     write: (chunk) => (response.write(chunk) ? undefined : once(response, "drain", { signal })),
   });
   if (refused) answerWith(response, forwarding.retell?.(refused) ?? refused);

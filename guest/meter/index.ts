@@ -2,7 +2,7 @@ export { askWhole, hostAccount } from "./ask-whole.js";
 export { DEFAULT_BACK_OFF_MS } from "./back-off.js";
 export { type Account, CUT_OFF, exchange, type Metered, refusal } from "./exchange.js";
 export { isAboutContent, OUTPUT_LIMIT, type ProviderFailure } from "./failures.js";
-export { answerWith, bodyWithin, forward, keysShown, PAYER_HEADERS, pointingAt } from "./forward.js";
+export { answerWith, bodyWithin, forward, keysShown, PAYER_HEADERS, pointingAt, sendHead } from "./forward.js";
 export {
   addToHostLedger,
   dayOf,

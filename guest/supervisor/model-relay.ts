@@ -4,7 +4,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
-import { keysShown, PAYER_HEADERS, PLACEHOLDER, pointingAt } from "../meter/index.js";
+import { keysShown, PAYER_HEADERS, PLACEHOLDER, pointingAt, sendHead } from "../meter/index.js";
 import { SANDBOX_ENV } from "../support/environment.js";
 import { endToEndHeaders } from "../support/http.js";
 import type { Uplink } from "./uplink.js";
@@ -39,7 +39,7 @@ export class ModelRelay {
     const headers = { ...endToEndHeaders(request.headers), ...job, ":method": request.method, ":path": request.url };
     const answer = await this.uplink.ask(headers, await buffer(request), () => !response.closed);
     if (!answer) return void response.writeHead(502).end();
-    response.writeHead(Number(answer.head[":status"]), endToEndHeaders(answer.head)).flushHeaders();
+    sendHead(response, Number(answer.head[":status"]), endToEndHeaders(answer.head));
     return pipeline(answer.stream, response);
   }
 }
