@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import type { IncomingMessage, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
 import { SANDBOX_ENV, setting } from "../support/index.js";
 import { refusal } from "./exchange.js";
@@ -12,6 +12,7 @@ let listening: Promise<string> | undefined;
 
 /** One server for the whole process. It keeps no process alive: an attempt's own program does that. */
 async function listen(): Promise<string> {
+  const { createServer } = await import("node:http");
   const server = createServer({ requestTimeout: 0, keepAliveTimeout: 0 }, (request, response) => {
     const tap = keysShown(request.headers)
       .map((key) => taps.get(key))

@@ -1,43 +1,12 @@
-import { type Agent, request as httpRequest, type IncomingMessage, type OutgoingHttpHeaders } from "node:http";
-import { Agent as HttpsAgent, request as httpsRequest, type RequestOptions } from "node:https";
-import { checkServerIdentity, createSecureContext, rootCertificates, type SecureContext } from "node:tls";
-import { HttpsProxyAgent } from "https-proxy-agent";
-import { getProxyForUrl } from "proxy-from-env";
+import type { IncomingMessage } from "node:http";
+import type { UpstreamRequest } from "./sending.js";
 
-export interface UpstreamRequest {
-  method: string;
-  headers: OutgoingHttpHeaders;
-  body: Buffer | string;
-  /** Certificates to trust beside the usual ones, in PEM. */
-  ca?: string;
-  signal: AbortSignal;
-}
+let sending: Promise<typeof import("./sending.js")> | undefined;
 
-const agents = new Map<string, { agent: Agent; secureContext?: SecureContext }>();
-
-/** `HTTPS_PROXY`, less `NO_PROXY`. Those who trust another CA share no connection, since it is checked only once. */
-function tlsOptions(url: URL, ca: string | undefined): RequestOptions {
-  const proxy = getProxyForUrl(url.href);
-  const id = `${proxy} ${ca}`;
-  const made = agents.get(id) ?? {
-    agent: proxy ? new HttpsProxyAgent(proxy, { keepAlive: true }) : new HttpsAgent({ keepAlive: true, timeout: 5000 }),
-    ...(ca && { secureContext: createSecureContext({ ca: [...rootCertificates, ca] }) }),
-  };
-  agents.set(id, made);
-  return {
-    ...made,
-    // Behind a proxy, the certificate of a host that is an address would be checked against "localhost".
-    checkServerIdentity: (_name, certificate) => checkServerIdentity(url.hostname.replace(/^\[|\]$/g, ""), certificate),
-  };
-}
-
-/** Sends a request to a model service, and resolves when the head of its answer is in. It follows no redirect. */
-export function sendUpstream(url: URL, { body, ca, ...options }: UpstreamRequest): Promise<IncomingMessage> {
-  // A plain-HTTP model server is a local one, and is reached directly.
-  const outgoing =
-    url.protocol === "https:" ? httpsRequest(url, { ...options, ...tlsOptions(url, ca) }) : httpRequest(url, options);
-  outgoing.end(body);
-  return new Promise((resolve, reject) => outgoing.once("response", resolve).on("error", reject));
+/** TLS and proxies take time to load, and a rehearsal or a run with a login needs neither. */
+export async function sendUpstream(url: URL, request: UpstreamRequest): Promise<IncomingMessage> {
+  sending ??= import("./sending.js");
+  return (await sending).sendNow(url, request);
 }
 
 /** The head of an answer's body. Some services quote the key that they refuse, so that is taken out of an error. */
