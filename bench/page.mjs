@@ -8,14 +8,17 @@ export default async function page() {
   const executablePath = spawnSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).stdout.trim();
   if (!executablePath) return console.log("skipped: there is no chromium on the PATH");
   const here = place({ "flow.js": FAN_OUT });
-  const browser = await chromium.launch({ executablePath, args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"] });
+  const browser = await chromium.launch({
+    executablePath,
+    args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"],
+  });
   const opening = (calls) => async () => {
     const server = here.start([CLI, "ui", `r${calls}`, "--no-open"]);
     const [[url], tab] = await Promise.all([once(server.stdout, "data"), browser.newPage()]);
     try {
       const began = performance.now();
       await tab.goto(String(url).trim());
-      await tab.waitForFunction("document.querySelector('[data-call]') && document.querySelector('aside pre')");
+      await tab.waitForFunction(() => document.querySelector("[data-call]") && document.querySelector("aside pre"));
       return { ms: performance.now() - began };
     } finally {
       server.kill();
@@ -24,7 +27,18 @@ export default async function page() {
   };
   try {
     for (const calls of [100, 10_000])
-      await here.cli("workflow", "run", "flow.js", "--mock", "--run-id", `r${calls}`, "--args", JSON.stringify({ calls }), "--max-agent-calls", `${calls}`);
+      await here.cli(
+        "workflow",
+        "run",
+        "flow.js",
+        "--mock",
+        "--run-id",
+        `r${calls}`,
+        "--args",
+        JSON.stringify({ calls }),
+        "--max-agent-calls",
+        `${calls}`,
+      );
     ratioRow("opening a run of 10,000 calls, against 100", await compare(5, opening(10_000), opening(100)), 3);
   } finally {
     await browser.close();

@@ -122,7 +122,8 @@ test("a change is shown file by file beside its question and its checks", async 
       return approve("Ship " + change.branch + "?");`,
   });
   await w.exec("sh", ["-c", "git init -q && git add . && git -c user.name=a -c user.email=a@a commit -qm one"]);
-  standIn(w, ({ fs, prompt }) => {
+  standIn(w, async ({ fs, prompt, useTool }) => {
+    await useTool("write");
     if (prompt !== "edit") return void fs.writeFileSync(`${prompt}.txt`, "y\n");
     fs.writeFileSync("a.txt", "one\n2\u202e\n");
     fs.writeFileSync("new file.txt", "x");

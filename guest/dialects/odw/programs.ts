@@ -2,7 +2,6 @@
 
 import { adapterOf, MOCK, type ProgramSettings, type ProviderSettings, providerNamed } from "../../providers/index.js";
 import type { Config } from "./config-schema.js";
-import type { Project } from "./project.js";
 
 type Entry = NonNullable<NonNullable<Config["providers"]>[string]>;
 
@@ -76,7 +75,7 @@ function laterArgs(provider: string, entry: Entry, call: { isUnrestricted?: bool
 }
 
 export function programOf(
-  { config }: Project,
+  { config }: { config: Config },
   provider: string,
   call: Parameters<typeof laterArgs>[2] = {},
 ): ProgramSettings | undefined {
