@@ -93,6 +93,17 @@ forgeTest("the migration sample opens one pull request, which lists what was rej
   expect(await repo.api("GET", "/pulls")).toMatchObject([
     { body: expect.stringMatching(/2 of 3[\s\S]*b\.js: the check exited with code 1/) },
   ]);
+
+  // The rejected change is nowhere else, so its job is spared. One that published all is not.
+  const left = async () => (await w.ok(["scheduler", "prune", "--force"])) && w.jobs();
+  expect(await left()).toHaveLength(1);
+  const whole = w.invoke("migrator", "--payload", '{"task": "Renew.", "files": "[ac].js", "branch": "agent/whole"}');
+  const next = await eventually(
+    async () => (await w.json(["workflow", "questions"])).questions[0] ?? expect.unreachable(),
+  );
+  await w.ok(["workflow", "approve", next.runId]);
+  expect(await whole).toMatchObject({ status: "succeeded" });
+  expect(await left()).toMatchObject([{ run_id: (await job).run_id }]);
 });
 
 forgeTest("the pull request sample reviews the event's commit, in one comment that each push updates", async () => {

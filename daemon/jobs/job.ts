@@ -2,17 +2,10 @@ import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { RunState } from "../../guest/journal/index.js";
-import {
-  hasEnded,
-  isAgentCall,
-  isOwnChange,
-  JournalReader,
-  markInterrupted,
-  worktreesOf,
-} from "../../guest/journal/index.js";
+import { hasEnded, isAgentCall, isOwnChange, JournalReader, markInterrupted } from "../../guest/journal/index.js";
 import type { JsonObject, Secrets } from "../../guest/support/index.js";
 import { clip, messageOf, modelKeysIn } from "../../guest/support/index.js";
-import { excessFailures } from "../../guest/workflow/index.js";
+import { excessFailures, holdsUnpublished } from "../../guest/workflow/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf, declaredEnvOf } from "../compose/deployment.js";
 import type { AgentSpec } from "../compose/schema.js";
@@ -230,12 +223,7 @@ export class Job {
     const site = runCode.siteOf({ project, agent, runId });
     const edits =
       site?.origin && sandboxes.get(site.sandbox_id ?? "")?.policy !== "sticky" && run.snapshots.some(isOwnChange);
-    const made = worktreesOf(run).some(
-      ({ changes, kept = {} }) => changes || Object.keys(kept).some((branch) => !branch.endsWith("-ignored")),
-    );
-    if (!mock && (edits || made)) runCode.markHolding({ project, agent, runId });
-    if (run.calls.some(({ description, result }) => description.kind === "publish" && result?.value))
-      runCode.markCollected({ project, agent, runId });
+    if (!mock && (edits || holdsUnpublished(this.runDirOf(runId), run))) runCode.markHolding({ project, agent, runId });
     if (run.status !== "completed" || mock) return;
     for (const earlier of new Set([
       run.header?.resumedFrom,

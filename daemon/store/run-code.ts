@@ -42,7 +42,7 @@ export class RunCodeStore {
     this.db.run(`UPDATE job_runs SET holds_change = 1 WHERE ${OF_AGENT}`, key);
   }
 
-  /** Its changes have been fetched or published, or a resume that completed has them. */
+  /** Its changes have been fetched, or a resume that completed has them. */
   markCollected(key: RunKey): void {
     this.db.run(`UPDATE job_runs SET collected = 1 WHERE ${OF_AGENT}`, key);
   }

@@ -2,6 +2,7 @@ export { type Answer, answerList, textFiles } from "./answers.js";
 export type { HeldAnswer } from "./calls/approve.js";
 export type { MergeOutcome, MergeStep } from "./calls/merge.js";
 export { type HostOrder, type HostReply, OUTGOING, type Publication, type Remark } from "./calls/publish.js";
+export { holdsUnpublished } from "./calls/unpublished.js";
 export { recordChange } from "./lone-change.js";
 export {
   type CachedAnswer,

@@ -24,6 +24,8 @@ export type MergeStep = z.input<typeof step>;
 
 export type MergeOutcome = {
   commit: string;
+  /** The commits whose work it holds. */
+  from: string[];
   /** By position among the step's changes. `commit` has the files with git's markers in them. */
   conflicts: { at: number; files: string[]; commit: string }[];
 };
@@ -50,9 +52,10 @@ async function mergeStep(
   if (!onto)
     return {
       commit: await git.run(["merge-base", "--octopus", ...new Set(changes.map(({ base }) => base))]),
+      from: [],
       conflicts: [],
     };
-  const outcome: MergeOutcome = { commit: onto, conflicts: [] };
+  const outcome: MergeOutcome = { commit: onto, from: resolved ? [onto, resolved.commit] : [onto], conflicts: [] };
   for (const [at, { base, commit }] of changes.entries()) {
     const { tree, conflicts } = resolved
       ? await resolution(git, resolved)
@@ -62,7 +65,10 @@ async function mergeStep(
     const parents = (await git.descends(outcome.commit, base)) ? [outcome.commit] : [outcome.commit, commit];
     const made = await commitTree(git, tree, parents, message.trim());
     if (conflicts.length > 0) outcome.conflicts.push({ at, files: conflicts, commit: made });
-    else outcome.commit = made;
+    else {
+      outcome.commit = made;
+      outcome.from.push(commit);
+    }
   }
   await snapshots.store.keep(
     git,
