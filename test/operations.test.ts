@@ -10,7 +10,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { composeFile, deployed, main, withDaemon } from "./rigs/scheduled.js";
+import { composeFile, composeFile, deployed, main, withDaemon } from "./rigs/scheduled.js";
 import { CLI, eventually, isAlive, META, ROOT, world } from "./rigs/world.js";
 
 const WAITS = main(
@@ -116,7 +116,12 @@ test("an idle sticky sandbox stops and comes back, and retention deletes old job
   await sandboxesAre(2);
   expect([hasRun(old), hasRun(kept)]).toEqual([false, true]);
   w.setClock("2030-01-09T00:00:00.900Z");
-  await w.up(agents);
-  await sandboxesAre(1);
-  expect([await w.jobs(), hasRun(kept)]).toEqual([[], false]);
+  // By its age alone. The sticky agent's job is as old, but is its latest.
+  w.write(composeFile(agents, { retention: { max_age: "7d" } }));
+  await w.ok(["up", "--driver", "local"]);
+  const latest = await w.invoke("fresh");
+  await w.ok(["up", "--driver", "local"]);
+  await w.jobsAre(["succeeded", "succeeded"]);
+  await sandboxesAre(2);
+  expect([hasRun(kept), hasRun(latest)]).toEqual([false, true]);
 });

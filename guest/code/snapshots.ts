@@ -141,6 +141,7 @@ export class Snapshots implements Tracker {
     const hasCommits = fresh.some((tip) => ![state.tree, state.plain, state.ignored].includes(tip));
     if (fresh.length > 0)
       await this.store.keep(this.git, fresh, hasCommits ? [...known, ...this.knownCommits()] : known);
+    if (fresh.length > 0 && this.options.wholeSince !== undefined) await this.store.takeLfs(this.repository);
     this.kept = tips;
   }
 

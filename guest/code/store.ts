@@ -3,6 +3,7 @@ import { copyFile, link, mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf, sha256 } from "../support/index.js";
 import type { Git } from "./git.js";
+import { objectFoldersOf, type Repository } from "./repository.js";
 
 const PACK_FILE = /^objects\/pack\/pack-[0-9a-f]+\.(pack|idx)$/;
 const LFS_FILE = /^lfs\/objects\/([0-9a-f]{2})\/([0-9a-f]{2})\/\1\2[0-9a-f]{60}$/;
@@ -96,6 +97,15 @@ export class CodeStore {
         await mkdir(dirname(path), { recursive: true });
         await writeFile(path, bytes);
       }
+    }
+  }
+
+  /** Takes the LFS content that only this repository has, as it does of files that an agent has committed itself. */
+  async takeLfs(repository: Repository): Promise<void> {
+    const lenders = objectFoldersOf(repository).slice(1).map(dirname);
+    for (const name of new CodeStore(repository.commonDir).files()) {
+      if (name.startsWith("lfs/") && ![this.dir, ...lenders].some((dir) => existsSync(join(dir, name))))
+        await linkOrCopy(join(repository.commonDir, name), join(this.dir, name));
     }
   }
 

@@ -63,7 +63,7 @@ export interface FilesOptions extends GlobalOptions {
 export async function files(reference: string, options: FilesOptions): Promise<void> {
   const { workspaces, runIds } = await workspacesOf("files", reference, options, options.all === true);
   const inBranches = await filesInBranches(runIds);
-  const found = workspaces.flatMap((workspace) => (options.all ? [...walk(workspace, ".")] : madeIn(workspace)));
+  const found = workspaces.flatMap((workspace) => (options.all ? allIn(workspace) : madeIn(workspace)));
   const rows = found.map(({ workspace, path, stats }) => ({
     path,
     sandbox_id: workspace.sandbox_id,
@@ -145,14 +145,19 @@ async function filesInBranches(runIds: string[]): Promise<{ run_id: string; bran
   return found;
 }
 
-/** For a job, what was last changed while it ran, less git's own files. For a sandbox, all. */
+/** Less git's own files, which are of no use without the daemon's mirror. */
+function allIn(workspace: WorkspaceView): Found[] {
+  return [...walk(workspace, ".")].filter(({ path }) => !path.split("/").includes(".git"));
+}
+
+/** For a job, what was last changed while it ran. For a sandbox, all. */
 function madeIn(workspace: WorkspaceView): Found[] {
   const { from_ms, until_ms = Infinity } = workspace;
-  const all = [...walk(workspace, ".")];
+  const all = allIn(workspace);
   if (from_ms === undefined) return all;
   const isMade = ({ stats }: Found): boolean =>
     stats.mtimeMs >= from_ms - CLOCK_SLACK_MS && stats.mtimeMs <= until_ms + CLOCK_SLACK_MS;
-  return all.filter((file) => isMade(file) && !file.path.split("/").includes(".git"));
+  return all.filter(isMade);
 }
 
 function* walk(workspace: WorkspaceView, path: string): Generator<Found> {
