@@ -28,7 +28,7 @@ dockerTest("a run in an agent's sandbox is found by its id, steered, resumed, an
     steps: [{ status: "cached" }, { status: "cached" }, { status: "done" }],
   });
 
-  await w.ok(["workflow", "resume", "first", "--run-id", "third", "--detach"]);
+  await w.ok(["workflow", "resume", "second", "--rerun", "a4", "--run-id", "third", "--detach"]);
   await until("third", { status: "parked" });
   for (const { Id, State } of await w.containers()) if (State === "running") await w.docker.getContainer(Id).kill();
   await until("third", { status: "interrupted" });
