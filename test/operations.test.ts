@@ -10,7 +10,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { composeFile, composeFile, deployed, main, withDaemon } from "./rigs/scheduled.js";
+import { composeFile, deployed, main, withDaemon } from "./rigs/scheduled.js";
 import { CLI, eventually, isAlive, META, ROOT, world } from "./rigs/world.js";
 
 const WAITS = main(
