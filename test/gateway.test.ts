@@ -137,6 +137,19 @@ test("scheduler.llm and the SDK's llm ask through the gateway, in every protocol
   for (const { headers } of model.requests) expect(JSON.stringify(headers)).toMatch(/real-(openai|anthropic|gemini)/);
 });
 
+test("LLM_TIMEOUT ends an llm() call, which takes the scheduler's model", async () => {
+  const model = await modelServer(() => new Promise(() => {}));
+  const scheduler = { model: "gpt-own", script: "function main() { return scheduler.llm('hi'); }" };
+  const w = world({
+    "agent-compose.yml": JSON.stringify({ agents: { a: { driver: { local: {} }, scheduler } } }),
+    ".env": dotenv({ ...model.env("real"), LLM_TIMEOUT: "3s" }),
+  });
+  await w.ok(["up"]);
+  expect((await w.json(["scheduler", "invoke", "a"])).error).toContain(
+    "gpt-own failed: it did not answer within 3000 ms",
+  );
+});
+
 test("the daemon's HTTPS_PROXY carries model requests, up brings a CA, and a protocol with no key names the variable", async () => {
   const { dir, exec } = world();
   const subject = ["-subj", "/CN=model", "-addext", "subjectAltName=IP:127.0.0.1"];

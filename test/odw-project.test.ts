@@ -1,4 +1,4 @@
-import { existsSync, symlinkSync } from "node:fs";
+import { existsSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { detectDialect } from "../guest/dialects/detect.js";
@@ -286,4 +286,20 @@ test("a pattern that can match nothing is named, and a tool may import a file of
     exitCode: 3,
     stderr: expect.stringContaining("no folder flows"),
   });
+});
+
+test("events tell of no more agents at once than ran, in the folder as on stdout, and a resume's report says what was reused", async () => {
+  const w = world({
+    "w.js": odw(
+      'export default (await parallel(["a", "b", "c"].map((id) => () => agent({ id, prompt: id, metadata: { own: 1 } })))).length',
+    ),
+  });
+  const run = ["workflow", "run", "w.js", "-p", "mock", "--concurrency", "1", "--out", "out"];
+  const { stdout } = await w.ok([...run, "--run-id", "r", "--report", "jsonl"]);
+  expect(readFileSync(join(w.dir, "out/r/events.jsonl"), "utf8").trim()).toBe(stdout);
+  expect(stdout.match(/(?<="agent\.)(started|completed)/g).join(" ")).toBe("started completed ".repeat(3).trim());
+  const { agents } = JSON.parse((await w.ok([...run, "--resume", "r", "--report", "json"])).stdout);
+  expect(agents.map(({ cache, metadata }) => [cache.previousRunId, metadata.own])).toEqual(
+    Array(3).fill(["r", undefined]),
+  );
 });

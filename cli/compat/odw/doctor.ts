@@ -3,7 +3,7 @@ import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { discoverAll, loadProject, programOf, providerOf, settingsOf } from "../../../guest/dialects/odw/index.js";
 import { ADAPTERS } from "../../../guest/providers/index.js";
-import { UserError } from "../../../guest/support/index.js";
+import { codeOf, messageOf, UserError } from "../../../guest/support/index.js";
 import { type Finding, findingsText } from "../../doctor/finding.js";
 import { checkNode } from "../../doctor/machine.js";
 import { checkProgram } from "../../doctor/providers.js";
@@ -33,10 +33,19 @@ function checkWritable(check: string, path: string): Finding {
   }
 }
 
+/** Here exit code 4 says that a provider is missing, and so cannot stand for a missing profile. */
+function projectIn(dir: string, flags: OdwFlags): ReturnType<typeof loadProject> {
+  try {
+    return loadProject({ roots: [dir], options: { dialectOptions: dialectOptionsOf(flags) } });
+  } catch (error) {
+    throw codeOf(error) === "PROFILE_NOT_FOUND" ? new UserError(messageOf(error)) : error;
+  }
+}
+
 /** Checks an Open Dynamic Workflow project. Only a missing default provider fails it. */
 export async function doctor(flags: GlobalOptions & OdwFlags): Promise<void> {
   const dir = process.cwd();
-  const project = loadProject({ roots: [dir], options: { dialectOptions: dialectOptionsOf(flags) } });
+  const project = projectIn(dir, flags);
   const settings = settingsOf(project);
   const needed = providerOf(project, settings.provider).provider;
   const defined = Object.values(await discoverAll(project)).flatMap(({ type, resources, problems }): Finding[] => [

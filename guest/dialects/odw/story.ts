@@ -39,9 +39,8 @@ export class Story {
   private ending?: JournalEvent & { type: "run_ended" };
   private count = 0;
   private lastAt = 0;
-  /** The agents whose end the script has yet to see, and the starts of those that took their places. */
-  private readonly unseen = new Set<AgentTeller>();
-  private readonly held: Told[] = [];
+  /** An agent's end is told once the script has seen it. What other calls do until then waits here, behind that agent. */
+  private readonly held: (Told | AgentTeller)[] = [];
 
   constructor(
     private readonly runDir: string,
@@ -52,9 +51,7 @@ export class Story {
     // The run's folder is finished before its journal is, and the two must tell the same end.
     if (event.type !== "run_ended" && event.type !== "log") this.lastAt = event.at;
     const at = event.type === "run_ended" ? this.lastAt : event.at;
-    const told = this.tell({ ...event, at });
-    if (this.unseen.size === 0) told.push(...this.held.splice(0));
-    return told.map(([type, given]) => {
+    return this.tell({ ...event, at }).map(([type, given]) => {
       const payload = given as JsonObject;
       this.endings[ENDING.exec(type)?.[1] ?? ""]?.push(payload);
       const { runId } = this.header;
@@ -154,10 +151,17 @@ export class Story {
     const agent = call && this.agents.get(call.description.key);
     if (!call || !agent) return [];
     const told = agent.take(event, call);
-    if (event.type === "call_ended") this.unseen.add(agent);
-    if (this.held.length === 0 && (event.type !== "call_started" || this.unseen.size === 0)) return told;
-    this.held.push(...told);
-    return [];
+    this.held.push(...told, ...(event.type === "call_ended" ? [agent] : []));
+    return this.release();
+  }
+
+  /** What no longer waits. `told` takes the place of `agent`. */
+  private release(agent?: AgentTeller, told: Told[] = []): Told[] {
+    const place = agent ? this.held.indexOf(agent) : -1;
+    if (place < 0) this.held.push(...told);
+    else this.held.splice(place, 1, ...told);
+    const next = this.held.findIndex((one) => !Array.isArray(one));
+    return this.held.splice(0, next < 0 ? Infinity : next) as Told[];
   }
 
   private noted(kind: string, value: JsonObject): Told[] {
@@ -173,9 +177,7 @@ export class Story {
       this.lastAgent = agent;
       const told = agent.ended(kind, objectOf(value.result));
       this.endings.agent?.push(agent.result ?? {});
-      this.unseen.delete(agent);
-      const isOwn = ([, payload]: Told): boolean => (payload as JsonObject).agentId === agent.about.agentId;
-      return [...(this.held.some(isOwn) ? this.held.splice(0) : []), ...told];
+      return this.release(agent, told);
     }
     if (!kind.includes(".")) this.kept[kind] = value;
     if (!kind.startsWith("pipeline.")) return kind.includes(".") ? [[kind, value]] : [];
@@ -225,7 +227,7 @@ export class Story {
           status: late ? late.status : "cancelled",
         });
     return [
-      ...this.held.splice(0),
+      ...this.held.splice(0).filter((one) => Array.isArray(one)),
       ...(this.resolved ? [root] : []),
       [`workflow.${how}`, { ...outcome, result, limitSummary: this.limitSummary() }],
     ];

@@ -2,7 +2,7 @@
 
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { shortCount, timeText } from "../../board/board.js";
+import { MARKS, shortCount, timeText } from "../../board/board.js";
 import { type ChoiceProps, choosable } from "./choice.js";
 import { type Layout, layOut, NARROW, type Placed } from "./layout.js";
 import { useSight } from "./sight.js";
@@ -20,9 +20,10 @@ function node({ call, x, y, width, height, isTile }: Placed, props: ChoiceProps)
       type="button"
       class={`node ${isTile ? "tile" : "card"} ${call.status}`}
       style={`left:${x}px;top:${y}px;width:${width}px;height:${height}px`}
+      aria-label={isTile ? `${call.label}, ${call.status}` : undefined}
       {...choosable(call, props)}
     >
-      <CallName call={call} isTile={isTile} />
+      {isTile ? <i>{MARKS[call.status]}</i> : <CallName call={call} />}
       {!isTile && <small aria-hidden="true">{facts}</small>}
     </button>
   );

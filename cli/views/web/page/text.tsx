@@ -51,23 +51,15 @@ export function Text({ title, text, note, isProse }: TextProps): VNode | null {
 const TAIL = 10;
 
 /** A call's mark and label. The label gives way in its middle, since labels most often differ at their ends; it is read out whole. */
-export function CallName({
-  call: { status, label, short = label },
-  isTile,
-}: {
-  call: BoardCall;
-  isTile?: boolean;
-}): VNode {
+export function CallName({ call: { status, label, short = label } }: { call: BoardCall }): VNode {
   const letters = [...short];
   return (
     <>
       <i aria-hidden="true">{MARKS[status]}</i>{" "}
-      {!isTile && (
-        <b class="label" aria-hidden="true">
-          <span>{letters.slice(0, -TAIL).join("")}</span>
-          <span>{letters.slice(-TAIL).join("")}</span>
-        </b>
-      )}
+      <b class="label" aria-hidden="true">
+        <span>{letters.slice(0, -TAIL).join("")}</span>
+        <span>{letters.slice(-TAIL).join("")}</span>
+      </b>
       <span class="spoken">{`${label}, ${status}`}</span>
     </>
   );
