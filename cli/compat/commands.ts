@@ -5,8 +5,8 @@ import { standsInFor, takeDefaults } from "./names.js";
 import { addDoctorCommand } from "./odw/doctor.js";
 import type { ListFlags } from "./odw/flags.js";
 import { addFolderOptions, addOdwProjectOptions } from "./odw/flags.js";
-import type { RunCommand } from "./odw/init.js";
 import { addInitCommand } from "./odw/init.js";
+import type { RunCommand } from "./odw/new-project.js";
 
 /** Call last: every `workflow` command takes the flags of Codex Workflows' store. `run` is `workflow run`. */
 export function addCompatCommands(workflow: Command, run: RunCommand): void {

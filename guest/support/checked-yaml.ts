@@ -1,5 +1,6 @@
 import { isNode } from "yaml";
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { messageOf, UserError } from "./errors.js";
 import type { Json } from "./json.js";
 import { isTooDeep, MAX_JSON_DEPTH } from "./json.js";
@@ -38,7 +39,7 @@ export function readCheckedYaml<T>(
   if (!error) return data;
   const told = (path: PropertyKey[], message: string): string => {
     const nodes = path.map((_step, cut) => document.getIn(path.slice(0, path.length - cut), true));
-    return `${at(nodes.find(isNode)?.range?.[0])}: ${z.core.toDotPath(path) || what}: ${message}`;
+    return `${at(nodes.find(isNode)?.range?.[0])}: ${toDotPath(path) || what}: ${message}`;
   };
   const problems = error.issues.flatMap((issue) =>
     issue.code === "unrecognized_keys"

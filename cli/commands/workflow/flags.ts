@@ -3,9 +3,9 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import * as z from "zod";
 import { MAX_USD } from "../../../guest/meter/index.js";
-import { didYouMean, isObject, MB, parseJson, present, readCheckedYaml } from "../../../guest/support/index.js";
+import { didYouMean, isObject, parseJson, present } from "../../../guest/support/index.js";
 import type { OptionInfo, RunOptions } from "../../../guest/workflow/index.js";
-import { answerList, optionsIn } from "../../../guest/workflow/index.js";
+import { optionsIn } from "../../../guest/workflow/index.js";
 import type { CompatFlags } from "../../compat/flags.js";
 import { addCompatReadingFlags, addCompatRunFlags, compatOptionsOf } from "../../compat/flags.js";
 import { wholeNumber } from "../../support/command.js";
@@ -91,14 +91,14 @@ export function addRunOptions(command: Command): Command {
   return addCompatRunFlags(command.addOption(profileOption()));
 }
 
-export function runOptionsOf(
+export async function runOptionsOf(
   given: CompatFlags & { agentProfile?: RunOptions["agentProfiles"]; answers?: string },
-): RunOptions {
+): Promise<RunOptions> {
   const own = FLAGGED.map((option) => [option.name, Reflect.get(given, flagOf(option).attributeName())]);
   const answers =
     given.answers === undefined
       ? undefined
-      : readCheckedYaml(given.answers, "the answers file", () => answerList, 2 * MB);
+      : (await import("../../workflows/answers-file.js")).readAnswers(given.answers);
   const rehearsal = answers && { answers, mock: true };
   return present({
     ...Object.fromEntries(own),

@@ -43,7 +43,7 @@ export async function plan(request: string, flags: PlanOptions): Promise<void> {
   const output = flags.output && resolve(flags.output);
   if (output && statSync(output, { throwIfNoEntry: false })?.isDirectory())
     throw new UserError(`--output: ${output} is a folder`);
-  const asked = runOptionsOf(flags);
+  const asked = await runOptionsOf(flags);
   const { agentProfiles = {}, ...options } = await withProjectProfiles(asked, dir, flags.file);
   const profiles = Object.keys(agentProfiles).filter((name) => SLUG.test(name));
   const planner = options.provider ? providerPlanner(dir, options, profiles) : endpointPlanner(dir, options.forceModel);

@@ -96,7 +96,7 @@ export interface RunCommandOptions extends ResumeOptions {
 
 export function run(file: string, given: RunCommandOptions): Promise<void> {
   return begin(given, async (runId, subject) => {
-    let options: RunOptions = { ...runOptionsOf(given), ...(given.cache === false && { cache: false }) };
+    let options: RunOptions = { ...(await runOptionsOf(given)), ...(given.cache === false && { cache: false }) };
     const target = await findWorkflow(file, process.cwd(), options);
     Object.assign(subject, { dialect: target.dialect, target: file });
     const check = given.resume === undefined && given.dryRun && (await habitsOf(target.dialect, given)).dryRun;
@@ -137,7 +137,7 @@ export function resume(earlierId: string, given: ResumeOptions): Promise<void> {
     const handle = newestHandle(earlierId);
     const earlier = await handle.read();
     Object.assign(subject, { dialect: earlier.dialect, earlier });
-    const options = runOptionsOf(given);
+    const options = await runOptionsOf(given);
     if (hasEnded(earlier) || given.dryRun) {
       const start = resumeOf(handle, earlier, howToResume(earlier, given), options);
       return { ...start, request: { ...start.request, runId, args: argsOf(given) } };

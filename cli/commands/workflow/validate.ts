@@ -23,7 +23,12 @@ export function addValidateCommand(workflow: Command): void {
 }
 
 export async function validate(given: string, flags: ArgsFlags & CompatFlags): Promise<void> {
-  const request = { dir: process.cwd(), options: runOptionsOf(flags), args: argsOf(flags), composeFile: flags.file };
+  const request = {
+    dir: process.cwd(),
+    options: await runOptionsOf(flags),
+    args: argsOf(flags),
+    composeFile: flags.file,
+  };
   let dialect: string | undefined;
   let validation: Validation;
   try {

@@ -1,5 +1,6 @@
 import type { Program } from "acorn";
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { Isolate, ScriptError } from "../../isolate/isolate.js";
 import { type Source, SourceError } from "../../isolate/source.js";
 import { compile, editable, rewriteDefault, userFrames } from "../../isolate/transform.js";
@@ -105,9 +106,7 @@ export async function readDefinition(
   if (text === undefined) throw wrong("a Codex Workflows file must call workflow({ name, description, phases })");
   const { data, error } = definition.safeParse(JSON.parse(text));
   if (error) {
-    const problems = error.issues.map(
-      ({ path, message }) => `${z.core.toDotPath(path) || "the definition"}: ${message}`,
-    );
+    const problems = error.issues.map(({ path, message }) => `${toDotPath(path) || "the definition"}: ${message}`);
     throw wrong(problems.slice(0, 20).join("\n"));
   }
 

@@ -1,5 +1,6 @@
 import { resolve } from "node:path";
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import { providerNamed } from "../../providers/registry.js";
 import { messageOf } from "../../support/errors.js";
 import { isFile } from "../../support/files.js";
@@ -47,7 +48,7 @@ function readChecked<T>(file: string, schema: z.ZodType<T>): T {
   if (!error) return data;
   const lines = error.issues.map(({ path, message }) => {
     const node = document.getIn(path, true) as { range?: number[] } | undefined;
-    return `${at(node?.range?.[0])}: ${z.core.toDotPath(path) || "the file"}: ${message}`;
+    return `${at(node?.range?.[0])}: ${toDotPath(path) || "the file"}: ${message}`;
   });
   const [part] = error.issues[0]?.path ?? [];
   if (part === "providerAliases") throw badAlias("INVALID_DEFINITION", lines.join("\n"));

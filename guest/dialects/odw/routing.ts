@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import * as z from "zod";
+import { toDotPath } from "zod/v4/core";
 import type { MockReply } from "../../providers/provider.js";
 import { MOCK, providerNamed, unknownProviderMessage } from "../../providers/registry.js";
 import { schemaCheck } from "../../providers/schema/check.js";
@@ -87,7 +88,7 @@ function mockReplyOf({ text, json, stdout, stderr, exitCode, delayMs, timeout, f
 export function routeCall(project: Project, given: unknown): Routed {
   const { data: call, error } = agentCall.safeParse(given);
   if (error) {
-    const problems = error.issues.map(({ path, message }) => `${z.core.toDotPath(path)}: ${message}`);
+    const problems = error.issues.map(({ path, message }) => `${toDotPath(path)}: ${message}`);
     throw new OdwError("INVALID_DSL_CALL", `agent(): ${problems.join("; ")}`);
   }
   // A program that cannot start there would be taken for a missing one.

@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import { execa } from "execa";
+
 import { type Environment, hasReseller } from "../../meter/index.js";
 import { SANDBOX_ENV, setting } from "../../support/environment.js";
 import { didYouMean } from "../../support/suggest.js";
@@ -57,6 +57,7 @@ export function configNamesEndpoint(env: Environment): boolean {
 }
 
 async function readCatalogue(command: string): Promise<string[] | undefined> {
+  const { execa } = await import("execa");
   const ask = () => execa(command, ["debug", "models"], { stdin: "ignore", timeout: CATALOGUE_WAIT_MS });
   try {
     const text = setting("CODEX_WORKFLOWS_MODEL_CATALOG") ?? (await ask()).stdout;
