@@ -1,6 +1,7 @@
 // Imports run one way. In each list, a folder may import only those before it.
 const LAYERS = {
-  guest: "support process isolate journal meter code providers executors workflow reviews dialects start supervisor",
+  guest:
+    "support yaml process isolate journal meter code providers executors workflow reviews dialects start supervisor",
   daemon: "support compose store gateway workspaces publish sandbox notify scheduler jobs projects api worker",
   cli: "support link runs workflows doctor planner views compat mcp commands",
 };

@@ -1,14 +1,7 @@
 import { type Document, isAlias, isMap, isScalar, isSeq, type LineCounter, type Node } from "yaml";
 import type { Json, JsonObject } from "../../guest/support/index.js";
-import {
-  isObject,
-  isTooDeep,
-  MAX_ALIAS_COUNT,
-  MAX_JSON_DEPTH,
-  messageOf,
-  readYaml,
-  UserError,
-} from "../../guest/support/index.js";
+import { isObject, isTooDeep, MAX_JSON_DEPTH, messageOf, UserError } from "../../guest/support/index.js";
+import { MAX_ALIAS_COUNT, readYaml } from "../../guest/yaml/index.js";
 
 export type Path = readonly PropertyKey[];
 

@@ -1,7 +1,6 @@
 export { askDaemon, DAEMON_ROUTES, type DaemonLine, DaemonRefusal, hasDaemon } from "./ask-daemon.js";
 export { bundlePath, isBuiltIn, version } from "./bundle.js";
 export { checkOptions, present } from "./check-options.js";
-export { readCheckedYaml } from "./checked-yaml.js";
 export { PROFILES_FILE, SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting } from "./environment.js";
 export { codeOf, messageOf, UserError } from "./errors.js";
 export { type Files, filesBelow, folderName, isFile, isInside, writeFiles } from "./files.js";
@@ -33,4 +32,3 @@ export { prepareNode } from "./start-up.js";
 export { didYouMean } from "./suggest.js";
 export { clip, MB, oneLine, plain, plural, readText, shellQuote, visible } from "./text.js";
 export { MAX_DELAY_MS, MINUTE } from "./time.js";
-export { MAX_ALIAS_COUNT, readYaml } from "./yaml.js";

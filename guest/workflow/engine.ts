@@ -10,7 +10,7 @@ import { canonicalJson, isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/
 import { Queue } from "../support/queue.js";
 import { clip } from "../support/text.js";
 import { Backlog } from "./backlog.js";
-import type { PreparedCall } from "./calls/call.js";
+import type { PreparedCall } from "./call.js";
 import { CALL_KINDS } from "./calls/kinds.js";
 import type { RunContext } from "./context.js";
 import { MAX_CALLS, MAX_LABEL_LENGTH } from "./limits.js";

@@ -1,5 +1,5 @@
 import { type CallResult, type Failure, isOwnChange, type Ticket } from "../journal/index.js";
-import type { CallContext, PreparedCall } from "./calls/call.js";
+import type { CallContext, PreparedCall } from "./call.js";
 import type { Recorder } from "./recorder.js";
 import { wroteAt } from "./resume/ticks.js";
 import type { CodeRecord, Writer } from "./snapshots/code-record.js";

@@ -12,7 +12,7 @@ import { UserError } from "../support/errors.js";
 import { canonicalJson, type Json } from "../support/index.js";
 import { clip, MB } from "../support/text.js";
 import type { Backlog } from "./backlog.js";
-import type { CallContext, PreparedCall, ProviderSession } from "./calls/call.js";
+import type { CallContext, PreparedCall, ProviderSession } from "./call.js";
 import type { RunContext } from "./context.js";
 import { Footprint } from "./footprint.js";
 import type { Recorder } from "./recorder.js";

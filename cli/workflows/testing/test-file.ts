@@ -4,8 +4,9 @@ import { existsSync, readdirSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import * as z from "zod";
 import type { Json } from "../../../guest/support/index.js";
-import { isFile, isObject, MB, readCheckedYaml, readText, UserError } from "../../../guest/support/index.js";
+import { isFile, isObject, MB, readText, UserError } from "../../../guest/support/index.js";
 import { answerList, textFiles } from "../../../guest/workflow/index.js";
+import { readCheckedYaml } from "../../../guest/yaml/index.js";
 import { warn } from "../../support/print.js";
 
 const MAX_BYTES = 32 * MB;

@@ -9,8 +9,8 @@ import { unknownModelsOf } from "../../providers/registry.js";
 import { withRepairInstructions } from "../../providers/schema/prompt.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import { clip } from "../../support/text.js";
+import type { CallContext } from "../call.js";
 import type { RunContext } from "../context.js";
-import type { CallContext } from "./call.js";
 
 export interface AgentCall extends Omit<AgentRequest, "cwd" | "dir" | "attempt" | "maxReplyBytes"> {
   agentType?: string;

@@ -2,7 +2,7 @@ import { CallFailure } from "../../journal/faults.js";
 import { askDaemon, hasDaemon } from "../../support/index.js";
 import type { Json } from "../../support/json.js";
 import { clip } from "../../support/text.js";
-import type { CallKind } from "./call.js";
+import type { CallKind } from "./kind.js";
 import { CallOptions } from "./options.js";
 
 /** An answer that the daemon gave to a call. */

@@ -2,12 +2,12 @@
 
 import { filesOfTree, inputsMatcher, type Listings, namesText } from "../../code/index.js";
 import { canonicalJson, MINUTE, messageOf, sha256 } from "../../support/index.js";
+import type { PreparedCall } from "../call.js";
 import type { RunContext } from "../context.js";
 import type { CachedAnswer } from "../memory/entries.js";
 import { fromWorkspace } from "../resume/timeline.js";
 import type { CodeRecord } from "../snapshots/code-record.js";
 import type { Watched } from "../snapshots/watched.js";
-import type { PreparedCall } from "./call.js";
 import type { CallOptions } from "./options.js";
 
 const UNITS: Record<string, number> = { m: MINUTE, h: 60 * MINUTE, d: 24 * 60 * MINUTE, w: 7 * 24 * 60 * MINUTE };

@@ -1,6 +1,6 @@
 import { prepareAgent } from "./agent.js";
 import { prepareApprove } from "./approve.js";
-import type { CallKind } from "./call.js";
+import type { CallKind } from "./kind.js";
 import { prepareMerge } from "./merge.js";
 import { prepareComment, preparePublish } from "./publish.js";
 import { rehearsable } from "./rehearsal.js";

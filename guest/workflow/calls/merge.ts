@@ -5,7 +5,7 @@ import { commitTree, type Git, type Merged, mergeCommits, type Snapshots } from 
 import { objectName, RunFault } from "../../journal/index.js";
 import { plural } from "../../support/index.js";
 import { failing } from "../worktrees/worktree.js";
-import type { CallKind } from "./call.js";
+import type { CallKind } from "./kind.js";
 
 const MAX_CHANGES = 10_000;
 

@@ -15,9 +15,10 @@ import {
   SANDBOX_ENV,
   setting,
 } from "../../support/index.js";
+import type { CallContext } from "../call.js";
 import type { RunContext } from "../context.js";
 import { failing } from "../worktrees/worktree.js";
-import type { CallContext, CallKind } from "./call.js";
+import type { CallKind } from "./kind.js";
 import { CallOptions } from "./options.js";
 
 const publication = z.object({

@@ -7,9 +7,10 @@ import type { Json, JsonObject } from "../../support/json.js";
 import { isObject } from "../../support/json.js";
 import { clip, oneLine } from "../../support/text.js";
 import type { Turn } from "../answers.js";
+import type { CallContext } from "../call.js";
 import type { RunContext } from "../context.js";
 import type { AnswerSheet } from "./answer-sheet.js";
-import type { CallContext, CallKind } from "./call.js";
+import type { CallKind } from "./kind.js";
 
 const sheets = new WeakMap<RunHeader, Promise<AnswerSheet>>();
 

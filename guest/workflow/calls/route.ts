@@ -10,7 +10,7 @@ import {
 import type { ProgramSettings } from "../../providers/settings.js";
 import { setting } from "../../support/environment.js";
 import type { RunOptions } from "../options.js";
-import type { CallPosition } from "./call.js";
+import type { CallPosition } from "./kind.js";
 
 export interface Route {
   provider: string;

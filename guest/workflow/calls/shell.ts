@@ -2,8 +2,9 @@ import { CallFailure, RunFault } from "../../journal/index.js";
 import { type CommandOrder, type CommandOutcome, runOrderedCommand } from "../../process/index.js";
 import { MOCK } from "../../providers/index.js";
 import { isObject, type Json, shellQuote } from "../../support/index.js";
+import type { CallContext, PreparedCall, Visit } from "../call.js";
 import type { RunContext } from "../context.js";
-import type { CallContext, CallKind, PreparedCall, Visit } from "./call.js";
+import type { CallKind } from "./kind.js";
 import { CallOptions } from "./options.js";
 import { inWorktree } from "./worktree.js";
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { MAX_DELAY_MS } from "../../support/time.js";
-import type { CallKind } from "./call.js";
+import type { CallKind } from "./kind.js";
 
 /** A wait is recorded like any call, so that a resume does not sit through it again. */
 export const prepareSleep: CallKind = (input) => {

@@ -1,7 +1,7 @@
 import { RunFault } from "../../journal/index.js";
 import { MB } from "../../support/index.js";
 import { MAX_STATE_BYTES } from "../memory/entries.js";
-import type { CallKind } from "./call.js";
+import type { CallKind } from "./kind.js";
 
 /** `state.get` and `state.set`. What a read finds is part of its content, so a resume replays from one that has changed. */
 export const prepareState: CallKind = async ({ key, sets, value }, { memory }) => {

@@ -6,9 +6,9 @@ import { bundlePath, isBuiltIn } from "../../support/bundle.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import { didYouMean } from "../../support/suggest.js";
 import { MB } from "../../support/text.js";
+import type { CallContext, PreparedCall } from "../call.js";
 import type { RunContext, ToolDefinition } from "../context.js";
 import { rootsOf } from "../script/dialect.js";
-import type { CallContext, PreparedCall } from "./call.js";
 import { CallOptions } from "./options.js";
 
 /** What a tool's process reads on standard input. */

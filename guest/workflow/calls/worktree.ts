@@ -5,9 +5,10 @@ import { type Change, changeBranch, describeChange } from "../../code/index.js";
 import { CallFailure, objectName, RunFault } from "../../journal/index.js";
 import type { CommandOrder } from "../../process/index.js";
 import { clip, isObject, type Json } from "../../support/index.js";
+import type { PreparedCall } from "../call.js";
 import type { RunContext } from "../context.js";
 import { failing, handBack, Worktree } from "../worktrees/worktree.js";
-import type { CallKind, PreparedCall } from "./call.js";
+import type { CallKind } from "./kind.js";
 import { CallOptions } from "./options.js";
 
 /** It rests on what it finds there, and on nothing else. */

@@ -14,7 +14,7 @@ import {
 } from "../../code/index.js";
 import { type CallRecord, RunFault, type RunHeader } from "../../journal/index.js";
 import { canonicalJson, folderName, messageOf, sha256 } from "../../support/index.js";
-import type { CallContext } from "../calls/call.js";
+import type { CallContext } from "../call.js";
 import type { Watched } from "../snapshots/watched.js";
 
 const CALL_FILE = "call.json";

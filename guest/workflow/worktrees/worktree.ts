@@ -23,7 +23,7 @@ import {
 } from "../../journal/index.js";
 import type { CommandOrder } from "../../process/index.js";
 import { canonicalJson, clip, MB, messageOf, sha256 } from "../../support/index.js";
-import type { CallContext, PreparedCall } from "../calls/call.js";
+import type { CallContext, PreparedCall } from "../call.js";
 import type { CheckoutSite } from "./site.js";
 
 export interface WorktreeTerms {

@@ -1,6 +1,6 @@
 import { type Document, LineCounter, parseDocument, visit, type YAMLError } from "yaml";
-import { wouldBeRounded } from "./json.js";
-import { readText } from "./text.js";
+import { wouldBeRounded } from "../support/json.js";
+import { readText } from "../support/text.js";
 
 export interface YamlFile {
   text: string;

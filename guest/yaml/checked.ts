@@ -1,11 +1,11 @@
 import { isNode } from "yaml";
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
-import { messageOf, UserError } from "./errors.js";
-import type { Json } from "./json.js";
-import { isTooDeep, MAX_JSON_DEPTH } from "./json.js";
-import { didYouMean } from "./suggest.js";
-import { MAX_ALIAS_COUNT, readYaml } from "./yaml.js";
+import { messageOf, UserError } from "../support/errors.js";
+import type { Json } from "../support/json.js";
+import { isTooDeep, MAX_JSON_DEPTH } from "../support/json.js";
+import { didYouMean } from "../support/suggest.js";
+import { MAX_ALIAS_COUNT, readYaml } from "./read.js";
 
 const MAX_SHOWN = 20;
 

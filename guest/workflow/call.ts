@@ -1,12 +1,11 @@
-import type { WorktreeOrder } from "../../code/index.js";
-import type { Activity, CallDescription, CallResult, Question, Usage } from "../../journal/events.js";
-import type { CallIdentity, Made } from "../../journal/index.js";
-import type { Attempt } from "../../providers/index.js";
-import type { Json, JsonObject } from "../../support/json.js";
-import type { RunContext } from "../context.js";
-import type { Basis } from "../resume/reuse.js";
-import type { Spending } from "../spending.js";
-import type { Release } from "../throttle.js";
+import type { WorktreeOrder } from "../code/index.js";
+import type { Activity, CallDescription, CallResult, Question, Usage } from "../journal/events.js";
+import type { CallIdentity, Made } from "../journal/index.js";
+import type { Attempt } from "../providers/index.js";
+import type { Json } from "../support/json.js";
+import type { Basis } from "./resume/reuse.js";
+import type { Spending } from "./spending.js";
+import type { Release } from "./throttle.js";
 
 /** `key` names its folder. */
 export type ProviderSession = { id: string; key: string; cwd: string };
@@ -92,17 +91,3 @@ export interface PreparedCall {
   /** Rejects with a `CallFailure` for the script to see. Any other error ends the run. */
   run(context: CallContext): Promise<Json>;
 }
-
-/** Where a call stands in its script. `name` is the `key` that the script gave it. */
-export interface CallPosition {
-  name?: string;
-  label: string;
-  phase: string;
-}
-
-/** Checks what a script passed to one kind of call. It throws if the script is at fault, which ends the run. */
-export type CallKind = (
-  input: JsonObject,
-  run: RunContext,
-  place: CallPosition,
-) => PreparedCall | Promise<PreparedCall>;
