@@ -60,12 +60,18 @@ function File({ name, lines, startsOpen }: FileDiff & { startsOpen: boolean }): 
   );
 }
 
-/** A patch, file by file. What stands before its first file is shown as it is. */
+/** A patch has no empty line, so one ends it. */
+function partsOf(text: string): (FileDiff | string)[] {
+  const [patch = "", ...rest] = text.split("\n\n");
+  const files = patch
+    .split(/(?<=\n)(?=diff --git )/)
+    .map((part) => (part.startsWith("diff --git ") ? fileOf(part) : part));
+  return rest.length > 0 ? [...files, rest.join("\n\n")] : files;
+}
+
+/** A patch, file by file. What stands before or after it is shown as it is. */
 export function Diff({ text }: { text: string }): VNode {
-  const parts = useMemo(
-    () => text.split(/(?<=^|\n)(?=diff --git )/).map((part) => (part.startsWith("diff --git ") ? fileOf(part) : part)),
-    [text],
-  );
+  const parts = useMemo(() => partsOf(text), [text]);
   let above = 0;
   return (
     <div class="files">
