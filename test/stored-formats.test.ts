@@ -36,6 +36,30 @@ test.each(readdirSync(HOMES))("the home %s opens whole, and its runs resume with
   }
 });
 
+test.each(readdirSync(HOMES).filter((name) => name !== "1"))(
+  "the snapshots, changes, state and stopped sandbox of the home %s are whole",
+  async (name) => {
+    const w = world();
+    await w.exec("tar", ["-xzf", join(HOMES, name, "code.tar.gz"), "-C", w.base], { reject: true });
+    await w.ok(["down"]);
+    await w.ok(["up"]);
+    for (const runId of ["in-a-sandbox", "on-the-host"])
+      expect((await w.ok(["workflow", "diff", runId])).stdout).toMatch(/^\+edited$.*^\+changed$/ms);
+    const { files } = await w.json(["files", "in-a-sandbox", "--all"]);
+    expect(files.map(({ path }) => path)).toEqual(["a.txt", "agent-compose.yml", "b.txt", "change.js"]);
+
+    const again = ["workflow", "run", "change.js", "--allow-shell", "--resume"];
+    for (const run of [
+      await w.json([...again, "in-a-sandbox", "--agent", "changer"]),
+      await w.json([...again, "on-the-host"]),
+    ]) {
+      expect(run.result).toMatchObject({ count: 1, diff: expect.stringContaining("+changed") });
+      expect(run.steps.filter(({ status }) => status !== "cached")).toEqual([]);
+    }
+    expect(JSON.parse((await w.json(["scheduler", "invoke", "changer"])).result_json).result.count).toBe(2);
+  },
+);
+
 test("a database or a journal of a later version is refused by name", async () => {
   const w = recorded("1");
   const database = new Sqlite(join(w.home, "state.db"));

@@ -206,3 +206,14 @@ test("a review of no workspace is refused, and so is a second project that has o
   expect((await w.json(["scheduler", "invoke", "a", "--mock"], one)).error).toContain("there is nothing to review");
   expect((await w.cli(["up", "--driver", "local"], two)).stderr).toContain('"name: app-2"');
 });
+
+test("a sticky copy of database version 1, which has no repository, does not stay behind its source", async () => {
+  const w = await project({ workspace: { provider: "file", path: "." }, scheduler: { sandbox_policy: "sticky" } });
+  const { sandbox_id } = await w.run("echo note > notes");
+  w.sh(`cd ../home/sandboxes/${sandbox_id.slice(0, 24)}; rm -r workspace.json workspace/.git; cd -; echo v2 > a.txt`);
+  const job = await w.run("cat a.txt");
+  expect(job.said).toBe("v2");
+  const { runs } = await w.json(["workflow", "runs"]);
+  const kept = runs.find(({ name }) => name === "kept-change");
+  expect((await w.ok(["workflow", "diff", kept.runId])).stdout).toContain("+note");
+});

@@ -58,9 +58,12 @@ export async function followSource(
     const [git, own] = [snapshots.git, gitIn(repository)];
     const { state } = await snapshots.take();
     const files = state.plain ?? state.tree;
-    const base =
-      from?.commit ?? (state.commit && (await git.maybe(["merge-base", state.commit, to.commit]))) ?? to.commit;
-    const [was, is] = [from?.tree ?? (await git.treeOf(base)), to.tree ?? (await git.treeOf(to.commit))];
+    const isBareCopy = !from && Object.keys(laidRefsOf(repository)).length > 0;
+    const shared = from?.commit ?? (state.commit && (await git.maybe(["merge-base", state.commit, to.commit])));
+    const base = shared ?? to.commit;
+    // Where nothing says what a copy began as, a file that differs may be the agent's or an old one, and so conflicts.
+    const was = from?.tree ?? (shared && !isBareCopy ? await git.treeOf(shared) : await git.emptyTree());
+    const is = to.tree ?? (await git.treeOf(to.commit));
 
     const merged = await mergeTrees(git, was, files, is);
     const replayed = await replay(git, state.commit, base, to.commit);
