@@ -1,9 +1,11 @@
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { test as anyTest, expect } from "vitest";
 import { hasChromium, openPage, serveUi } from "./rigs/browser.js";
 import { statusIs } from "./rigs/held-run.js";
 import { deployed, main } from "./rigs/scheduled.js";
 import { standIn } from "./rigs/stand-in.js";
-import { META, world } from "./rigs/world.js";
+import { eventually, META, world } from "./rigs/world.js";
 
 const test = anyTest.skipIf(!hasChromium);
 
@@ -28,6 +30,15 @@ test("the first page has what needs a person, and its questions and failures are
   await page.getByRole("row", { name: "waiting" }).waitFor();
   await isAccessible();
 
+  // What counts is the question that the daemon holds, whatever the sandbox's journal says.
+  const runs = join(w.home, "projects/p/asks/runs");
+  const journal = join(
+    runs,
+    readdirSync(runs).find((name) => name.startsWith("run_")),
+    "journal.jsonl",
+  );
+  await eventually(() => expect(readFileSync(journal, "utf8")).toContain('"choices"'));
+  writeFileSync(journal, readFileSync(journal, "utf8").replaceAll("Ship v2", "All ok!"), { flag: "r+" });
   await page.getByRole("link", { name: "Needs you" }).click();
   await sees("Ship v2?");
   await sees("exited with code 1");

@@ -72,7 +72,7 @@ export function shownText(text: string): string {
   return plain(lines.join("\n"));
 }
 
-export function shownQuestion({ question }: CallState): BoardCall["question"] {
+export function shownQuestion({ question }: Pick<CallState, "question">): BoardCall["question"] {
   return (
     question && { ...question, text: shownText(question.text), detail: question.detail && visible(question.detail) }
   );

@@ -11,8 +11,9 @@ import { changeOf } from "../board/changes.js";
 import { callTranscript } from "../board/transcript.js";
 import { homeReply } from "./home.js";
 import { jobReply, jobsReply, projectsReply } from "./projects.js";
+import { asHeld, openQuestions } from "./questions.js";
 import { MAX_TEXT_LENGTH, Runs, runReply } from "./runs.js";
-import type { TranscriptReply } from "./shapes.js";
+import type { RunReply, TranscriptReply } from "./shapes.js";
 
 const steering = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["pause", "resume", "stop"]), inPlace: z.boolean().optional() }),
@@ -68,8 +69,13 @@ export function apiRoutes(): Hono {
     .get("/runs", async (context) => context.json(await runs.list(checked(count, context.req.query("limit") ?? 50))))
     .get("/runs/:run", async (context) => {
       const reader = runs.reader(context.req.param("run"));
-      await reader.read();
-      return context.json(reader.version === context.req.query("known") ? null : await runReply(reader));
+      const { runId, calls } = await reader.read();
+      const held = reader.location.owner && calls.some(({ question }) => question) && (await openQuestions(runId));
+      const version = [reader.version, ...(held || []).map(({ call }) => call)].join("-");
+      if (version === context.req.query("known")) return context.json(null);
+      const { board, ...reply } = await runReply(reader);
+      const shown = reader.location.owner ? board.calls.map((call) => asHeld(call, runId, held || [])) : board.calls;
+      return context.json<RunReply>({ ...reply, version, board: { ...board, calls: shown } });
     })
     .get("/runs/:run/calls/:index", async (context) => {
       const reader = runs.reader(context.req.param("run"));

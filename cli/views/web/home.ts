@@ -1,21 +1,14 @@
 import { Home } from "../../../daemon/support/home.js";
 import { costText } from "../../../guest/journal/index.js";
 import { hostLedger, type LedgerTotal, totalsBy } from "../../../guest/meter/index.js";
-import { UserError } from "../../../guest/support/index.js";
 import { api } from "../../link/client.js";
 import { runningDaemon } from "../../link/connection.js";
+import { asHeld, ifDaemonRuns, openQuestions } from "./questions.js";
 import type { Runs } from "./runs.js";
 import type { HomeReply, RunLine } from "./shapes.js";
 
 const DAYS = 7;
 const WATCHED_RUNS = 200;
-
-/** Looking starts no daemon, since one that was stopped on purpose would fire its triggers again. */
-export function ifDaemonRuns<Reply>(asking: Promise<Reply>): Promise<Reply | undefined> {
-  return asking.catch((error) =>
-    error instanceof UserError && error.exitCode === 3 ? undefined : Promise.reject(error),
-  );
-}
 
 export async function homeReply(runs: Runs): Promise<HomeReply> {
   const since = Date.now() - DAYS * 86_400_000;
@@ -23,7 +16,15 @@ export async function homeReply(runs: Runs): Promise<HomeReply> {
     ifDaemonRuns(runningDaemon().ask(api.attention.$get, {})),
     ifDaemonRuns(runningDaemon().ask(api.usage.$get, { query: { since, by: "day,project" } })),
   ]);
-  const lines = (await runs.list(WATCHED_RUNS, trouble?.waitingRuns)).runs;
+  const held = await openQuestions();
+  const lines = (await runs.list(WATCHED_RUNS, trouble?.waitingRuns)).runs.map((line) =>
+    line.where === "host"
+      ? line
+      : {
+          ...line,
+          questions: line.questions?.map((call) => asHeld(call, line.runId, held)).filter(({ question }) => question),
+        },
+  );
   const resumed = new Set(lines.map(({ resumedFrom }) => resumedFrom));
   // In a sandbox, the job stands for a run that went wrong.
   const wentWrong = ({ where, status, failedCount, isMock, startedAt = 0 }: RunLine): boolean =>

@@ -7,7 +7,7 @@ import { clip } from "../../../guest/support/index.js";
 import { api, inProject } from "../../link/client.js";
 import { runningDaemon } from "../../link/connection.js";
 import { shownText, textOf } from "../board/call-detail.js";
-import { ifDaemonRuns } from "./home.js";
+import { ifDaemonRuns } from "./questions.js";
 import { MAX_TEXT_LENGTH } from "./runs.js";
 import type { JobReply, JobsReply, ProjectReply, ProjectsReply } from "./shapes.js";
 

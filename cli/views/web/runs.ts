@@ -92,7 +92,7 @@ async function lineOf(handle: RunHandle): Promise<{ line: RunLine; isOver?: bool
       error: run.error && shownText(run.error.message),
       questions: run.calls
         .filter((call) => call.status === "waiting")
-        .map((call) => ({ key: call.description.key, question: shownQuestion(call) })),
+        .map((call) => ({ index: call.index, key: call.description.key, question: shownQuestion(call) })),
       parks: [...run.parked.values()].map((park) => shownText(parkText(park))),
       resumedFrom: run.header?.resumedFrom,
       status,

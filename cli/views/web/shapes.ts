@@ -40,7 +40,7 @@ export interface RunLine {
   isMock?: boolean;
   error?: string;
   /** Its calls that wait for an answer. */
-  questions?: Pick<BoardCall, "key" | "question">[];
+  questions?: Pick<BoardCall, "index" | "key" | "question">[];
   /** Why it is parked. */
   parks?: string[];
 }
