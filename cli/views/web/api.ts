@@ -35,8 +35,8 @@ function checked<Value>(schema: z.ZodType<Value>, given: unknown): Value {
 
 const bodyOf = async ({ req }: Context): Promise<unknown> => parseJson(await req.text(), "the request");
 
-export function apiRoutes(): Hono {
-  const [runs, watched] = [new Runs(), new Runs()];
+export function apiRoutes(runs: Runs): Hono {
+  const watched = new Runs();
   return new Hono()
     .get("/home", async (context) => context.json(await homeReply(watched)))
     .get("/projects/:project/jobs", async (context) =>

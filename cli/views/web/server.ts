@@ -11,6 +11,7 @@ import { codeOf, MB, messageOf, UserError } from "../../../guest/support/index.j
 import { apiRoutes } from "./api.js";
 import { pageHtml } from "./html.js";
 import { onlyOnce } from "./once.js";
+import { Runs } from "./runs.js";
 
 export { reportHtml } from "./html.js";
 
@@ -19,8 +20,11 @@ const MAX_BODY_BYTES = 4 * MB;
 const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/;
 
 /** `code` can be traded for the token, once. */
-function makeApp(token: string, code: string): Hono {
+function makeApp(token: string, code: string, runId?: string): Hono {
   let isSpent = false;
+  const runs = new Runs();
+  // The run that was named is read while the browser starts the page. What fails here fails again when the page asks.
+  const readAhead = async (): Promise<unknown> => runId && runs.reader(runId).read();
   const html = pageHtml();
   const tooLarge = { error: `a request may have ${MAX_BODY_BYTES / MB} MB at most` };
   return new Hono()
@@ -33,7 +37,10 @@ function makeApp(token: string, code: string): Hono {
       context.header("cache-control", "no-store");
       return next();
     })
-    .get("/", (context) => context.html(html)) // It holds no data.
+    .get("/", (context) => {
+      setTimeout(() => readAhead().catch(() => {}), 10);
+      return context.html(html); // It holds no data.
+    })
     .post("/api/token", (context) => {
       if (isSpent || !isSameSecret(bearerOf(context), code))
         return context.json({ error: "This link has been used. Open the address that agent-compose ui printed." }, 401);
@@ -50,7 +57,7 @@ function makeApp(token: string, code: string): Hono {
     )
     .use(bodyLimit({ maxSize: MAX_BODY_BYTES, onError: (context) => context.json(tooLarge, 413) }))
     .use(onlyOnce())
-    .route("/api", apiRoutes())
+    .route("/api", apiRoutes(runs))
     .onError((error, context) =>
       context.json({ error: messageOf(error) }, error instanceof UserError ? (error.exitCode === 3 ? 503 : 400) : 500),
     );
@@ -63,7 +70,7 @@ function makeApp(token: string, code: string): Hono {
 export async function serve(port: number, runId?: string): Promise<{ url: string; onceUrl: string }> {
   const secret = (): string => randomBytes(24).toString("base64url");
   const [token, code] = [secret(), secret()];
-  const server = createServer(getRequestListener(makeApp(token, code).fetch));
+  const server = createServer(getRequestListener(makeApp(token, code, runId).fetch));
   await once(server.listen(port, "127.0.0.1"), "listening").catch((error) => {
     const why = codeOf(error) === "EADDRINUSE" ? "it is in use" : messageOf(error);
     throw new UserError(`cannot listen on port ${port}: ${why}`, 1);

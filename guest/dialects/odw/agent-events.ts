@@ -128,7 +128,11 @@ export class AgentTeller {
       artifacts,
       metadata: about.metadata,
       cache: this.cache,
-      providerSelection: { ...objectOf(envelope.providerSelection), selection },
+      providerSelection: {
+        ...objectOf(envelope.providerSelection),
+        selection,
+        resolvedExecution: { model: about.model, thinkingEffort: this.asked.thinkingEffort },
+      },
     } as JsonObject;
     if (this.cache) return [];
     const outcome = { ...about, status, exitCode, durationMs, error, artifacts };

@@ -58,6 +58,7 @@ function filesOfAgent({ asked, about, result }: AgentTeller): Put[] {
     "raw-result.json": result,
     "normalized-result.json": asJson(result.json === undefined ? result.text : result.json),
     "validation-error.json": error.code === "SCHEMA_VALIDATION_FAILED" ? [error] : undefined,
+    "cache-hit.json": result.cache,
     "retry-summary.json": result.retry,
     "result.json": result.retry && result,
   };

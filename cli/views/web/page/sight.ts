@@ -3,6 +3,8 @@ import { useEffect, useState } from "preact/hooks";
 
 const MARGIN = 2500;
 const STEP = 500;
+/** A run's heading takes at least this much of the first screen. */
+const ABOVE = 180;
 const AROUND_CHOSEN = 200;
 
 /**
@@ -20,6 +22,6 @@ export function useSight(element: RefObject<HTMLElement | null>, chosenY: number
       removeEventListener("scroll", look);
     };
   }, []);
-  const [from, to] = top === undefined ? [0, innerHeight] : [top - MARGIN, top + innerHeight + MARGIN];
+  const [from, to] = top === undefined ? [0, innerHeight - ABOVE] : [top - MARGIN, top + innerHeight + MARGIN];
   return (y) => (y >= from && y <= to) || Math.abs(y - chosenY) < AROUND_CHOSEN;
 }

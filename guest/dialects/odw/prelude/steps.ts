@@ -129,6 +129,7 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
     const about = {
       toolCallId: id,
       definition,
+      definitionId: definition,
       label: call.label,
       metadata,
       workflowInvocationId: ambientOf(here).invocationId,
