@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { test as anyTest, expect } from "vitest";
+import { test as anyTest, expect, onTestFinished } from "vitest";
 import { hasChromium, openPage, serveUi } from "./rigs/browser.js";
 import { statusIs } from "./rigs/held-run.js";
 import { deployed, main } from "./rigs/scheduled.js";
@@ -140,6 +140,7 @@ test("a change is shown file by file beside its question and its checks", async 
     fs.writeFileSync("new file.txt", "x");
   });
   await w.ok(["workflow", "run", "flow.js", "--run-id", "r", "--allow-shell", "--detach"]);
+  onTestFinished(async () => void (await w.cli(["workflow", "stop", "r"])));
   await statusIs(w, "r", { calls: [...Array(8).fill({}), { status: "waiting" }] });
   const { page, sees, isAccessible } = await openPage(await serveUi(w, "r"));
   await sees("new file.txt");
