@@ -1,14 +1,8 @@
 import { Command, CommanderError } from "commander";
 import { codeOf, messageOf, plain, UserError, version } from "../guest/support/index.js";
+import { groupsFor } from "./commands/groups.js";
 import { translated } from "./compat/names.js";
 import { refuseOption } from "./support/unsupported.js";
-
-type AddCommands = (program: Command) => void;
-
-const workflowCommands = async (): Promise<AddCommands[]> => [
-  (await import("./commands/workflow/workflow.js")).addWorkflowCommands,
-];
-const allCommands = async (): Promise<AddCommands[]> => (await import("./commands/all.js")).GROUPS;
 
 export async function runProgram(): Promise<void> {
   // A reader that has gone, as `head` does, is no reason to abandon a run that is being paid for.
@@ -31,7 +25,6 @@ export async function runProgram(): Promise<void> {
   }
 }
 
-/** A `workflow` command needs no compose file, so it is spared the libraries that read one. */
 export async function makeProgram(firstWord?: string): Promise<Command> {
   const program = new Command("agent-compose")
     .description("Run workflows of many coding agents, unattended, without paying twice for a call.")
@@ -39,7 +32,7 @@ export async function makeProgram(firstWord?: string): Promise<Command> {
     .enablePositionalOptions()
     .showSuggestionAfterError()
     .exitOverride();
-  for (const add of await (firstWord === "workflow" ? workflowCommands() : allCommands())) add(program);
+  for (const add of await groupsFor(firstWord)) add(program);
   addGlobalOptions(program);
   return program;
 }

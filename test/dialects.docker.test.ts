@@ -16,7 +16,7 @@ dockerTest("every dialect, and a built-in, runs in a container from scheduler.wo
   const agent = { image: BASE_IMAGE, provider: "mock" };
   const triggers = files.map((workflow, index) => ({ name: `t${index}`, event: "never", workflow }));
   const agents = {
-    box: { ...agent, scheduler: { sandbox_policy: "sticky", triggers } },
+    box: { ...agent, workspace: { provider: "file", path: "." }, scheduler: { sandbox_policy: "sticky", triggers } },
     helper: { ...agent, output_schema: { const: 7 } },
   };
   const w = dockerWorld({

@@ -103,7 +103,7 @@ forgeTest("the migration sample opens one pull request, which lists what was rej
   );
   await w.ok(["workflow", "approve", next.runId]);
   expect(await whole).toMatchObject({ status: "succeeded" });
-  expect(await left()).toMatchObject([{ run_id: (await job).run_id }]);
+  expect(await left()).toMatchObject([{ run_id: (await job).job_id }]);
 });
 
 forgeTest("the pull request sample reviews the event's commit, in one comment that each push updates", async () => {

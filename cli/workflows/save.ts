@@ -1,8 +1,9 @@
 import { rmSync } from "node:fs";
 import { extname, join } from "node:path";
 import { SAVED_FOLDER } from "../../guest/dialects/index.js";
-import { loadValue } from "../../guest/journal/index.js";
+import { loadValue, noteOutputs } from "../../guest/journal/index.js";
 import { oneLine, UserError } from "../../guest/support/index.js";
+import { newestOf, type RunLocation } from "../runs/locations.js";
 import { RunHandle } from "../runs/run-handle.js";
 import { scaffold } from "../support/scaffold.js";
 
@@ -42,5 +43,11 @@ export async function saveWorkflow(runId: string, dir: string, given?: string): 
   const script = String(loadValue(handle.location.dir, header.script));
   scaffold(dir, { [workflow]: script, [skill]: instructions.join("\n\n") }, true);
   for (const other of ENDINGS) if (other !== ending) rmSync(join(dir, stem + other), { force: true });
+  noteSaved(handle.location, [join(dir, workflow), join(dir, skill)]);
   return { name, workflowPath: join(dir, workflow), skillPath: join(dir, skill) };
+}
+
+/** What was saved of a run is no change to the code that it is about. */
+export function noteSaved(location: RunLocation, paths: string[]): void {
+  if (!location.owner) noteOutputs(newestOf(location).dir, paths);
 }

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { JournalEvent } from "../../guest/journal/index.js";
-import { JournalReader } from "../../guest/journal/index.js";
+import { hasEnded, JournalReader } from "../../guest/journal/index.js";
 import { messageOf } from "../../guest/support/index.js";
 import type { JobRow } from "../store/jobs.js";
 import type { OutputPiece } from "../store/output.js";
@@ -48,10 +48,11 @@ export async function* followJob(
       try {
         const take = (event: JournalEvent): void => {
           news.push({ type: "event", runId, event });
-          if (event.type === "run_ended") readers.set(runId, undefined);
         };
         // A slice at a time, since the daemon has one thread and a journal can be long.
-        isBehind = readers.get(runId)?.readSlice(take) === true;
+        const reader = readers.get(runId);
+        isBehind = reader?.readSlice(take) === true;
+        if (reader && !isBehind && hasEnded(reader.run)) readers.set(runId, undefined);
       } catch (error) {
         readers.set(runId, undefined);
         news.push({ type: "unreadable", runId, message: messageOf(error) });

@@ -86,9 +86,9 @@ export async function startTemporal({ inMemory = false, fullAt } = {}) {
 export async function startNtfy() {
   const dir = mkdtempSync(join(tmpdir(), "ac-ntfy-"));
   const address = `127.0.0.1:${await freePort()}`;
-  const kill = await serve("ntfy", ["serve", "--listen-http", address], dir, () =>
-    fetch(`http://${address}/v1/health`),
-  );
+  // A test asks far more often than its rate limit allows.
+  const args = ["serve", "--listen-http", address, "--visitor-request-limit-exempt-hosts", "127.0.0.1"];
+  const kill = await serve("ntfy", args, dir, () => fetch(`http://${address}/v1/health`));
   return {
     url: `http://${address}/jobs`,
     async messages() {

@@ -1,16 +1,28 @@
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { execa } from "execa";
-import { onTestFinished, vi } from "vitest";
+import { onTestFinished } from "vitest";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 export const CLI = join(ROOT, "dist/cli.js");
 export const META = 'export const meta = { name: "test", description: "A test" };\n';
 
 /** Waits for `check` to stop throwing, and resolves to what it returns. The limit is only there to end a failing test. */
-export const eventually = (check, timeout = 60_000) => vi.waitFor(check, { timeout, interval: 50 });
+export async function eventually(check, timeout = 60_000) {
+  for (const deadline = performance.now() + timeout; ; ) {
+    const began = performance.now();
+    try {
+      return await check();
+    } catch (error) {
+      if (performance.now() > deadline) throw error;
+    }
+    // A check that starts a program would otherwise take a core from the work that it waits for.
+    await sleep(50 + Math.min(performance.now() - began, 1000));
+  }
+}
 
 /**
  * A user's machine for one test: a project folder, a home, and the built command line with nothing of our own

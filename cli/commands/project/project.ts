@@ -9,7 +9,6 @@ import { onRun, wholeNumber } from "../../support/command.js";
 import { print, printJson, table } from "../../support/print.js";
 import { changesTable } from "./changes.js";
 import type { UpOptions } from "./up.js";
-import { up } from "./up.js";
 
 export function addProjectCommands(program: Command): void {
   const project = program.command("project").description("deploy, list and remove projects");
@@ -21,7 +20,7 @@ export function addProjectCommands(program: Command): void {
     onRun(
       parent.command("up").description("build images, deploy the project and arm its triggers").addOption(driver),
       "up",
-      (options: UpOptions) => up(options),
+      async (options: UpOptions) => (await import("./up.js")).up(options),
     );
     onRun(
       parent.command("down").description("stop the project's jobs and sandboxes; its runs and history stay"),

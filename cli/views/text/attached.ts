@@ -13,6 +13,7 @@ import {
 import { abortOnSignals } from "../../../guest/process/index.js";
 import { isReview } from "../../../guest/reviews/index.js";
 import { runEngine } from "../../../guest/start/index.js";
+
 import { messageOf, UserError } from "../../../guest/support/index.js";
 import type { RunRequest } from "../../../guest/workflow/index.js";
 import { excessFailures } from "../../../guest/workflow/index.js";

@@ -12,7 +12,7 @@ import { RunHandle } from "../../runs/run-handle.js";
 import { warn } from "../../support/print.js";
 import { scaffold } from "../../support/scaffold.js";
 import type { Saved } from "../save.js";
-import { saveWorkflow } from "../save.js";
+import { noteSaved, saveWorkflow } from "../save.js";
 import { runTest } from "./run-test.js";
 import type { WrittenTest } from "./test-file.js";
 import { readTests } from "./test-file.js";
@@ -80,6 +80,7 @@ export async function saveWithTest(runId: string, dir: string, name?: string): P
   let testPath = `${stem}.test.yml`;
   for (let count = 2; existsSync(testPath); count++) testPath = `${stem}.${count}.test.yml`;
   scaffold(dirname(testPath), { [basename(testPath)]: text });
+  noteSaved(handle.location, [testPath]);
   for (const test of readTests(testPath)) {
     const { problems } = await runTest(testPath, test, {});
     if (problems.length > 0) warn(`the test does not pass as it is, so edit it:\n${problems.join("\n")}`);
