@@ -103,3 +103,15 @@ test("pull asks for each image that is not built, and fails when the engine's st
     stderr: expect.stringContaining("manifest unknown"),
   });
 });
+
+dockerTest(
+  "a stopped sandbox that is retained comes back with what was installed in it, until it is removed",
+  async () => {
+    const w = dockerWorld(composeFile({ a: { image: BASE_IMAGE, sandbox: { stopped_runtime_policy: "retain" } } }));
+    await w.ok(["up"]);
+    const { sandbox_id: id } = await w.json(["run", "a", "--command", "echo kept > /usr/local/note"]);
+    expect((await w.ok(["run", "a", "--sandbox", id, "--command", "cat /usr/local/note"])).stdout).toBe("kept");
+    await w.ok(["rm", "--force", id]);
+    expect(await w.containers()).toEqual([]);
+  },
+);

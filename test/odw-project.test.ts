@@ -231,11 +231,11 @@ test("init writes a project that passes its smoke test, and list and doctor go b
   expect([listed.exitCode, JSON.parse(listed.stdout)]).toMatchObject([
     3,
     {
-      resources: [{ type: "workflow", name: "example", path: "flows/example.workflow.ts" }],
+      resources: [{ type: "workflow", name: "example-workflow", path: "flows/example.workflow.ts" }],
       errors: [{ path: "flows/link.js" }, { code: "LIST_DIRECTORY_NOT_FOUND" }],
     },
   ]);
-  expect(await w.cli(["workflow", "validate", "example"])).toMatchObject({
+  expect(await w.cli(["workflow", "validate", "example-workflow"])).toMatchObject({
     exitCode: 3,
     stderr: expect.stringContaining('no tool "count-words"'),
   });
@@ -302,4 +302,46 @@ test("events tell of no more agents at once than ran, in the folder as on stdout
   expect(agents.map(({ cache, metadata }) => [cache.previousRunId, metadata.own])).toEqual(
     Array(3).fill(["r", undefined]),
   );
+});
+
+test("reports and folders have a profile's values, a round's calls, a tool's reuse, and calls that could not start", async () => {
+  const w = world({
+    [CONFIG]: "tools: {dir: tools}\nprofiles: {base: {args: {n: 1}}, fast: {extends: base}}",
+    "tools/one.ts":
+      'export default defineTool({ id: "one", description: "d", inputSchema: {}, run: () => "x".repeat(2000) });',
+    "w.js": odw(`await loop({ label: "l", initialState: {}, options: { maxRounds: 1 },
+        run: async (state, ctx) => ({ done: true, nextState: { text: await ctx.tool({ id: "t", definition: "one", args: {} }) } }) });
+      export default (await agent({ prompt: "p", provider: "opencode", thinkingEffort: "low", metadata: { opencodeVariant: "v" } })).ok;`),
+  });
+  const run = ["workflow", "run", "w.js", "--profile", "fast", "--out", "out", "--report", "json", "--run-id"];
+  await w.ok([...run, "a"]);
+  const { result, agents, tools, loops } = JSON.parse((await w.ok([...run, "b", "--resume", "a"])).stdout);
+  const stored = (name) => JSON.parse(readFileSync(join(w.dir, "out/b", name), "utf8"));
+  expect([result, agents[0].error.code]).toEqual([false, "THINKING_EFFORT_CONFLICT"]);
+  expect(tools).toMatchObject([{ cache: { previousRunId: "a" }, origin: { loopId: "l", roundNumber: 1 } }]);
+  expect([loops[0].statePreview.text.length < 1100, stored("loops/l/final-state.json").text.length]).toEqual([
+    true,
+    2000,
+  ]);
+  expect(stored("loops/l/rounds/0001/nested-calls.json")).toEqual({ agents: [], workflows: [], tools: ["t"] });
+  expect(stored("run-input.json").profile).toMatchObject({
+    inheritanceChain: ["base", "fast"],
+    resolved: { args: { n: 1 } },
+  });
+
+  w.write({
+    ".open-dynamic-workflow/agents/bad.js": 'export default defineAgent({ id: "bad", description: 1, run() {} });',
+  });
+  const { configDiagnostics, warnings } = await w.json(["workflow", "list", "--report", "json"]);
+  expect([...configDiagnostics, ...warnings].map(({ code }) => code)).toEqual(
+    expect.arrayContaining(["CONFIG_PATH_LEGACY_KEY_USED", "AGENT_DEFINITION_INVALID"]),
+  );
+  for (const [body, exitCode] of [
+    ['await agent({ definition: "bad" })', 5],
+    ["ctx.log(1)", 3],
+    ['({})["con" + "structor"]', 3],
+  ]) {
+    w.write({ "v.js": odw(`export default ${body}`) });
+    expect((await w.cli(["workflow", "validate", "v.js"])).exitCode, body).toBe(exitCode);
+  }
 });

@@ -15,7 +15,7 @@ export function inspect({ home, store }: Services, deployment: Deployment, query
   if (kind === "scheduler") return { project: projectView(deployment), ...inspectScheduled(store, deployment, query) };
   const readings = {
     run: () => jobDetails(store, resolveJob(store, project, reference)),
-    sandbox: () => sandboxView(home, resolveSandbox(store, project, reference)),
+    sandbox: () => sandboxView({ home, store }, resolveSandbox(store, project, reference)),
     agent() {
       const agent = resolveAgent(deployment, reference);
       const [latest] = store.jobs.list({ project, agent, kinds: LISTED_KINDS, limit: 1 });
@@ -25,7 +25,7 @@ export function inspect({ home, store }: Services, deployment: Deployment, query
         agent: agentView(deployment, agent),
         schedulers: agentOf(deployment, agent).scheduler ? [schedulerView(deployment, agent)] : [],
         latest_run: latest && jobView(store, latest),
-        running_sandboxes: running.map((row) => sandboxView(home, row)),
+        running_sandboxes: running.map((row) => sandboxView({ home, store }, row)),
       };
     },
   };

@@ -9,6 +9,7 @@ import { secretsOf } from "../gateway/command-env.js";
 import { assignmentOf } from "../jobs/kinds/kinds.js";
 import type { Downed } from "../projects/down.js";
 import type { Upped } from "../projects/up.js";
+import { isRetained } from "../sandbox/retained.js";
 import type { JobRow, LogRow } from "../store/jobs.js";
 import type { AskedQuestion } from "../store/questions.js";
 import type { SandboxRow } from "../store/sandboxes.js";
@@ -128,7 +129,8 @@ export function downView(store: Store, { before, stops }: Downed) {
 
 export type SandboxView = ReturnType<typeof sandboxView>;
 
-export function sandboxView(home: Home, row: SandboxRow) {
+export function sandboxView({ home, store }: { home: Home; store: Store }, row: SandboxRow) {
+  const retains = isRetained(store, row);
   return {
     sandbox_id: row.id,
     sandbox_short_id: shortId(row.id),
@@ -143,8 +145,8 @@ export function sandboxView(home: Home, row: SandboxRow) {
     image: row.image ?? undefined,
     workspace: home.workspaceOf(row.id),
     policy: row.policy,
-    stopped_runtime_policy: "remove",
-    stopped_runtime_state: row.status === "stopped" ? "released" : undefined,
+    stopped_runtime_policy: retains ? "retain" : "remove",
+    stopped_runtime_state: row.status === "stopped" ? (retains ? "retained" : "released") : undefined,
     vm_status: row.status,
     workspace_path: home.workspaceOf(row.id),
     guest_image: row.image ?? undefined,

@@ -55,15 +55,6 @@ export function word<const T extends readonly [string, ...string[]]>(...words: T
   );
 }
 
-/** Like `word`, where other runners take more words than this release does. */
-export function wordBut<const T extends readonly [string, ...string[]]>(unsupported: string[], ...words: T) {
-  const isSupported = (value: unknown): boolean => !unsupported.includes(String(value).trim().toLowerCase());
-  return z
-    .unknown()
-    .refine(isSupported, { error: ({ input }) => `${input} ${UNSUPPORTED}` })
-    .pipe(word(...words));
-}
-
 /** Text that `check` does not throw on. */
 export function checked(check: (value: string) => unknown) {
   return filled.superRefine((value, context) => {

@@ -26,7 +26,6 @@ import {
   size,
   text,
   word,
-  wordBut,
 } from "./fields.js";
 import { notifyKeys } from "./notify.js";
 import { optionKeys } from "./run-options.js";
@@ -155,7 +154,7 @@ const scheduler = section(
 
 const sandbox = section({
   idle_timeout: durationOrNever.optional(),
-  stopped_runtime_policy: wordBut(["retain"], "remove").optional(),
+  stopped_runtime_policy: word("remove", "retain").optional(),
 });
 
 const retention = section({

@@ -22,6 +22,7 @@ import type { Drivers, Site } from "./drivers.js";
 import { SandboxFolders } from "./folders.js";
 import { installGuestBundle } from "./guest-bundle.js";
 import type { Lease, SandboxRequest } from "./lease.js";
+import { isRetained } from "./retained.js";
 import { SupervisorClient } from "./supervisor-client.js";
 import { mountsOf, workspaceMountsOf } from "./volumes.js";
 
@@ -109,7 +110,7 @@ export class Sandboxes {
     return this.serial.run(id, async () => {
       const row = this.store.sandboxes.get(id);
       if (!row || row.status === "stopped" || !when(row)) return false;
-      await this.takeDown(id, await this.drivers.at(row));
+      await this.takeDown(id, await this.drivers.at(row), isRetained(this.store, row));
       void this.shrink(id);
       return true;
     });
@@ -143,7 +144,7 @@ export class Sandboxes {
     return this.serial.run(id, async () => {
       const row = this.store.sandboxes.get(id);
       if (!row || !when(row)) return false;
-      if (row.status !== "stopped") await this.takeDown(id, await this.drivers.at(row));
+      if (row.status !== "stopped" || isRetained(this.store, row)) await this.takeDown(id, await this.drivers.at(row));
       // The data folder first: without it, whatever else is left counts as half made.
       await removeFolder(this.dirsOf(row).data);
       await removeFolder(this.home.sandboxDir(id));
@@ -260,7 +261,7 @@ export class Sandboxes {
       status: "pending" as const,
     };
     this.store.sandboxes.save(row);
-    const { isNew, channel } = await this.bringUp(spec, driver, fingerprint, request);
+    const { isNew, channel } = await this.bringUp(spec, driver, fingerprint, request, before?.status === "stopped");
     const why = wasLost
       ? "its workspace had been deleted, and was made again"
       : running && "replaced, since its settings, image or guest bundle changed";
@@ -283,13 +284,17 @@ export class Sandboxes {
     driver: Driver,
     fingerprint: string,
     request: SandboxRequest,
+    wasStopped: boolean,
   ): Promise<{ isNew: boolean; channel: Channel }> {
     const { id } = spec;
     let started = false;
     try {
       const isNew = await this.folders.make(spec, driver, request);
       writeFileSync(join(this.home.sandboxDir(id), GUEST_MARK), "");
-      await driver.create(spec, fingerprint);
+      const retained = wasStopped && (await driver.list(spec.project)).find(({ sandboxId }) => sandboxId === id);
+      const fits = retained && !isNew && retained.fingerprint === fingerprint;
+      if (retained && !fits) await driver.remove(id);
+      if (!fits) await driver.create(spec, fingerprint);
       await driver.start(id);
       started = true;
       return { isNew, channel: await this.connect(spec, driver, fingerprint) };
@@ -323,8 +328,8 @@ export class Sandboxes {
     return channel;
   }
 
-  private async takeDown(id: string, driver: Driver): Promise<void> {
-    await driver.remove(id);
+  private async takeDown(id: string, driver: Driver, retains: boolean = false): Promise<void> {
+    await (retains ? driver.stop(id) : driver.remove(id));
     this.channels.get(id)?.supervisor.close();
     this.channels.delete(id);
     this.store.sandboxes.setStatus(id, "stopped");

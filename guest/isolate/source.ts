@@ -34,6 +34,7 @@ export function parseSource(source: Source, sourceType: Options["sourceType"]): 
       ecmaVersion: 2025,
       sourceType,
       allowAwaitOutsideFunction: true,
+      allowImportExportEverywhere: sourceType === "script",
       allowReturnOutsideFunction: sourceType === "module",
     });
   } catch (error) {

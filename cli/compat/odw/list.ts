@@ -1,10 +1,12 @@
 import { relative } from "node:path";
-import type { ResourceType } from "../../../guest/dialects/odw/index.js";
-import { discover, loadProject, missingFolders } from "../../../guest/dialects/odw/index.js";
+import type { Problem, ResourceType } from "../../../guest/dialects/odw/index.js";
+import { discover, loadProject, missingFolders, remarksOn } from "../../../guest/dialects/odw/index.js";
 import { plural, UserError } from "../../../guest/support/index.js";
 import { print, printJson, safeJson, table, tell, warn } from "../../support/print.js";
 import type { ListFlags } from "./flags.js";
 import { dialectOptionsOf } from "./flags.js";
+
+const INIT_HINT = "To set up a project: odw init";
 
 /** Lists what an Open Dynamic Workflow project defines. `kind` is in the plural. */
 export async function listResources(kind: string | undefined, flags: ListFlags): Promise<void> {
@@ -28,21 +30,26 @@ export async function listResources(kind: string | undefined, flags: ListFlags):
       path: relative(dir, file),
       valid: true,
     }));
-  const problems = found.flatMap((one) =>
-    [...one.problems, ...missingFolders(project, one.type, folderOf(one.type))].map(({ file, ...problem }) => ({
-      severity: flags.strict ? "error" : "warning",
-      resourceType: one.type,
-      path: relative(dir, file),
-      ...problem,
-    })),
+  const hint = project.files.length === 0 ? { code: "PROJECT_INIT_MISSING", message: INIT_HINT } : undefined;
+  const told = (resourceType: ResourceType, severity: string, { file, code, message }: Problem) => ({
+    ...{ severity, resourceType, path: relative(dir, file), code, message },
+    hint: code === "LIST_DIRECTORY_NOT_FOUND" ? hint : undefined,
+  });
+  const problems = found.flatMap(({ type, problems: own }) =>
+    [...own, ...missingFolders(project, type, folderOf(type))].map((one) =>
+      told(type, flags.strict ? "error" : "warning", one),
+    ),
   );
-  const configDiagnostics = problems.filter(({ code }) => code.startsWith("CONFIG_"));
+  const remarks = resourceTypes.flatMap((type) => remarksOn(project, type).map((one) => told(type, "warning", one)));
+  const configDiagnostics = [...problems.filter(({ code }) => code.startsWith("CONFIG_")), ...remarks];
   const [warnings, errors] = flags.strict ? [[], problems] : [problems, []];
   const summary = {
     discoveredCount: resources.length + problems.length,
     validCount: resources.length,
     warningCount: warnings.length,
     errorCount: errors.length,
+    configWarningCount: configDiagnostics.filter(({ severity }) => severity === "warning").length,
+    configErrorCount: configDiagnostics.filter(({ severity }) => severity === "error").length,
     countsByType: Object.fromEntries(found.map((one) => [one.type, one.resources.length])),
   };
   const status = errors.length > 0 ? "failed" : warnings.length > 0 ? "partially_succeeded" : "succeeded";
@@ -54,12 +61,13 @@ export async function listResources(kind: string | undefined, flags: ListFlags):
     const lines = [
       ...resources.map((resource) => ({ type: "list.resource", resource })),
       ...problems.map((problem) => ({ type: `list.${problem.severity}`, [problem.severity]: problem, ...problem })),
+      ...configDiagnostics.map((diagnostic) => ({ type: "list.configDiagnostic", diagnostic })),
       { type: "list.summary", status, summary },
     ];
     for (const line of lines) print(safeJson({ schemaVersion, ...line }));
   } else {
-    for (const { code, message } of problems) warn(`${message} (${code})`);
-    if (resources.length === 0 && project.files.length === 0) tell("To set up a project: odw init");
+    for (const { code, message } of [...problems, ...(flags.verbose ? remarks : [])]) warn(`${message} (${code})`);
+    if (resources.length === 0 && hint) tell(hint.message);
     print(
       table(resources, {
         KIND: (one) => one.type,

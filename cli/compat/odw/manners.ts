@@ -129,7 +129,11 @@ export async function mannersFor(
   // A resume in a sandbox, or of a file that is gone, has nothing here to check.
   const file = request.file ?? (!owner && header?.file && existsSync(header.file) ? header.file : undefined);
   const { meta, settings } = file
-    ? await checked(file, request.workspace, options)
+    ? await checked(file, request.workspace, options).catch((error) => {
+        // The resume named no profile, so it is the command that cannot be carried out.
+        const isGone = earlier && /^PROFILE_(FILE_)?NOT_FOUND$/.test(codeOf(error) ?? "") && !flags.profile;
+        throw isGone ? new OdwError("CLI_USAGE_ERROR", messageOf(error)) : error;
+      })
     : ({} as Partial<Awaited<ReturnType<typeof checked>>>);
   if (meta && earlier?.meta && meta.name !== earlier.meta.name)
     throw new OdwError(

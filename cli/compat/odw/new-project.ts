@@ -34,6 +34,9 @@ function inside(folder: string): string {
   return path;
 }
 
+const scriptsIn = (folder: string, stem: string): string[] =>
+  ["ts", "js"].map((ending) => `${folder}/**/${stem}.${ending}`);
+
 /** Writes an Open Dynamic Workflow project into the current folder. */
 export async function init(flags: InitFlags, run: RunCommand): Promise<void> {
   const workflows = inside(flags.workflowsDir ?? "workflows");
@@ -44,9 +47,9 @@ export async function init(flags: InitFlags, run: RunCommand): Promise<void> {
     outDir: ".open-dynamic-workflow/runs",
     defaultProvider: resolveProvider(await chosenProvider(flags)).provider,
     concurrency: 4,
-    workflow: { include: [`${workflows}/**`] },
-    sharedAgents: { include: [`${agents}/**`] },
-    tools: { include: [`${tools}/**`] },
+    workflow: { include: scriptsIn(workflows, "*.workflow") },
+    sharedAgents: { include: scriptsIn(agents, "*") },
+    tools: { include: scriptsIn(tools, "*") },
   };
   const files = {
     [CONFIG_FILE]: stringify(config),

@@ -28,7 +28,7 @@ function lineOf(kind: string, payload: JsonObject, isCached: boolean): string | 
   const isUnrestricted = objectOf(payload.permissions).mode === "dangerously-full-access";
   const parts: Record<string, unknown[]> = {
     agent: [label ?? payload.agentId, providerText(payload), isUnrestricted && "⚠ full-access", isCached && "(cache)"],
-    tool: isCached ? [] : [label ?? payload.definition],
+    tool: isCached ? [] : [`${label ?? payload.definition}${payload.cache ? " (cache)" : ""}`],
     pipeline: [`Pipeline${label ? ` ${label}` : ""}`],
     loop: [`loop ${label}`, `${payload.roundsCompleted}/${payload.maxRounds} rounds`],
     "workflow.invocation": payload.depth ? [`workflow ${payload.workflowName}`] : [],
@@ -110,7 +110,7 @@ export function prettySummary(report: JsonObject): string {
   const failed = ["agents", "workflows", "loops", "tools"]
     .flatMap(listOf)
     .flatMap(({ error, artifacts, artifactPath }) =>
-      error ? `    - ${artifactPath ?? objectOf(artifacts).stderrPath}` : [],
+      error ? `    - ${artifactPath ? `${artifactPath}/error.json` : objectOf(artifacts).stderrPath}` : [],
     );
   const paths =
     report.status === "succeeded"

@@ -56,7 +56,7 @@ export function sandboxRoutes(services: Services) {
       );
       return context.json({
         project: projectView(deployment),
-        sandboxes: rows.map((row) => sandboxView(home, row)),
+        sandboxes: rows.map((row) => sandboxView({ home, store }, row)),
         next_before,
       });
     })

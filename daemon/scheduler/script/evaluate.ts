@@ -1,5 +1,6 @@
 import type { Source } from "../../../guest/isolate/index.js";
 import {
+  blank,
   compile,
   editable,
   Isolate,
@@ -51,8 +52,13 @@ export async function evaluateScript(
   act: (action: Action) => Json | undefined,
   now: () => number = Date.now,
 ): Promise<Evaluation> {
-  parseSource(source, "script");
-  const edits = editable(source)
+  const edits = editable(source);
+  for (const node of parseSource(source, "script").body) {
+    if (node.type === "ExportNamedDeclaration" && node.declaration) blank(edits, node.start, node.declaration.start);
+    else if (/^(Import|Export)/.test(node.type))
+      throw SourceError.at(source, node, "a scheduler script has no modules: write function main() { … }");
+  }
+  edits
     .prepend(`__run(${JSON.stringify(entry)}, async function () {`)
     .append('\n;return typeof main === "function" ? main : globalThis.main; });');
   const compiled = compile(source, edits);

@@ -99,7 +99,7 @@ export class AgentTeller {
       case "call_reused": {
         const from = { previousRunId: call.result?.origin.runId, previousAgentId: about.agentId } as JsonObject;
         this.cache = { hit: true, callId: String(about.agentId), ...from };
-        return [["agent.cache_hit", { ...about, artifacts, sequence: call.index, ...from }]];
+        return [["agent.cache_hit", { ...about, artifacts, callId: about.agentId, sequence: call.index, ...from }]];
       }
       default:
         return [];
@@ -122,9 +122,9 @@ export class AgentTeller {
       providerAliasChain,
       resolvedProvider: about.provider,
     };
-    // The script's own metadata may hold anything, and so is in no report.
     this.result = {
       ...envelope,
+      status: status === "cancelled" && this.attempt === 0 ? "skipped" : status,
       artifacts,
       metadata: about.metadata,
       cache: this.cache,

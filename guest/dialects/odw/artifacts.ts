@@ -73,7 +73,7 @@ function filesOfAgent({ asked, about, result }: AgentTeller): Put[] {
 const foldersOf = (ids: string[] = []): JsonObject =>
   Object.fromEntries(ids.map((id) => [id, { dir: `agents/${folderName(id)}` }]));
 
-function filesOf({ type, payload }: OdwEvent): Put[] {
+function filesOf({ type, payload }: OdwEvent, { finalStates }: Story): Put[] {
   const [kind] = /^.*(?=\.)/.exec(type) ?? [];
   const isStart = type.endsWith(".started");
   const { error } = payload;
@@ -106,7 +106,8 @@ function filesOf({ type, payload }: OdwEvent): Put[] {
       return [[dir, { "item.json": payload.result }], ...stages];
     }
     case "loop": {
-      const { initialState, ...loop } = payload;
+      const { initialState, statePreview: _preview, ...rest } = payload;
+      const loop: JsonObject = { ...rest, finalState: finalStates.get(rest.loopId) as Json };
       const ended = { "result.json": loop, "final-state.json": asJson(loop.finalState), "error.json": error };
       return [
         [
@@ -142,6 +143,7 @@ function filesOf({ type, payload }: OdwEvent): Put[] {
                 "metadata.json": metadata,
                 "output.json": asJson(value),
                 "error.json": error,
+                "cache-hit.json": about.cache,
               },
             ],
           ]
@@ -171,7 +173,7 @@ export class ArtifactFolder extends RunFolder {
     if (!story.resolved) return;
     if (told[0]?.sequence === 1) this.begin(story.resolved);
     const noted = event.type === "note" && event.kind.startsWith("agent.") && story.lastAgent;
-    for (const [parts, files] of [...(noted ? filesOfAgent(noted) : []), ...told.flatMap(filesOf)])
+    for (const [parts, files] of [...(noted ? filesOfAgent(noted) : []), ...told.flatMap((one) => filesOf(one, story))])
       writeFiles(join(this.dir, ...parts.map((part) => folderName(`${part}`))), files);
     if (noted) this.copyOutput(noted);
     if (told[0]?.sequence === 1)
@@ -215,19 +217,19 @@ export class ArtifactFolder extends RunFolder {
   }
 
   private noteCall({ index, description: { kind, key, label }, identity, result }: CallState): void {
-    const { agentId, dir } = this.story.agents.get(key)?.asked ?? {};
+    const { agentId, isNamed, dir } = this.story.agents.get(key)?.asked ?? {};
     const entry = {
       sequence: index,
       kind,
       key,
       label,
-      callId: agentId,
+      callId: isNamed ? agentId : undefined,
       agentId,
       fingerprint: identity.content,
       status: result?.error ? "failed" : "succeeded",
       resultPath: dir && `${dir}/normalized-result.json`,
     };
-    if (!result?.error) this.entries.push(entry);
+    if (!result?.error && !optionsOf(this.story.header).dialectOptions?.noCache) this.entries.push(entry);
     this.append("calls.jsonl", [entry]);
   }
 
@@ -256,7 +258,7 @@ export class ArtifactFolder extends RunFolder {
     };
   }
 
-  private begin({ settings: given, args, profile, configPath, aliases }: JsonObject): void {
+  private begin({ settings: given, args, profile, profileValues, configPath, aliases }: JsonObject): void {
     const { header, identity } = this.story;
     const { runId, file, workspace: cwd } = header;
     const settings = objectOf(given);
@@ -289,7 +291,7 @@ export class ArtifactFolder extends RunFolder {
           cwd,
           configPath,
           args,
-          profile,
+          profile: profile && { ...objectOf(profile), ...objectOf(profileValues) },
         },
         output: {
           effectiveRunsRoot: outDir,

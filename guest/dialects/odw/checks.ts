@@ -24,6 +24,12 @@ export interface Checked {
   warnings: string[];
 }
 
+/** Of a literal, or a sum of them. */
+function textOf(node: AnyNode): string {
+  if (node.type === "BinaryExpression" && node.operator === "+") return textOf(node.left) + textOf(node.right);
+  return node.type === "Literal" ? String(node.value) : "?";
+}
+
 /** Refuses what reaches outside the sandbox. `allowed` are the import and export statements that may stand. */
 export function refuseEscapes(source: Source, program: Program, allowed: AnyNode[]): void {
   const declared = declaredNames(program);
@@ -37,8 +43,9 @@ export function refuseEscapes(source: Source, program: Program, allowed: AnyNode
     if (/^Export.*Declaration/.test(node.type)) refuse("a workflow exports only meta and one default value");
     if (node.type === "Identifier" && FORBIDDEN.includes(node.name) && !declared.has(node.name))
       refuse(`${node.name} is not available in a workflow: use a tool or an agent`);
-    const member =
-      node.type === "MemberExpression" && (!node.computed || node.property.type === "Literal") && keyOf(node.property);
+    if (node.type === "Identifier" && node.name === "ctx" && !declared.has("ctx"))
+      refuse("there is no ctx here: a loop's round and a pipeline's stage are given one");
+    const member = node.type === "MemberExpression" && (node.computed ? textOf(node.property) : keyOf(node.property));
     if (member === "constructor" || member === "__proto__") refuse(`.${member} is not allowed in a workflow`);
   });
 }
@@ -69,7 +76,7 @@ export function checkCalls(source: Source, program: Program, known?: { project: 
       const problem = inputSchema && input !== undefined && schemaCheck(inputSchema)(input);
       if (problem) throw new Error(`the input does not fit "${name}": ${problem}`);
     } catch (error) {
-      if (codeOf(error) === "SECURITY_POLICY_VIOLATION") throw error;
+      if (["SECURITY_POLICY_VIOLATION", "SHARED_AGENT_INVALID_DEFINITION"].includes(codeOf(error) ?? "")) throw error;
       refuse(object, messageOf(error));
     }
   };

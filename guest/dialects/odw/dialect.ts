@@ -204,6 +204,7 @@ export const odw: Dialect = {
       artifactsDir,
       args: profile.args ?? {},
       profile: project.profileFacts,
+      profileValues: project.profileValues,
       configPath: project.files.find((file) => !project.flags.profiles || !file.endsWith(project.flags.profiles)),
       aliases: Object.fromEntries(project.aliases),
       context: profile.context ?? {},

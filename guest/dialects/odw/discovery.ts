@@ -3,6 +3,7 @@ import { extname, join, relative, resolve } from "node:path";
 import picomatch from "picomatch";
 import { asJavaScript } from "../../isolate/javascript.js";
 import { parseSource, type Source, SourceError } from "../../isolate/source.js";
+import { schemaCheck } from "../../providers/schema/index.js";
 import { messageOf } from "../../support/errors.js";
 import { filesBelow, isFile } from "../../support/files.js";
 import type { Json } from "../../support/index.js";
@@ -26,6 +27,7 @@ export interface Resource {
   inputSchema?: JsonObject;
   /** More of what it declares, for listings. */
   details?: JsonObject;
+  mistake?: string;
 }
 
 export interface Discovery {
@@ -36,10 +38,12 @@ export interface Discovery {
   problems: Problem[];
 }
 
-interface Problem {
+export interface Problem {
   file: string;
   code: string;
   message: string;
+  /** Of the definition that it is in, where that could be read. */
+  name?: string;
 }
 
 const SCRIPT = /(?<!\.d)\.([mc]?js|ts)$/;
@@ -108,8 +112,40 @@ export function missingFolders(project: Project, type: ResourceType, folder?: st
     }));
 }
 
+/** What a listing remarks on in the configuration. None of it is an error, even with `--strict`. */
+export function remarksOn(project: Project, type: ResourceType): Problem[] {
+  const { workflow, sharedAgents, tools } = project.config;
+  const older = {
+    workflow: workflow?.discovery && "workflow.discovery",
+    agent: sharedAgents?.dir && "sharedAgents.dir",
+    tool: tools?.dir && "tools.dir",
+  }[type];
+  const own = { workflow, agent: sharedAgents, tool: tools }[type];
+  const matching = (include: string[]): string[] => project.roots.flatMap((root) => filesMatching(root, include, []));
+  const included = matching(patternsOf(project, type).include);
+  const idle = (key: "include" | "exclude", isUsed: (file: string) => boolean): Problem[] =>
+    (own?.[key] ?? [])
+      .filter((pattern) => !matching([pattern]).some(isUsed))
+      .map((file) => ({
+        file,
+        code: `CONFIG_PATH_${key.toUpperCase()}_MATCHED_NOTHING`,
+        message: `the ${key} pattern "${file}" matches no file`,
+      }));
+  return [
+    ...(older
+      ? [{ file: older, code: "CONFIG_PATH_LEGACY_KEY_USED", message: `${older} is an older way to write include` }]
+      : []),
+    ...idle("include", () => true),
+    ...idle("exclude", (file) => included.includes(file)),
+  ];
+}
+
 export function filesOf(project: Project, root: string, type: ResourceType, folder?: string): string[] {
   const { include, exclude } = patternsOf(project, type, folder);
+  return filesMatching(root, include, exclude);
+}
+
+function filesMatching(root: string, include: string[], exclude: string[]): string[] {
   const inside = (patterns: string[]): string[] => patterns.flatMap((pattern) => insideOf(root, pattern) ?? []);
   const isExcluded = picomatch(inside(exclude), { dot: true });
   const files = inside(include).flatMap((pattern) => {
@@ -149,7 +185,18 @@ export function describeScript(
     ) as JsonObject,
     description: typeof description === "string" ? description : undefined,
     inputSchema: isObject(inputSchema) ? inputSchema : undefined,
+    mistake: description === undefined || typeof description === "string" ? undefined : "description must be text",
   };
+}
+
+/** What is wrong with a definition that could be read. */
+function mistakeIn({ mistake, inputSchema }: Resource): string | undefined {
+  try {
+    if (inputSchema) schemaCheck(inputSchema);
+    return mistake;
+  } catch (error) {
+    return `inputSchema: ${messageOf(error)}`;
+  }
 }
 
 async function read(file: string, root: string, type: ResourceType): Promise<Resource[]> {
@@ -178,6 +225,12 @@ export async function discover(project: Project, type: ResourceType, folder?: st
     for (const file of filesOf(project, root, type, folder)) {
       try {
         const resources = (await read(file, root, type)).filter(({ name }) => !hidden.has(name));
+        const mistake = resources[0] && type !== "workflow" && mistakeIn(resources[0]);
+        if (mistake) {
+          const code = `${type.toUpperCase()}_DEFINITION_INVALID`;
+          found.problems.push({ file, code, name: resources[0]?.name, message: `${file}: ${mistake}` });
+          continue;
+        }
         const twin = found.resources.find(({ name }) => name === resources[0]?.name);
         if (twin)
           found.problems.push({
@@ -218,6 +271,8 @@ export function resourceNamed({ type, resources, problems }: Discovery, name: st
   const [resource, twin] = resources.filter((one) => one.name === name);
   if (resource && twin) throw new OdwError("WORKFLOW_VALIDATION_ERROR", twinsMessage(resource, twin.file));
   if (resource) return resource;
+  const broken = type === "agent" && problems.find((one) => one.name === name);
+  if (broken) throw new OdwError("SHARED_AGENT_INVALID_DEFINITION", broken.message);
   const hint = didYouMean(
     name,
     resources.map((one) => one.name),

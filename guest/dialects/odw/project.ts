@@ -24,6 +24,7 @@ export interface Project {
   flags: schemas.Flags;
   profile: schemas.Profile;
   profileFacts?: { selected: string; source: string; profilesPath?: string; hash: string };
+  profileValues?: { inheritanceChain: string[]; resolved: schemas.Profile };
   /** Each with what it extends laid under it. */
   aliases: Map<string, schemas.Choice>;
   options: RunOptions;
@@ -75,6 +76,11 @@ function profileNamed(name: string, all: Record<string, schemas.Profile>, via: s
   return [...parents, own].reduce(overlaid);
 }
 
+/** A profile's ancestors, the most distant first, and then itself. */
+function lineOf(name: string, all: Record<string, schemas.Profile>): string[] {
+  return [...new Set([...[all[name]?.extends ?? []].flat().flatMap((parent) => lineOf(parent, all)), name])];
+}
+
 function aliasNamed(name: string, config: schemas.Config, via: string[] = []): schemas.Choice {
   const { providerAliases: all = {}, providerAliasMaxDepth: most = 8 } = config;
   const chain = [...via, name].join(" -> ");
@@ -117,7 +123,8 @@ export function loadProject({ roots, options }: { roots: string[]; options: RunO
   ];
   const config = configFile ? readChecked(configFile, schemas.config) : {};
   const more = profilesFile ? readChecked(profilesFile, z.object({ profiles: schemas.profiles })).profiles : {};
-  const profile = flags.profile ? profileNamed(flags.profile, { ...config.profiles, ...more }) : {};
+  const profiles = { ...config.profiles, ...more };
+  const profile = flags.profile ? profileNamed(flags.profile, profiles) : {};
   const isIn = (all: object = {}): boolean => Object.hasOwn(all, flags.profile ?? "");
   const source = isIn(more) ? (isIn(config.profiles) ? "external-override" : "external") : "config";
   return {
@@ -135,6 +142,9 @@ export function loadProject({ roots, options }: { roots: string[]; options: RunO
             profilesPath: isIn(more) ? flags.profiles : undefined,
             hash: sha256(canonicalJson(profile)),
           },
+    profileValues: flags.profile
+      ? { inheritanceChain: lineOf(flags.profile, profiles), resolved: { ...profile, extends: undefined } }
+      : undefined,
     aliases: new Map(Object.keys(config.providerAliases ?? {}).map((name) => [name, aliasNamed(name, config)])),
     options,
   };

@@ -163,7 +163,7 @@ export function routeCall(project: Project, given: unknown): Routed {
       retries: (maxAttempts ?? 1) - 1,
     },
     traits: {
-      effort,
+      effort: provider === "opencode" && effort === "off" ? "none" : effort,
       program: options.mock
         ? undefined
         : programOf(project, provider, {

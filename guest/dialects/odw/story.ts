@@ -18,6 +18,14 @@ const STATUSES = { completed: "succeeded", failed: "failed", aborted: "cancelled
 /** The events by which things end, of the kinds that a report lists. */
 const ENDING = /^(pipeline|workflow\.invocation|loop|tool)\.(completed|failed|timed_out|cancelled|max_rounds)$/;
 
+const PREVIEW_LENGTH = 1000;
+
+/** A value with its long texts cut, for an event. */
+const previewOf = (value: Json): Json =>
+  JSON.parse(JSON.stringify(value), (_key, part) =>
+    typeof part === "string" && part.length > PREVIEW_LENGTH ? `${part.slice(0, PREVIEW_LENGTH)}... [TRUNCATED]` : part,
+  );
+
 /** A run as Open Dynamic Workflow tells it, made from the journal's events as they come. */
 export class Story {
   /** The prelude's first note. Until that, there is nothing to tell. */
@@ -28,6 +36,10 @@ export class Story {
   lastAgent?: AgentTeller;
   /** Notes that are no events: the result, and the context as it ended. */
   readonly kept: Record<string, JsonObject | undefined> = {};
+  /** By the id of each loop. Its event has only a preview. */
+  readonly finalStates = new Map<Json | undefined, Json>();
+  /** Where the tool whose result the script is being given got it. */
+  private toolCache?: JsonObject;
   private readonly endings: Record<string, JsonObject[]> = {
     agent: [],
     pipeline: [],
@@ -93,7 +105,7 @@ export class Story {
       result: this.kept.result?.result,
       error: error && errorOf(error),
       agents: agent,
-      pipelines: pipeline,
+      pipelines: pipeline?.map(({ results: _results, ...summary }) => summary),
       workflows,
       loops: loop,
       tools: tool?.length ? tool : undefined,
@@ -118,7 +130,13 @@ export class Story {
     const agentCalls = this.run.calls.filter(isAgentCall).reduce((sum, call) => sum + call.attempts, 0);
     const exceeded = this.ending?.error?.code === "call-cap";
     return maxAgentCalls
-      ? { limits: { maxAgentCalls }, agentCalls, agentCallsStarted: agentCalls, exceeded }
+      ? {
+          limits: { maxAgentCalls },
+          agentCalls,
+          agentCallsStarted: agentCalls,
+          exceeded,
+          ...(exceeded && { exceededBy: "maxAgentCalls" }),
+        }
       : undefined;
   }
 
@@ -141,13 +159,10 @@ export class Story {
     if (event.type === "log")
       return event.level ? [["workflow.log", { message: event.message, level: event.level }]] : [];
     const call = "index" in event ? this.run.calls[event.index - 1] : undefined;
-    if (call?.description.kind === "tool" && event.type === "call_reused")
-      return [
-        [
-          "tool.cache_hit",
-          { label: call.description.label, sequence: call.index, previousRunId: call.result?.origin.runId },
-        ],
-      ];
+    if (call?.description.kind === "tool" && event.type === "call_reused") {
+      this.toolCache = { hit: true, previousRunId: String(call.result?.origin.runId) };
+      return [["tool.cache_hit", { label: call.description.label, sequence: call.index, ...this.toolCache }]];
+    }
     const agent = call && this.agents.get(call.description.key);
     if (!call || !agent) return [];
     const told = agent.take(event, call);
@@ -178,6 +193,16 @@ export class Story {
       const told = agent.ended(kind, objectOf(value.result));
       this.endings.agent?.push(agent.result ?? {});
       return this.release(agent, told);
+    }
+    if (kind.startsWith("tool.") && ENDING.test(kind)) {
+      const cache = this.toolCache;
+      this.toolCache = undefined;
+      return [[kind, { ...value, cache }]];
+    }
+    if (kind.startsWith("loop.") && value.finalState !== undefined) {
+      const { finalState, ...rest } = value;
+      this.finalStates.set(value.loopId, finalState);
+      return [[kind, { ...rest, statePreview: previewOf(finalState) }]];
     }
     if (!kind.includes(".")) this.kept[kind] = value;
     if (!kind.startsWith("pipeline.")) return kind.includes(".") ? [[kind, value]] : [];
@@ -218,8 +243,8 @@ export class Story {
       `workflow.invocation.${late ? late.status : how}`,
       { ...this.root(), ...outcome, ...late, output: result, finishedAt: isoTime(event.at) },
     ];
-    for (const { about, result: seen } of this.agents.values())
-      if (!seen)
+    for (const { about, call, result: seen } of this.agents.values())
+      if (!seen && (call?.attempts || event.error?.code !== "call-cap"))
         this.endings.agent?.push({
           ...about,
           id: String(about.agentId),

@@ -103,7 +103,7 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const args = ["--format", "json", "--title", OURS];
   const model = endpoint ? `${OURS}/${endpoint.name}` : request.model;
   if (model) args.push(`--model=${model}`);
-  if (effort) args.push(`--variant=${nearestEffort(request, {}, attemptSetting)}`);
+  if (effort) args.push("--variant", `${nearestEffort(request, {}, attemptSetting)}`);
   if (continues) args.push(`--session=${continues}`);
   if (permissions === "full") args.push("--auto");
   return {

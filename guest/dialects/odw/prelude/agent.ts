@@ -1,6 +1,7 @@
 import type { Failure } from "../../../journal/events.js";
 import type { Json, JsonObject } from "../../../support/json.js";
 import type { CallFacts, LoadedScript, Place } from "../../../workflow/script/kernel.js";
+import type { Routed } from "../routing.js";
 import type { Base, OdwFailure } from "./base.js";
 
 type Call = JsonObject & { id?: string; label?: string; structuredOutput?: { transport?: string } };
@@ -25,7 +26,7 @@ export function makeAgent(base: Base, moduleGlobals: object) {
   const outcomeOf = ({ code = "" }: Failure): [string, string] =>
     OUTCOMES[code] ?? ["failed", "PROVIDER_PROCESS_FAILED"];
   const errorOf = (failure: Failure): OdwFailure => ({
-    name: "AgentError",
+    name: OUTCOMES[failure.code ?? ""] ? "AgentError" : "ProviderProcessFailed",
     message: failure.message,
     code: outcomeOf(failure)[1],
   });
@@ -58,24 +59,70 @@ export function makeAgent(base: Base, moduleGlobals: object) {
     };
   };
 
+  /** Where a call stands. The rest of a script's metadata may hold anything, and so goes into no report. */
+  const originOf = ({ metadata }: Call, here: Place): object => {
+    const { pipeline, sharedAgentId } = ambientOf(here);
+    const { pipelineLabel: label } = Object(metadata);
+    const pipelineLabel = typeof label === "string" ? label.replace(/(?<=^.{256}).+/s, "...") : undefined;
+    return { pipelineLabel, ...pipeline, sharedAgentId, sharedAgentSource: sharedAgentId && "registry" };
+  };
+
+  /** Tells of a call that failed before it could start, and gives its envelope. */
+  const refused = (call: Call, id: string, here: Place, error: unknown): object => {
+    const key = `${here.scope.path}/refused:${kernel.within(here, () => kernel.count("refused"))}`;
+    const [artifacts, origin] = [artifactsOf(id), originOf(call, here)];
+    const { label, provider, prompt } = call;
+    kernel.note("agent.queued", { agentId: id, label, key, prompt, provider, origin, dir: artifacts.dir });
+    const outcome = {
+      ok: false,
+      status: "failed",
+      error: base.failureOf(error),
+      stdout: "",
+      stderr: "",
+      exitCode: null,
+    };
+    const result = { ...outcome, id, label, provider, durationMs: 0, artifacts };
+    kernel.note("agent.failed", { agentId: id, key, result });
+    return result;
+  };
+
   const direct = async (call: Call, here: Place): Promise<object> => {
     const { prompt, ...rest } = call;
     if (typeof prompt !== "string" || !prompt.trim()) misuse("agent(): the prompt must be text that is not blank");
-    const { idFor, onCall, gates, stops, pipeline, sharedAgentId } = ambientOf(here);
+    const { idFor, onCall, gates, stops } = ambientOf(here);
     const named = idFor?.(call) ?? call.id;
     const id = named ?? uuid();
-    const { options, traits, maxAttempts, providerSelection, choices, process } = ask({
-      what: "route",
-      call: { ...rest, id } as object,
-    });
+    let routed: Routed;
+    try {
+      routed = ask({ what: "route", call: { ...rest, id } as object });
+    } catch (error) {
+      const { code = "" } = base.failureOf(error);
+      const envelope = code.startsWith("THINKING_EFFORT_") && refused(call, id, here, error);
+      if (!envelope || code !== "THINKING_EFFORT_CONFLICT") throw error;
+      failures.push([here, base.failureOf(error)]);
+      return envelope;
+    }
+    const { options, traits, maxAttempts, providerSelection, choices, process } = routed;
     const { label, metadata, schema, permissions = { mode: "default" } } = call;
     const key = `${here.scope.path}/agent:${kernel.count("agent key")}`;
     const artifacts = artifactsOf(id);
     onCall?.("agent", id);
-    const origin = { ...pipeline, sharedAgentId, sharedAgentSource: sharedAgentId && "registry" };
+    const origin = originOf(call, here);
     const transport = schema && (call.structuredOutput?.transport ?? "auto");
     kernel.note("agent.queued", {
-      ...{ agentId: id, label, key, prompt, schema, transport, permissions, origin, maxAttempts, cwd: call.cwd },
+      ...{
+        agentId: id,
+        isNamed: Boolean(named ?? label),
+        label,
+        key,
+        prompt,
+        schema,
+        transport,
+        permissions,
+        origin,
+        maxAttempts,
+        cwd: call.cwd,
+      },
       ...{ ...providerSelection, ...choices, dir: artifacts.dir },
     });
 
@@ -176,11 +223,12 @@ export function makeAgent(base: Base, moduleGlobals: object) {
     await kernel.within(place, () => kernel.include({ type: "agent", name }, globals, script as LoadedScript));
     const definition = exported.value;
     const problem = definition.inputSchema && ask({ what: "check", schema: definition.inputSchema, value: call });
-    if (problem)
-      throw coded(
-        "SHARED_AGENT_CONTEXT_VALIDATION_FAILED",
-        `the input does not fit the shared agent ${name}: ${problem}`,
-      );
+    if (problem) {
+      const why = `the input does not fit the shared agent ${name}: ${problem}`;
+      const error = coded("SHARED_AGENT_CONTEXT_VALIDATION_FAILED", why);
+      refused({ label: name }, call.id ?? name, place, error);
+      throw error;
+    }
     const runtime = {
       ...{
         runId: config.runId,

@@ -15,8 +15,9 @@ export type OdwConfig = {
   args: JsonObject;
   context: JsonObject;
   strictTemplates: boolean;
-  /** These three are only recorded. */
+  /** These four are only recorded. */
   profile?: object;
+  profileValues?: object;
   configPath?: string;
   aliases: object;
 };
@@ -38,6 +39,8 @@ export interface Ambient {
   idFor?(call: { id?: string; label?: string }): string | undefined;
   /** Told of each call, by kind and id. */
   onCall?(kind: string, id: string): void;
+  /** The round of a loop that it is in. */
+  round?: object;
   pipeline?: object;
   sharedAgentId?: string;
 }

@@ -54,8 +54,17 @@ export function makeRunner(base: Base, { globals, context, settled }: Parts): Sc
       begin(meta) {
         if (!isRoot) return;
         base.ask({ what: "start" });
-        const { profile, configPath, aliases } = config;
-        kernel.note("workflow.resolved", { meta, artifactsDir, settings, args, profile, configPath, aliases });
+        const { profile, profileValues, configPath, aliases } = config;
+        kernel.note("workflow.resolved", {
+          meta,
+          artifactsDir,
+          settings,
+          args,
+          profile,
+          profileValues,
+          configPath,
+          aliases,
+        });
       },
     };
     const play = async (): Promise<unknown> => {

@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../../../support/json.js";
+import type { JsonObject } from "../../../support/json.js";
 import type { Kernel, LoadedScript } from "../../../workflow/script/kernel.js";
 import type { makeLoop, Round } from "../../loop-prelude.js";
 import type { makeTool } from "../../tool-prelude.js";
@@ -114,6 +114,11 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
   };
 
   const tool = async (given: unknown): Promise<unknown> => {
+    try {
+      JSON.stringify(given, (key, value) => (typeof value === "function" ? misuse(`${key} is a function`) : value));
+    } catch (error) {
+      throw coded("TOOL_SERIALIZATION_FAILED", `tool() takes only JSON: ${base.failureOf(error).message}`);
+    }
     const call = base.plainObject(given, "what is passed to tool()");
     const { definition, args, metadata, failureMode = "throw" } = call;
     const id = `${call.id ?? `tool-${`${++counts.tool}`.padStart(4, "0")}-${definition}`}`;
@@ -134,6 +139,7 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
       metadata,
       workflowInvocationId: ambientOf(here).invocationId,
       artifactPath: `tools/${id}`,
+      origin: ambientOf(here).round,
     };
     kernel.note("tool.queued", { ...about, args });
     const start = (): Promise<unknown> => {
@@ -147,9 +153,10 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
     if (error && status === "cancelled") error.code = "TOOL_CANCELLED";
     const result = { ...elapsed(), ...settled, artifactPath: `tools/${id}` };
     kernel.note(`tool.${error ? status : "completed"}`, { ...about, ...result });
-    if (failureMode === "settled") return result;
-    if (error) throw coded(error.code, error.message);
-    return settled.value;
+    if (error && failureMode === "throw") throw coded(error.code, error.message);
+    // A script that looks at the failure itself gets the tool's own words.
+    if (error) error.message = error.message.replace(`the tool ${definition} failed: `, "");
+    return failureMode === "settled" ? result : settled.value;
   };
 
   const loop = async (input: NonNullable<Parameters<typeof runLoop>[0]>): Promise<unknown> => {
@@ -159,14 +166,17 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
     if (![undefined, "throw", "settled"].includes(options?.failureMode as string))
       misuse('loop(): failureMode must be "throw" or "settled"');
     if (typeof run !== "function") return misuse("loop(): run must be a function");
-    try {
-      JSON.stringify(initialState);
-    } catch (error) {
-      throw coded("WORKFLOW_INVALID_CALL", `loop(): initialState is not JSON: ${(error as Error).message}`);
-    }
     const { maxRounds, failureMode = "throw", timeoutMs } = options ?? {};
     const workflowInvocationId = ambientOf(kernel.here()).invocationId;
     const about = { label, maxRounds, options: { maxRounds, failureMode, timeoutMs }, workflowInvocationId };
+    try {
+      JSON.stringify(initialState);
+    } catch (cause) {
+      const error = coded("WORKFLOW_INVALID_CALL", `loop(): initialState is not JSON: ${(cause as Error).message}`);
+      const outcome = { status: "failed", roundsCompleted: 0, error: base.failureOf(error) };
+      kernel.note("loop.failed", { ...about, ...outcome, loopId: label });
+      throw error;
+    }
     let thrown: unknown;
     let roundStop = { aborted: false };
 
@@ -186,15 +196,16 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
       const { stops: outerStops, invocationId } = ambientOf(here);
       roundStop = context.signal;
       const stops = [...outerStops, roundStop];
-      const nestedCalls: Json[] = [];
+      const nestedCalls: Record<string, string[]> = { agents: [], workflows: [], tools: [] };
       let unnamed = 0;
       let toolIsBusy = false;
       const place = withAmbient(here, {
         stops,
-        onCall: (kind, id) => void nestedCalls.push({ kind, id }),
+        round: { kind: "loop-round", loopId, roundNumber },
+        onCall: (kind, id) => void nestedCalls[`${kind}s`]?.push(id),
         idFor({ id, label: own }) {
           const inChild = ambientOf(kernel.here()).invocationId !== invocationId;
-          if (id !== undefined) return inChild ? agentId(id) : id;
+          if (id !== undefined) return inChild && !id.startsWith(`${round.roundId}:`) ? agentId(id) : id;
           return agentId(own && /^[\w.:-]+$/.test(own) ? own : `agent-${++unnamed}`);
         },
       });

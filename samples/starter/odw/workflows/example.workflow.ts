@@ -1,4 +1,4 @@
-export const meta = { name: "example", description: "Ask for a slogan, and count its words", phases: ["write", "count"] };
+export const meta = { name: "example-workflow", description: "Ask for a slogan, and count its words", phases: ["write", "count"] };
 
 phase("write");
 const slogan = await agent({ id: "slogan", prompt: `Write a slogan for ${args.product ?? "a bicycle shop"}.` });
