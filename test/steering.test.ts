@@ -94,3 +94,12 @@ test("in a terminal, approve is asked there", async () => {
   terminal.stdin.write("no\n");
   expect((await terminal).stdout).toContain("answer: false");
 });
+
+test("an engine whose folders were deleted under it still ends when it is told to", async () => {
+  const w = world({ "flow.js": `${META}return approve("Go on?");` });
+  const running = w.cli(["workflow", "run", "flow.js", "--run-id", "r"]);
+  await eventually(async () => expect((await w.json(["workflow", "questions", "r"])).questions).toHaveLength(1));
+  await w.exec("rm", ["-r", w.home]);
+  running.kill("SIGTERM");
+  expect((await running).exitCode).toBeGreaterThan(0);
+});

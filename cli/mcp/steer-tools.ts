@@ -4,7 +4,7 @@ import * as z from "zod";
 import { hasEnded, loadValue } from "../../guest/journal/index.js";
 import { UserError } from "../../guest/support/index.js";
 import { optionsOf } from "../../guest/workflow/index.js";
-import { heldQuestions } from "../runs/questions.js";
+import { trueQuestion } from "../runs/questions.js";
 import { findCall, RunHandle } from "../runs/run-handle.js";
 import { type Start, startDetached } from "../runs/start.js";
 import { type Steering, steer, waitingCall } from "../runs/steer.js";
@@ -87,7 +87,7 @@ export function addSteerTools(server: McpServer): void {
       const person = personAt(server, signal);
       if (!person && given.answer === undefined)
         throw new UserError("this client cannot ask the user: ask them, and pass their answer");
-      const { text, detail, choices } = (await heldQuestions(handle)).find(({ call }) => call === index) ?? question;
+      const { text, detail, choices } = await trueQuestion(handle, index, question);
       const answer = person ? await person([text, detail].filter(Boolean).join("\n\n"), choices) : given.answer;
       if (answer === undefined)
         return { runId: handle.runId, cancelled: true, reason: "the user gave no answer, and the run goes on waiting" };

@@ -149,7 +149,10 @@ export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: Ru
     ending = { status: "failed", error: failureOf(error) };
   }
   await context.executor.close?.(ending.status);
-  if (!recorder.dryRun) await Promise.all([site.close(), context.code.close()]).then(() => watched.store.tidy());
+  if (!recorder.dryRun)
+    await Promise.all([site.close(), context.code.close()])
+      .then(() => watched.store.tidy())
+      .catch((error) => log.isFull || warn(`the run's folder could not be tidied: ${messageOf(error)}`));
   const last = lastEvent(recorder, ending);
   follower?.stop();
   follower = undefined;

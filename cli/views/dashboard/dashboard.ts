@@ -1,11 +1,14 @@
+import type { Question } from "../../../guest/journal/index.js";
 import { messageOf } from "../../../guest/support/index.js";
 import type { RunLocation } from "../../runs/locations.js";
 import { findRunLocation } from "../../runs/locations.js";
+import { trueQuestion } from "../../runs/questions.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { type Steering, steer } from "../../runs/steer.js";
 import { saveWorkflow } from "../../workflows/save.js";
 import { type Board, type BoardCall, isUnderWay, nameOf, nodesOf, warningOf } from "../board/board.js";
 import { BoardReader } from "../board/board-reader.js";
+import { shownText } from "../board/call-detail.js";
 
 const REFRESH_MS = 300;
 const NOTICE_MS = 8000;
@@ -162,8 +165,17 @@ export class Dashboard {
 
   private approve(call: BoardCall | undefined): void {
     const act = (answer?: string): void => this.send({ type: "approve", call: call?.key, answer });
-    if (call?.question) this.asking = { ...call.question, chosen: 0, act };
-    else this.say("No call is waiting for an answer.");
+    if (!call?.question) return void this.say("No call is waiting for an answer.");
+    const { index, question: recorded } = call;
+    const show = ({ text, choices, detail }: Question): void => {
+      const more = detail ? ` Read it first: agent-compose workflow questions ${this.location.runId}` : "";
+      this.asking = { text: shownText(text) + more, choices, chosen: 0, act };
+    };
+    if (!this.location.owner) return void show(recorded);
+    void this.work("Asking the daemon…", async () => {
+      show(await trueQuestion(new RunHandle(this.location), index, recorded));
+      return "";
+    });
   }
 
   private save(): void {

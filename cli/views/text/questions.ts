@@ -1,6 +1,7 @@
 import { createInterface } from "node:readline/promises";
 import type { CallState, RunState } from "../../../guest/journal/index.js";
-import { messageOf, oneLine } from "../../../guest/support/index.js";
+import { messageOf, oneLine, visible } from "../../../guest/support/index.js";
+import { trueQuestion } from "../../runs/questions.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { tell } from "../../support/print.js";
 
@@ -10,12 +11,17 @@ let turn: Promise<void> = Promise.resolve();
 
 /** Puts an `approve()` to the person at the terminal, after those that came before it. */
 export function askInTurn(run: RunState, call: CallState): void {
-  turn = turn.then(() => ask(run, call));
+  turn = turn.then(() => ask(run, call)).catch((error) => tell(messageOf(error)));
 }
 
 async function ask(run: RunState, call: CallState): Promise<void> {
-  const { question, index } = call;
-  if (!question || call.status !== "waiting") return;
+  const { question: recorded, index } = call;
+  if (!recorded || call.status !== "waiting") return;
+  const handle = RunHandle.find(run.header?.runId ?? "");
+  const question = await trueQuestion(handle, index, recorded);
+  // Its line in the progress may be cut short, and has no diff.
+  if (question.detail || question.text !== recorded.text)
+    tell(visible([question.detail, question.text].filter(Boolean).join("\n")));
   // It may be answered from elsewhere, or time out.
   const settled = new AbortController();
   const watch = setInterval(() => call.status === "waiting" || settled.abort(), CHECK_MS);
@@ -26,7 +32,7 @@ async function ask(run: RunState, call: CallState): Promise<void> {
       const prompt = `${oneLine(question.choices.join(" / "))}${question.default ? ` [${oneLine(question.default)}]` : ""}? `;
       const answer = (await terminal.question(prompt, { signal: settled.signal })).trim() || question.default;
       if (!answer) continue;
-      await RunHandle.find(run.header?.runId ?? "").control({ type: "approve", call: index, answer });
+      await handle.control({ type: "approve", call: index, answer });
       break;
     } catch (error) {
       if (!settled.signal.aborted) tell(messageOf(error));
