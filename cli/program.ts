@@ -1,7 +1,8 @@
 import { Command, CommanderError } from "commander";
 import { codeOf, messageOf, plain, UserError, version } from "../guest/support/index.js";
-import { groupsFor } from "./commands/groups.js";
+import { GROUPS } from "./commands/groups.js";
 import { translated } from "./compat/names.js";
+import { addGroups } from "./support/groups.js";
 import { refuseOption } from "./support/unsupported.js";
 
 export async function runProgram(): Promise<void> {
@@ -13,7 +14,7 @@ export async function runProgram(): Promise<void> {
   }
   try {
     const words = translated(process.argv.slice(2));
-    await (await makeProgram(words[0])).parseAsync(words, { from: "user" });
+    await (await makeProgram(words)).parseAsync(words, { from: "user" });
   } catch (error) {
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 0 || error.code === "commander.help" ? 0 : 2;
@@ -25,14 +26,14 @@ export async function runProgram(): Promise<void> {
   }
 }
 
-export async function makeProgram(firstWord?: string): Promise<Command> {
+export async function makeProgram(words: string[] = []): Promise<Command> {
   const program = new Command("agent-compose")
     .description("Run workflows of many coding agents, unattended, without paying twice for a call.")
     .version(version())
     .enablePositionalOptions()
     .showSuggestionAfterError()
     .exitOverride();
-  for (const add of await groupsFor(firstWord)) add(program);
+  await addGroups(program, GROUPS, words);
   addGlobalOptions(program);
   return program;
 }

@@ -1,9 +1,6 @@
-import type { Command } from "commander";
+import type { Groups } from "../support/groups.js";
 
-type AddCommands = (program: Command) => void;
-
-/** In the order of `--help`, each with the first words that need no other group. */
-const GROUPS: [words: string, load: () => Promise<AddCommands>][] = [
+export const GROUPS: Groups = [
   ["init", async () => (await import("./init.js")).addInitCommand],
   ["config", async () => (await import("./project/up.js")).addConfigCommand],
   ["project up down", async () => (await import("./project/project.js")).addProjectCommands],
@@ -27,9 +24,3 @@ const GROUPS: [words: string, load: () => Promise<AddCommands>][] = [
   ["", async () => (await import("../support/unsupported.js")).addUnsupportedCommands],
   ["", async () => (await import("./other-names.js")).addOtherNames],
 ];
-
-/** Loading them all takes longer than most commands do, so that is left to help, completion and mistakes. */
-export function groupsFor(firstWord: string | undefined): Promise<AddCommands[]> {
-  const own = GROUPS.filter(([words]) => firstWord && words.split(" ").includes(firstWord));
-  return Promise.all((own.length > 0 ? own : GROUPS).map(([, load]) => load()));
-}

@@ -5,7 +5,7 @@ import { connect, isIP, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { isNewer } from "../../daemon/api/about.js";
-import { withoutCredentials } from "../../daemon/compose/credentials.js";
+
 import { Disk } from "../../daemon/support/disk.js";
 import { Home } from "../../daemon/support/home.js";
 import { isRunning } from "../../guest/process/index.js";
@@ -96,7 +96,10 @@ function remoteWay(): Way | undefined {
 
 async function startDaemon(home: Home): Promise<Socket> {
   home.make();
-  let child = spawnDaemon(home);
+  const { withoutCredentials } = await import("../../daemon/compose/credentials.js");
+  // Keys come with each project's `up`. Those of whoever happened to be first must not serve the others.
+  const env = { ...withoutCredentials(process.env), AGENT_COMPOSE_HOME: home.path };
+  let child = spawnDaemon(home, env);
   let spawnedAt = Date.now();
   for (const deadline = spawnedAt + START_WAIT_MS; Date.now() < deadline; await sleep(20)) {
     const socket = await connectTo(home.socket).catch(() => undefined);
@@ -104,7 +107,7 @@ async function startDaemon(home: Home): Promise<Socket> {
     if (child.exitCode === null && child.signalCode === null) continue;
     if (child.exitCode !== LOCK_HELD) break;
     // Another daemon has the home. If it is starting, it will answer; if it is stopping, ours is needed after all.
-    if (Date.now() - spawnedAt > RETRY_LOCK_MS) [child, spawnedAt] = [spawnDaemon(home), Date.now()];
+    if (Date.now() - spawnedAt > RETRY_LOCK_MS) [child, spawnedAt] = [spawnDaemon(home, env), Date.now()];
   }
   const lastWords =
     new Disk(home.path).trouble() ??
@@ -116,12 +119,11 @@ async function startDaemon(home: Home): Promise<Socket> {
   throw new UserError(`the daemon did not start: ${lastWords} (its log is ${home.log})`, 3);
 }
 
-function spawnDaemon(home: Home): ChildProcess {
+function spawnDaemon(home: Home, env: Record<string, string>): ChildProcess {
   const log = openSync(home.log, "a", 0o600);
   const child = spawn(process.execPath, DAEMON_ARGS, {
     cwd: "/",
-    // Keys come with each project's `up`. Those of whoever happened to be first must not serve the others.
-    env: { ...withoutCredentials(process.env), AGENT_COMPOSE_HOME: home.path },
+    env,
     detached: true,
     stdio: ["ignore", log, log],
   });

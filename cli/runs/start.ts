@@ -5,7 +5,7 @@ import type { JobView } from "../../daemon/api/views.js";
 import { Home } from "../../daemon/support/home.js";
 import type { RunState } from "../../guest/journal/index.js";
 import { JOURNAL_FILE, runsDirOf } from "../../guest/journal/index.js";
-import { spawnEngine } from "../../guest/start/index.js";
+
 import { currentPaths, UserError } from "../../guest/support/index.js";
 import type { ResumedRun, ResumeRequest, RunOptions, RunRequest } from "../../guest/workflow/index.js";
 import { newRunId } from "../../guest/workflow/index.js";
@@ -58,7 +58,7 @@ export async function startDetached({ request, owner }: Start): Promise<RunHandl
   const { runId } = request;
   const dir = join(owner ? new Home().runsDir(owner.project, owner.agent) : runsDirOf(request.stateRoot), runId);
   if (existsSync(dir)) throw new UserError(`the run id ${runId} is taken: choose another`);
-  const refusal = owner ? await watchJob(await orderRun(request, owner), owner.project) : watchEngine(request);
+  const refusal = owner ? await watchJob(await orderRun(request, owner), owner.project) : await watchEngine(request);
   for (; ; await sleep(POLL_MS)) {
     const why = await refusal();
     if (existsSync(join(dir, JOURNAL_FILE))) break;
@@ -83,7 +83,8 @@ async function watchJob({ run_id }: JobView, project: string): Promise<Refusal> 
   };
 }
 
-function watchEngine(request: RunRequest): Refusal {
+async function watchEngine(request: RunRequest): Promise<Refusal> {
+  const { spawnEngine } = await import("../../guest/start/index.js");
   const child = spawnEngine(request, { detached: true });
   let said = "";
   let closed = false;

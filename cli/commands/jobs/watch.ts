@@ -10,7 +10,7 @@ import type { GlobalOptions } from "../../support/command.js";
 import { commandFor } from "../../support/hints.js";
 import { tell, warn } from "../../support/print.js";
 import type { Dashboard } from "../../views/dashboard/dashboard.js";
-import { showEnding } from "../../views/text/attached.js";
+
 import type { JobWatcher } from "./watcher.js";
 
 /** It warns if not, since the caller then shows plain lines. */
@@ -42,7 +42,7 @@ export async function watchToEnd({ location }: RunHandle): Promise<void> {
   const dashboard = await open(location, true);
   await dashboard.closed;
   const run = await new RunHandle(dashboard.location).read();
-  if (hasEnded(run)) await showEnding(dashboard.location, run);
+  if (hasEnded(run)) await (await import("../../views/text/attached.js")).showEnding(dashboard.location, run);
   else tellOfLeaving(dashboard.location.runId);
 }
 

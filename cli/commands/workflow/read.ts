@@ -33,7 +33,7 @@ import {
   summaryLines,
 } from "../../views/text/run-text.js";
 import { canWatch, watchRun } from "../jobs/watch.js";
-import { pruneRuns, type RunPruneOptions } from "./prune.js";
+import type { RunPruneOptions } from "./prune.js";
 import { readable } from "./readable.js";
 
 export function addReadCommands(workflow: Command): void {
@@ -92,7 +92,7 @@ export function addReadCommands(workflow: Command): void {
       .option("--include-changes", "with no ids: also those with work that has not been fetched")
       .option("--dry-run", "only list them"),
     "workflow prune --older-than 168h",
-    (options: RunPruneOptions, runIds: string[]) => pruneRuns(runIds, options),
+    async (options: RunPruneOptions, runIds: string[]) => (await import("./prune.js")).pruneRuns(runIds, options),
   );
 }
 

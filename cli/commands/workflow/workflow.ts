@@ -2,29 +2,23 @@ import { resolve } from "node:path";
 import type { Command } from "commander";
 import { UserError } from "../../../guest/support/index.js";
 import { addCompatCommands } from "../../compat/commands.js";
-import { addChangeCommands } from "./changes.js";
-import { addLibraryCommands } from "./library.js";
-import { addPlanCommand } from "./plan.js";
-import { addReadCommands } from "./read.js";
-import { addStartCommands, run } from "./run.js";
-import { addSteerCommands } from "./steer.js";
-import { addTestCommand } from "./test.js";
-import { addValidateCommand } from "./validate.js";
+import { addGroups, type Groups } from "../../support/groups.js";
 
-export function addWorkflowCommands(program: Command): void {
+const GROUPS: Groups = [
+  ["run resume", async () => (await import("./run.js")).addStartCommands],
+  ["validate", async () => (await import("./validate.js")).addValidateCommand],
+  ["test", async () => (await import("./test.js")).addTestCommand],
+  ["runs status watch logs report prune", async () => (await import("./read.js")).addReadCommands],
+  ["diff fetch dismiss", async () => (await import("./changes.js")).addChangeCommands],
+  ["pause stop stop-agent restart-agent questions approve", async () => (await import("./steer.js")).addSteerCommands],
+  ["list save", async () => (await import("./library.js")).addLibraryCommands],
+  ["plan", async () => (await import("./plan.js")).addPlanCommand],
+];
+
+export async function addWorkflowCommands(program: Command, words: string[]): Promise<void> {
   const workflow = program.command("workflow").description("run workflows, and read and steer their runs");
-  for (const add of [
-    addStartCommands,
-    addValidateCommand,
-    addTestCommand,
-    addReadCommands,
-    addChangeCommands,
-    addSteerCommands,
-    addLibraryCommands,
-    addPlanCommand,
-  ])
-    add(workflow);
-  addCompatCommands(workflow, run);
+  await addGroups(workflow, GROUPS, words);
+  addCompatCommands(workflow, async (file, flags) => (await import("./run.js")).run(file, flags));
   workflow.commands.forEach(addFolderOption);
 }
 
