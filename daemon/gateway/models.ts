@@ -34,9 +34,12 @@ export async function complete(
   signal?: AbortSignal,
 ): Promise<Completion> {
   const timeoutMs = request.timeoutMs || limitMsOf(store.projects.known(payer.project), "LLM_TIMEOUT");
-  return completeWith({ ...request, timeoutMs }, {
-    ...modelSettingOf(store, payer.project, payer.agent),
-    account: accountOf(store, payer),
-    signal,
-  });
+  return completeWith(
+    { ...request, timeoutMs },
+    {
+      ...modelSettingOf(store, payer.project, payer.agent),
+      account: accountOf(store, payer),
+      signal,
+    },
+  );
 }

@@ -10,7 +10,7 @@ import { JournalReader } from "./reader.js";
 
 export const controlSchema = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["pause", "go-on", "stop", "set-aside"]) }),
-  
+
   z.object({ type: z.literal("set-cap"), maxCost: z.number().min(0) }),
   z.object({ type: z.enum(["stop-call", "restart-call"]), call: z.number() }),
   z.object({ type: z.literal("approve"), call: z.number(), answer: z.string() }),

@@ -14,7 +14,8 @@ tests:
           - { verdict: confirmed, severity: high, confidence: 1, reason: traced }
           - { verdict: false-positive, severity: low, confidence: 1, reason: meant }
     expect:
-      result_includes: { findings: [{ summary: it subtracts, status: new }], refuted: [{ summary: it returns nothing }] }
+      result_includes:
+        { findings: [{ summary: it subtracts, status: new }], refuted: [{ summary: it returns nothing }] }
 
   - name: a finder that fails is named in the report
     workflow: bug-sweep-deep
