@@ -102,7 +102,9 @@ test("scheduler invoke --watch steers a run in a sandbox", async () => {
   const w = await deployed({ a: { scheduler: { workflow: { file: "flow.js" } } } }, files);
   const t = terminal(w, ["scheduler", "invoke", "a", "--watch"]);
   await t.shows("p/a", "Waiting for you (a): Ship?");
-  t.press("a", "Enter");
+  t.press("a");
+  await t.shows("‹ yes ›");
+  t.press("Enter");
   await t.shows("Status: succeeded", "exit 0");
 
   const left = terminal(w, ["scheduler", "invoke", "a", "--watch"]);

@@ -1,7 +1,8 @@
-import { cpSync, existsSync, readdirSync, readFileSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
-import { expect, onTestFinished } from "vitest";
+import { afterAll, expect, onTestFinished } from "vitest";
 import { dockerTest, dockerWorld } from "./rigs/docker.js";
 import { META, ROOT } from "./rigs/world.js";
 
@@ -12,6 +13,10 @@ const CONSUMER = `const run = await workflowFile<{ topic: string }>("demo/workfl
   // @ts-expect-error
   run.result.misspelt;
   console.log(run.result.topic, run.agentCount > 2);`;
+
+// One for both tests, so that the second downloads only what the first has not.
+const cache = mkdtempSync(join(tmpdir(), "ac-npm-"));
+afterAll(() => rmSync(cache, { recursive: true, force: true }));
 
 /** An empty folder of an ordinary user, and beside it the package's sources, as git has them. */
 async function newcomer() {
@@ -30,6 +35,8 @@ async function newcomer() {
   const env = {
     ...Object.fromEntries(network),
     npm_config_registry: (await execa("npm", ["config", "get", "registry"])).stdout,
+    npm_config_cache: cache,
+    npm_config_prefer_offline: "true",
     npm_config_better_sqlite3_local_prebuilds: w.base,
   };
 
@@ -39,7 +46,7 @@ async function newcomer() {
     return done.stdout;
   };
   const install = (what) => must("npm", ["install", "--no-audit", "--no-fund", what, `better-sqlite3@${version}`]);
-  const handOver = () => execa("chown", ["-R", `${USER.uid}:${USER.gid}`, w.base]);
+  const handOver = () => execa("chown", ["-R", `${USER.uid}:${USER.gid}`, w.base, cache]);
   return { ...w, source, must, install, handOver, bin: join(w.dir, "node_modules/.bin/agent-compose") };
 }
 

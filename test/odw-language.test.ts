@@ -96,7 +96,7 @@ test("agent() resolves to an envelope, also on failure, and throws only for a mi
     rest: ["shadowed", "test", { n: "1", e: "a=b" }, true, false, null, "timer"],
   });
   expect(result.broken).not.toHaveProperty("text");
-  expect([status, agents.length]).toEqual(["succeeded", 12]);
+  expect([status, agents.length]).toEqual(["succeeded", 13]);
   expect(readFileSync(join(artifactsDir, result.again.artifacts.promptPath), "utf8")).toBe("q");
   const top =
     "manifest.json workflow.input.ts config.resolved.json run-input.json calls.jsonl cache-index.json events.jsonl report.json";
