@@ -18,7 +18,8 @@ const MERGE = `${META}const changes = await pipeline(Array.from({ length: 50 }, 
   return tree.change();
 });
 const { merged, rejected } = await merge(changes, { check: "test ! -f broken" });
-if (merged.length !== 49 || rejected[0].change !== changes[args]) throw new Error("it rejected the wrong change");`;
+if (merged.length !== 49 || rejected[0].change !== changes[args]) throw new Error("it rejected the wrong change");
+return merged.length;`;
 
 export default async function reuse() {
   const p = place({ "../reviewer": REVIEWER, "../launches": "", "merge.js": MERGE });

@@ -126,8 +126,10 @@ export class LiveCall {
     const message = outcome.error?.message;
     const isRedone = reason === "forced" && this.context.redoes;
     const before = isRedone ? undefined : this.recorder.run.carried[this.state.claims ?? -1]?.result;
+    // Each call makes one. V8 gives an object that starts with a spread a shape of its own, which takes kilobytes.
     const result = {
-      ...outcome,
+      value: outcome.value,
+      error: outcome.error,
       wholeMessage:
         message && this.recorder.secrets.mask(message) !== message ? this.recorder.store(message) : undefined,
       usage,

@@ -57,7 +57,7 @@ export async function runAgent(call: AgentCall, context: CallContext, run: RunCo
   if (carried && call.permissions !== "read-only") context.facts.wrote = true;
   let [repairs, cutOffs, retries, serverErrors, limits] = [0, 0, 0, 0, 0];
   for (;;) {
-    const next = { ...call, prompt: continues ? GO_ON : prompt, continues, sessionKey };
+    const next = { continues, sessionKey, ...call, prompt: continues ? GO_ON : prompt };
     const attempt = await attemptOnce(next, context, run, limits >= LIMITS_BEFORE_GIVING_WAY);
     let failure: CallFailure;
     if (attempt.failure) {
@@ -145,9 +145,9 @@ async function attemptOnce(
   try {
     attempt = await executorFor(context, run).run(
       {
+        cwd: resolve(await context.cwd(), folder),
         ...request,
         systemPrompt: `You are one agent of a workflow.\n${about}\n\n${call.systemPrompt}`.trim(),
-        cwd: resolve(await context.cwd(), folder),
         dir: context.dir(),
         attempt: number,
         label,

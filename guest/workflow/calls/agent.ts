@@ -43,9 +43,9 @@ export const prepareAgent: CallKind = async (input, run, place) => {
   const usual = cacheMs ? "read-only" : isolates && readOnlyByDefault ? "workspace-write" : options.permissions;
   const permissions: Permissions = asked === "dangerously-full-access" ? "full" : (asked ?? usual);
   const call: AgentCall = {
+    prompt: options.promptSuffix ? `${input.prompt}\n\n${options.promptSuffix}` : String(input.prompt),
     ...route(named, place, options),
     ...traits,
-    prompt: options.promptSuffix ? `${input.prompt}\n\n${options.promptSuffix}` : String(input.prompt),
     permissions: role.onlyReads ? "read-only" : permissions,
     roleTools: role.tools,
     schema: given.object("schema"),
@@ -75,9 +75,9 @@ export const prepareAgent: CallKind = async (input, run, place) => {
   const details = { provider, model, effort, agentType, isolation, permissions: call.permissions };
   // A rehearsal's answer does not depend on the model that it stands in for.
   const shaping = {
+    roleTools: role.tools as JsonObject | undefined,
     ...details,
     model: options.mock ? undefined : model,
-    roleTools: role.tools as JsonObject | undefined,
   };
   if (cacheMs && (call.permissions !== "read-only" || isolation))
     throw new RunFault(
@@ -88,7 +88,7 @@ export const prepareAgent: CallKind = async (input, run, place) => {
     prompt,
     details,
     inputs,
-    content: { ...shaping, schema, systemPrompt, replySchema, mockReply, folder },
+    content: { schema, systemPrompt, replySchema, mockReply, folder, ...shaping },
     writes: howItWrites(call, options),
     run: (context) => runAgent(call, context, run),
   };
