@@ -72,16 +72,16 @@ async function worktree(p, source, turns) {
     return done;
   };
   const work = async () => {
-    const { agents } = await p.json("workflow", "run", "tree.js", "--agent", "set-up");
+    const { steps } = await p.json("workflow", "run", "tree.js", "--agent", "set-up");
     await p.cli("sandbox", "prune", "--force");
-    return { ms: agents.at(-1).durationMs };
+    return { ms: steps.at(-1).durationMs };
   };
   return compare(turns, work, baseline);
 }
 
 async function measure(count, turns) {
   const p = place({
-    "tree.js": `${META}await (await worktree()).shell("test -f deps/made", { rejectOnFailure: true });`,
+    "tree.js": `${META}return (await worktree()).shell("test -f deps/made", { rejectOnFailure: true });`,
   });
   const [source, setUps] = [join(p.dir, "source"), join(p.base, "set-ups.log")];
   const agent = (workspace) => ({ workspace, scheduler: { script: 'function main() { scheduler.shell("true"); }' } });

@@ -17,7 +17,7 @@ const MERGE = `${META}const changes = await pipeline(Array.from({ length: 50 }, 
   await tree.shell("touch " + (number === args ? "broken" : number));
   return tree.change();
 });
-const { merged, rejected } = await merge(changes, { check: "test ! -f broken" });
+const { merged, rejected } = await merge(changes, { check: 'echo >>"$LAUNCHES"; test ! -f broken' });
 if (merged.length !== 49 || rejected[0].change !== changes[args]) throw new Error("it rejected the wrong change");
 return merged.length;`;
 
@@ -25,11 +25,12 @@ export default async function reuse() {
   const p = place({ "../reviewer": REVIEWER, "../launches": "", "merge.js": MERGE });
   Object.assign(p.env, { CODEX_BIN: join(p.base, "reviewer"), LAUNCHES: join(p.base, "launches") });
   chmodSync(p.env.CODEX_BIN, 0o755);
-  const review = async () => {
+  const launches = async (...words) => {
     p.write("../launches", "");
-    await p.cli("workflow", "run", "nightly-review", "--arg", "paths=src/**");
+    await p.cli("workflow", "run", ...words);
     return readFileSync(p.env.LAUNCHES).length;
   };
+  const review = () => launches("nightly-review", "--arg", "paths=src/**");
   try {
     makeRepository(p.dir, 1000);
     const first = await review();
@@ -38,10 +39,8 @@ export default async function reuse() {
     const detail = `${second} against ${first}`;
     row("calls of a second review, 10 of 1,000 files changed", (100 * second) / first, "%", { goal: 3, detail });
 
-    const { agents } = await p.json("workflow", "run", "merge.js", "--args", "49", "--allow-shell");
-    row("checks for a merge of 50, one of them broken", agents.filter(({ label }) => label === "check").length, "", {
-      goal: 15,
-    });
+    const checks = await launches("merge.js", "--args", "49", "--allow-shell");
+    row("checks for a merge of 50, one of them broken", checks, "", { goal: 15 });
   } finally {
     p.remove();
   }

@@ -1,5 +1,5 @@
 export { type CommandOrder, type CommandOutcome, runOrderedCommand } from "./command.js";
 export { runProcess } from "./runner.js";
 export { abortOnSignals } from "./signals.js";
-export { endTree, groupsUnder, isRunning, signalGroups } from "./tree.js";
+export { anyRunningIn, endTree, groupsUnder, isRunning, signalGroups } from "./tree.js";
 export { spawnWatched } from "./watcher.js";

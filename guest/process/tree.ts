@@ -18,11 +18,11 @@ export function groupsUnder(leaders: number[]): number[] {
   return [...groups];
 }
 
-function readProcess(pid: string): { pid: number; parent: number; group: number }[] {
+function readProcess(pid: string): { pid: number; parent: number; group: number; hasEnded: boolean }[] {
   try {
     const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
-    const [, parent, group] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
-    return [{ pid: Number(pid), parent: Number(parent), group: Number(group) }];
+    const [state, parent, group] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    return [{ pid: Number(pid), parent: Number(parent), group: Number(group), hasEnded: state === "Z" }];
   } catch {
     return []; // It ended while we looked.
   }
@@ -56,6 +56,15 @@ export function isRunning(pid: number): boolean {
   } catch {
     return false;
   }
+}
+
+/** As `isRunning`, for any member. An orphan that has ended stays in its group until init notices, which may be never. */
+export function anyRunningIn(groups: number[]): boolean {
+  if (!signalGroups(groups, 0)) return false;
+  if (process.platform !== "linux") return true;
+  return processIds()
+    .flatMap(readProcess)
+    .some(({ group, hasEnded }) => !hasEnded && groups.includes(group));
 }
 
 /** Returns whether any of them was still there. Signal 0 only asks. */

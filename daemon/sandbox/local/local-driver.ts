@@ -3,7 +3,7 @@ import { closeSync, existsSync, openSync, readdirSync, readFileSync, renameSync,
 import { dirname, join } from "node:path";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
-import { groupsUnder, signalGroups } from "../../../guest/process/index.js";
+import { anyRunningIn, groupsUnder, signalGroups } from "../../../guest/process/index.js";
 import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/index.js";
 import { accepts, connectTo, SANDBOX_ENV, sha256 } from "../../../guest/support/index.js";
 import type { Home } from "../../support/home.js";
@@ -80,7 +80,7 @@ export class LocalDriver implements Driver {
     while ((await accepts(this.socketOf(sandboxId))) && Date.now() < deadline) await sleep(10);
     // Its watcher kills what commands left in the background, and needs a moment for that.
     const watcherDeadline = Date.now() + 1000;
-    while (signalGroups(groups, 0) && Date.now() < watcherDeadline) await sleep(10);
+    while (anyRunningIn(groups) && Date.now() < watcherDeadline) await sleep(10);
     signalGroups(groups, "SIGKILL");
   }
 
