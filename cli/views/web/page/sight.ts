@@ -1,7 +1,7 @@
 import type { RefObject } from "preact";
 import { useEffect, useState } from "preact/hooks";
 
-const MARGIN = 2500;
+const MARGIN = 600;
 const STEP = 500;
 /** A run's heading takes at least this much of the first screen. */
 const ABOVE = 180;
