@@ -30,7 +30,8 @@ export default {
     ...unlisted,
     rule("no-circles", {}, { circular: true }),
     { ...rule("no-circles-of-folders", {}, { circular: true }), scope: "folder" },
-    rule("guest-by-its-indexes", { pathNot: "^guest/" }, { path: "^guest/", pathNot: "/index\\.ts$" }),
+    // What is loaded together with start-up.ts gets no source map.
+    rule("guest-by-its-indexes", { pathNot: "^guest/" }, { path: "^guest/", pathNot: "/(index|start-up)\\.ts$" }),
     rule("runs-in-any-image", { path: "^(guest|sdk)/" }, { path: "node_modules/(better-sqlite3|dockerode|pino)/" }),
     rule(
       "listed-as-a-dependency",

@@ -1,5 +1,5 @@
 #!/usr/bin/env node
-import { prepareNode } from "../guest/support/index.js";
+import { prepareNode } from "../guest/support/start-up.js";
 
 prepareNode();
 await (await import("./program.js")).runProgram();
