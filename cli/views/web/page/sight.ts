@@ -1,7 +1,9 @@
 import type { RefObject } from "preact";
 import { useEffect, useState } from "preact/hooks";
 
-const MARGIN = 600;
+const MARGIN = 2500;
+/** Time for the chosen call to be drawn first. */
+const SETTLE_MS = 500;
 const STEP = 500;
 /** A run's heading takes at least this much of the first screen. */
 const ABOVE = 180;
@@ -15,7 +17,7 @@ export function useSight(element: RefObject<HTMLElement | null>, chosenY: number
   const [top, setTop] = useState<number>();
   useEffect(() => {
     const look = (): void => setTop(Math.round(-(element.current?.getBoundingClientRect().top ?? 0) / STEP) * STEP);
-    const timer = setTimeout(look, 100);
+    const timer = setTimeout(look, SETTLE_MS);
     addEventListener("scroll", look);
     return () => {
       clearTimeout(timer);
