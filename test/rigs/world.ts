@@ -28,8 +28,7 @@ export async function eventually(check, timeout = 60_000) {
  * A user's machine for one test: a project folder, a home, and the built command line with nothing of our own
  * environment but PATH. Whatever it deployed or started is taken down when the test ends.
  */
-export function world(files = {}, extraEnv = {}) {
-  const base = mkdtempSync(join(tmpdir(), "ac-"));
+export function world(files = {}, extraEnv = {}, base = mkdtempSync(join(tmpdir(), "ac-"))) {
   const [dir, home] = [join(base, "project"), join(base, "home")];
   for (const folder of [dir, join(base, "user")]) mkdirSync(folder);
   const env = {
