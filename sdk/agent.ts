@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { Conversation, replyText, TURN_SOURCE } from "../guest/start/index.js";
-import { currentPaths, SANDBOX_ENV, setting } from "../guest/support/index.js";
+import { currentPaths, readSandbox } from "../guest/support/index.js";
 import { type OutputSchema, readSchema } from "./output-schema.js";
 import { type RuntimeWorkflowOptions, workflow } from "./workflow.js";
 
@@ -37,7 +37,7 @@ export async function agent<T = unknown>(
     stateRoot = paths.stateRoot,
     workspace = paths.workspace,
   } = options;
-  const provider = setting(SANDBOX_ENV.mock) ? "mock" : asked;
+  const provider = readSandbox().isRehearsal ? "mock" : asked;
   const { schema, parse } = readSchema<T>(options.outputSchema);
   const conversation = new Conversation(resolve(stateRoot), resolve(workspace), provider);
   const args = conversation.argsFor(prompt, schema);

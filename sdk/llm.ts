@@ -3,7 +3,7 @@ import { request as httpRequest, type IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
 import { pathToFileURL } from "node:url";
 import type { Completion, CompletionRequest, complete } from "../guest/providers/llm/index.js";
-import { bundlePath, SANDBOX_ENV, setting } from "../guest/support/index.js";
+import { bundlePath, readSandbox } from "../guest/support/index.js";
 import { type OutputSchema, readSchema } from "./output-schema.js";
 
 export type RuntimeLLMOutputSchema = OutputSchema;
@@ -24,13 +24,13 @@ export async function llm<T = unknown>(prompt: string, options: RuntimeLLMOption
   if ("baseUrl" in options) throw new Error("llm(): the option baseUrl is not supported by this release");
   const { schema, parse } = readSchema<T>(options.outputSchema);
   const request = { prompt, model: options.model, timeoutMs: options.timeoutMs, outputSchema: schema };
-  const gateway = setting(SANDBOX_ENV.gatewayUrl);
-  const completion = await (gateway ? askDaemon(gateway, request) : askDirectly(request));
+  const { gatewayUrl, token } = readSandbox();
+  const completion = await (gatewayUrl ? askDaemon(gatewayUrl, token, request) : askDirectly(request));
   return { ...completion, json: parse(completion.json) };
 }
 
-async function askDaemon(gateway: string, request: CompletionRequest): Promise<Completion> {
-  const headers = { authorization: `Bearer ${setting(SANDBOX_ENV.token)}` };
+async function askDaemon(gateway: string, token: string | undefined, request: CompletionRequest): Promise<Completion> {
+  const headers = { authorization: `Bearer ${token}` };
   const asking = httpRequest(`${gateway}/llm`, { method: "POST", headers }).end(JSON.stringify(request));
   const [answer] = (await once(asking, "response")) as [IncomingMessage];
   if (answer.statusCode === 200) return (await json(answer)) as Completion;

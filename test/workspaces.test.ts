@@ -217,3 +217,31 @@ test("a sticky copy of database version 1, which has no repository, does not sta
   const kept = runs.find(({ name }) => name === "kept-change");
   expect((await w.ok(["workflow", "diff", kept.runId])).stdout).toContain("+note");
 });
+
+test("with refresh: never, a sticky workspace stays where it is", async () => {
+  const w = await project({ workspace: { ...GIT, refresh: "never" }, scheduler: { sandbox_policy: "sticky" } });
+  await w.run("true");
+  w.sh(`echo v2 > a.txt; ${COMMIT}`);
+  expect((await w.run("cat a.txt")).said).toBe("v1");
+});
+
+test("a job that has written to max_publications branches can update those, and no other", async () => {
+  const script = `${META}const tree = await worktree(); await tree.shell("echo v2 > a.txt"); const change = await tree.change();
+    const said = [];
+    for (const [branch, title] of [["agent/a", "1"], ["agent/b", "2"], ["agent/a", "3"]])
+      said.push(await publish(change, { branch, title }).then((done) => done.branch, (error) => error.message));
+    return said;`;
+  const publish = { forge: "git", approval: "none", max_publications: 1 };
+  const w = await project({ workspace: GIT, publish }, { files: { "w.js": script } });
+  expect((await w.run("")).said).toEqual(["agent/a", expect.stringContaining("publish.max_publications"), "agent/a"]);
+});
+
+test("a job that passes by its scheduler's allow_failures keeps its state", async () => {
+  const script = `${META}const count = (await state.get("count")) ?? 0;
+    await parallel([() => shell("exit 1", { rejectOnFailure: true })]);
+    await state.set("count", count + 1);
+    return count;`;
+  const w = await project({ scheduler: { allow_failures: 1 } }, { files: { "w.js": script } });
+  await w.run("");
+  expect(await w.run("")).toMatchObject({ status: "succeeded", said: 1 });
+});

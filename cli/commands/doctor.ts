@@ -6,7 +6,7 @@ import type { AgentSpec, ComposeSpec } from "../../daemon/compose/schema.js";
 import { loadProject } from "../../daemon/projects/load.js";
 import type { Environment } from "../../guest/meter/index.js";
 import { ADAPTERS, MOCK, resolveProvider } from "../../guest/providers/index.js";
-import { messageOf, plural, UserError } from "../../guest/support/index.js";
+import { EXIT, messageOf, plural, UserError } from "../../guest/support/index.js";
 import { type Finding, findingsText } from "../doctor/finding.js";
 import { checkDocker, checkHome, checkNode, checkSqlite } from "../doctor/machine.js";
 import { checkKey, checkProgram } from "../doctor/providers.js";
@@ -43,7 +43,7 @@ export async function doctor(named: string[], options: GlobalOptions): Promise<v
   const problems = findings.filter(({ status }) => status === "problem").length;
   if (options.json) printJson({ ok: problems === 0, findings });
   else print(findingsText(findings));
-  if (problems > 0) throw new UserError(`found ${plural(problems, "problem")}`, 1);
+  if (problems > 0) throw new UserError(`found ${plural(problems, "problem")}`, EXIT.failed);
 }
 
 async function readUsage(given: string | undefined): Promise<Usage> {

@@ -2,8 +2,7 @@ import { existsSync, mkdirSync, realpathSync, rmSync, symlinkSync } from "node:f
 import { homedir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import type { Command } from "commander";
-
-import { messageOf, shellQuote, UserError } from "../../guest/support/index.js";
+import { EXIT, messageOf, shellQuote, UserError } from "../../guest/support/index.js";
 import { OTHER_NAMES } from "../compat/names.js";
 import { type GlobalOptions, onRun } from "../support/command.js";
 import { print, printJson, warn } from "../support/print.js";
@@ -54,7 +53,7 @@ function link(folder: string | undefined, { force, json }: LinkOptions): void {
       symlinkSync(target, path);
     }
   } catch (error) {
-    throw new UserError(`cannot make the links in ${dir}: ${messageOf(error)}`, 1);
+    throw new UserError(`cannot make the links in ${dir}: ${messageOf(error)}`, EXIT.failed);
   }
   if (!process.env.PATH?.split(":").some((one) => resolve(one) === dir)) warn(`${dir} is not on the PATH`);
   if (json) printJson({ links });

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { relative } from "node:path";
-import { messageOf, UserError } from "../../guest/support/index.js";
+import { EXIT, messageOf, UserError } from "../../guest/support/index.js";
 import type { RunOptions } from "../../guest/workflow/index.js";
 import type { Start } from "../runs/start.js";
 import type { Manners } from "../views/text/attached.js";
@@ -50,7 +50,8 @@ export async function habitsOf(dialect: string | undefined, flags: CompatFlags):
   return {
     refusal: (error) => error,
     // These two systems end with 1.
-    invalidity: (error) => (dialect === "spec" || dialect === "cwf" ? new UserError(messageOf(error), 1) : error),
+    invalidity: (error) =>
+      dialect === "spec" || dialect === "cwf" ? new UserError(messageOf(error), EXIT.failed) : error,
     validate: validateWorkflow,
     async manners({ request }) {
       if (!request.options.dialectOptions && (flags.report ?? "pretty") === "pretty") return undefined;

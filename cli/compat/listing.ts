@@ -1,5 +1,5 @@
 import { Argument, type Command } from "commander";
-import { UserError } from "../../guest/support/index.js";
+import { EXIT, UserError } from "../../guest/support/index.js";
 import { habitsOf } from "./habits.js";
 import { standsInFor } from "./names.js";
 import type { ListFlags } from "./odw/flags.js";
@@ -23,7 +23,7 @@ export async function listedAsCompat(kind: string | undefined, flags: ListFlags)
     return false;
   const { refusal } = await habitsOf("odw", flags);
   await (await import("./odw/list.js")).listResources(kind, flags).catch((error) => {
-    throw error instanceof UserError && error.exitCode === 3 ? error : refusal(error);
+    throw error instanceof UserError && error.exitCode === EXIT.noDaemon ? error : refusal(error);
   });
   return true;
 }

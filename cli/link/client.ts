@@ -11,7 +11,7 @@ import type { Api } from "../../daemon/api/api.js";
 import type { ErrorReply, Streamed, StreamLine } from "../../daemon/api/respond.js";
 import type { JobView } from "../../daemon/api/views.js";
 import type { JobProgress } from "../../daemon/jobs/progress.js";
-import { jsonLines, messageOf, UserError, version } from "../../guest/support/index.js";
+import { EXIT, jsonLines, messageOf, UserError, version } from "../../guest/support/index.js";
 
 const ORIGIN = "http://daemon";
 
@@ -26,7 +26,9 @@ type Route<Args, Reply> = (
 ) => Promise<ClientResponse<Reply, number, string>>;
 
 const lost = (cause: unknown): UserError =>
-  cause instanceof UserError ? cause : new UserError(`lost the connection to the daemon: ${messageOf(cause)}`, 3);
+  cause instanceof UserError
+    ? cause
+    : new UserError(`lost the connection to the daemon: ${messageOf(cause)}`, EXIT.noDaemon);
 
 /** How a client reaches its daemon. */
 export interface Way {
@@ -99,7 +101,7 @@ export class Client {
         return await this.follow(ofJob.progress.$get, { param: { job: jobId }, query }, take);
       } catch (error) {
         failures = performance.now() - since > STEADY_MS ? 1 : failures + 1;
-        if ((error as UserError).exitCode !== 3 || failures > MAX_RECONNECTS) throw error;
+        if ((error as UserError).exitCode !== EXIT.noDaemon || failures > MAX_RECONNECTS) throw error;
       }
     }
   }

@@ -5,11 +5,10 @@ import { connect, isIP, type Socket } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { isNewer } from "../../daemon/api/about.js";
-
 import { Disk } from "../../daemon/support/disk.js";
 import { Home } from "../../daemon/support/home.js";
 import { isRunning } from "../../guest/process/index.js";
-import { codeOf, connectTo, messageOf, setting, UserError, version } from "../../guest/support/index.js";
+import { codeOf, connectTo, EXIT, messageOf, setting, UserError, version } from "../../guest/support/index.js";
 import { api, Client, type Way } from "./client.js";
 
 const START_WAIT_MS = 60_000;
@@ -35,7 +34,10 @@ export function daemon(): Client {
 /** A client that never starts it. With `timeoutMs`, it gives up on one that stays silent for so long. */
 export function runningDaemon(timeoutMs: number = 0): Client {
   const home = new Home();
-  const absent = new UserError(`no daemon is running for ${home.path}. The first command that needs one starts it`, 3);
+  const absent = new UserError(
+    `no daemon is running for ${home.path}. The first command that needs one starts it`,
+    EXIT.noDaemon,
+  );
   const way = remoteWay() ?? { connect: () => connectTo(home.socket).catch(() => Promise.reject(absent)) };
   const connect = async (): Promise<Socket> => {
     const socket = await way.connect();
@@ -53,12 +55,13 @@ export async function stopDaemon(
   const ask = (): Promise<{ version: string; pid: number } | undefined> =>
     client
       .ask(api.version.$get, {})
-      .catch((error: UserError) => (error.exitCode === 3 ? undefined : Promise.reject(error)));
+      .catch((error: UserError) => (error.exitCode === EXIT.noDaemon ? undefined : Promise.reject(error)));
   const running = await (remoteWay() ? client.ask(api.version.$get, {}) : ask());
   if (!running || !isMeant(running.version)) return false;
   await client.ask(api.shutdown.$post, { json: { keepJobs } }).catch(ask); // Another command may have asked first.
   for (const deadline = Date.now() + STOP_WAIT_MS; (await ask())?.pid === running.pid; await sleep(20)) {
-    if (Date.now() > deadline) throw new UserError(`the daemon (process ${running.pid}) has not stopped yet`, 1);
+    if (Date.now() > deadline)
+      throw new UserError(`the daemon (process ${running.pid}) has not stopped yet`, EXIT.failed);
   }
   // It closes its database after its socket. The limit is for a pid that means another process here.
   for (const deadline = Date.now() + EXIT_WAIT_MS; !remoteWay() && Date.now() < deadline; await sleep(10))
@@ -68,7 +71,8 @@ export async function stopDaemon(
 
 /** For the commands that work on the daemon's own files. */
 export function refuseRemote(command: string): void {
-  if (remoteWay()) throw new UserError(`${command} works only on the daemon's own machine, and not with --host`, 4);
+  if (remoteWay())
+    throw new UserError(`${command} works only on the daemon's own machine, and not with --host`, EXIT.unsupported);
 }
 
 /** The daemon that `--host` names. Nothing is started or replaced there. */
@@ -87,7 +91,7 @@ function remoteWay(): Way | undefined {
       const servername = isIP(address.host) ? undefined : address.host;
       const socket = isSecure ? (await import("node:tls")).connect({ ...address, servername }) : connect(address);
       await once(socket, isSecure ? "secureConnect" : "connect").catch((error) => {
-        throw new UserError(`no daemon answers at ${url.origin}: ${codeOf(error) ?? messageOf(error)}`, 3);
+        throw new UserError(`no daemon answers at ${url.origin}: ${codeOf(error) ?? messageOf(error)}`, EXIT.noDaemon);
       });
       return socket;
     },
@@ -116,7 +120,7 @@ async function startDaemon(home: Home): Promise<Socket> {
       .split("\n")
       .at(-1)
       ?.replace(/^error: /, "");
-  throw new UserError(`the daemon did not start: ${lastWords} (its log is ${home.log})`, 3);
+  throw new UserError(`the daemon did not start: ${lastWords} (its log is ${home.log})`, EXIT.noDaemon);
 }
 
 function spawnDaemon(home: Home, env: Record<string, string>): ChildProcess {

@@ -1,6 +1,6 @@
 import type { CallBound, SpecCheck, WorkflowSpec } from "../../guest/dialects/spec/index.js";
 import { boundOf, specJsonSchema, validateSpec } from "../../guest/dialects/spec/index.js";
-import { isObject, messageOf, UserError } from "../../guest/support/index.js";
+import { EXIT, isObject, messageOf, UserError } from "../../guest/support/index.js";
 
 /** One request to a model, with no history. */
 export type Planner = (prompt: string) => Promise<string>;
@@ -82,5 +82,5 @@ export async function planWorkflow(request: string, allowed: string[], planner: 
       problem = messageOf(error);
     }
   }
-  throw new UserError(`no valid plan came of ${ATTEMPTS} attempts. The last failed with:\n${problem}`, 1);
+  throw new UserError(`no valid plan came of ${ATTEMPTS} attempts. The last failed with:\n${problem}`, EXIT.failed);
 }

@@ -2,7 +2,7 @@ import { loadValue } from "../../guest/journal/index.js";
 import { MOCK, providerNamed } from "../../guest/providers/index.js";
 import { runEngine } from "../../guest/start/index.js";
 import type { JsonObject } from "../../guest/support/index.js";
-import { currentPaths, UserError } from "../../guest/support/index.js";
+import { currentPaths, EXIT, UserError } from "../../guest/support/index.js";
 import type { RunOptions } from "../../guest/workflow/index.js";
 import { newRunId } from "../../guest/workflow/index.js";
 import type { Planner } from "./plan.js";
@@ -31,7 +31,7 @@ export function providerPlanner(dir: string, options: RunOptions, profiles: stri
     const { run, runDir } = await runEngine({ ...request, stateRoot: currentPaths().stateRoot }, { signal });
     if (!run.result) {
       const { message = run.status, name } = run.calls[0]?.result?.error ?? run.error ?? {};
-      throw name === "CallError" ? new Error(message) : new UserError(message, 1);
+      throw name === "CallError" ? new Error(message) : new UserError(message, EXIT.failed);
     }
     const reply = loadValue(runDir, run.result);
     return typeof reply === "string" ? reply : JSON.stringify(reply);

@@ -5,7 +5,6 @@ import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { Home } from "../../daemon/support/home.js";
 import {
-  borrow,
   CHANGE_BRANCHES,
   CodeStore,
   changeBranch,
@@ -20,11 +19,19 @@ import {
   objectFoldersOf,
   type Repository,
   removeTree,
+  setAlternates,
   shallowOf,
   treeWith,
 } from "../../guest/code/index.js";
-import { type CallState, isOwnChange, openRunFile, type RunState, worktreesOf } from "../../guest/journal/index.js";
-import { UserError, writeFiles } from "../../guest/support/index.js";
+import {
+  type CallState,
+  changedWorkspace,
+  isOwnChange,
+  openRunFile,
+  type RunState,
+  worktreesOf,
+} from "../../guest/journal/index.js";
+import { EXIT, UserError, writeFiles } from "../../guest/support/index.js";
 import { inProject } from "../link/client.js";
 import { daemon } from "../link/connection.js";
 import type { RunLocation } from "./locations.js";
@@ -72,10 +79,10 @@ export async function withRunCode<T>(
   const store = new CodeStore(await mkdtemp(join(tmpdir(), "agent-compose-"))).make();
   try {
     const git = await makeBare(store.dir, run.header?.code?.commit);
-    const lenders = await lendersOf(location, run);
-    borrow(store.dir, lenders);
+    const alternates = await lendersOf(location, run);
+    setAlternates(store.dir, alternates);
     writeFiles(store.dir, {
-      shallow: lenders.map((objects) => shallowOf({ commonDir: dirname(objects) }) ?? "").join("") || undefined,
+      shallow: alternates.map((objects) => shallowOf({ commonDir: dirname(objects) }) ?? "").join("") || undefined,
     });
     for (const name of CodeStore.of(location.dir).files()) {
       await mkdir(dirname(join(store.dir, name)), { recursive: true });
@@ -93,7 +100,7 @@ export async function withRunCode<T>(
     throw error instanceof GitError
       ? new UserError(
           `cannot read what ${location.runId} changed. The commit that it started from may be gone: ${error.message}`,
-          1,
+          EXIT.failed,
         )
       : error;
   } finally {
@@ -109,13 +116,11 @@ const ours = (branch: string): string => {
 
 async function worktreeChanges(git: Git, run: RunState): Promise<RunChange[]> {
   const changes: RunChange[] = [];
-  const parentOf = async (commit: string): Promise<string> => (await git.commitOf(`${commit}^`)) ?? git.emptyTree();
   for (const { base, changes: own, kept = {}, call } of worktreesOf(run)) {
     const about = { label: call.description.label, call: call.index };
-    if (own)
-      changes.push({ ...about, branch: ours(own.branch), commit: own.head, base: base ?? (await parentOf(own.head)) });
+    if (own) changes.push({ ...about, branch: ours(own.branch), commit: own.head, base });
     for (const [branch, commit] of Object.entries(kept)) {
-      const from = (base && (await git.maybe(["merge-base", base, commit]))) ?? (await git.emptyTree());
+      const from = (await git.maybe(["merge-base", base, commit])) ?? (await git.emptyTree());
       changes.push({ ...about, branch: ours(branch), commit, base: from, isKept: true });
     }
   }
@@ -167,10 +172,12 @@ export async function changeOfCall(
   run: RunState,
   call: CallState,
 ): Promise<Pick<RunChange, "base" | "commit"> | undefined> {
-  const { changes: own, base, changed, saw, until } = { ...call.made, ...call.result };
-  if (own) return { base: base ?? `${own.head}^`, commit: own.head };
-  const [from, to] = [run.snapshots[saw ?? -1], run.snapshots[until ?? -1]];
-  if (changed && !base && from && to && (await git.maybe(["cat-file", "-e", to.tree])) !== undefined)
+  const { saved, result } = call;
+  if (saved?.changes) return { base: saved.base, commit: saved.changes.head };
+  const [from, to] = changedWorkspace(result?.effect)
+    ? [run.snapshots[result.effect.from], run.snapshots[result.effect.to]]
+    : [];
+  if (from && to && (await git.maybe(["cat-file", "-e", to.tree])) !== undefined)
     return { base: from.tree, commit: to.tree };
   return changes.find((one) => one.call === call.index);
 }
@@ -195,7 +202,7 @@ export function fetchRun(location: RunLocation, run: RunState, repository: Repos
       ["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--stdin", "--", store.dir],
       changes.map((_one, at) => `refs/changes/${at}\n`).join(""),
     );
-    await store.giveLfs(repository.commonDir);
+    await store.copyLfsTo(repository.commonDir);
     const refs = await own.refs(`refs/heads/${CHANGE_BRANCHES}`);
     const fetched: FetchedBranch[] = [];
     for (const { branch, commit } of changes) {

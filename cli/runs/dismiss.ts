@@ -3,8 +3,8 @@ import { findRepository } from "../../guest/code/index.js";
 import type { RunState } from "../../guest/journal/index.js";
 import type { Finding } from "../../guest/reviews/index.js";
 import { DISMISSED_KEY, reviewOf, withDismissed } from "../../guest/reviews/index.js";
-import { didYouMean, sha256, UserError } from "../../guest/support/index.js";
-import { fileKeeper, memoryKeyOf, newRunId } from "../../guest/workflow/index.js";
+import { didYouMean, UserError } from "../../guest/support/index.js";
+import { fileMemory, memoryKeyOf, updateState } from "../../guest/workflow/index.js";
 import { inProject } from "../link/client.js";
 import { daemon } from "../link/connection.js";
 import { type RunLocation, stateRootOf } from "./locations.js";
@@ -42,19 +42,11 @@ export async function dismissFinding(location: RunLocation, run: RunState, name:
   }
   const workspace = String(run.header?.workspace);
   if (!existsSync(workspace)) throw new UserError(`${workspace}, which ${runId} reviewed, is gone`);
-  const keeper = fileKeeper(
+  const memory = fileMemory(
     stateRootOf(dir),
     memoryKeyOf(workspace, await findRepository(workspace)),
     String(run.meta?.name),
   );
-  const chain = newRunId();
-  for (;;) {
-    const before = await keeper.read(chain, DISMISSED_KEY);
-    const changed = await keeper.commit({
-      chain,
-      reads: [[DISMISSED_KEY, sha256(before ?? "")]],
-      writes: [[DISMISSED_KEY, withDismissed(before, finding.id)]],
-    });
-    if (changed.length === 0) return finding;
-  }
+  await updateState(memory, DISMISSED_KEY, (before) => withDismissed(before, finding.id));
+  return finding;
 }

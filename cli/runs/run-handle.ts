@@ -2,11 +2,11 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { RunReach } from "../../daemon/api/routes/runs.js";
 import type { CallState, Control, JournalEvent, RunState } from "../../guest/journal/index.js";
 import {
+  awaiting,
   catchUp,
   hasEnded,
   isLive,
   JournalReader,
-  markAwaited,
   noteOutputs,
   redirections,
   sendControl,
@@ -42,10 +42,9 @@ export class RunHandle {
       this.reader = new JournalReader(this.location.dir);
     const { reader } = this;
     const take = onEvent && ((event: JournalEvent): void => onEvent(event, reader.run));
-    const run = reader.run.setAside ? reader.run : await catchUp(reader, () => this.reach(), take);
-    if (run.setAside && this.location.owner)
-      markAwaited(run, (await this.askDaemon(this.location.owner)).awaited ?? []);
-    return run;
+    const run = await catchUp(reader, () => this.reach(), take);
+    const { owner } = this.location;
+    return run.setAside && owner ? awaiting(run, (await this.askDaemon(owner)).awaited ?? []) : run;
   }
 
   /** Reads until `enough` holds, or the run has ended. */

@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { JobView } from "../../daemon/api/views.js";
+import type { DirectRun } from "../../daemon/jobs/kinds/direct-run.js";
 import { Home } from "../../daemon/support/home.js";
 import type { RunState } from "../../guest/journal/index.js";
 import { JOURNAL_FILE, runsDirOf } from "../../guest/journal/index.js";
-
-import { currentPaths, UserError } from "../../guest/support/index.js";
+import { currentPaths, EXIT, UserError } from "../../guest/support/index.js";
 import type { ResumedRun, ResumeRequest, RunOptions, RunRequest } from "../../guest/workflow/index.js";
 import { newRunId } from "../../guest/workflow/index.js";
 import { inProject } from "../link/client.js";
@@ -45,11 +45,12 @@ export function resumeOf(
 export function orderRun(
   { file, workspace, runId, args, options, resume }: RunRequest,
   owner: NonNullable<Start["owner"]>,
+  more?: Partial<DirectRun>,
 ): Promise<JobView> {
   const from = file === undefined ? undefined : { file, dir: workspace };
   return daemon().ask(inProject.agents[":agent"].runs.$post, {
     param: { project: owner.project, agent: owner.agent },
-    json: { runId, from, args, options, resume },
+    json: { runId, from, args, options, resume, ...more },
   });
 }
 
@@ -66,7 +67,7 @@ export async function startDetached({ request, owner }: Start): Promise<RunHandl
   }
   const handle = new RunHandle({ runId, dir, owner });
   const { meta, error, status } = await handle.follow(undefined, (run) => run.meta !== undefined);
-  if (!meta) throw new UserError(error?.message ?? `${runId} is ${status}`, 1);
+  if (!meta) throw new UserError(error?.message ?? `${runId} is ${status}`, EXIT.failed);
   return handle;
 }
 

@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { DURATION_RULE, parseDuration } from "../../daemon/compose/duration.js";
+import { DURATION_RULE, parseDuration } from "../../guest/support/index.js";
 
 export interface GlobalOptions {
   file?: string;

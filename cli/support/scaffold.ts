@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { bundlePath, messageOf, UserError } from "../../guest/support/index.js";
+import { bundlePath, EXIT, messageOf, UserError } from "../../guest/support/index.js";
 
 export interface Scaffolded {
   dir: string;
@@ -19,7 +19,7 @@ export function scaffold(dir: string, files: Record<string, string>, force: bool
       mkdirSync(dirname(path), { recursive: true });
       writeFileSync(path, files[name] as string);
     } catch (error) {
-      throw new UserError(`cannot write ${path}: ${messageOf(error)}`, 1);
+      throw new UserError(`cannot write ${path}: ${messageOf(error)}`, EXIT.failed);
     }
   }
   return { dir, written, kept };

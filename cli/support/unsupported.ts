@@ -1,5 +1,5 @@
 import { type Command, Option } from "commander";
-import { UserError } from "../../guest/support/index.js";
+import { EXIT, UserError } from "../../guest/support/index.js";
 
 // What other runners of the same files have, and this one refuses by name. docs/unsupported.md lists it all.
 
@@ -11,7 +11,7 @@ const COMMANDS = {
 };
 
 export function unsupported(what: string, instead?: string): UserError {
-  return new UserError(`${what} is not supported by this release${instead ? `: ${instead}` : ""}`, 4);
+  return new UserError(`${what} is not supported by this release${instead ? `: ${instead}` : ""}`, EXIT.unsupported);
 }
 
 export function addUnsupportedCommands(program: Command): void {

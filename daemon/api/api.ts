@@ -1,6 +1,6 @@
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import { MB, UserError } from "../../guest/support/index.js";
+import { EXIT, MB, UserError } from "../../guest/support/index.js";
 import { UNSUPPORTED } from "../compose/fields.js";
 import type { Services } from "../projects/services.js";
 import { about, isNewer, OUTDATED, VERSION_HEADER } from "./about.js";
@@ -46,7 +46,7 @@ export function makeApi(services: Services, stop: (keepJobs: boolean) => void) {
       const theirs = context.req.header(VERSION_HEADER);
       if (!theirs || !isNewer(theirs, about().version)) return next();
       const error = `the daemon is version ${about().version}, which is older than this command line`;
-      return Promise.resolve(context.json({ error, exit_code: 4 }, OUTDATED));
+      return Promise.resolve(context.json({ error, exit_code: EXIT.unsupported }, OUTDATED));
     })
     .route("/", operationRoutes(services))
     .route("/api", projectRoutes(services))
@@ -60,20 +60,26 @@ export function makeApi(services: Services, stop: (keepJobs: boolean) => void) {
     .route("/api/images", imageRoutes(services))
     .route("/agentcompose.v2.RunService", runServiceRoutes(services))
     .all("/api/webhook-sources/*", () => {
-      throw new UserError(`/api/webhook-sources ${UNSUPPORTED}: declare them under webhooks in the compose file`, 4);
+      throw new UserError(
+        `/api/webhook-sources ${UNSUPPORTED}: declare them under webhooks in the compose file`,
+        EXIT.unsupported,
+      );
     })
     .notFound((context) =>
       context.json(
         {
           error: 'the daemon does not know this request: if it is an older one, run "agent-compose daemon restart"',
-          exit_code: 4,
+          exit_code: EXIT.unsupported,
         },
         404,
       ),
     )
     .onError((error, context) => {
       const cause = error instanceof UserError ? undefined : services.disk.trouble();
-      const reply = errorReply(cause ? new UserError(cause, 1) : error, services.logger);
-      return context.json(reply, reply.exit_code === 2 ? 400 : reply.exit_code === 4 ? 501 : 500);
+      const reply = errorReply(cause ? new UserError(cause, EXIT.failed) : error, services.logger);
+      return context.json(
+        reply,
+        reply.exit_code === EXIT.usage ? 400 : reply.exit_code === EXIT.unsupported ? 501 : 500,
+      );
     });
 }

@@ -2,7 +2,7 @@ import type { Context, Env, MiddlewareHandler, TypedResponse } from "hono";
 import { stream } from "hono/streaming";
 import type { Logger } from "pino";
 import { type input, type output, prettifyError, ZodError, type ZodType } from "zod";
-import { jsonLine, messageOf, parseJson, UserError } from "../../guest/support/index.js";
+import { EXIT, jsonLine, messageOf, parseJson, UserError } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import type { Store } from "../store/store.js";
 
@@ -53,9 +53,10 @@ export function deploymentOf(store: Store, context: Context): Deployment {
 /** An error that is not the user's to mend also goes to the daemon's log, with its stack. */
 export function errorReply(error: unknown, logger: Logger): ErrorReply {
   if (error instanceof UserError) return { error: error.message, exit_code: error.exitCode };
-  if (error instanceof ZodError) return { error: `the request is invalid:\n${prettifyError(error)}`, exit_code: 2 };
+  if (error instanceof ZodError)
+    return { error: `the request is invalid:\n${prettifyError(error)}`, exit_code: EXIT.usage };
   logger.error({ err: error }, "a request failed");
-  return { error: messageOf(error), exit_code: 1 };
+  return { error: messageOf(error), exit_code: EXIT.failed };
 }
 
 type Lines<Progress, Result> = Response & TypedResponse<Streamed<Progress, Result>, 200, "lines">;

@@ -3,7 +3,7 @@ import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
-import { messageOf, setting, UserError } from "../../guest/support/index.js";
+import { EXIT, messageOf, setting, UserError } from "../../guest/support/index.js";
 import { LINK_PATH } from "../jobs/messages.js";
 import type { Services } from "../projects/services.js";
 import type { Api } from "./api.js";
@@ -28,7 +28,9 @@ export async function listenOnTcp(services: Services, api: Api): Promise<Server 
     .route(LINK_PATH, answerRoutes(services))
     .get("/healthz", pass)
     .all("*", (context) =>
-      token && isSameSecret(bearerOf(context), token) ? pass(context) : context.json({ error, exit_code: 3 }, 401),
+      token && isSameSecret(bearerOf(context), token)
+        ? pass(context)
+        : context.json({ error, exit_code: EXIT.noDaemon }, 401),
     );
 
   const server = createServer({ requestTimeout: REQUEST_WAIT_MS }, getRequestListener(app.fetch));
@@ -38,7 +40,7 @@ export async function listenOnTcp(services: Services, api: Api): Promise<Server 
     if (!port) throw new Error("it must be HOST:PORT, such as 127.0.0.1:7410");
     await once(server.listen(Number(port), host || "127.0.0.1"), "listening");
   } catch (cause) {
-    throw new UserError(`cannot listen on HTTP_LISTEN=${address}: ${messageOf(cause)}`, 1);
+    throw new UserError(`cannot listen on HTTP_LISTEN=${address}: ${messageOf(cause)}`, EXIT.failed);
   }
   const bound = server.address() as AddressInfo;
   services.listening = `http://${bound.family === "IPv6" ? `[${bound.address}]` : bound.address}:${bound.port}`;

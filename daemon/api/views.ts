@@ -11,6 +11,7 @@ import type { Downed } from "../projects/down.js";
 import type { Upped } from "../projects/up.js";
 import { isRetained } from "../sandbox/retained.js";
 import type { JobRow, LogRow } from "../store/jobs.js";
+import { awaitedIn } from "../store/phase.js";
 import type { AskedQuestion } from "../store/questions.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
@@ -220,7 +221,7 @@ export function jobView(store: Store, row: JobRow) {
     trigger_source: row.source,
     slot: time(row.slot),
     status: row.status,
-    waiting_for: row.waiting_for ?? undefined,
+    waiting_for: awaitedIn(row.phase),
     mock: row.mock ? true : undefined,
     event_id: row.event_id ?? undefined,
     attempt: row.attempt,

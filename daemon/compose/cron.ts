@@ -1,6 +1,5 @@
 import { CronExpressionParser } from "cron-parser";
-import { didYouMean, messageOf, UserError } from "../../guest/support/index.js";
-import { DURATION_RULE, parseDuration } from "./duration.js";
+import { DURATION_RULE, didYouMean, messageOf, parseDuration, UserError } from "../../guest/support/index.js";
 
 const NAMED: Record<string, string> = {
   "@yearly": "0 0 1 1 *",

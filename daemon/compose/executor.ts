@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import type * as z from "zod";
 import type { TemporalOptions } from "../../guest/executors/temporal/index.js";
-import { parseDuration } from "./duration.js";
+import { parseDuration } from "../../guest/support/index.js";
 import { duration, filled, section } from "./fields.js";
 
 const temporal = section({

@@ -1,7 +1,6 @@
 import * as z from "zod";
 import type { Json, JsonObject } from "../../guest/support/index.js";
-import { didYouMean, isObject, messageOf } from "../../guest/support/index.js";
-import { DURATION_RULE, parseDuration } from "./duration.js";
+import { DURATION_RULE, didYouMean, isObject, messageOf, parseDuration } from "../../guest/support/index.js";
 
 // The pieces that the compose file's schema is made of. Each takes its own output again unchanged, so that the daemon
 // can check a project with the schema that made it.

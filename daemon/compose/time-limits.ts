@@ -1,7 +1,6 @@
 // Time limits that other runners take from variables. Those of `up` come first, and then the daemon's own.
-import { MAX_DELAY_MS, UserError } from "../../guest/support/index.js";
+import { DURATION_RULE, MAX_DELAY_MS, parseDuration, UserError } from "../../guest/support/index.js";
 import { agentOf, type Definition } from "./deployment.js";
-import { DURATION_RULE, parseDuration } from "./duration.js";
 import type { Environment } from "./interpolate.js";
 
 const VARIABLES = ["SCHEDULER_RUN_TIMEOUT", "AGENT_TIMEOUT", "LLM_TIMEOUT"] as const;

@@ -1,6 +1,5 @@
-import { canonicalJson } from "../../guest/support/index.js";
+import { canonicalJson, parseDuration } from "../../guest/support/index.js";
 import { idOf, shortId } from "../support/ids.js";
-import { parseDuration } from "./duration.js";
 import type { SchedulerSpec, TriggerSpec } from "./schema.js";
 
 export type Schedule =

@@ -8,9 +8,9 @@ import {
   nextDay,
   PAYER_HEADERS,
   Purse,
+  parkAtCap,
 } from "../../guest/meter/index.js";
 import { clip, oneLine } from "../../guest/support/index.js";
-import { formatUsd } from "../../guest/support/money/index.js";
 import { covers, dayCapsOf, runCapOf } from "../compose/budget.js";
 import type { Payer } from "../store/ledger.js";
 import type { Store } from "../store/store.js";
@@ -30,23 +30,17 @@ export function capsOf({ projects, ledger }: Store, payer: Payer): Cap[] {
         id: `${project}/${cap.agent ?? ""}`,
         usd: cap.usd,
         spent: () => ledger.countedOn(project, dayOf(now), cap),
-        park: (spent) => ({
-          until: nextDay(now),
-          reason: `the budget of ${cap.agent ?? project} for today is used up: ${formatUsd(spent)} of ${formatUsd(cap.usd)}. To go on today, raise budget.per_day and run "agent-compose up"`,
-        }),
+        park: (spent) =>
+          parkAtCap({ dayOf: cap.agent ?? project, usd: cap.usd, spent, isInComposeFile: true }, run, nextDay(now)),
       }),
     );
   const given = ledger.givenCap(job || run);
   const usd = given ?? runCapOf(spec, agent);
-  const byUp = given === undefined ? 'raise budget.per_run and run "agent-compose up"' : "";
-  const fixes = [byUp, run && `run "agent-compose workflow resume ${run} --max-cost N"`].filter(Boolean);
   const ofRun: Cap = {
     id: `${project}/${agent}/${job || run}`,
     usd,
     spent: () => ledger.countedFor(payer),
-    park: (spent) => ({
-      reason: `the budget of this run is used up: ${formatUsd(spent)} of ${formatUsd(usd)}${fixes.length > 0 ? `. To go on, ${fixes.join(", or ")}` : ""}`,
-    }),
+    park: (spent) => parkAtCap({ usd, spent, isInComposeFile: given === undefined }, run),
   };
   return usd < Infinity ? [ofRun, ...daily] : daily;
 }

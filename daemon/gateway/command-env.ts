@@ -1,7 +1,7 @@
 import type { Environment } from "../../guest/meter/index.js";
 import { servicesOf } from "../../guest/meter/index.js";
 import { adapterOf, credentialVariablesOf } from "../../guest/providers/index.js";
-import { isObject, nameMatches, SANDBOX_ENV, Secrets } from "../../guest/support/index.js";
+import { isObject, nameMatches, Secrets, sandboxVariables } from "../../guest/support/index.js";
 import { isModelKey, withoutCredentials } from "../compose/credentials.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf, declaredEnvOf } from "../compose/deployment.js";
@@ -46,11 +46,13 @@ export function accessEnvOf(
 
   return {
     ...(held.LLM_API_PROTOCOL && { LLM_API_PROTOCOL: held.LLM_API_PROTOCOL }),
-    ...(spec.providers && { [SANDBOX_ENV.providers]: JSON.stringify(spec.providers) }),
-    ...(secrets.length > 0 && { [SANDBOX_ENV.secrets]: JSON.stringify(secrets) }),
-    ...(passed.length > 0 && { [SANDBOX_ENV.passedCredentials]: JSON.stringify(Object.fromEntries(passed)) }),
-    [SANDBOX_ENV.services]: JSON.stringify(servicesOf(upstreamOf)),
-    ...(spec.prices && { [SANDBOX_ENV.prices]: JSON.stringify(spec.prices) }),
+    ...sandboxVariables({
+      providers: spec.providers,
+      prices: spec.prices,
+      secrets,
+      passedCredentials: passed.length > 0 ? Object.fromEntries(passed) : undefined,
+      services: servicesOf(upstreamOf),
+    }),
   };
 }
 

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { usageSchema } from "../../guest/journal/index.js";
-import { bodyWithin, parkAt } from "../../guest/meter/index.js";
-import { jsonOrNothing, oneLine } from "../../guest/support/index.js";
+import { parkAt, requestBody } from "../../guest/meter/index.js";
+import { jsonOrNothing, MB, oneLine } from "../../guest/support/index.js";
 import { capsOf, payerOf } from "./account.js";
 import { type Exchange, refuse } from "./exchange.js";
 
@@ -22,7 +22,7 @@ const spent = z.object({
 /** Takes an engine's word for what bypassed this gateway. That can only add to the ledger. */
 export async function answerSpent(exchange: Exchange): Promise<void> {
   const { store, request, response } = exchange;
-  const { data } = spent.safeParse(jsonOrNothing(String(await bodyWithin(request))));
+  const { data } = spent.safeParse(jsonOrNothing(String(await requestBody(request, MB))));
   if (!data) return refuse(response, 400, "agent-compose: this is no account of usage");
   const payer = payerOf(exchange);
   if (data.usage) store.ledger.add(payer, oneLine(data.model), data.usage);

@@ -1,11 +1,11 @@
-import { clip, type Json, UserError } from "../../guest/support/index.js";
+import { clip, EXIT, type Json, UserError } from "../../guest/support/index.js";
 import { valuesAt } from "../compose/event-paths.js";
 import type { Trigger } from "../compose/triggers.js";
 import type { JobRow } from "../store/jobs.js";
 
 const REF = /^\w[\w./-]{0,249}$/;
 
-/** The commit or ref to which its trigger's `checkout` pins a job. Whoever sent the event chose it. */
+/** Returns the commit or ref to which its trigger's `checkout` pins a job. Whoever sent the event chose it. */
 export function checkoutOf({ row, trigger }: { row: JobRow; trigger?: Trigger }): string | undefined {
   const path = trigger?.declared?.checkout;
   // A resume has no payload, and goes back to its run's own code.
@@ -15,6 +15,6 @@ export function checkoutOf({ row, trigger }: { row: JobRow; trigger?: Trigger })
   if (typeof found === "string" && REF.test(found) && !found.includes("..")) return found;
   throw new UserError(
     `the trigger checks out ${path}, and the event has ${found === undefined ? "nothing" : clip(JSON.stringify(found), 100)} there, which is no commit`,
-    1,
+    EXIT.failed,
   );
 }

@@ -1,11 +1,11 @@
-import { agentOf, type Deployment } from "../compose/deployment.js";
-import { parseDuration } from "../compose/duration.js";
+import { parseDuration } from "../../guest/support/index.js";
+import type { Deployment } from "../compose/deployment.js";
 import { nameOf } from "../compose/triggers.js";
 import type { Ending, JobRow } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
 import type { Job } from "./job.js";
-import { type Telling, tellEnding } from "./messages.js";
-import { recordOnlyStep, rewindSteps } from "./steps/step.js";
+import { type MessageServices, tellEnding } from "./messages.js";
+import { rewindSteps } from "./steps/step.js";
 
 const LOGGED_AS = {
   succeeded: { type: "scheduler.run.completed", level: "info" },
@@ -16,23 +16,20 @@ const LOGGED_AS = {
 /** The delay doubles with each retry, so many times at most. */
 const MAX_DOUBLINGS = 6;
 
-/** How a job stands that is not running. */
-const AT_REST = { waiting_for: null, waiting_since: null, set_aside: 0 };
-
-export function recordEnd(telling: Telling, id: string, { status, result, error, exitCode }: Ending): void {
-  const { db, jobs, steps, questions } = telling.store;
+export function recordEnd(services: MessageServices, id: string, { status, result, error, exitCode }: Ending): void {
+  const { db, jobs, steps, questions } = services.store;
   db.transaction(() => {
-    jobs.update(id, { ...AT_REST, status, result, error, exit_code: exitCode, due_at: null, completed_at: Date.now() });
+    jobs.advance(id, "ended", { status, result, error, exit_code: exitCode, completed_at: Date.now() });
     jobs.log(id, { ...LOGGED_AS[status], message: error });
     questions.withdrawAll(id);
-    // Those of a failed job stay, for `scheduler retry`.
+    // The steps of a failed job stay, for `scheduler retry`.
     if (status !== "failed") steps.dropAfter(id, 0);
-    tellEnding(telling, jobs.get(id) as JobRow);
+    tellEnding(services, jobs.get(id) as JobRow);
   });
 }
 
 /** Records how an attempt came out, in one transaction with the retry or the event that follows from a failure. */
-export function settle(job: Job, { result, error, ...rest }: Ending): void {
+export function recordAttempt(job: Job, { result, error, ...rest }: Ending): void {
   const { store, row, secrets } = job;
   const ending = { ...rest, result: result && secrets.maskJson(result), error: error && secrets.mask(error) };
   const { retry, on_failure } = (row.kind === "scheduler" && ending.status === "failed" && job.agent.scheduler) || {};
@@ -42,7 +39,7 @@ export function settle(job: Job, { result, error, ...rest }: Ending): void {
       const delayMs = (parseDuration(retry.delay) ?? 0) * 2 ** Math.min(row.attempt - 1, MAX_DOUBLINGS);
       const due_at = Date.now() + delayMs;
       rewindSteps(store, row.id);
-      store.jobs.update(row.id, { ...AT_REST, status: "queued", due_at, stopping: null, error: ending.error });
+      store.jobs.advance(row.id, "queued", { status: "queued", due_at, stopping: null, error: ending.error });
       const message = `retry ${row.attempt} of ${retry.max} at ${new Date(due_at).toISOString()}: ${ending.error}`;
       job.log({ type: "scheduler.run.retrying", level: "warn", message });
       return;
@@ -58,12 +55,14 @@ export function settle(job: Job, { result, error, ...rest }: Ending): void {
 }
 
 /** Puts a failed job back in its queue, to go on from the step that failed. */
-export function reopen(store: Store, { id, agent }: JobRow, deployment: Deployment): void {
-  const lastRun = store.jobs.runs(id).at(-1);
-  // A job that failed under database version 1 has kept no steps.
-  if (lastRun && !store.steps.get(id, 1) && !agentOf(deployment, agent).scheduler?.script)
-    recordOnlyStep(store, id, lastRun.run_id);
+export function reopen(store: Store, { id }: JobRow, { revision }: Deployment): void {
   rewindSteps(store, id);
-  const cleared = { stopping: null, result: null, exit_code: null, completed_at: null };
-  store.jobs.update(id, { ...cleared, status: "queued", revision: deployment.revision });
+  store.jobs.advance(id, "queued", {
+    status: "queued",
+    revision,
+    stopping: null,
+    result: null,
+    exit_code: null,
+    completed_at: null,
+  });
 }

@@ -3,7 +3,7 @@ import { messageOf } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf } from "../compose/deployment.js";
 import type { SandboxPolicy } from "../compose/schema.js";
-import { DriverAway, type Loss } from "../sandbox/driver.js";
+import { DriverUnavailable, type Loss } from "../sandbox/driver.js";
 import type { Lease, SandboxRequest } from "../sandbox/lease.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
 import type { SandboxRow } from "../store/sandboxes.js";
@@ -17,18 +17,20 @@ const MAX_AWAY_POLLS = 900;
 
 /** Which sandbox a step wants. */
 export interface SandboxChoice {
-  /** By default its trigger's, or else its scheduler's. */
+  /** The default is the policy of the job's trigger, or else of its scheduler. */
   policy?: SandboxPolicy;
   title?: string;
   /** Under `new`, steps with different keys get different sandboxes. */
   key?: string;
-  /** For an engine whose calls go to an executor. No container has ever had this sandbox's workspace. */
+  /** This is set for an engine whose calls go to an executor. No container has ever had this sandbox's workspace. */
   onHost?: boolean;
-  /** For a resume: the very sandbox, which is then taken as it stands. */
+  /** A resume names its run's own sandbox, which is then taken as it stands. */
   id?: string;
-  /** For a resume in a new sandbox: the code that the run began with. */
+  /** A resume in a new sandbox names the code that its run began with. */
   origin?: Origin;
 }
+
+export const AFTER_JOB = ["stop", "keep", "remove", "leave"] as const;
 
 /** How a kind of job comes by its sandboxes. */
 export interface SandboxRules {
@@ -37,10 +39,10 @@ export interface SandboxRules {
   /** A person named it, so it is taken as it is. */
   isNamed: boolean;
   /** What becomes of it, unless it is sticky. `leave` changes nothing about it. */
-  after: "stop" | "keep" | "remove" | "leave";
+  after: (typeof AFTER_JOB)[number];
 }
 
-/** By the policy of the job's trigger or scheduler. The ids follow from the job's, so a replay or a retry finds the same workspaces. */
+/** These rules follow the policy of the job's trigger or scheduler. The ids follow from the job's, so a replay or a retry finds the same workspaces. */
 export function byPolicy({ row, trigger, agent }: Job): SandboxRules {
   const policyOf = (choice: SandboxChoice): SandboxPolicy =>
     trigger?.declared?.checkout
@@ -57,7 +59,7 @@ export function byPolicy({ row, trigger, agent }: Job): SandboxRules {
   };
 }
 
-/** The deployment as an engine on the host sees it. An agent's network and volumes are for its workers' containers. */
+/** Returns the deployment as an engine on the host sees it. An agent's network and volumes are for its workers' containers. */
 function onHost(deployment: Deployment, name: string): Deployment {
   const { spec, settings } = deployment;
   const own = agentOf(deployment, name);
@@ -106,20 +108,20 @@ export class JobSandboxes {
       policy: known !== "sticky" && after === "keep" ? ("kept" as const) : (known ?? this.policyOf(choice)),
       title: choice.title,
       jobId: row.id,
-      asItIs: used.includes(id) || isNamed,
+      keepsRunning: used.includes(id) || isNamed,
       isVisit: after === "leave",
       signal,
       onChange: (what: string, message?: string) => this.changed(id, what, message),
     };
     // Somebody who has just asked for the job is told at once that Docker is away. Nobody else is there to ask again.
     const isAttended = row.slot === null && row.event_id === null && row.attempt === 1 && used.length === 0;
-    return this.job.services.places.take(this.job, id, () =>
-      isAttended ? this.all.acquire(request) : this.patiently(() => this.all.acquire(request)),
-    );
+    const { sandboxLimit, setUps } = this.job.services;
+    const acquire = (): Promise<Lease> => setUps.acquire(request);
+    return sandboxLimit.take(this.job, id, () => (isAttended ? acquire() : this.retryWhileUnavailable(acquire)));
   }
 
   rejoin(id: string): Promise<Lease | Loss> {
-    return this.patiently(() => this.all.rejoin(id));
+    return this.retryWhileUnavailable(() => this.all.rejoin(id));
   }
 
   /** Stops a sandbox that the job is done with, unless it is meant to stay. */
@@ -164,12 +166,12 @@ export class JobSandboxes {
     this.job.announce(`agent-compose.${noun}.${what}`, { sandboxId, title, driver, source: row.kind });
   }
 
-  private async patiently<T>(step: () => Promise<T>): Promise<T> {
+  private async retryWhileUnavailable<T>(step: () => Promise<T>): Promise<T> {
     for (let polls = 0; ; polls++) {
       try {
         return await step();
       } catch (error) {
-        if (!(error instanceof DriverAway) || polls === MAX_AWAY_POLLS) throw error;
+        if (!(error instanceof DriverUnavailable) || polls === MAX_AWAY_POLLS) throw error;
         const message = `waiting for Docker: ${error.message}`;
         if (polls === 0) this.job.log({ type: "scheduler.run.waiting", level: "warn", message });
       }

@@ -5,7 +5,7 @@ import type { RunState } from "../../guest/journal/index.js";
 import { hasEnded, isAgentCall, isOwnChange, JournalReader, markInterrupted } from "../../guest/journal/index.js";
 import type { JsonObject, Secrets } from "../../guest/support/index.js";
 import { clip, messageOf, modelKeysIn } from "../../guest/support/index.js";
-import { excessFailures, holdsUnpublished } from "../../guest/workflow/index.js";
+import { holdsUnpublished } from "../../guest/workflow/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf, declaredEnvOf } from "../compose/deployment.js";
 import type { AgentSpec } from "../compose/schema.js";
@@ -13,15 +13,17 @@ import type { Trigger } from "../compose/triggers.js";
 import { secretsOf } from "../gateway/command-env.js";
 import type { Notifier } from "../notify/notifier.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
+import type { SetUps } from "../sandbox/set-ups.js";
 import type { Events } from "../scheduler/events.js";
 import type { JobRow, LogEntry, RunRow, Stop } from "../store/jobs.js";
+import { stopSchema } from "../store/jobs.js";
 import type { OutputPiece } from "../store/output.js";
 import type { Store } from "../store/store.js";
 import type { Disk } from "../support/disk.js";
 import type { Home } from "../support/home.js";
 import { idOf } from "../support/ids.js";
-import type { Places } from "./places.js";
 import type { Questions } from "./questions.js";
+import type { SandboxLimit } from "./sandbox-limit.js";
 
 const MAX_LOG_LENGTH = 1_000_000;
 const MAX_RUNS = 10_000;
@@ -30,10 +32,11 @@ export interface JobServices {
   home: Home;
   store: Store;
   sandboxes: Sandboxes;
+  setUps: SetUps;
   events: Events;
   questions: Questions;
   notifier: Notifier;
-  places: Places;
+  sandboxLimit: SandboxLimit;
   disk: Disk;
   /** Has the open jobs looked at now, and not only at the next tick. */
   wake(): void;
@@ -53,10 +56,8 @@ export class Job {
   scriptSecrets: string[] = [];
   /** Why it was told to stop. */
   stopping?: Stop;
-  /** Gives the command that is running more input. */
+  /** This gives the command that is running more input. */
   input?: (data: Buffer) => Promise<void>;
-  /** The run that its step is seeing through. Only such a one can be ended while it waits, and brought back. */
-  ownRun?: { isShared: boolean; setAside(): void };
   /** The parks that people have been told of. */
   readonly parks = new Set<string>();
   private readonly pokes = new EventEmitter().setMaxListeners(0);
@@ -77,7 +78,7 @@ export class Job {
 
     this.secrets = this.secretsWith();
 
-    if (row.stopping) this.stop(JSON.parse(row.stopping));
+    if (row.stopping) this.stop(stopSchema.parse(JSON.parse(row.stopping)));
   }
 
   get signal(): AbortSignal {
@@ -88,7 +89,7 @@ export class Job {
     if (this.stopping) return;
     this.stopping = stop;
     this.controller.abort(new Error(stop.reason));
-    this.store.jobs.update(this.row.id, { stopping: JSON.stringify(stop) });
+    this.store.jobs.markStopping(this.row.id, stop);
   }
 
   /** Fails the job in a way that its script cannot catch. */
@@ -119,7 +120,7 @@ export class Job {
     this.secrets = this.secretsWith();
   }
 
-  /** Model keys too, since one that is passed through can be printed. */
+  /** Model keys are masked too, since one that is passed through can be printed. */
   secretsWith(more: string[] = []): Secrets {
     const keys = modelKeysIn({
       ...this.store.projects.credentials(this.row.project),
@@ -161,15 +162,15 @@ export class Job {
     }
   }
 
-  noteRun(runId: string, sandboxId?: string): void {
+  noteRun(runId: string, sandboxId: string): void {
     if (this.runCount >= MAX_RUNS) return;
     this.store.db.transaction(() => {
       if (!this.store.jobs.addRun(this.row.id, runId)) return;
       this.runCount++;
-      const origin = sandboxId && this.services.sandboxes.workspaces.noteOf(sandboxId)?.now;
-      this.store.runCode.setSite(runId, {
+      const origin = this.services.sandboxes.workspaces.noteOf(sandboxId)?.now;
+      this.store.runCode.setSandbox(runId, {
         job_id: this.row.id,
-        sandbox_id: sandboxId || null,
+        sandbox_id: sandboxId,
         origin: origin ? JSON.stringify(origin) : null,
       });
       this.log({ type: "scheduler.workflow.started", message: runId, sandboxId });
@@ -180,10 +181,10 @@ export class Job {
     return join(this.services.home.runsDir(this.row.project, this.row.agent), runId);
   }
 
-  /** A slice at a time, since the daemon has one thread and a journal can be long. */
+  /** This reads a slice at a time, since the daemon has one thread and a journal can be long. */
   async readRun(runId: string): Promise<RunState> {
     if (this.lastRead?.header?.runId === runId) return this.lastRead;
-    const reader = new JournalReader(this.runDirOf(runId));
+    const reader = new JournalReader(this.runDirOf(runId), this.agent.scheduler?.allow_failures);
     while (reader.readSlice()) await nextTurn();
     if (hasEnded(reader.run)) this.lastRead = reader.run;
     return reader.run;
@@ -197,7 +198,7 @@ export class Job {
       try {
         const run = await this.readRun(runId);
         if (!isOver && !hasEnded(run)) continue;
-        const excess = excessFailures(run, this.agent.scheduler?.allow_failures);
+        const excess = run.verdict?.reason;
         if (excess) jobs.markExcess(this.row.id, runId, step, this.secrets.mask(excess));
         markInterrupted(run);
         const row = runRowOf(runId, run);
@@ -220,9 +221,9 @@ export class Job {
   private indexChanges(runId: string, run: RunState): void {
     const { runCode, sandboxes } = this.store;
     const { project, agent, mock } = this.row;
-    const site = runCode.siteOf({ project, agent, runId });
+    const worked = runCode.sandboxOf({ project, agent, runId });
     const edits =
-      site?.origin && sandboxes.get(site.sandbox_id ?? "")?.policy !== "sticky" && run.snapshots.some(isOwnChange);
+      worked?.origin && sandboxes.get(worked.sandbox_id ?? "")?.policy !== "sticky" && run.snapshots.some(isOwnChange);
     if (!mock && (edits || holdsUnpublished(this.runDirOf(runId), run))) runCode.markHolding({ project, agent, runId });
     if (run.status !== "completed" || mock) return;
     for (const earlier of new Set([
@@ -243,3 +244,6 @@ export function runRowOf(runId: string, run: RunState): RunRow {
     failed_count: run.failedCount,
   };
 }
+
+/** The jobs that this daemon is running, by their ids. */
+export type ActiveJobs = Map<string, { job: Job; done: Promise<void> }>;

@@ -1,25 +1,36 @@
+// A job is one firing of a trigger, or one thing that a person asked of an agent. A nightly fix might go like this:
+//
+//   queued              the clock, an event or a command has added its row
+//   working             `dispatch` has started it, and its step runs an engine in a sandbox
+//   needs-answer        the run has reached `approve()`, and has nothing else to do
+//   aside-needs-answer  ten minutes later its engine is ended, and its sandbox stops
+//   aside-needs-turn    a person has answered
+//   working             a resume of the run takes up the answer
+//   ended
+//
+// `store/phase.ts` has these moves, `kinds/` what each kind of job does, `steps/` the record that lets a job go on after
+// a crash, and `requests/` what its runs ask of the daemon.
+
 import { EventEmitter } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { UserError } from "../../guest/support/index.js";
-import { parseDuration } from "../compose/duration.js";
+import { EXIT, parseDuration, UserError } from "../../guest/support/index.js";
 import type { SchedulerSpec } from "../compose/schema.js";
 import { jobTimeoutOf } from "../compose/time-limits.js";
-import type { Sandboxes } from "../sandbox/sandboxes.js";
 import { Events } from "../scheduler/events.js";
 import { JobQueue, type JobRequest } from "../scheduler/queue.js";
 import type { Ending, JobRow, OpenJob, Stop } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
-import type { Home } from "../support/home.js";
 import { shortId } from "../support/ids.js";
-import { recordEnd, reopen, settle } from "./ending.js";
+import { recordAttempt, recordEnd, reopen } from "./ending.js";
+import type { ActiveJobs } from "./job.js";
 import { Job, type JobServices } from "./job.js";
 import type { Assignment } from "./kinds/kinds.js";
 import { execute, workOf } from "./kinds/kinds.js";
 import { tellEnding } from "./messages.js";
-import { Places } from "./places.js";
 import { Questions } from "./questions.js";
-import { serveGuest } from "./requests/serve.js";
+import { SandboxLimit } from "./sandbox-limit.js";
+import { askToSetAside, waitsInSharedSandbox } from "./steps/aside.js";
 import { turnsOf } from "./turns.js";
 
 /** How long a job that waits for a person keeps its sandbox, unless its agent has an `idle_timeout`. */
@@ -28,23 +39,25 @@ const INPUT_POLL_MS = 20;
 
 /** Starts, runs and stops jobs. It goes by the store alone, so a job that a crash left running is simply begun again. */
 export class Jobs {
-  /** Emits a job's id when it has news, and `ended` with each job's row. */
+  /** This emits a job's id when it has news, and `ended` with each job's row. */
   readonly news = new EventEmitter().setMaxListeners(0);
   readonly queue: JobQueue;
   readonly events: Events;
   readonly questions: Questions;
-  private readonly active = new Map<string, { job: Job; done: Promise<void> }>();
+  private readonly store: Store;
+  /** These jobs have been told to set their run aside, and have not yet replied. */
+  private readonly beingSetAside = new Set<string>();
   private readonly services: JobServices;
   private wakeUp?: NodeJS.Immediate;
   private halted = false;
 
   constructor(
-    home: Home,
-    private readonly store: Store,
-    sandboxes: Sandboxes,
+    parts: Pick<JobServices, "home" | "store" | "sandboxes" | "setUps" | "notifier" | "disk">,
+    private readonly active: ActiveJobs,
     private readonly logger: Logger,
-    { notifier, disk }: Pick<JobServices, "notifier" | "disk">,
   ) {
+    const { store, sandboxes, disk } = parts;
+    this.store = store;
     this.queue = new JobQueue(store, disk, (row) => {
       if (row.status === "queued") return this.wake();
       tellEnding(this.services, row);
@@ -53,12 +66,13 @@ export class Jobs {
     this.events = new Events(store, this.queue);
     this.questions = new Questions(store, () => this.wake());
     this.services = {
-      ...{ home, store, sandboxes, notifier, disk, events: this.events, questions: this.questions },
-      places: new Places(store, sandboxes),
+      ...parts,
+      events: this.events,
+      questions: this.questions,
+      sandboxLimit: new SandboxLimit(store, sandboxes),
       notify: (jobId) => this.news.emit(jobId),
       wake: () => this.wake(),
     };
-    sandboxes.desk = (sandboxId) => serveGuest(store, sandboxId, (id) => this.active.get(id)?.job, logger);
   }
 
   /** Starts a job by hand, or queues it. */
@@ -110,7 +124,7 @@ export class Jobs {
         this.logger.error({ err: error, project: jobs[0]?.project, agent: jobs[0]?.agent }, "could not start a job");
       }
     }
-    this.services.places.admit();
+    this.services.sandboxLimit.admit();
     for (const { job } of this.active.values()) job.poke();
   }
 
@@ -119,7 +133,10 @@ export class Jobs {
     const wasOpen = this.halt(jobId, { status: "canceled", reason, graceMs });
     const full = wasOpen && this.services.disk.trouble();
     if (full)
-      throw new UserError(`job ${shortId(jobId)} is being stopped, but that cannot be recorded yet: ${full}`, 1);
+      throw new UserError(
+        `job ${shortId(jobId)} is being stopped, but that cannot be recorded yet: ${full}`,
+        EXIT.failed,
+      );
     await this.active.get(jobId)?.done;
     // It may have been failing already, and have gone back to the queue for a retry.
     this.halt(jobId, { status: "canceled", reason });
@@ -168,41 +185,46 @@ export class Jobs {
   private dispatchGroup(jobs: OpenJob[], now: number): void {
     const newest = jobs.at(-1) as OpenJob;
     const policy = this.schedulerOf(newest)?.concurrency_policy;
-    const running = jobs.filter(({ status }) => status === "running");
+    const running = jobs.filter(({ phase }) => phase !== "queued");
     for (const open of running) this.watch(this.active.get(open.id)?.job ?? this.goOn(open.id), open, now);
     let inLine = jobs;
-    if (policy === "replace" && newest.status === "queued") {
+    if (policy === "replace" && newest.phase === "queued") {
       const stop: Stop = { status: "canceled", reason: `replaced by job ${shortId(newest.id)}` };
       for (const { id } of jobs.slice(0, -1)) this.halt(id, stop);
-      inLine = [...running.map((job) => ({ ...job, waiting_for: null })), newest];
+      inLine = [...running.map((job) => ({ ...job, phase: "working" as const })), newest];
     }
     if (this.queue.closing.has(newest.project)) return;
-    const { due, makeWay } = turnsOf(
-      inLine,
-      policy === "parallel",
-      now,
-      ({ id }) => this.active.get(id)?.job.ownRun?.isShared === true,
+    const { due, makeWay } = turnsOf(inLine, policy === "parallel", now, ({ id }) =>
+      waitsInSharedSandbox(this.store, id),
     );
-    for (const { id } of makeWay) this.active.get(id)?.job.ownRun?.setAside();
-    for (const { id, status } of due) {
-      if (status === "queued") this.start(this.rowOf(id), now);
-      else this.store.jobs.endWait(id);
+    for (const { id } of makeWay) this.setAside(id);
+    for (const { id, phase } of due) {
+      if (phase === "queued") this.start(this.rowOf(id), now);
+      else this.store.jobs.advance(id, "got-turn");
     }
   }
 
   /** Holds a running job to its timeout, and has one that waits for a person let go of its sandbox in time. */
-  private watch(job: Job, { due_at, waiting_for, waiting_since }: OpenJob, now: number): void {
+  private watch(job: Job, { due_at, phase, waiting_since }: OpenJob, now: number): void {
     const { sandbox } = job.agent;
-    if (waiting_for === "answer") {
+    if (phase === "needs-answer") {
       const isLong =
         now - (waiting_since ?? now) >= (parseDuration(sandbox?.idle_timeout ?? WAIT_IN_SANDBOX) ?? Infinity);
-      if (isLong || this.services.places.isCrowded) job.ownRun?.setAside();
-    } else if (!waiting_for && due_at !== null && due_at <= now) {
+      if (isLong || this.services.sandboxLimit.isCrowded) this.setAside(job.row.id);
+    } else if (phase === "working" && due_at !== null && due_at <= now) {
       job.stop({
         status: "failed",
         reason: `the job did not finish within its timeout of ${jobTimeoutOf(job.deployment, job.row)}`,
       });
     }
+  }
+
+  /** If this fails, the next tick asks again. */
+  private setAside(id: string): void {
+    if (this.beingSetAside.has(id)) return;
+    this.beingSetAside.add(id);
+    const done = (): void => void this.beingSetAside.delete(id);
+    askToSetAside(this.services, id).then(done, done);
   }
 
   private schedulerOf({ project, agent, kind }: OpenJob): SchedulerSpec | undefined {
@@ -223,7 +245,7 @@ export class Jobs {
     const attempt = row.attempt + 1;
     const notes = [row.source, row.mock && "on mock", !isFirst && `attempt ${attempt}`];
     this.store.db.transaction(() => {
-      this.store.jobs.update(row.id, {
+      this.store.jobs.advance(row.id, "started", {
         status: "running",
         attempt,
         error: null,
@@ -256,7 +278,7 @@ export class Jobs {
   }
 
   private end(job: Job, ending: Ending): void {
-    settle(job, ending);
+    recordAttempt(job, ending);
     this.active.delete(job.row.id);
     this.tellEnded(job.row.id);
     this.wake();

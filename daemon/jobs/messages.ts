@@ -1,10 +1,11 @@
 // What people are told of jobs. A rehearsal tells nobody.
 
 import { costText } from "../../guest/journal/index.js";
+import { causeOfPark } from "../../guest/meter/index.js";
 import { newsOfReview } from "../../guest/reviews/index.js";
-import type { RunStanding } from "../../guest/start/index.js";
 import { clip, isObject, type Json, plural, setting, shellQuote } from "../../guest/support/index.js";
 import { formatUsd } from "../../guest/support/money/index.js";
+import type { RunProgress } from "../../guest/workflow/index.js";
 import { nameOf } from "../compose/triggers.js";
 import type { Message } from "../notify/message.js";
 import type { Notifier } from "../notify/notifier.js";
@@ -14,21 +15,21 @@ import type { Store } from "../store/store.js";
 import { shortId } from "../support/ids.js";
 import type { RunningJob } from "./running-job.js";
 
-/** Enough of an agent's text for any format. */
+/** This is enough of an agent's text for any format. */
 const MAX_TEXT_LENGTH = 64_000;
 export const LINK_PATH = "/answer";
 
-export interface Telling {
+export interface MessageServices {
   store: Store;
   notifier: Notifier;
 }
 
-type Told = Omit<Message, "project" | "title" | "cost"> & { happened: string };
+type MessageDraft = Omit<Message, "project" | "title" | "cost"> & { happened: string };
 
 const command = ({ project }: JobRow, ...words: string[]): string =>
   ["agent-compose", "-p", project, ...words].map(shellQuote).join(" ");
 
-function messageOn(store: Store, row: JobRow, { happened, text, facts, ...rest }: Told): Message {
+function messageOn(store: Store, row: JobRow, { happened, text, facts, ...rest }: MessageDraft): Message {
   const { id: jobId, project, agent } = row;
   const trigger = store.projects.known(project).triggers[agent]?.find(({ id }) => id === row.trigger_id);
   const name = trigger && nameOf(trigger);
@@ -55,11 +56,11 @@ function messageOn(store: Store, row: JobRow, { happened, text, facts, ...rest }
 
 const subjectOf = ({ agent, trigger_id, kind }: JobRow): string => `${agent} ${trigger_id ?? kind}`;
 
-/** For a job that has just been recorded as ended or skipped, with its error and result masked. */
-export function tellEnding({ store, notifier }: Telling, row: JobRow): void {
+/** Call this for a job that has just been recorded as ended or skipped, with its error and result masked. */
+export function tellEnding({ store, notifier }: MessageServices, row: JobRow): void {
   if (row.mock || row.kind === "run" || row.kind === "exec" || !store.projects.known(row.project).spec.notify) return;
   const [id, error, subject] = [shortId(row.id), row.error ?? "", subjectOf(row)];
-  const on = (told: Told): Message => messageOn(store, row, told);
+  const on = (told: MessageDraft): Message => messageOn(store, row, told);
   const logs = command(row, "scheduler", "logs", id);
   if (row.status === "skipped") {
     const commands = [command(row, "scheduler", "runs", row.agent)];
@@ -81,8 +82,8 @@ export function tellEnding({ store, notifier }: Telling, row: JobRow): void {
   }
 }
 
-/** What a person would call the result: a workflow's own, or an agent's reply. Of a review, only what is new is told. */
-function resultOf({ result }: JobRow): Pick<Told, "happened" | "text"> | undefined {
+/** Returns what a person would call the result: a workflow's own, or an agent's reply. Of a review, only what is new is told. */
+function resultOf({ result }: JobRow): Pick<MessageDraft, "happened" | "text"> | undefined {
   const whole: Json = JSON.parse(result ?? "null");
   const value = isObject(whole) && whole.runId ? (whole.result ?? whole.text) : whole;
   const news = newsOfReview(value);
@@ -129,12 +130,9 @@ export function tellWaiting(job: RunningJob, question: QuestionRow, runId: strin
   );
 }
 
-export function tellParked(
-  job: RunningJob,
-  runId: string,
-  { provider, until, reason }: RunStanding["parked"][number],
-): void {
+export function tellParked(job: RunningJob, runId: string, park: RunProgress["parked"][number]): void {
   const { row, store, services, secrets } = job;
+  const { provider, until, reason } = park;
   if (row.mock) return;
   const time = until === undefined ? null : new Date(until).toISOString();
   const message = messageOn(store, row, {
@@ -144,5 +142,5 @@ export function tellParked(
     commands: ["status", "resume"].map((verb) => `agent-compose workflow ${verb} ${runId}`),
     facts: { runId, until: time },
   });
-  services.notifier.trouble(`parked ${row.agent}`, `${provider} ${reason}`, message);
+  services.notifier.trouble(`parked ${row.agent}`, `${provider} ${causeOfPark(park)}`, message);
 }

@@ -18,7 +18,7 @@ export type JobProgress =
 // A journal is written in another mount namespace, or another machine's kernel, from where no change is announced.
 const POLL_MS = 100;
 
-/** A job's log, the events of its runs and, given the id to start after, its transcript, until the job has ended. */
+/** Yields a job's log, the events of its runs and, given the id to start after, its transcript, until the job has ended. */
 export async function* followJob(
   { home, store, jobs }: { home: Home; store: Store; jobs: Jobs },
   job: JobRow,
@@ -49,7 +49,7 @@ export async function* followJob(
         const take = (event: JournalEvent): void => {
           news.push({ type: "event", runId, event });
         };
-        // A slice at a time, since the daemon has one thread and a journal can be long.
+        // It is read a slice at a time, since the daemon has one thread and a journal can be long.
         const reader = readers.get(runId);
         isBehind = reader?.readSlice(take) === true;
         if (reader && !isBehind && hasEnded(reader.run)) readers.set(runId, undefined);

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { choiceFor, type Question } from "../../guest/journal/index.js";
 import { sha256, UserError } from "../../guest/support/index.js";
-import type { HeldAnswer } from "../../guest/workflow/index.js";
+import type { GivenAnswer } from "../../guest/workflow/index.js";
 import type { QuestionRow } from "../store/questions.js";
 import type { Store } from "../store/store.js";
 import { tellWaiting } from "./messages.js";
@@ -19,7 +19,7 @@ export interface NewQuestion extends Question {
    * Which earlier asking it takes up, with its answer if it has one: only this very call's, any of this job, or also
    * one of another job of the agent that was answered with its first choice.
    */
-  takesUp: "call" | "job" | "agent";
+  reusesFrom: "call" | "job" | "agent";
 }
 
 const digestOf = ({ row }: RunningJob, { text, detail, choices }: Question): string =>
@@ -29,7 +29,7 @@ const digestOf = ({ row }: RunningJob, { text, detail, choices }: Question): str
 export class Questions {
   constructor(
     private readonly store: Store,
-    /** Called when a job may be able to go on. */
+    /** This is called when a job may be able to go on. */
     private readonly onClosed: () => void,
   ) {}
 
@@ -60,8 +60,8 @@ export class Questions {
     }
   }
 
-  /** The answers that the agent's calls have had to this question. */
-  answersTo(job: RunningJob, question: Question): HeldAnswer[] {
+  /** Returns the answers that the agent's calls have had to this question. */
+  answersTo(job: RunningJob, question: Question): GivenAnswer[] {
     return this.store.questions
       .alike(job.row.project, job.row.agent, digestOf(job, question))
       .flatMap(({ run_id: runId, call, answer }) => (answer === null ? [] : { runId, call, answer }));
@@ -80,9 +80,9 @@ export class Questions {
       .alike(project, agent, digest)
       .filter(({ key, outcome }) => key === asked.key && outcome !== "withdrawn");
     const ofJob = alike.find(({ job_id }) => job_id === id);
-    if (asked.takesUp !== "call") {
+    if (asked.reusesFrom !== "call") {
       const agreed = alike.find(({ outcome, answer }) => outcome === "answered" && answer === asked.choices[0]);
-      return ofJob ?? (asked.takesUp === "agent" ? agreed : undefined);
+      return ofJob ?? (asked.reusesFrom === "agent" ? agreed : undefined);
     }
     if (ofJob && !ofJob.outcome && ofJob.run_id !== runId) questions.close(ofJob.id, "withdrawn", null);
     return undefined;
@@ -118,7 +118,7 @@ export class Questions {
     const { questions, jobs } = this.store;
     questions.close(id, outcome, answer);
     jobs.log(job_id, { type: `scheduler.question.${outcome}`, message });
-    if (jobs.waitingFor(job_id) === "answer") jobs.beginWait(job_id, "turn");
+    jobs.advance(job_id, "answered");
     this.onClosed();
   }
 }

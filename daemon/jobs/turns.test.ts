@@ -1,11 +1,10 @@
 import { expect, test } from "vitest";
-import { fairest } from "./places.js";
+import { fairest } from "./sandbox-limit.js";
 import { turnsOf } from "./turns.js";
 
 const jobOf = (word, id) => ({
   id,
-  status: word === "queued" ? word : "running",
-  waiting_for: ["queued", "running"].includes(word) ? null : word,
+  phase: { queued: "queued", running: "working" }[word] ?? `needs-${word}`,
   due_at: null,
 });
 

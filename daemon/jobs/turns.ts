@@ -1,4 +1,5 @@
 import type { OpenJob } from "../store/jobs.js";
+import { type Awaited, awaitedIn, hasGivenWay } from "../store/phase.js";
 
 /** Under `parallel`, more than this wait their turn. */
 const MAX_PARALLEL_JOBS = 64;
@@ -11,8 +12,8 @@ export interface Turns {
 }
 
 /**
- * Whose turn it is among one scheduler's open jobs, which come oldest first. A job that waits for a person holds no
- * place, and is first in line once it has its answer. `isInTheWay` tells one that still sits in a shared sandbox.
+ * Decides whose turn it is among one scheduler's open jobs, which come oldest first. A job that waits for a person does
+ * not count, and is first in line once it has its answer. `isInTheWay` says whether a job still sits in a shared sandbox.
  */
 export function turnsOf(
   jobs: OpenJob[],
@@ -20,12 +21,10 @@ export function turnsOf(
   now: number,
   isInTheWay: (job: OpenJob) => boolean,
 ): Turns {
-  const waiting = (what: OpenJob["waiting_for"]): OpenJob[] => jobs.filter((job) => job.waiting_for === what);
-  const working = jobs.filter(
-    ({ status, waiting_for }) => status === "running" && waiting_for !== "answer" && waiting_for !== "turn",
-  );
-  const queued = jobs.filter(({ status }) => status === "queued");
-  // One that waits for its retry holds up those behind it, unless they may run side by side.
+  const waiting = (what: Awaited): OpenJob[] => jobs.filter(({ phase }) => awaitedIn(phase) === what);
+  const working = jobs.filter(({ phase }) => phase !== "queued" && !hasGivenWay(phase));
+  const queued = jobs.filter(({ phase }) => phase === "queued");
+  // A job that waits for its retry holds up those behind it, unless they may run side by side.
   const next = (isParallel ? queued : queued.slice(0, 1)).filter(({ due_at }) => (due_at ?? now) <= now);
   const room = Math.max((isParallel ? MAX_PARALLEL_JOBS : 1) - working.length, 0);
   const due = [...waiting("turn"), ...next].slice(0, room);

@@ -2,8 +2,7 @@ import { copyFileSync, existsSync, readdirSync, renameSync, statSync, truncateSy
 import { join } from "node:path";
 import { createTask } from "node-cron";
 import type { Logger } from "pino";
-import { MB } from "../../guest/support/index.js";
-import { parseDuration } from "../compose/duration.js";
+import { MB, parseDuration } from "../../guest/support/index.js";
 import type { Notifier } from "../notify/notifier.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
 import type { SandboxRow } from "../store/sandboxes.js";

@@ -1,9 +1,8 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { lstat } from "node:fs/promises";
 import { join } from "node:path";
-import { MB, MINUTE } from "../../guest/support/index.js";
+import { MB, MINUTE, parseDuration } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
-import { parseDuration } from "../compose/duration.js";
 import { bytesOf } from "../compose/fields.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
 import type { PastJob } from "../store/history.js";

@@ -17,10 +17,10 @@ export async function stopSandbox({ store, jobs, sandboxes }: Services, id: stri
   await sandboxes.stop(id);
 }
 
-export async function resumeSandbox({ sandboxes }: Services, deployment: Deployment, row: SandboxRow): Promise<void> {
+export async function resumeSandbox({ setUps }: Services, deployment: Deployment, row: SandboxRow): Promise<void> {
   checkUsable(deployment, row);
   const policy = row.policy === "sticky" || row.status === "running" ? row.policy : "kept";
-  await sandboxes.acquire({ id: row.id, deployment, agent: row.agent, policy, asItIs: true });
+  await setUps.acquire({ id: row.id, deployment, agent: row.agent, policy, keepsRunning: true });
 }
 
 export async function removeSandbox(services: Services, { id, status }: SandboxRow, force?: boolean): Promise<void> {

@@ -1,9 +1,14 @@
 import type { Logger } from "pino";
+import type { Answerer } from "../gateway/gateway.js";
+import { gateway } from "../gateway/gateway.js";
+import type { ActiveJobs } from "../jobs/job.js";
 import { Jobs } from "../jobs/jobs.js";
+import { answerGuest } from "../jobs/requests/serve.js";
 import { diskTeller } from "../notify/disk.js";
 import { Notifier } from "../notify/notifier.js";
 import { Drivers } from "../sandbox/drivers.js";
 import { Sandboxes } from "../sandbox/sandboxes.js";
+import { SetUps } from "../sandbox/set-ups.js";
 import { Clock } from "../scheduler/clock.js";
 import { Store } from "../store/store.js";
 import { Disk } from "../support/disk.js";
@@ -18,6 +23,7 @@ export interface Services {
   store: Store;
   drivers: Drivers;
   sandboxes: Sandboxes;
+  setUps: SetUps;
   jobs: Jobs;
   clock: Clock;
   keeper: Housekeeper;
@@ -32,9 +38,12 @@ export interface Services {
 export function makeServices(home: Home, logger: Logger): Services {
   const store = new Store(home.database);
   const drivers = new Drivers(home);
-  const sandboxes = new Sandboxes(home, store, drivers, logger);
+  const active: ActiveJobs = new Map();
+  const answerRun: Answerer = (exchange, name) => answerGuest(exchange, name, active, logger);
+  const sandboxes = new Sandboxes(home, store, drivers, logger, (caller) => gateway(caller, answerRun));
+  const setUps = new SetUps(store, sandboxes);
   const [notifier, disk] = [new Notifier(store, logger), new Disk(home.path)];
-  const jobs = new Jobs(home, store, sandboxes, logger, { notifier, disk });
+  const jobs = new Jobs({ home, store, sandboxes, setUps, notifier, disk }, active, logger);
   const keeper = new Housekeeper(home, store, sandboxes, logger, notifier);
   const tellOfDisk = diskTeller(disk, notifier, logger);
   const afterTick = (now: number): void => {
@@ -48,6 +57,7 @@ export function makeServices(home: Home, logger: Logger): Services {
     store,
     drivers,
     sandboxes,
+    setUps,
     jobs,
     keeper,
     notifier,

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod";
-import { UserError } from "../../guest/support/index.js";
+import { EXIT, UserError } from "../../guest/support/index.js";
 import { driverOf, imageOf, tagsOf } from "../compose/agent-image.js";
 import type { Definition, Deployment } from "../compose/deployment.js";
 import { schedulersOf } from "../compose/deployment.js";
@@ -55,7 +55,7 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
   const { name } = request.project.spec;
   return services.projectLocks.run(name, async () => {
     const full = services.disk.trouble();
-    if (full) throw new UserError(full, 1);
+    if (full) throw new UserError(full, EXIT.failed);
     if (request.isUnnamed) refuseNamesake(store.projects.find(name), request.project.file);
     const definition: Definition = { ...request.project, settings: request.settings, triggers: {}, skills: {} };
     for (const [agent, scheduler] of schedulersOf(definition)) {
@@ -116,11 +116,11 @@ async function prepareEquipment({ home, drivers }: Services, definition: Definit
     if (agent.scheduler?.triggers?.some(({ checkout }) => checkout) && agent.workspace?.provider !== "git")
       throw new UserError(`${name} has a trigger with checkout, which needs a workspace with provider: git`);
     if (agent.workspace?.read_only && driverOf(agent, settings) === "local")
-      throw new UserError(`${name} has a read_only workspace, which the local driver cannot enforce`, 4);
+      throw new UserError(`${name} has a read_only workspace, which the local driver cannot enforce`, EXIT.unsupported);
     if (!agent.volumes?.length && (agent.workspace?.mode !== "mount" || driverOf(agent, settings) === "local"))
       continue;
     if (driverOf(agent, settings) === "local")
-      throw new UserError(`${name} has volumes, which the local driver cannot mount`, 4);
+      throw new UserError(`${name} has volumes, which the local driver cannot mount`, EXIT.unsupported);
     await prepareVolumes(home, (await drivers.docker(settings.dockerHost ?? null)).engine, definition, agent);
   }
 }

@@ -1,5 +1,5 @@
-import { clip, oneLine, UserError } from "../../guest/support/index.js";
-import type { Remark } from "../../guest/workflow/index.js";
+import { clip, EXIT, oneLine, UserError } from "../../guest/support/index.js";
+import type { CommentRequest } from "../../guest/workflow/index.js";
 
 export type ForgeName = "github" | "gitlab" | "gitea";
 
@@ -24,7 +24,7 @@ export interface ForgeComment {
 
 /** The comments of one issue or pull request. */
 export interface Thread {
-  /** Those that the token's own user wrote. */
+  /** Resolves to the comments that the token's own user wrote. */
   own(): Promise<ForgeComment[]>;
   add(body: string): Promise<ForgeComment>;
   edit(comment: ForgeComment, body: string): Promise<unknown>;
@@ -32,14 +32,14 @@ export interface Thread {
 
 /** The service that hosts one repository. */
 export interface Forge {
-  /** In characters. */
+  /** This is counted in characters. */
   readonly most: { title: number; body: number };
-  /** Those from a branch of this very repository. Closed ones may be among them. */
+  /** Resolves to the pull requests from a branch of this very repository. Closed ones may be among them. */
   pullsOf(branch: string): Promise<Pull[]>;
   open(branch: string, base: string, text: PullText, draft: boolean): Promise<Pull>;
   /** Whether it is a draft stays as people have set it. */
   update(pull: Pull, text: PullText): Promise<unknown>;
-  thread(number: number, on: Remark["on"]): Promise<Thread>;
+  thread(number: number, on: CommentRequest["on"]): Promise<Thread>;
 }
 
 export interface ForgeAccess {
@@ -63,6 +63,9 @@ export class ForgeError extends UserError {
   ) {
     const hint =
       status === 401 ? "refused the token" : status === 403 ? "does not let the token do that" : `answered ${status}`;
-    super(`the forge at ${new URL(api).origin} ${status ? hint : "does not answer"}: ${clip(oneLine(said), 500)}`, 1);
+    super(
+      `the forge at ${new URL(api).origin} ${status ? hint : "does not answer"}: ${clip(oneLine(said), 500)}`,
+      EXIT.failed,
+    );
   }
 }

@@ -1,4 +1,4 @@
-import { messageOf, UserError } from "../../guest/support/index.js";
+import { EXIT, messageOf, UserError } from "../../guest/support/index.js";
 import { type Forge, type ForgeAccess, ForgeError, type ForgeName, REQUEST_WAIT_MS } from "./forge.js";
 
 const KNOWN_HOSTS: Record<string, ForgeName> = {
@@ -21,11 +21,11 @@ export interface ForgeChoice {
   url: string;
   forge?: ForgeName | "git";
   api?: string;
-  /** The token for a forge, or an error that says where to put one. */
+  /** Returns the token for a forge, or an error that says where to put one. */
   tokenFor(name: ForgeName, host: string): string;
 }
 
-/** The forge that hosts a remote. A plain git remote has none. */
+/** Resolves to the forge that hosts a remote. A plain git remote has none. */
 export async function forgeOf(
   { url, forge, api, tokenFor }: ForgeChoice,
   signal: AbortSignal,
@@ -53,7 +53,7 @@ export async function forgeOf(
 async function recognised(apiOf: (name: ForgeName) => string, signal: AbortSignal): Promise<ForgeName | undefined> {
   const byPath = (Object.keys(API_PATHS) as ForgeName[]).filter((name) => apiOf(name).endsWith(API_PATHS[name]));
   if (byPath.length === 0)
-    throw new UserError(`cannot tell which forge is at ${apiOf("github")}: name it with forge`, 1);
+    throw new UserError(`cannot tell which forge is at ${apiOf("github")}: name it with forge`, EXIT.failed);
   for (const name of byPath) {
     const limit = AbortSignal.any([signal, AbortSignal.timeout(REQUEST_WAIT_MS)]);
     const response = await fetch(apiOf(name) + SIGNS[name], { signal: limit, redirect: "manual" }).catch((error) => {

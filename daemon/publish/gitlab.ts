@@ -1,5 +1,5 @@
-import { UserError } from "../../guest/support/index.js";
-import type { Remark } from "../../guest/workflow/index.js";
+import { EXIT, UserError } from "../../guest/support/index.js";
+import type { CommentRequest } from "../../guest/workflow/index.js";
 import type { Forge, ForgeAccess, ForgeComment, Pull, PullText } from "./forge.js";
 import { Rest } from "./rest.js";
 
@@ -34,7 +34,7 @@ export function gitlab(access: ForgeAccess): Forge {
   });
 
   /** Issues and merge requests are numbered apart. */
-  const subjectOf = async (number: number, on: Remark["on"]): Promise<{ path: string; url: string }> => {
+  const subjectOf = async (number: number, on: CommentRequest["on"]): Promise<{ path: string; url: string }> => {
     const paths = [on !== "pull" && "issues", on !== "issue" && "merge_requests"].flatMap((kind) =>
       kind ? `${project}/${kind}/${number}` : [],
     );
@@ -45,10 +45,10 @@ export function gitlab(access: ForgeAccess): Forge {
     if (another)
       throw new UserError(
         `${access.path} has both an issue and a merge request ${number}: give comment() the option on: "issue" or on: "pull"`,
-        1,
+        EXIT.failed,
       );
     if (!subject)
-      throw new UserError(`${access.path} has no issue or merge request ${number} that the token can see`, 1);
+      throw new UserError(`${access.path} has no issue or merge request ${number} that the token can see`, EXIT.failed);
     return subject;
   };
 

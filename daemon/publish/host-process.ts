@@ -1,4 +1,4 @@
-// Publishes for a run on the host. It reads a `HostOrder`, and prints a `HostReply`.
+// Publishes for a run on the host. It reads a `PublisherRequest`, and prints a `PublisherReply`.
 
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
@@ -18,11 +18,11 @@ import {
   UserError,
   writeFiles,
 } from "../../guest/support/index.js";
-import { type HostOrder, type HostReply, OUTGOING } from "../../guest/workflow/index.js";
+import { OUTGOING, type PublisherReply, type PublisherRequest } from "../../guest/workflow/index.js";
 import { addressOf, type RemoteSource } from "../workspaces/fetch-source.js";
 import type { ForgeName } from "./forge.js";
 import type { Policy } from "./policy.js";
-import { type Outlet, publishChange, writeComment } from "./publisher.js";
+import { type PublishTarget, publishChange, writeComment } from "./publisher.js";
 
 /** Whoever gives --allow-publish has said yes, but has not seen a change to these. */
 const POLICY: Policy = {
@@ -42,9 +42,9 @@ const variablesFor = (forge: ForgeName, host: string): string[] =>
   })[forge];
 
 async function carryOutOnHost(
-  { route, input, workspace, redactEnv = [], isApproved }: HostOrder,
+  { route, input, workspace, redactEnv = [], isApproved }: PublisherRequest,
   signal: AbortSignal,
-): Promise<HostReply> {
+): Promise<PublisherReply> {
   const repository = await findRepository(workspace);
   const git = repository && gitIn(repository);
   const given = await git?.maybe(["remote", "get-url", "--push", "origin"]);
@@ -69,9 +69,9 @@ async function carryOutOnHost(
   const noteOf = (branch: string, commit: string): string =>
     join("pushes", sha256(`${addressOf(url, "/")} ${branch} ${commit}`));
   let question: Question | undefined;
-  const outlet: Outlet = {
+  const target: PublishTarget = {
     ...common,
-    ...{ policy: POLICY, scratch: dir, lenders: objectFoldersOf(repository), shallow: shallowOf(repository) },
+    ...{ policy: POLICY, scratch: dir, alternates: objectFoldersOf(repository), shallow: shallowOf(repository) },
     base: await git.maybe(["symbolic-ref", "--quiet", "--short", "HEAD"]),
     pushes: {
       note: (branch, commit) => writeFiles(dir, { [noteOf(branch, commit)]: "" }),
@@ -82,13 +82,13 @@ async function carryOutOnHost(
       return isApproved === true;
     },
   };
-  return publishChange(outlet, OUTGOING.publish.parse(input)).then(
+  return publishChange(target, OUTGOING.publish.parse(input)).then(
     (result) => ({ result }),
     (error) => (question && !isApproved ? { question } : Promise.reject(error)),
   );
 }
 
-const reply = await carryOutOnHost((await json(process.stdin)) as HostOrder, abortOnSignals().signal).catch(
+const reply = await carryOutOnHost((await json(process.stdin)) as PublisherRequest, abortOnSignals().signal).catch(
   (error) => ({
     error: error instanceof z.ZodError ? z.prettifyError(error) : messageOf(error),
   }),

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import picomatch from "picomatch";
 import { type CodeStore, diffTrees, type Git, inputsMatcher, lfsPathOf, patchOf } from "../../guest/code/index.js";
-import { clip, type Secrets, UserError } from "../../guest/support/index.js";
+import { clip, EXIT, type Secrets, UserError } from "../../guest/support/index.js";
 
 /** What may be published. Anything in a sandbox can forge a request, so nothing is taken on its word. */
 export interface Policy {
@@ -15,7 +15,7 @@ export interface Policy {
 
 export class Refusal extends UserError {
   constructor(why: string) {
-    super(`the change was not published: ${why}`, 1);
+    super(`the change was not published: ${why}`, EXIT.failed);
   }
 }
 
@@ -103,7 +103,7 @@ export async function inspect(
   };
 }
 
-/** The files of the LFS content that came with a change and that it names. */
+/** Resolves to the files of the LFS content that came with a change and that it names. */
 export async function lfsOfChange(git: Git, store: CodeStore, commit: string, base: string): Promise<string[]> {
   if (!existsSync(store.lfs)) return [];
   const patches = await git.run([

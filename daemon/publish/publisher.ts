@@ -1,10 +1,20 @@
 import { mkdir, mkdtemp } from "node:fs/promises";
 import { basename, isAbsolute, join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { AUTHOR, borrow, CodeStore, type Git, GitError, makeBare, namesText } from "../../guest/code/index.js";
+import { AUTHOR, CodeStore, type Git, GitError, makeBare, namesText, setAlternates } from "../../guest/code/index.js";
 import type { Question } from "../../guest/journal/index.js";
-import { clip, MB, oneLine, plural, type Secrets, sha256, UserError, writeFiles } from "../../guest/support/index.js";
-import type { Publication, Remark } from "../../guest/workflow/index.js";
+import {
+  clip,
+  EXIT,
+  MB,
+  oneLine,
+  plural,
+  type Secrets,
+  sha256,
+  UserError,
+  writeFiles,
+} from "../../guest/support/index.js";
+import type { CommentRequest, PublishRequest } from "../../guest/workflow/index.js";
 import { removeFolder } from "../support/folders.js";
 import { Serial } from "../support/serial.js";
 import { addressOf, type RemoteSource, reaching } from "../workspaces/fetch-source.js";
@@ -17,12 +27,12 @@ import { forForge, titleForForge } from "./text.js";
 const MAX_SHOWN_DIFF = 8 * MB;
 
 /** Where changes go, and on whose word. */
-export interface Outlet extends Omit<ForgeChoice, "url"> {
+export interface PublishTarget extends Omit<ForgeChoice, "url"> {
   remote: RemoteSource;
   /** The branch that the workspace follows. Pull requests are made against it, if the remote has it. */
   base?: string;
   /** Folders with objects that a change may lean on. */
-  lenders: string[];
+  alternates: string[];
   shallow?: string;
   /** A folder for a repository of the publisher's own. */
   scratch: string;
@@ -42,12 +52,12 @@ export type Published = { branch: string; commit: string; url: string | null };
 const turns = new Serial();
 
 /** Every step looks first at what is there, so that it can be run again after a crash at any point. */
-export async function publishChange(outlet: Outlet, asked: Publication): Promise<Published> {
+export async function publishChange(outlet: PublishTarget, asked: PublishRequest): Promise<Published> {
   await mkdir(outlet.scratch, { recursive: true });
   const store = new CodeStore(await mkdtemp(join(outlet.scratch, "publish-")));
   try {
     const bare = await makeBare(store.dir, asked.commit);
-    borrow(store.dir, outlet.lenders);
+    setAlternates(store.dir, outlet.alternates);
     writeFiles(store.dir, { shallow: outlet.shallow });
     await store.import(bare, asked.files, "--strict");
     const forge = await forgeOf({ ...outlet, url: addressOf(String(outlet.remote.url), "/") }, outlet.signal);
@@ -81,8 +91,8 @@ async function tipOf(git: Git, url: string, branch: string): Promise<string | un
 
 /** Holds it to the policy, and has it approved if that is needed. Resolves to the branch that it is made against. */
 async function checkChange(
-  outlet: Outlet,
-  { commit, branch, title, body }: Publication,
+  outlet: PublishTarget,
+  { commit, branch, title, body }: PublishRequest,
   git: Git,
   url: string,
   store: CodeStore,
@@ -113,8 +123,8 @@ async function checkChange(
 
 /** Resolves to the commit that the branch is then at. */
 async function push(
-  { pushes }: Outlet,
-  { commit, branch }: Publication,
+  { pushes }: PublishTarget,
+  { commit, branch }: PublishRequest,
   git: Git,
   url: string,
   store: CodeStore,
@@ -157,7 +167,7 @@ async function push(
 async function openPull(
   forge: Forge,
   secrets: Secrets,
-  { branch, commit, title, body, draft }: Publication,
+  { branch, commit, title, body, draft }: PublishRequest,
   base: string,
 ): Promise<string> {
   const text = {
@@ -167,18 +177,18 @@ async function openPull(
   const pulls = await forge.pullsOf(branch);
   const open = pulls.find(({ isOpen }) => isOpen);
   if (open) await forge.update(open, text);
-  // One that people have closed at this very commit is not opened again.
+  // A pull request that people have closed at this very commit is not opened again.
   return (open ?? pulls.find((one) => one.commit === commit) ?? (await forge.open(branch, base, text, draft))).url;
 }
 
 /** Writes a comment, or updates the one that the same call wrote before. */
 export async function writeComment(
-  outlet: Pick<Outlet, "remote" | "forge" | "api" | "tokenFor" | "author" | "secrets" | "signal">,
-  { number, body, name, on }: Remark,
+  outlet: Pick<PublishTarget, "remote" | "forge" | "api" | "tokenFor" | "author" | "secrets" | "signal">,
+  { number, body, name, on }: CommentRequest,
 ): Promise<{ url: string }> {
   const url = addressOf(String(outlet.remote.url), "/");
   const forge = await forgeOf({ ...outlet, url }, outlet.signal);
-  if (!forge) throw new UserError(`${url} is a plain git remote, which takes no comments`, 1);
+  if (!forge) throw new UserError(`${url} is a plain git remote, which takes no comments`, EXIT.failed);
   const mark = `\n\n<!-- agent-compose ${sha256(`${outlet.author} ${name}`).slice(0, 16)} -->`;
   const text = forForge(body, outlet.secrets, forge.most.body - mark.length) + mark;
   return turns.run(`${url} #${number}`, async () => {

@@ -20,7 +20,7 @@ export class Rest {
     return this.ask<Reply>("GET", path).catch((error) => (error.status === 404 ? undefined : Promise.reject(error)));
   }
 
-  /** By number, and not by the address in `Link`, which a server behind a proxy may get wrong. */
+  /** Pages are asked for by number, and not by the address in `Link`, which a server behind a proxy may get wrong. */
   async all<Item>(path: string, query: Record<string, string>): Promise<Item[]> {
     const items: Item[] = [];
     for (let page = 1; page <= MAX_PAGES; page++) {

@@ -3,7 +3,7 @@ import { clip, oneLine, type Secrets } from "../../guest/support/index.js";
 const ZERO_WIDTH = "\u200b";
 const CUT = "\n\n[cut short]";
 
-/** An agent's text as it may stand on a forge: it holds no secret, pings nobody, and gives GitLab or a bot no command. */
+/** Returns an agent's text as it may stand on a forge: it holds no secret, pings nobody, and gives GitLab or a bot no command. */
 export function forForge(text: string, secrets: Secrets, most: number): string {
   const quiet = secrets
     .mask(text)

@@ -1,8 +1,8 @@
 import { posix } from "node:path";
-import type { Provenance } from "../../guest/code/index.js";
 import { MCP_FILE } from "../../guest/providers/index.js";
 import type { Command } from "../../guest/supervisor/index.js";
-import { PROFILES_FILE, SANDBOX_ENV, SYSTEM_PROMPT_FILE } from "../../guest/support/index.js";
+import type { WorkspaceSource } from "../../guest/support/index.js";
+import { PROFILES_FILE, SYSTEM_PROMPT_FILE, sandboxVariables } from "../../guest/support/index.js";
 import { withoutCredentials } from "../compose/credentials.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf, declaredEnvOf, mcpConfigOf, profilesOf } from "../compose/deployment.js";
@@ -21,7 +21,7 @@ interface Owner {
 /** Completes a command with what every command of an agent gets: its variables, system prompt and MCP servers. */
 export function agentCommand(
   { store, deployment, agent, secrets }: Owner,
-  { paths, provenance }: { paths: GuestPaths; provenance?: Provenance },
+  { paths, source }: { paths: GuestPaths; source?: WorkspaceSource },
   given: Partial<Command>,
 ): Command {
   const { defaultModel } = deployment.settings;
@@ -32,7 +32,7 @@ export function agentCommand(
     env: {
       ...(defaultModel && { LLM_MODEL: defaultModel }),
       ...withoutCredentials({ ...declaredEnvOf(deployment, agent), ...given.env }),
-      ...(provenance && { [SANDBOX_ENV.provenance]: JSON.stringify(provenance) }),
+      ...sandboxVariables({ source }),
       ...accessEnvOf(store, deployment, agent, given.env, secrets),
     },
     files: {

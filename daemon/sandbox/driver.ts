@@ -8,7 +8,7 @@ export interface SandboxDirs {
   workspace: string;
   home: string;
   data: string;
-  /** Shared by all sandboxes of the agent. */
+  /** This is shared by all sandboxes of the agent. */
   runs: string;
   /** The guest bundle. */
   guest: string;
@@ -34,7 +34,7 @@ export interface Loss {
 }
 
 /** What holds the sandboxes does not answer. It may be restarting, so nothing is known about them. */
-export class DriverAway extends UserError {}
+export class DriverUnavailable extends UserError {}
 
 export interface SandboxSpec {
   id: string;
@@ -47,7 +47,7 @@ export interface SandboxSpec {
   dirs: SandboxDirs;
 }
 
-/** The same places as the guest sees them. */
+/** The same folders, as the guest sees them. */
 export interface GuestPaths {
   workspace: string;
   stateRoot: string;
@@ -67,9 +67,9 @@ export interface Instance {
 
 export interface Driver {
   guestPaths(dirs: SandboxDirs): GuestPaths;
-  /** Changes when an instance made from `spec` would be different, so that a running one has to be replaced. */
+  /** The result changes when an instance made from `spec` would be different, so that a running one has to be replaced. */
   fingerprint(spec: SandboxSpec): Promise<string>;
-  /** Changes with what is installed in such a sandbox. */
+  /** The result changes with what is installed in such a sandbox. */
   imageIdOf(image: string): Promise<string>;
   create(spec: SandboxSpec, fingerprint: string): Promise<void>;
   start(sandboxId: string): Promise<void>;
@@ -77,9 +77,9 @@ export interface Driver {
   stop(sandboxId: string): Promise<void>;
   /** The sandbox's folders stay, and afterwards all that is in them is the daemon's. */
   remove(sandboxId: string): Promise<void>;
-  /** From the instances themselves, not from the store. */
+  /** This asks the instances themselves, and not the store. */
   list(project: string): Promise<Instance[]>;
-  /** A stream to the supervisor's socket. */
+  /** Opens a stream to the supervisor's socket. */
   connect(sandboxId: string): Promise<Duplex>;
   explainLoss(sandboxId: string): Promise<Loss>;
   /** Removes what a project's sandboxes shared. */

@@ -4,7 +4,7 @@ import type { Driver } from "./driver.js";
 import { LocalDriver } from "./local/local-driver.js";
 
 /** Where a sandbox is. */
-export interface Site {
+export interface DriverAddress {
   driver: "docker" | "local";
   docker_host: string | null;
 }
@@ -18,7 +18,7 @@ export class Drivers {
     this.local = new LocalDriver(home);
   }
 
-  async at(site: Site): Promise<Driver> {
+  async at(site: DriverAddress): Promise<Driver> {
     return site.driver === "local" ? this.local : (await this.docker(site.docker_host)).driver;
   }
 

@@ -1,17 +1,16 @@
 import { existsSync, readdirSync, rmSync } from "node:fs";
-import { mkdir, rename, symlink, utimes } from "node:fs/promises";
+import { mkdir, rename, symlink } from "node:fs/promises";
 import { basename, dirname, join, posix } from "node:path";
-import type { FollowOrder, Provenance } from "../../guest/code/index.js";
+import type { FollowRequest } from "../../guest/code/index.js";
 import { ID } from "../../guest/journal/index.js";
-import { canonicalJson, clip, MINUTE, oneLine, SANDBOX_ENV, sha256, UserError } from "../../guest/support/index.js";
-import { agentOf } from "../compose/deployment.js";
+import type { WorkspaceSource } from "../../guest/support/index.js";
+import { canonicalJson, clip, EXIT, oneLine, sandboxVariables, sha256, UserError } from "../../guest/support/index.js";
 import type { WorkspaceSpec } from "../compose/equipment.js";
-import { type SandboxRow, SET_UP_TITLE } from "../store/sandboxes.js";
+import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import { removeFolder } from "../support/folders.js";
 import type { Home } from "../support/home.js";
-import { idOf, shortId } from "../support/ids.js";
-import { Serial } from "../support/serial.js";
+import { shortId } from "../support/ids.js";
 import { type Origin, writeNote } from "../workspaces/origin.js";
 import { refsOfOrigin } from "../workspaces/workspace-files.js";
 import { copiedWorkspaceOf, mirrorNameOf, type Workspaces } from "../workspaces/workspaces.js";
@@ -20,30 +19,18 @@ import type { Driver, GuestPaths, SandboxDirs, SandboxSpec } from "./driver.js";
 import type { Lease, SandboxRequest } from "./lease.js";
 import { runTethered } from "./short-command.js";
 
-const SET_UP_MS = 60 * MINUTE;
 const SHOWN_OUTPUT = 4000;
-
-/** What set-up needs of the sandboxes, of which it uses one. */
-export interface SetUpHost {
-  acquire(request: SandboxRequest): Promise<Lease>;
-  /** Ends all that runs in it, and leaves its files as they are. */
-  halt(id: string): Promise<void>;
-  remove(id: string): Promise<unknown>;
-}
 
 /** Makes sandboxes' folders, with their workspaces set up and up to date. Once a guest has them, the host makes nothing inside. */
 export class SandboxFolders {
-  private readonly serial = new Serial();
-
   constructor(
     private readonly home: Home,
     private readonly store: Store,
     private readonly workspaces: Workspaces,
-    private readonly host: SetUpHost,
   ) {}
 
-  /** The folders of the daemon's own that the sandbox reads. One whose agent has lost its workspace still needs its mirror. */
-  lentTo({
+  /** Returns the daemon's own folders that the sandbox reads. A sandbox whose agent has lost its workspace still needs its mirror. */
+  readOnlyDirsOf({
     id,
     deployment,
     agent,
@@ -64,10 +51,10 @@ export class SandboxFolders {
     };
   }
 
-  provenanceOf(
+  sourceOf(
     { id, project, agent }: Pick<SandboxRow, "id" | "project" | "agent">,
     paths: GuestPaths,
-  ): Provenance | undefined {
+  ): WorkspaceSource | undefined {
     const now = this.workspaces.noteOf(id)?.now;
     const workspace = this.store.projects.known(project).spec.agents[agent]?.workspace;
     if (!now || workspace?.mode === "mount")
@@ -78,7 +65,7 @@ export class SandboxFolders {
     return { target, known, isShared, setUp: setUp && workspace?.setup && posix.join(paths.setUps, setUp) };
   }
 
-  /** Whether somebody has deleted its workspace, or all that was in it. */
+  /** Says whether somebody has deleted its workspace, or all that was in it. */
   isLost(id: string): boolean {
     const workspace = this.home.workspaceOf(id);
     if (!existsSync(join(this.home.sandboxDir(id), "data")) || !existsSync(workspace)) return true;
@@ -122,15 +109,15 @@ export class SandboxFolders {
     if (followed === note?.followed) return;
 
     const { paths } = lease;
-    const order: FollowOrder = {
+    const order: FollowRequest = {
       ...{ top: posix.join(paths.workspace, to.target), objects: posix.join(paths.source, "objects"), refs },
-      ...{ from: from?.pin, to: to.pin, included: [from?.included, to.included] as FollowOrder["included"] },
+      ...{ from: from?.pin, to: to.pin, included: [from?.included, to.included] as FollowRequest["included"] },
       setUp: to.setUp && to.setUp !== from?.setUp ? posix.join(paths.setUps, to.setUp) : undefined,
     };
     const given = {
       argv: ["node", posix.join(paths.guest, "follow.js")],
       stdin: JSON.stringify(order),
-      env: { [SANDBOX_ENV.jobId]: jobId },
+      env: sandboxVariables({ jobId }),
     };
     // It is not stopped halfway, which would leave the workspace between two states.
     const done = await runTethered(
@@ -148,7 +135,7 @@ export class SandboxFolders {
     if (done.exitCode !== 0)
       throw new UserError(
         `the workspace of sandbox ${shortId(id)} could not follow its source: ${clip(done.output, SHOWN_OUTPUT)}`,
-        1,
+        EXIT.failed,
       );
     writeNote(this.home.sandboxDir(id), { ...note, now: to, followed });
     if (canonicalJson(from?.pin) !== canonicalJson(to.pin))
@@ -159,9 +146,9 @@ export class SandboxFolders {
   /** The local driver mounts nothing, so there a link stands for a mounted workspace. */
   private async makeEmpty({ dirs, mounts }: SandboxSpec, driver: Driver): Promise<void> {
     const [mount] = driver.guestPaths(dirs).workspace === dirs.workspace ? mounts : [];
-    const place = join(dirs.workspace, mount ? posix.relative("/workspace", mount.target) : ".");
-    await mkdir(mount ? dirname(place) : place, { recursive: true });
-    if (mount) await symlink(mount.source, place);
+    const path = join(dirs.workspace, mount ? posix.relative("/workspace", mount.target) : ".");
+    await mkdir(mount ? dirname(path) : path, { recursive: true });
+    if (mount) await symlink(mount.source, path);
   }
 
   private async moveToMirror(spec: SandboxSpec, name: string): Promise<void> {
@@ -183,62 +170,6 @@ export class SandboxFolders {
       ? await this.workspaces.inMirrorNamed(project, mirrorNameOf(deployment, workspace), request.origin)
       : await this.workspaces.fetch(deployment, workspace, checkout, signal);
     const origin = { ...found, setUp: undefined };
-    if (!workspace.setup) return origin;
-    const setUp = await this.workspaces.setUpNameOf(project, workspace, origin, await driver.imageIdOf(image));
-    const dir = join(this.workspaces.setUpsOf({ project, agent }, origin.isForeign), setUp);
-    await this.serial.run(dir, async () =>
-      existsSync(dir) ? utimes(dir, new Date(), new Date()) : this.runSetUp(request, workspace, origin, dir),
-    );
-    return { ...origin, setUp };
-  }
-
-  /** In a sandbox of its own, in which no agent ever works. What it adds to the checkout becomes `dir`. */
-  private async runSetUp(
-    { deployment, agent: name, signal, onChange }: SandboxRequest,
-    workspace: WorkspaceSpec,
-    origin: Origin,
-    dir: string,
-  ): Promise<void> {
-    const own = agentOf(deployment, name);
-    const agent = {
-      ...own,
-      network: workspace.setup_network ?? own.network,
-      workspace: { ...workspace, setup: undefined },
-    };
-    const variant = {
-      ...deployment,
-      spec: { ...deployment.spec, agents: { ...deployment.spec.agents, [name]: agent } },
-    };
-    const id = idOf("sandbox", "set-up", dir);
-    onChange?.("set_up", `running ${workspace.setup}`);
-    await this.host.remove(id); // What a crash left.
-    try {
-      const lease = await this.host.acquire({
-        id,
-        deployment: variant,
-        agent: name,
-        policy: "kept",
-        title: SET_UP_TITLE,
-        origin,
-        signal,
-      });
-      const given = { script: `set -e\n${workspace.setup}`, cwd: origin.target, timeoutMs: SET_UP_MS };
-      const { exitCode, output } = await runTethered(
-        lease.supervisor,
-        agentCommand({ store: this.store, deployment: variant, agent: name }, lease, given),
-        signal,
-      );
-      if (exitCode !== 0)
-        throw new UserError(
-          `the workspace's setup exited with code ${exitCode}: ${output.slice(-SHOWN_OUTPUT).trim()}`,
-          1,
-        );
-      await this.host.halt(id);
-      const files = this.workspaces.filesOf(id, { project: deployment.name, agent: name });
-      await files.shrink(true);
-      await files.giveAway(origin, dir);
-    } finally {
-      await this.host.remove(id);
-    }
+    return { ...origin, setUp: await request.setUp?.(origin, await driver.imageIdOf(image)) };
   }
 }

@@ -1,5 +1,5 @@
 import { SUPERVISOR_ENV } from "../../guest/supervisor/index.js";
-import { SANDBOX_ENV, version } from "../../guest/support/index.js";
+import { sandboxVariables, version } from "../../guest/support/index.js";
 import type { SandboxAccess } from "../compose/exposure.js";
 import type { GuestPaths } from "./driver.js";
 
@@ -10,8 +10,7 @@ export function guestEnv(sandboxId: string, paths: GuestPaths): Record<string, s
     STATE_ROOT: paths.stateRoot,
     RUNTIME_ROOT: paths.runtimeRoot,
     VERSION: version(),
-    [SANDBOX_ENV.sandboxId]: sandboxId,
-    [SANDBOX_ENV.runsDir]: paths.runs,
+    ...sandboxVariables({ id: sandboxId, runsDir: paths.runs }),
   };
 }
 
@@ -24,7 +23,7 @@ export function accessEnv(
   return {
     ...(network === "allow" && { [SUPERVISOR_ENV.egressProxy]: "1" }),
     ...(passthrough.length > 0 && {
-      [SANDBOX_ENV.passthrough]: passthrough.join(","),
+      ...sandboxVariables({ passthrough }),
       [SUPERVISOR_ENV.logins]: JSON.stringify(places),
     }),
   };

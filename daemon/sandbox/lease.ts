@@ -1,11 +1,11 @@
-import type { Provenance } from "../../guest/code/index.js";
+import type { WorkspaceSource } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Origin } from "../workspaces/origin.js";
 import type { GuestPaths } from "./driver.js";
 import type { SupervisorClient } from "./supervisor-client.js";
 
-export type SandboxNews = "created" | "resumed" | "waiting" | "refreshed" | "set_up" | "conflict";
+export type SandboxChange = "created" | "resumed" | "waiting" | "refreshed" | "set_up" | "conflict";
 
 export interface SandboxRequest {
   id: string;
@@ -14,19 +14,21 @@ export interface SandboxRequest {
   policy: SandboxRow["policy"];
   title?: string;
   jobId?: string;
-  /** Takes it as it is if it is running, even where its settings have changed since. */
-  asItIs?: boolean;
+  /** A running sandbox is taken as it is, even where its settings have changed since. */
+  keepsRunning?: boolean;
   /** The job does not count as the last to have used it. */
   isVisit?: boolean;
-  /** For a new workspace: what it is made from, in place of the source as it is now. */
+  /** A new workspace is made from this, and not from the source as it is now. */
   origin?: Origin;
-  /** For a new workspace: an event's commit. */
+  /** A new workspace is made at this commit, which an event has named. */
   checkout?: string;
   /** A workspace that is there follows its source, unless another job is in it. */
   follows?: boolean;
+  /** Resolves to the name of the result of set-up for a workspace. `SetUps` fills this in. */
+  setUp?(origin: Origin, imageId: string): Promise<string>;
   signal?: AbortSignal;
-  onChange?(what: SandboxNews, message?: string): void;
-  /** Told of a run that holds what a sticky workspace could not carry over. */
+  onChange?(what: SandboxChange, message?: string): void;
+  /** This is told of a run that holds what a sticky workspace could not carry over. */
   onRun?(runId: string): void;
 }
 
@@ -35,5 +37,30 @@ export interface Lease {
   id: string;
   supervisor: SupervisorClient;
   paths: GuestPaths;
-  provenance?: Provenance;
+  source?: WorkspaceSource;
+}
+
+/** How a sandbox stands when it is asked for. */
+export interface SandboxFacts {
+  isRunning: boolean;
+  /** Somebody has deleted its workspace. */
+  wasLost: boolean;
+  keepsRunning: boolean;
+  /** Its programs understand this daemon's requests. */
+  isCompatible: boolean;
+  /** Another job is working in it. */
+  isShared: boolean;
+}
+
+/** Says whether a sandbox is used without a look at its settings, which can mean pulling an image. */
+export const isTakenAsItIs = ({ isRunning, wasLost, keepsRunning, isCompatible }: SandboxFacts): boolean =>
+  isRunning && keepsRunning && isCompatible && !wasLost;
+
+/** `isCurrent` says that its driver, image and settings are still those that it was made with. */
+export function planLease(
+  { isRunning, wasLost, keepsRunning, isShared }: SandboxFacts,
+  isCurrent: boolean,
+): "reuse" | "wait" | "start" {
+  if (isRunning && !wasLost && (isCurrent || (keepsRunning && isShared))) return "reuse";
+  return isRunning && isShared ? "wait" : "start";
 }

@@ -1,13 +1,14 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Logger } from "pino";
-import { DAEMON_ROUTES, messageOf, UserError } from "../../guest/support/index.js";
+import { EXIT, messageOf, UserError } from "../../guest/support/index.js";
 import { driverOf, imageOf } from "../compose/agent-image.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf } from "../compose/deployment.js";
 import { sandboxAccessOf } from "../compose/exposure.js";
-import { type GatewayHandler, gateway } from "../gateway/gateway.js";
+import type { Caller } from "../gateway/exchange.js";
+import type { GatewayHandler } from "../gateway/gateway.js";
 import { modelSettingOf } from "../gateway/models.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
@@ -17,28 +18,37 @@ import { shortId } from "../support/ids.js";
 import { Serial } from "../support/serial.js";
 import type { WorkspaceFiles } from "../workspaces/workspace-files.js";
 import { Workspaces } from "../workspaces/workspaces.js";
-import { type Driver, DriverAway, type Loss, type SandboxDirs, type SandboxSpec } from "./driver.js";
-import type { Drivers, Site } from "./drivers.js";
+import { type Driver, DriverUnavailable, type Loss, type SandboxDirs, type SandboxSpec } from "./driver.js";
+import type { DriverAddress, Drivers } from "./drivers.js";
 import { SandboxFolders } from "./folders.js";
 import { installGuestBundle } from "./guest-bundle.js";
-import type { Lease, SandboxRequest } from "./lease.js";
+import type { Lease, SandboxFacts, SandboxRequest } from "./lease.js";
+import { isTakenAsItIs, planLease } from "./lease.js";
 import { isRetained } from "./retained.js";
 import { SupervisorClient } from "./supervisor-client.js";
 import { mountsOf, workspaceMountsOf } from "./volumes.js";
 
 const BUSY_POLL_MS = 500;
+/** This file in a sandbox's folder holds the protocol of the programs that it was started with. */
 const GUEST_MARK = "started";
+/** Raise this when a sandbox that an earlier release started could no longer run this daemon's commands. */
+const GUEST_PROTOCOL = "3";
 
 interface Channel {
   supervisor: SupervisorClient;
   fingerprint: string;
 }
 
+interface Found {
+  row: Omit<SandboxRow, "created_at" | "updated_at">;
+  driver: Driver;
+  /** Only a running sandbox has one. */
+  channel?: Channel;
+}
+
 /** Brings sandboxes up and takes them down. Which jobs use one is in the store, and so outlives a crash. */
 export class Sandboxes {
   readonly guestDir: string;
-  /** Serves what a sandbox's runs ask of the daemon itself. */
-  desk?: (sandboxId: string) => GatewayHandler;
   readonly workspaces: Workspaces;
   private readonly folders: SandboxFolders;
   private readonly serial = new Serial();
@@ -49,16 +59,10 @@ export class Sandboxes {
     private readonly store: Store,
     private readonly drivers: Drivers,
     private readonly logger: Logger,
+    private readonly gatewayFor: (caller: Caller) => GatewayHandler,
   ) {
     this.workspaces = new Workspaces(home);
-    this.folders = new SandboxFolders(home, store, this.workspaces, {
-      acquire: (request) => this.acquire(request),
-      halt: (id) =>
-        this.serial.run(id, async () =>
-          this.takeDown(id, await this.drivers.at(store.sandboxes.get(id) as SandboxRow)),
-        ),
-      remove: (id) => this.remove(id),
-    });
+    this.folders = new SandboxFolders(home, store, this.workspaces);
     this.guestDir = installGuestBundle(home);
   }
 
@@ -72,7 +76,7 @@ export class Sandboxes {
     }
   }
 
-  /** Connects to a sandbox again, and starts nothing. It throws `DriverAway` while nothing can be known. */
+  /** Connects to a sandbox again, and starts nothing. It throws `DriverUnavailable` while nothing can be known. */
   rejoin(id: string): Promise<Lease | Loss> {
     return this.serial.run(id, async () => {
       const row = this.store.sandboxes.get(id);
@@ -85,7 +89,7 @@ export class Sandboxes {
     });
   }
 
-  /** A project's sandboxes, with the status that their drivers report now. */
+  /** Resolves to a project's sandboxes, with the status that their drivers report now. */
   async list(project: string): Promise<SandboxRow[]> {
     await this.checkRunning(project);
     return this.store.sandboxes.of(project);
@@ -94,18 +98,18 @@ export class Sandboxes {
   /** Marks as failed those that the store has as running, and their drivers do not. */
   async checkRunning(project: string): Promise<void> {
     const rows = this.store.sandboxes.runningIn(project).filter(({ id }) => !this.channels.get(id)?.supervisor.isOpen);
-    for (const site of sitesOf(rows)) {
-      const instances = await (await this.drivers.at(site)).list(project);
+    for (const address of driversOf(rows)) {
+      const instances = await (await this.drivers.at(address)).list(project);
       const running = new Set(instances.filter((instance) => instance.running).map((instance) => instance.sandboxId));
       for (const row of rows) {
-        const lost = sameSite(row, site) && !running.has(row.id) && !this.channels.get(row.id)?.supervisor.isOpen;
+        const lost = sameDriver(row, address) && !running.has(row.id) && !this.channels.get(row.id)?.supervisor.isOpen;
         if (lost && this.store.sandboxes.get(row.id)?.updated_at === row.updated_at)
           this.store.sandboxes.setStatus(row.id, "failed");
       }
     }
   }
 
-  /** Returns whether it did. `when` is asked at a moment when no job can be taking the sandbox. */
+  /** Resolves to whether it was stopped. `when` is asked at a moment when no job can be taking the sandbox. */
   stop(id: string, when: (row: SandboxRow) => boolean = () => true): Promise<boolean> {
     return this.serial.run(id, async () => {
       const row = this.store.sandboxes.get(id);
@@ -114,6 +118,13 @@ export class Sandboxes {
       void this.shrink(id);
       return true;
     });
+  }
+
+  /** Ends all that runs in a sandbox, and leaves its files as they are. */
+  halt(id: string): Promise<void> {
+    return this.serial.run(id, async () =>
+      this.takeDown(id, await this.drivers.at(this.store.sandboxes.get(id) as SandboxRow)),
+    );
   }
 
   /** Keeps no more of a stopped sandbox's workspace than what differs. It never rejects. */
@@ -139,13 +150,13 @@ export class Sandboxes {
     });
   }
 
-  /** Like `stop`, and deletes its workspace and home too. */
+  /** Stops a sandbox as `stop` does, and deletes its workspace and home too. */
   remove(id: string, when: (row: SandboxRow) => boolean = () => true): Promise<boolean> {
     return this.serial.run(id, async () => {
       const row = this.store.sandboxes.get(id);
       if (!row || !when(row)) return false;
       if (row.status !== "stopped" || isRetained(this.store, row)) await this.takeDown(id, await this.drivers.at(row));
-      // The data folder first: without it, whatever else is left counts as half made.
+      // The data folder goes first: without it, whatever else is left counts as half made.
       await removeFolder(this.dirsOf(row).data);
       await removeFolder(this.home.sandboxDir(id));
       this.store.sandboxes.delete(id);
@@ -160,9 +171,9 @@ export class Sandboxes {
   ): Promise<{ id: string; error?: string }[]> {
     const rows = this.store.sandboxes.of(project);
     const results: { id: string; error?: string }[] = [];
-    for (const site of sitesOf(rows)) {
-      const driver = await this.drivers.at(site);
-      const believed = rows.filter((row) => sameSite(row, site) && row.status !== "stopped").map((row) => row.id);
+    for (const address of driversOf(rows)) {
+      const driver = await this.drivers.at(address);
+      const believed = rows.filter((row) => sameDriver(row, address) && row.status !== "stopped").map((row) => row.id);
       const found = await driver.list(project).catch(() => []);
       const all = [...new Set([...believed, ...found.map((instance) => instance.sandboxId)])];
       const stops = all
@@ -184,7 +195,7 @@ export class Sandboxes {
     return results;
   }
 
-  /** A project's instances that the store knows nothing of, each with a way to remove it. */
+  /** Resolves to a project's instances that the store knows nothing of, each with a way to remove it. */
   async orphansOf({ name, settings }: Deployment): Promise<{ id: string; remove(): Promise<void> }[]> {
     const driver = await this.drivers.at({
       driver: settings.driver ?? "docker",
@@ -209,74 +220,80 @@ export class Sandboxes {
 
   /** Resolves to nothing if the sandbox has to be replaced and is in use. */
   private async lease(request: SandboxRequest): Promise<Lease | undefined> {
-    const { id, deployment, agent, policy, jobId, title } = request;
-    const before = this.store.sandboxes.get(id);
-    const earlierDriver = before && (await this.drivers.at(before));
-    const running = before && earlierDriver && (await this.channelTo(before, earlierDriver));
-    const wasLost =
-      before !== undefined &&
-      before.status !== "pending" &&
-      this.folders.isLost(id) &&
-      (before.status !== "failed" || existsSync(this.dirsOf(before).data));
-    const take = (row: Omit<SandboxRow, "created_at" | "updated_at">, driver: Driver, channel: Channel): Lease => {
-      const job_id = (!request.isVisit && jobId) || row.job_id;
-      this.store.sandboxes.save({ ...row, policy, job_id, title: title ?? null, status: "running" });
-      if (jobId) this.store.jobs.addSandbox(jobId, id);
-      return this.leaseOf(row, driver, channel);
-    };
-    if (running && request.asItIs && !wasLost && this.hasOurGuest(id)) return take(before, earlierDriver, running);
+    const before = await this.find(request.id);
+    const facts = this.factsOf(request, before);
+    const running = before?.channel && { ...before, channel: before.channel };
+    if (running && isTakenAsItIs(facts)) return this.handOut(request, running);
 
-    const { name: project, settings } = deployment;
-    const name = driverOf(agentOf(deployment, agent), settings);
-    const site: Site = { driver: name, docker_host: (name === "docker" && settings.dockerHost) || null };
-    const driver = await this.drivers.at(site);
+    const address = addressFor(request);
+    const driver = await this.drivers.at(address);
     const spec = this.specOf(request);
     const fingerprint = await driver.fingerprint(spec);
-    const isShared = this.isInUse(id, jobId);
+    const plan = planLease(facts, running?.channel.fingerprint === fingerprint && sameDriver(running.row, address));
+    if (plan === "wait") return undefined;
     const follow = async (channel: Channel): Promise<void> => {
-      if (request.follows && !isShared)
+      if (request.follows && !facts.isShared)
         await this.folders.follow(this.leaseOf(spec, driver, channel), spec, driver, request);
     };
-    if (
-      running &&
-      !wasLost &&
-      ((sameSite(before, site) && running.fingerprint === fingerprint) || (request.asItIs && isShared))
-    ) {
-      await follow(running);
-      return take(before, driver, running);
-    }
-    if (running && isShared) return undefined;
+    if (plan === "reuse" && running) return follow(running.channel).then(() => this.handOut(request, running));
 
-    if (earlierDriver && before.status !== "stopped") await this.takeDown(id, earlierDriver);
-    const image = name === "docker" ? spec.image : null;
-    const row = {
-      ...site,
-      id,
-      project,
-      agent,
-      policy,
-      image,
-      title: null,
-      job_id: jobId ?? before?.job_id ?? null,
-      status: "pending" as const,
-    };
-    this.store.sandboxes.save(row);
-    const { isNew, channel } = await this.bringUp(spec, driver, fingerprint, request, before?.status === "stopped");
-    const why = wasLost
-      ? "its workspace had been deleted, and was made again"
-      : running && "replaced, since its settings, image or guest bundle changed";
-    request.onChange?.(isNew ? "created" : "resumed", why);
+    const row = await this.startAfresh(request, before, address, spec);
+    const { isNew, channel } = await this.bringUp(spec, driver, fingerprint, request, before?.row.status === "stopped");
+    request.onChange?.(isNew ? "created" : "resumed", whyStarted(facts));
     if (!isNew)
       await follow(channel).catch((error) => {
-        this.store.sandboxes.setStatus(id, "running"); // For the housekeeper to stop.
+        this.store.sandboxes.setStatus(row.id, "running"); // The housekeeper then stops it.
         throw error;
       });
-    return take(row, driver, channel);
+    return this.handOut(request, { row, driver, channel });
   }
 
-  /** One that an earlier release started lacks the programs that this daemon asks it to run. */
-  private hasOurGuest(id: string): boolean {
-    return existsSync(join(this.home.sandboxDir(id), GUEST_MARK));
+  private async find(id: string): Promise<Found | undefined> {
+    const row = this.store.sandboxes.get(id);
+    if (!row) return undefined;
+    const driver = await this.drivers.at(row);
+    return { row, driver, channel: await this.channelTo(row, driver) };
+  }
+
+  private factsOf({ id, jobId, keepsRunning = false }: SandboxRequest, found: Found | undefined): SandboxFacts {
+    const { row } = found ?? {};
+    const hadFolders =
+      row !== undefined && row.status !== "pending" && (row.status !== "failed" || existsSync(this.dirsOf(row).data));
+    const mark = join(this.home.sandboxDir(id), GUEST_MARK);
+    return {
+      isRunning: found?.channel !== undefined,
+      wasLost: hadFolders && this.folders.isLost(id),
+      keepsRunning,
+      isCompatible: existsSync(mark) && readFileSync(mark, "utf8") === GUEST_PROTOCOL,
+      isShared: this.isInUse(id, jobId),
+    };
+  }
+
+  /** Takes down what there was of a sandbox, and records it as pending. */
+  private async startAfresh(
+    { policy, jobId }: SandboxRequest,
+    before: Found | undefined,
+    address: DriverAddress,
+    { id, project, agent, image }: SandboxSpec,
+  ): Promise<Found["row"]> {
+    if (before && before.row.status !== "stopped") await this.takeDown(id, before.driver);
+    const row: Found["row"] = {
+      ...{ ...address, id, project, agent, policy, title: null, status: "pending" },
+      image: address.driver === "docker" ? image : null,
+      job_id: jobId ?? before?.row.job_id ?? null,
+    };
+    this.store.sandboxes.save(row);
+    return row;
+  }
+
+  private handOut(
+    { id, policy, jobId, title, isVisit }: SandboxRequest,
+    { row, driver, channel }: Required<Found>,
+  ): Lease {
+    const job_id = (!isVisit && jobId) || row.job_id;
+    this.store.sandboxes.save({ ...row, policy, job_id, title: title ?? null, status: "running" });
+    if (jobId) this.store.jobs.addSandbox(jobId, id);
+    return this.leaseOf(row, driver, channel);
   }
 
   private async bringUp(
@@ -290,7 +307,7 @@ export class Sandboxes {
     let started = false;
     try {
       const isNew = await this.folders.make(spec, driver, request);
-      writeFileSync(join(this.home.sandboxDir(id), GUEST_MARK), "");
+      writeFileSync(join(this.home.sandboxDir(id), GUEST_MARK), GUEST_PROTOCOL);
       const retained = wasStopped && (await driver.list(spec.project)).find(({ sandboxId }) => sandboxId === id);
       const fits = retained && !isNew && retained.fingerprint === fingerprint;
       if (retained && !fits) await driver.remove(id);
@@ -302,11 +319,13 @@ export class Sandboxes {
       const why = started ? (await driver.explainLoss(id)).why : messageOf(error);
       await driver.remove(id).catch(() => undefined); // The next start, or `down`, tries again.
       this.store.sandboxes.setStatus(id, "failed");
-      throw error instanceof DriverAway ? error : new UserError(`sandbox ${shortId(id)} did not start: ${why}`, 1);
+      throw error instanceof DriverUnavailable
+        ? error
+        : new UserError(`sandbox ${shortId(id)} did not start: ${why}`, EXIT.failed);
     }
   }
 
-  /** The open channel to a sandbox, or a new one if it is running and answers. */
+  /** Resolves to the open channel to a sandbox, or a new one if it is running and answers. */
   private async channelTo(row: SandboxRow, driver: Driver): Promise<Channel | undefined> {
     const open = this.channels.get(row.id);
     if (open?.supervisor.isOpen) return open;
@@ -314,15 +333,13 @@ export class Sandboxes {
     const instance = (await driver.list(row.project)).find(({ sandboxId }) => sandboxId === row.id);
     if (!instance?.running) return undefined;
     return this.connect(row, driver, instance.fingerprint).catch((error) =>
-      error instanceof DriverAway ? Promise.reject(error) : undefined,
+      error instanceof DriverUnavailable ? Promise.reject(error) : undefined,
     );
   }
 
   private async connect({ id, project, agent }: Owned, driver: Driver, fingerprint: string): Promise<Channel> {
-    const [outside, desk] = [gateway({ store: this.store, project, agent, sandboxId: id }), this.desk?.(id)];
-    const supervisor = await SupervisorClient.over(await driver.connect(id), (request, response) =>
-      (desk && request.url.startsWith(DAEMON_ROUTES) ? desk : outside)(request, response),
-    );
+    const serve = this.gatewayFor({ store: this.store, project, agent, sandboxId: id });
+    const supervisor = await SupervisorClient.over(await driver.connect(id), serve);
     const channel = { supervisor, fingerprint };
     this.channels.set(id, channel);
     return channel;
@@ -339,9 +356,9 @@ export class Sandboxes {
     const { id, project, agent } = sandbox;
     const paths = driver.guestPaths({
       ...this.dirsOf(sandbox),
-      ...this.folders.lentTo({ id, agent, deployment: this.store.projects.known(project) }),
+      ...this.folders.readOnlyDirsOf({ id, agent, deployment: this.store.projects.known(project) }),
     });
-    return { id, supervisor, paths, provenance: this.folders.provenanceOf(sandbox, paths) };
+    return { id, supervisor, paths, source: this.folders.sourceOf(sandbox, paths) };
   }
 
   private specOf(request: SandboxRequest): SandboxSpec {
@@ -357,7 +374,7 @@ export class Sandboxes {
       access: sandboxAccessOf(deployment.spec, agentSpec, modelSettingOf(this.store, project, agent).env),
       resources: agentSpec.resources,
       mounts: [...workspaceMountsOf(deployment, agentSpec), ...mountsOf(deployment, agentSpec)],
-      dirs: { ...this.dirsOf({ id, project, agent }), ...this.folders.lentTo(request), skills },
+      dirs: { ...this.dirsOf({ id, project, agent }), ...this.folders.readOnlyDirsOf(request), skills },
     };
   }
 
@@ -375,10 +392,20 @@ export class Sandboxes {
 
 type Owned = Pick<SandboxRow, "id" | "project" | "agent">;
 
-function sameSite(a: Site, b: Site): boolean {
+function addressFor({ deployment, agent }: SandboxRequest): DriverAddress {
+  const driver = driverOf(agentOf(deployment, agent), deployment.settings);
+  return { driver, docker_host: (driver === "docker" && deployment.settings.dockerHost) || null };
+}
+
+function whyStarted({ wasLost, isRunning }: SandboxFacts): string | undefined {
+  if (wasLost) return "its workspace had been deleted, and was made again";
+  return isRunning ? "replaced, since its settings, image or guest bundle changed" : undefined;
+}
+
+function sameDriver(a: DriverAddress, b: DriverAddress): boolean {
   return a.driver === b.driver && a.docker_host === b.docker_host;
 }
 
-function sitesOf(rows: Site[]): Site[] {
+function driversOf(rows: DriverAddress[]): DriverAddress[] {
   return [...new Map(rows.map((row) => [`${row.driver} ${row.docker_host}`, row])).values()];
 }

@@ -1,5 +1,4 @@
 import type { Command } from "../../guest/supervisor/index.js";
-import { UserError } from "../../guest/support/index.js";
 import { newId } from "../support/ids.js";
 import type { SupervisorClient } from "./supervisor-client.js";
 
@@ -20,31 +19,25 @@ export async function runTethered(
   command: Command,
   signal?: AbortSignal,
 ): Promise<Finished> {
-  const id = newId().slice(0, 24);
-  const finished: Finished = { exitCode: -1, stdout: "", output: "", runIds: [] };
   signal?.throwIfAborted();
-  await supervisor.start(id, { ...command, tethered: true });
-  const kill = (): void => void supervisor.kill(id).catch(() => supervisor.close());
-  if (signal?.aborted) kill();
-  signal?.addEventListener("abort", kill);
-  try {
-    for await (const frame of supervisor.follow(id)) {
-      if ("runId" in frame) finished.runIds.push(frame.runId);
-      else if ("text" in frame) {
-        if (frame.stream === "stdout") finished.stdout = (finished.stdout + frame.text).slice(-KEPT_LENGTH);
-        finished.output = (finished.output + frame.text).slice(-KEPT_LENGTH);
-      } else {
-        signal?.throwIfAborted();
-        const { exitCode, startError = "", timedOut } = frame.end;
-        return {
-          ...finished,
-          exitCode,
-          output: finished.output + startError + (timedOut ? "\nIt ran out of time." : ""),
-        };
-      }
-    }
-    throw new UserError("the sandbox was lost", 1);
-  } finally {
-    signal?.removeEventListener("abort", kill);
-  }
+  let [stdout, output] = ["", ""];
+  const runIds: string[] = [];
+  const {
+    exitCode,
+    startError = "",
+    timedOut,
+  } = await supervisor.run(
+    newId().slice(0, 24),
+    { ...command, tethered: true },
+    {
+      signal,
+      onRun: (runId) => runIds.push(runId),
+      onText(stream, text) {
+        if (stream === "stdout") stdout = (stdout + text).slice(-KEPT_LENGTH);
+        output = (output + text).slice(-KEPT_LENGTH);
+      },
+    },
+  );
+  signal?.throwIfAborted();
+  return { exitCode, stdout, runIds, output: output + startError + (timedOut ? "\nIt ran out of time." : "") };
 }

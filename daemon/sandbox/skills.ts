@@ -112,7 +112,7 @@ function unzip(zip: Uint8Array): Files {
   );
 }
 
-/** The part of a zip under `path`. Many zips wrap all that they hold in one folder. */
+/** Returns the part of a zip under `path`. Many zips wrap all that they hold in one folder. */
 function below(files: Files, path: string): Files {
   const wrappers = new Set([...files.keys()].map((name) => name.split("/")[0] ?? ""));
   const roots = [".", ...(wrappers.size === 1 ? wrappers : [])].map((wrapper) => posix.join(wrapper, path));

@@ -8,12 +8,14 @@ import {
 import type { Duplex } from "node:stream";
 import * as z from "zod";
 import type { Control } from "../../guest/journal/index.js";
-import type { Command, ControlReply, Frame } from "../../guest/supervisor/index.js";
+import type { Command, CommandEnd, ControlReply, Frame } from "../../guest/supervisor/index.js";
 import { SESSION_OPTIONS, splitChannel } from "../../guest/supervisor/index.js";
 import { clip, jsonLines, MB } from "../../guest/support/index.js";
 import type { GatewayHandler } from "../gateway/gateway.js";
 
 const ANSWER_WAIT_MS = 60_000;
+/** A command that was told to stop gets this long to be heard of. */
+const STOP_WAIT_MS = 15_000;
 const MAX_MODEL_REQUESTS = 1024;
 
 // Anything in the sandbox can take the supervisor's place, so what it says is checked.
@@ -35,9 +37,22 @@ const frameSchema: z.ZodType<Frame> = z.union([
 
 const controlReplySchema = z.object({ live: z.boolean(), error: z.string().optional() });
 
+interface Following {
+  /** This stops the command. */
+  signal?: AbortSignal;
+  /** Returns the time between SIGTERM and SIGKILL, if that is not the supervisor's usual one. */
+  graceMs?(): number | undefined;
+  /** The number of frames that have been read already. */
+  from?: number;
+  onStarted?(): void;
+  onText(stream: "stdout" | "stderr", text: string): void;
+  /** This is called for each run that the command starts. */
+  onRun?(runId: string): void;
+}
+
 /** The daemon's end of the channel to one sandbox. */
 export class SupervisorClient {
-  /** Tells this supervisor from one that was started in its place, and so knows none of its commands. */
+  /** This tells this supervisor from one that was started in its place, and so knows none of its commands. */
   boot = "";
 
   private constructor(
@@ -67,14 +82,34 @@ export class SupervisorClient {
     return !this.session.destroyed && !this.session.closed && !this.wire.destroyed;
   }
 
-  start(id: string, command: Command): Promise<void> {
-    return this.ask("PUT", `/commands/${id}`, JSON.stringify(command));
-  }
-
-  /** Ends without an `end` frame, or throws, if the channel breaks. */
-  async *follow(id: string, from: number = 0): AsyncGenerator<Frame> {
-    const { stream } = await this.request("GET", `/commands/${id}?from=${from}`);
-    for await (const frame of jsonLines(stream, MB)) yield frameSchema.parse(frame);
+  /** Starts a command, unless the supervisor has it already, and follows it to its end. It rejects if the channel breaks. */
+  async run(
+    id: string,
+    command: Command,
+    { signal, graceMs, from = 0, onStarted, onText, onRun }: Following,
+  ): Promise<CommandEnd> {
+    let giveUp: NodeJS.Timeout | undefined;
+    const kill = (): void => {
+      giveUp = setTimeout(() => this.close(), (graceMs?.() ?? 0) + STOP_WAIT_MS);
+      this.kill(id, graceMs?.()).catch(() => this.close());
+    };
+    await this.ask("PUT", `/commands/${id}`, JSON.stringify(command));
+    onStarted?.();
+    if (signal?.aborted) kill();
+    signal?.addEventListener("abort", kill);
+    try {
+      const { stream } = await this.request("GET", `/commands/${id}?from=${from}`);
+      for await (const line of jsonLines(stream, MB)) {
+        const frame = frameSchema.parse(line);
+        if ("end" in frame) return frame.end;
+        if ("text" in frame) onText(frame.stream, frame.text);
+        else onRun?.(frame.runId);
+      }
+      throw new Error("the sandbox was lost");
+    } finally {
+      signal?.removeEventListener("abort", kill);
+      clearTimeout(giveUp);
+    }
   }
 
   /** It takes as long as the command does to read it. Nothing ends the command's input. */
@@ -83,7 +118,7 @@ export class SupervisorClient {
   }
 
   /** It takes as long as the command does to end. */
-  async kill(id: string, graceMs?: number): Promise<void> {
+  private async kill(id: string, graceMs?: number): Promise<void> {
     const query = graceMs === undefined ? "" : `?grace=${graceMs}`;
     (await this.request("POST", `/commands/${id}/kill${query}`, "", false)).stream.resume();
   }

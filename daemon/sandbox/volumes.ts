@@ -9,13 +9,13 @@ import { workspaceSource } from "../workspaces/folder-source.js";
 import type { DockerEngine } from "./docker/engine.js";
 import type { Mount } from "./driver.js";
 
-/** Docker's name for a volume. One that the project does not declare is taken as it is. */
+/** Returns docker's name for a volume. One that the project does not declare is taken as it is. */
 function dockerName({ name: project, volumes = {} }: ComposeSpec, key: string): string {
   const declared = Object.hasOwn(volumes, key) ? volumes[key] : undefined;
   return declared?.name ?? (declared && !declared.external ? `${project}_${key}` : key);
 }
 
-/** A mounted workspace. The files from which `up` reads keys are covered over. */
+/** Returns the mount of a mounted workspace. The files from which `up` reads keys are covered over. */
 export function workspaceMountsOf(definition: Definition, { workspace }: AgentSpec): Mount[] {
   if (workspace?.mode !== "mount") return [];
   const [source, target] = [workspaceSource(definition, workspace), posix.resolve("/workspace", workspace.target)];

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { JsonObject } from "../../guest/support/index.js";
-import { UserError } from "../../guest/support/index.js";
+import { EXIT, UserError } from "../../guest/support/index.js";
 import { isArmed } from "../compose/deployment.js";
 import { meetsWhen } from "../compose/event-paths.js";
 import { matchesTopic } from "../compose/topics.js";
@@ -74,7 +74,7 @@ export class Events {
     const repeats = ancestry.includes(topic);
     const loops = (how: string): UserError => {
       const round = [...ancestry.slice(Math.max(ancestry.lastIndexOf(topic), 0)), topic].join(" → ");
-      return new UserError(`a loop of events was cut off, ${how}: ${round}`, 1);
+      return new UserError(`a loop of events was cut off, ${how}: ${round}`, EXIT.failed);
     };
     if (ancestry.length >= MAX_CHAIN_LENGTH) throw loops(`after ${MAX_CHAIN_LENGTH} in a row`);
     if (parent && repeats && this.store.events.repeatsIn(parent.root_id) >= MAX_REPEATS)

@@ -1,4 +1,4 @@
-import { UserError } from "../../guest/support/index.js";
+import { EXIT, UserError } from "../../guest/support/index.js";
 import { parseCron } from "../compose/cron.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf } from "../compose/deployment.js";
@@ -64,13 +64,13 @@ export class JobQueue {
   /** An event waits its turn under every policy. When there is no room for it, its sender is told. */
   deliver(request: JobRequest, event: EventRow): void {
     const obstacle = this.obstacleTo(request, true);
-    if (obstacle && event.source !== "system") throw new QueueFull(obstacle, 1);
+    if (obstacle && event.source !== "system") throw new QueueFull(obstacle, EXIT.failed);
     this.add({ ...rowOf(request, event.topic), event_id: event.id }, obstacle);
   }
 
   private add(queued: JobRow, skipReason?: string): boolean {
     const row: JobRow = skipReason
-      ? { ...queued, status: "skipped", error: skipReason, completed_at: Date.now() }
+      ? { ...queued, status: "skipped", phase: "ended", error: skipReason, completed_at: Date.now() }
       : queued;
     if (!this.store.jobs.add(row)) return false;
     if (skipReason) this.store.jobs.log(row.id, { type: "scheduler.run.skipped", level: "warn", message: skipReason });
@@ -118,12 +118,10 @@ function rowOf({ deployment, agent, trigger, payload, mock }: JobRequest, source
     status: "queued",
     attempt: 0,
     due_at: null,
-    waiting_for: null,
+    phase: "queued",
     waiting_since: null,
-    set_aside: 0,
     stopping: null,
     payload: payload ?? null,
-    run_order: null,
     result: null,
     error: null,
     exit_code: null,

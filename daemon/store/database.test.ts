@@ -46,3 +46,27 @@ test.each([
   writeFileSync(path, damage(readFileSync(path)));
   expect(() => new Store(path).projects.names()).toThrow(new RegExp(`^${path} is damaged .* copy ${path}.v1`));
 });
+
+test("a job of version 2 keeps its wait, and its order's flags become words", () => {
+  const path = older();
+  const order = {
+    runId: "r",
+    args: { a: null },
+    options: {},
+    resume: { runId: "q", reuseAll: true, latest: true, dryRun: true },
+  };
+  const sqlite = new Sqlite(path).exec(`${MIGRATIONS[1]}; PRAGMA user_version = 2`);
+  const columns =
+    "id, project, agent, revision, kind, source, mock, status, attempt, started_at, waiting_for, set_aside, run_order";
+  sqlite
+    .prepare(
+      `INSERT INTO jobs (${columns}) VALUES ('j', 'p', 'a', 1, 'workflow', '', 0, 'running', 1, 0, 'turn', 1, ?)`,
+    )
+    .run(JSON.stringify(order));
+  sqlite.close();
+  const { phase, work } = new Store(path).jobs.get("j");
+  expect([phase, JSON.parse(work).order]).toEqual([
+    "aside-needs-turn",
+    { ...order, dryRun: true, resume: { runId: "q", reuse: "all", code: "latest" } },
+  ]);
+});

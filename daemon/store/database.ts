@@ -1,5 +1,5 @@
 import Sqlite from "better-sqlite3";
-import { codeOf, messageOf, UserError } from "../../guest/support/index.js";
+import { codeOf, EXIT, messageOf, UserError } from "../../guest/support/index.js";
 import { MIGRATIONS } from "./migrations.js";
 import { damageTo, keepCopy } from "./recovery.js";
 
@@ -25,7 +25,7 @@ export class Database {
         this.sqlite.pragma(`user_version = ${MIGRATIONS.length}`);
       });
     } catch (error) {
-      throw damageTo(path, error) ?? new UserError(`cannot open ${path}: ${messageOf(error)}`, 1);
+      throw damageTo(path, error) ?? new UserError(`cannot open ${path}: ${messageOf(error)}`, EXIT.failed);
     }
   }
 

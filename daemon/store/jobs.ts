@@ -1,4 +1,7 @@
+import * as z from "zod";
 import type { Database } from "./database.js";
+import type { JobPhase, Phase, PhaseEvent } from "./phase.js";
+import { nextPhase } from "./phase.js";
 import { where } from "./where.js";
 
 export const JOB_STATUSES = ["queued", "running", "succeeded", "failed", "canceled", "skipped"] as const;
@@ -7,13 +10,14 @@ export type JobStatus = (typeof JOB_STATUSES)[number];
 /** What asked for it: a scheduler, or the command of that name. */
 export type JobKind = "scheduler" | "workflow" | "run" | "exec";
 
-/** How a job that is told to stop will be recorded. */
-export interface Stop {
-  status: "canceled" | "failed";
-  reason: string;
+export const stopSchema = z.object({
+  status: z.enum(["canceled", "failed"]),
+  reason: z.string(),
   /** How long its command gets between SIGTERM and SIGKILL, if not the supervisor's usual time. */
-  graceMs?: number;
-}
+  graceMs: z.number().optional(),
+});
+/** How a job that is told to stop will be recorded. */
+export type Stop = z.output<typeof stopSchema>;
 
 export interface Ending {
   status: "succeeded" | "failed" | "canceled";
@@ -25,7 +29,7 @@ export interface Ending {
   isFinal?: boolean;
 }
 
-export interface JobRow {
+export interface JobRow extends JobPhase {
   id: string;
   project: string;
   agent: string;
@@ -44,19 +48,10 @@ export interface JobRow {
   status: JobStatus;
   /** How many times it has been started. Going on after a crash does not count. */
   attempt: number;
-  /** While queued, the time of its retry; while running, that of its timeout. */
-  due_at: number | null;
-  /** What a running job waits for. `turn` is for one that has its answer, while its scheduler is busy with another. */
-  waiting_for: "answer" | "turn" | "sandbox" | null;
-  waiting_since: number | null;
-  /** While it waits, it has let go of its sandbox. */
-  set_aside: number;
   /** JSON text of a `Stop`, so that a crash does not undo one. */
   stopping: string | null;
   /** JSON text. */
   payload: string | null;
-  /** A `RunOrder` as JSON text, for a job that was not its scheduler's. */
-  run_order: string | null;
   /** JSON text. */
   result: string | null;
   error: string | null;
@@ -122,10 +117,7 @@ function bound({ kinds = USUAL_KINDS, limit = -1, ...filter }: JobFilter): objec
 }
 
 /** A job that has not ended, without its payload. */
-export type OpenJob = Pick<
-  JobRow,
-  "id" | "project" | "agent" | "kind" | "mock" | "status" | "due_at" | "waiting_for" | "waiting_since"
->;
+export type OpenJob = Pick<JobRow, "id" | "project" | "agent" | "kind" | "mock" | "status" | keyof JobPhase>;
 
 export class JobStore {
   constructor(private readonly db: Database) {}
@@ -136,7 +128,11 @@ export class JobStore {
     return this.db.run(`INSERT OR IGNORE INTO jobs (${names}) VALUES (${names.map((name) => `:${name}`)})`, job) > 0;
   }
 
-  update(id: string, changes: Partial<JobRow>): void {
+  markStopping(id: string, stop: Stop): void {
+    this.write(id, { stopping: JSON.stringify(stop) });
+  }
+
+  private write(id: string, changes: Partial<JobRow>): void {
     const assignments = Object.keys(changes).map((name) => `${name} = :${name}`);
     this.db.run(`UPDATE jobs SET ${assignments} WHERE id = :id`, { ...changes, id });
   }
@@ -174,42 +170,33 @@ export class JobStore {
   /** Those that are queued or running, oldest first. */
   open(): OpenJob[] {
     return this.db.all(
-      `SELECT id, project, agent, kind, mock, status, due_at, waiting_for, waiting_since
+      `SELECT id, project, agent, kind, mock, status, phase, due_at, waiting_since
        FROM jobs INDEXED BY jobs_open WHERE completed_at IS NULL ORDER BY rowid`,
     );
   }
 
-  /** Its timeout does not run from here on. */
-  beginWait(id: string, what: NonNullable<JobRow["waiting_for"]>): void {
-    this.db.run(
-      "UPDATE jobs SET waiting_for = ?, waiting_since = coalesce(waiting_since, ?) WHERE id = ?",
-      what,
-      Date.now(),
-      id,
-    );
+  /** Moves a job to the phase that follows `event`. `changes` are written with it. */
+  advance(id: string, event: PhaseEvent, changes: Partial<Omit<JobRow, "phase">> = {}): void {
+    const before = this.db.get<JobPhase>("SELECT phase, waiting_since, due_at FROM jobs WHERE id = ?", id);
+    const after = before && nextPhase(before, event, Date.now());
+    if (after?.phase !== before?.phase || Object.keys(changes).length > 0) this.write(id, { ...after, ...changes });
   }
 
-  endWait(id: string): void {
-    const sql = `UPDATE jobs SET due_at = due_at + max(? - waiting_since, 0), waiting_for = NULL, waiting_since = NULL
-      WHERE id = ? AND waiting_for IS NOT NULL`;
-    this.db.run(sql, Date.now(), id);
-  }
-
-  waitingFor(id: string): JobRow["waiting_for"] {
-    return this.db.get<JobRow>("SELECT waiting_for FROM jobs WHERE id = ?", id)?.waiting_for ?? null;
+  phaseOf(id: string): Phase {
+    return this.db.get<JobPhase>("SELECT phase FROM jobs WHERE id = ?", id)?.phase ?? "ended";
   }
 
   /** The ids of those that hold a place in one scheduler's queue, oldest first. Rehearsals have a queue of their own. */
   openOf(project: string, agent: string, mock: boolean): string[] {
     const sql = `SELECT id FROM jobs INDEXED BY jobs_open WHERE project = ? AND agent = ? AND completed_at IS NULL
-      AND kind = 'scheduler' AND mock = ? AND waiting_for IS NOT 'answer' ORDER BY rowid`;
+      AND kind = 'scheduler' AND mock = ? AND phase NOT LIKE '%needs-answer' ORDER BY rowid`;
     return this.db.all<{ id: string }>(sql, project, agent, Number(mock)).map(({ id }) => id);
   }
 
   /** The running jobs that have worked in a sandbox. */
   usersOf(sandboxId: string): string[] {
     const sql = `SELECT id FROM jobs INDEXED BY jobs_open CROSS JOIN job_sandboxes ON job_id = id
-      WHERE completed_at IS NULL AND status = 'running' AND NOT set_aside AND sandbox_id = ?`;
+      WHERE completed_at IS NULL AND status = 'running' AND phase NOT LIKE 'aside-%' AND sandbox_id = ?`;
     return this.db.all<{ id: string }>(sql, sandboxId).map(({ id }) => id);
   }
 

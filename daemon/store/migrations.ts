@@ -287,4 +287,36 @@ export const MIGRATIONS: string[] = [
   CREATE INDEX ledger_by_run ON ledger (run);
   CREATE TABLE given_caps (holder TEXT PRIMARY KEY, usd REAL NOT NULL) STRICT;
   `,
+  `
+  ALTER TABLE jobs ADD COLUMN phase TEXT NOT NULL DEFAULT 'ended';
+  UPDATE jobs SET phase = CASE
+    WHEN status = 'queued' THEN 'queued'
+    WHEN waiting_for IS NULL THEN 'working'
+    WHEN set_aside AND waiting_for != 'sandbox' THEN 'aside-needs-' || waiting_for
+    ELSE 'needs-' || waiting_for
+  END WHERE completed_at IS NULL;
+  ALTER TABLE jobs DROP COLUMN waiting_for;
+  ALTER TABLE jobs DROP COLUMN set_aside;
+
+  -- A direct run's order joins the other kinds of work, and its resume's flags become two words.
+  UPDATE jobs SET run_order = json_patch(run_order, json_object(
+    'dryRun', run_order -> '$.resume.dryRun',
+    'resume', json_object(
+      'reuse', CASE WHEN run_order ->> '$.resume.afresh' THEN 'none' WHEN run_order ->> '$.resume.reuseAll' THEN 'all' END,
+      'code', CASE WHEN run_order ->> '$.resume.latest' THEN 'latest' WHEN run_order ->> '$.resume.restore' THEN 'restore' END,
+      'afresh', NULL, 'reuseAll', NULL, 'latest', NULL, 'restore', NULL,
+      'dryRun', NULL, 'asItStood', NULL, 'byDaemon', NULL, 'ownCode', NULL
+    )
+  )) WHERE run_order ->> '$.resume' IS NOT NULL;
+  UPDATE jobs SET work = '{"order":' || run_order || '}' WHERE run_order IS NOT NULL;
+  ALTER TABLE jobs DROP COLUMN run_order;
+
+  -- Version 1 did not say where a run worked, so it is taken to be its job's last sandbox.
+  UPDATE job_runs SET sandbox_id =
+    (SELECT sandbox_id FROM job_sandboxes WHERE job_id = job_runs.job_id ORDER BY rowid DESC) WHERE sandbox_id IS NULL;
+  -- Nor did it keep a failed job's steps. This is the step of a job with no script; a script's retry passes it over.
+  INSERT OR IGNORE INTO job_calls (job_id, seq, signature, clock, lasting, note)
+    SELECT job_id, 1, 'cf63e06f3ca8fb348b704ef0a749d77b45b58469481dfc935cb877e250562676', '[]', 1, json_object('runId', run_id)
+    FROM job_runs JOIN jobs ON id = job_id WHERE jobs.status = 'failed' ORDER BY job_runs.rowid DESC;
+  `,
 ];

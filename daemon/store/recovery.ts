@@ -1,6 +1,6 @@
 import { chmodSync, existsSync, renameSync, rmSync } from "node:fs";
 import Sqlite from "better-sqlite3";
-import { codeOf, messageOf, UserError } from "../../guest/support/index.js";
+import { codeOf, EXIT, messageOf, UserError } from "../../guest/support/index.js";
 import { MIGRATIONS } from "./migrations.js";
 
 const copyOf = (path: string, version: number): string => `${path}.v${version}`;
@@ -28,6 +28,6 @@ export function damageTo(path: string, error: unknown): UserError | undefined {
     : "put a backup in its place if you have one";
   return new UserError(
     `${path} is damaged (${messageOf(error)}). Run "agent-compose daemon stop", move it away with its -wal and -shm files, ${restore}, and run "agent-compose up" for each project. Runs and workspaces are not in it, and stay`,
-    1,
+    EXIT.failed,
   );
 }

@@ -1,7 +1,7 @@
 import type { Database } from "./database.js";
 
 /** Where a run worked. Its journal is a guest's word, and this is the daemon's. */
-export interface RunSite {
+export interface RunSandbox {
   job_id: string;
   sandbox_id: string | null;
   /** JSON text: what its workspace was made from. */
@@ -21,20 +21,15 @@ interface RunKey {
 export class RunCodeStore {
   constructor(private readonly db: Database) {}
 
-  setSite(runId: string, site: RunSite): void {
+  setSandbox(runId: string, sandbox: RunSandbox): void {
     this.db.run(
       "UPDATE job_runs SET sandbox_id = :sandbox_id, origin = :origin WHERE job_id = :job_id AND run_id = :runId",
-      { ...site, runId },
+      { ...sandbox, runId },
     );
   }
 
-  /** A run of database version 1 is taken to have worked in its job's last sandbox. */
-  siteOf(key: RunKey): RunSite | undefined {
-    const last = "(SELECT s.sandbox_id FROM job_sandboxes s WHERE s.job_id = job_runs.job_id ORDER BY s.rowid DESC)";
-    return this.db.get(
-      `SELECT job_id, origin, coalesce(sandbox_id, ${last}) AS sandbox_id FROM job_runs WHERE ${OF_AGENT}`,
-      key,
-    );
+  sandboxOf(key: RunKey): RunSandbox | undefined {
+    return this.db.get(`SELECT job_id, origin, sandbox_id FROM job_runs WHERE ${OF_AGENT}`, key);
   }
 
   /** It has a change that exists nowhere else. */

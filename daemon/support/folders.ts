@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { execa } from "execa";
-import { UserError } from "../../guest/support/index.js";
+import { EXIT, UserError } from "../../guest/support/index.js";
 
 /** `rm` walks by descriptor, so a guest that swaps a folder for a link cannot lead it outside. Node's own goes by path. */
 export async function removeFolder(path: string): Promise<void> {
@@ -10,5 +10,5 @@ export async function removeFolder(path: string): Promise<void> {
   if (!(await remove()).failed) return;
   await execa("chmod", ["-R", "u+rwX", "--", path], { reject: false }); // Some caches are made read-only.
   const { failed, stderr } = await remove();
-  if (failed) throw new UserError(`cannot delete ${path}: ${stderr.split("\n")[0]}`, 1);
+  if (failed) throw new UserError(`cannot delete ${path}: ${stderr.split("\n")[0]}`, EXIT.failed);
 }

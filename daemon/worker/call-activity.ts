@@ -1,14 +1,14 @@
 import { ApplicationFailure, Context } from "@temporalio/activity";
 import type {
   CallInput,
-  CallOrder,
   CallOutput,
   Parcel,
   PinnedWorkspace,
   Profiles,
+  RemoteCall,
   SharedStore,
 } from "../../guest/executors/temporal/index.js";
-import { REFUSAL, type Spent, spentName, spentOn } from "../../guest/executors/temporal/index.js";
+import { REFUSAL, type Spent, spentName, spentOn, upgradeCall } from "../../guest/executors/temporal/index.js";
 import { addUsage } from "../../guest/journal/index.js";
 import { loadPricer, pricerOf } from "../../guest/meter/index.js";
 import { messageOf, sha256, UserError } from "../../guest/support/index.js";
@@ -44,10 +44,10 @@ export async function runCall(call: CallInput, parts: WorkerParts): Promise<Parc
         .then(() => store.put(Buffer.from(JSON.stringify(spent)), spentName(call.id)))
         .catch(() => undefined);
     };
-    const order = await store.unwrap(call.order);
+    const order = upgradeCall(await store.unwrap(call.order));
     const output = await answer(order, pinned, parts, context.cancellationSignal, onSpent).finally(() => noted);
-    if (output.attempt.failure) context.cancellationSignal.throwIfAborted();
-    return await store.wrap({ ...output, ...spent, worker: parts.name }, output.attempt.failure ? undefined : name);
+    if (output.result.failure) context.cancellationSignal.throwIfAborted();
+    return await store.wrap({ ...output, ...spent, worker: parts.name }, output.result.failure ? undefined : name);
   } catch (error) {
     context.cancellationSignal.throwIfAborted();
     throw error instanceof UserError
@@ -59,12 +59,13 @@ export async function runCall(call: CallInput, parts: WorkerParts): Promise<Parc
 }
 
 async function answer(
-  order: CallOrder,
+  order: RemoteCall,
   pinned: PinnedWorkspace | null,
   { store, sandboxes, profiles }: WorkerParts,
   signal: AbortSignal,
   onSpent: (spent: Spent) => void,
 ): Promise<CallOutput> {
+  if (!("request" in order)) return sandboxes.run(order, pinned, store, signal, onSpent);
   const { prompt, schema, role, timeoutMs, provider } = order.request;
   const name = [role, order.agent].find((one) => one !== undefined && Object.hasOwn(profiles, one));
   const profile = name === undefined || provider === "mock" ? undefined : profiles[name];
@@ -79,9 +80,9 @@ async function answer(
     const { model, billing } = order.request;
     const price = model ? await loadPricer(billing?.prices) : pricerOf();
     const priced = usage && (usage.costUsd ? usage : price(usage, [model]));
-    return { attempt: { text }, usage: priced && { ...priced, selfReported: true }, activity: [] };
+    return { result: { text }, usage: priced && { ...priced, selfReported: true }, activity: [] };
   } catch (error) {
     const code = limit?.aborted ? "timeout" : "crash";
-    return { attempt: { failure: { code, message: `the profile ${name} failed: ${messageOf(error)}` } }, activity: [] };
+    return { result: { failure: { code, message: `the profile ${name} failed: ${messageOf(error)}` } }, activity: [] };
   }
 }

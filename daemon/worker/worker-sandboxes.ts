@@ -2,13 +2,13 @@ import { join, posix } from "node:path";
 import type { Logger } from "pino";
 import type {
   AttemptInput,
-  CallOrder,
   CallOutput,
   PinnedWorkspace,
+  RemoteCall,
   SharedStore,
   Spent,
 } from "../../guest/executors/temporal/index.js";
-import { clip, homePath, UserError } from "../../guest/support/index.js";
+import { clip, EXIT, homePath, UserError } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf } from "../compose/deployment.js";
 import { down } from "../projects/down.js";
@@ -56,23 +56,23 @@ export class WorkerSandboxes {
 
   /** A `UserError` means that no other worker with this compose file would do better. */
   async run(
-    order: CallOrder,
+    order: RemoteCall,
     pinned: PinnedWorkspace | null,
     store: SharedStore,
     signal: AbortSignal,
     onSpent: (spent: Spent) => void,
   ): Promise<CallOutput> {
     const { deployment } = this;
-    const { billing } = order.request;
+    const billing = "request" in order ? order.request.billing : undefined;
     if (billing) this.services.store.ledger.giveCap(billing.run, billing.maxCost);
     const agent = this.agentFor(order.agent);
-    const lease = await this.services.sandboxes
+    const lease = await this.services.setUps
       .acquire({
         id: idOf("sandbox", deployment.name, agent),
         deployment,
         agent,
         policy: "sticky",
-        asItIs: true,
+        keepsRunning: true,
         signal,
       })
       .catch((error) => Promise.reject(new Error(error.message))); // This machine's trouble: another may take the call.
@@ -133,34 +133,23 @@ export class WorkerSandboxes {
       stdin: JSON.stringify(input),
       tethered: true,
     };
-    await supervisor.start(
-      id,
-      agentCommand({ store: this.services.store, deployment: this.deployment, agent }, lease, given),
-    );
-    const kill = (): void => void supervisor.kill(id).catch(() => supervisor.close());
-    if (signal?.aborted) kill();
-    signal?.addEventListener("abort", kill);
+    const command = agentCommand({ store: this.services.store, deployment: this.deployment, agent }, lease, given);
     const printed = { stdout: "", stderr: "" };
-    try {
-      for await (const frame of supervisor.follow(id)) {
-        if ("text" in frame && printed[frame.stream].length < MAX_OUTPUT_LENGTH) printed[frame.stream] += frame.text;
+    const { exitCode, overflowed } = await supervisor.run(id, command, {
+      signal,
+      onText(stream, text) {
+        if (printed[stream].length < MAX_OUTPUT_LENGTH) printed[stream] += text;
         // The output itself has no line break.
-        if ("text" in frame && frame.stream === "stdout" && frame.text.includes("\n")) {
-          const lines = printed.stdout.split("\n");
-          printed.stdout = lines.pop() ?? "";
-          for (const line of lines) onSpent?.(JSON.parse(line).spent);
-        }
-        if (!("end" in frame)) continue;
-        const { exitCode, overflowed } = frame.end;
-        if (overflowed) throw new UserError("what the call left is too large to bring back");
-        if (exitCode === 0) return printed.stdout;
-        const why = clip(printed.stderr.trim(), 2000);
-        throw exitCode === 2 ? new UserError(why) : new Error(`the attempt ended with code ${exitCode}: ${why}`);
-      }
-      throw new Error("the worker's sandbox was lost");
-    } finally {
-      signal?.removeEventListener("abort", kill);
-    }
+        if (stream !== "stdout" || !text.includes("\n")) return;
+        const lines = printed.stdout.split("\n");
+        printed.stdout = lines.pop() ?? "";
+        for (const line of lines) onSpent?.(JSON.parse(line).spent);
+      },
+    });
+    if (overflowed) throw new UserError("what the call left is too large to bring back");
+    if (exitCode === 0) return printed.stdout;
+    const why = clip(printed.stderr.trim(), 2000);
+    throw exitCode === EXIT.usage ? new UserError(why) : new Error(`the attempt ended with code ${exitCode}: ${why}`);
   }
 }
 

@@ -7,7 +7,7 @@ import { bundleWorkflowCode, DefaultLogger, NativeConnection, Runtime, Worker } 
 import { type Logger, pino } from "pino";
 import type { CallInput, Profiles } from "../../guest/executors/temporal/index.js";
 import { connectWith, SharedStore, settingsOf } from "../../guest/executors/temporal/index.js";
-import { homePath, sha256 } from "../../guest/support/index.js";
+import { EXIT, homePath, sha256 } from "../../guest/support/index.js";
 import { temporalOptionsOf } from "../compose/executor.js";
 import type { UpRequest } from "../projects/up.js";
 import { runCall } from "./call-activity.js";
@@ -57,7 +57,7 @@ export async function runWorker(request: UpRequest, { concurrency, profiles }: W
 
 function drainOnSignals(worker: Worker, logger: Logger): void {
   const drain = (): void => {
-    if (worker.getState() !== "RUNNING") process.exit(130);
+    if (worker.getState() !== "RUNNING") process.exit(EXIT.interrupted);
     logger.info("draining: the calls under way finish, and no other is taken");
     worker.shutdown();
   };

@@ -3,7 +3,7 @@
 import { mkdir } from "node:fs/promises";
 import { isAbsolute, resolve } from "node:path";
 import { Git } from "../../guest/code/index.js";
-import { MINUTE, messageOf, UserError } from "../../guest/support/index.js";
+import { EXIT, MINUTE, messageOf, UserError } from "../../guest/support/index.js";
 
 export interface RemoteSource {
   url?: string;
@@ -20,7 +20,7 @@ const NETWORK_PROTOCOLS = "git:http:https:ssh";
 export function credential(given: string | undefined): string | undefined {
   const name = /^\$\{(\w+)\}$/.exec(given ?? "")?.[1];
   if (name && process.env[name] === undefined)
-    throw new UserError(`${name} is not set: set it or put it in .env, and run "agent-compose up" again`, 1);
+    throw new UserError(`${name} is not set: set it or put it in .env, and run "agent-compose up" again`, EXIT.failed);
   return (name ? process.env[name] : given) || undefined;
 }
 
@@ -85,6 +85,6 @@ export async function clone(
     await git.run(["fetch", "--quiet", "origin", source.ref]); // Such as a pull request's, which no clone brings.
     await git.run(["checkout", "--quiet", "FETCH_HEAD", "--"]);
   } catch (error) {
-    throw new UserError(`cannot clone ${url}: ${messageOf(error)}`, 1);
+    throw new UserError(`cannot clone ${url}: ${messageOf(error)}`, EXIT.failed);
   }
 }

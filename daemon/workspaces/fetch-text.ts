@@ -3,7 +3,7 @@ import { mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Source } from "../../guest/isolate/index.js";
-import { isFile, isInside, MB, messageOf, readText } from "../../guest/support/index.js";
+import { isFile, isInside, MB, messageOf, readBody, readText } from "../../guest/support/index.js";
 import type { TextSource } from "../compose/text-source.js";
 import { accessTo, clone, type RemoteSource } from "./fetch-source.js";
 
@@ -17,14 +17,9 @@ export async function download(source: RemoteSource, maxBytes: number, waitMs: n
     throw new Error(`cannot fetch ${url}: ${messageOf(error.cause ?? error)}`);
   });
   if (!response.ok || !response.body) throw new Error(`${url} answered ${response.status}`);
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of response.body) {
-    size += chunk.length;
-    if (size > maxBytes) throw new Error(`${url} is larger than ${maxBytes / MB} MB`);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const body = await readBody(response.body, maxBytes);
+  if (!body) throw new Error(`${url} is larger than ${maxBytes / MB} MB`);
+  return body;
 }
 
 /** A script or a schema from a server or a repository. It becomes part of the project, and so stays as it is until the next `up`. */

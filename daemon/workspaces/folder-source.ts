@@ -4,11 +4,11 @@ import { basename, dirname, join, relative, resolve } from "node:path";
 import {
   CodeStore,
   commitTree,
+  copyObjects,
   filesInside,
   findRepository,
   Git,
   gitIn,
-  handOver,
   inputsMatcher,
   isRepository,
   lfsFilesOf,
@@ -92,13 +92,13 @@ class FolderReader {
     // Not in the mirror, which a sandbox may be reading.
     const store = new CodeStore(await mkdtemp(`${this.mirror.dir}.partial-`)).make();
     try {
-      const leavesOut = (path: string, isUntracked?: boolean): boolean => this.staysOut(join(top, path), isUntracked);
-      const snapshots = new Snapshots(repository, store, { leavesOut, signal: this.signal });
+      const excludes = (path: string, isUntracked?: boolean): boolean => this.staysOut(join(top, path), isUntracked);
+      const snapshots = new Snapshots(repository, store, { excludes, signal: this.signal });
       const { git } = snapshots;
       const { state } = await snapshots.take();
       const [commit, committed] = [String(state.commit), await git.treeOf(String(state.commit))];
       const tree = await this.withoutKeys(git, store.scratch, top, state.plain ?? state.tree);
-      if (tree !== committed) await handOver(git, this.git, [tree], [committed]);
+      if (tree !== committed) await copyObjects(git, this.git, [tree], [committed]);
       await this.takeLfs(git, tree, [...objectFoldersOf(repository), store.objects], top);
       const url = await git.maybe(["config", "remote.origin.url"]);
       const pin: Pin = {
@@ -193,13 +193,13 @@ class FolderReader {
         );
   }
 
-  private async takeLfs(git: Git, tree: string, lenders: string[], top: string): Promise<void> {
+  private async takeLfs(git: Git, tree: string, alternates: string[], top: string): Promise<void> {
     if (!(await usesLfs(git, tree))) return;
     await needLfs(git, top);
     this.hasLfs = true;
     for (const oid of await lfsFilesOf(git, await commitTree(git, tree, [], "LFS"))) {
       const [file, ours] = [
-        lenders.map((objects) => join(dirname(objects), "lfs", lfsPathOf(oid))).find(existsSync),
+        alternates.map((objects) => join(dirname(objects), "lfs", lfsPathOf(oid))).find(existsSync),
         join(this.mirror.lfs, lfsPathOf(oid)),
       ];
       if (!file || existsSync(ours)) continue;

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { commitTree, type Git, type Pin, shallowOf, submodulesOf, usesLfs } from "../../guest/code/index.js";
-import { messageOf, sha256, UserError } from "../../guest/support/index.js";
+import { EXIT, messageOf, sha256, UserError } from "../../guest/support/index.js";
 import { type RemoteSource, reaching } from "./fetch-source.js";
 import { Mirror } from "./mirror.js";
 import type { Fetched } from "./origin.js";
@@ -49,7 +49,7 @@ export async function fetchGitSource(
     return { pin: { ...(await pinAt(url, at.commit, own.commit, 0)), ...at }, space, hasLfs };
   } catch (error) {
     signal?.throwIfAborted();
-    throw new UserError(`cannot fetch ${url}: ${messageOf(error)}`, 1);
+    throw new UserError(`cannot fetch ${url}: ${messageOf(error)}`, EXIT.failed);
   }
 }
 

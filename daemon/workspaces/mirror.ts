@@ -3,7 +3,7 @@ import { readdir } from "node:fs/promises";
 import { isAbsolute, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { Git, linkOrCopy, makeBare } from "../../guest/code/index.js";
-import { filesBelow, sha256, UserError } from "../../guest/support/index.js";
+import { EXIT, filesBelow, sha256, UserError } from "../../guest/support/index.js";
 
 const MOST_PACKS = 50;
 // Explicit, since Git LFS may be installed without being switched on for this user.
@@ -93,5 +93,5 @@ export class Mirror {
 
 export async function needLfs(git: Git, source: string): Promise<void> {
   if ((await git.maybe(["lfs", "version"])) === undefined)
-    throw new UserError(`${source} uses Git LFS: install git-lfs on this machine`, 1);
+    throw new UserError(`${source} uses Git LFS: install git-lfs on this machine`, EXIT.failed);
 }

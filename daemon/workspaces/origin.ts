@@ -58,3 +58,7 @@ export function writeNote(sandboxDir: string, note: WorkspaceNote): void {
 
 /** Beside the workspace, on the host as in a container, so that one relative path leads to it in both. */
 export const SOURCE_LINK = ".agent-compose-source";
+
+/** Returns the origin that a row of the database holds. */
+export const originOf = (row: { origin: string | null } | undefined): Origin | undefined =>
+  row?.origin ? JSON.parse(row.origin) : undefined;

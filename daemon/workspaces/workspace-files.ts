@@ -18,11 +18,11 @@ import { dirname, join, relative } from "node:path";
 import { pipeline } from "node:stream/promises";
 import {
   addSetUp,
+  checkOut,
   diffTrees,
   filesOfTree,
   fileTimeNow,
   gitIn,
-  layOut,
   moveMissing,
   pinsIn,
   repositoryAt,
@@ -31,7 +31,7 @@ import {
   writeOut,
 } from "../../guest/code/index.js";
 import { openRunFile } from "../../guest/journal/index.js";
-import { UserError } from "../../guest/support/index.js";
+import { EXIT, UserError } from "../../guest/support/index.js";
 import { removeFolder } from "../support/folders.js";
 import type { Mirror } from "./mirror.js";
 import { type Origin, readNote, SOURCE_LINK, writeNote } from "./origin.js";
@@ -99,7 +99,8 @@ export class WorkspaceFiles {
   /** Makes what is left of a shrunk workspace the folder `dir`, without its repositories. */
   async giveAway({ target, pin }: Origin, dir: string): Promise<void> {
     const top = join(this.workspace, target);
-    if (!this.isPlainFolder(top)) throw new UserError(`the workspace's setup did not leave ${target} as a folder`, 1);
+    if (!this.isPlainFolder(top))
+      throw new UserError(`the workspace's setup did not leave ${target} as a folder`, EXIT.failed);
     for (const [path] of pinsIn(pin))
       if (this.isPlainFolder(join(top, path))) await removeFolder(join(top, path, ".git"));
     await mkdir(dirname(dir), { recursive: true });
@@ -133,9 +134,9 @@ export class WorkspaceFiles {
     try {
       await removeFolder(dir);
       this.link(mirror);
-      const lenders = [join(this.sandboxDir, SOURCE_LINK, "objects")];
-      await layOut(origin.pin, top, {
-        lenders,
+      const alternates = [join(this.sandboxDir, SOURCE_LINK, "objects")];
+      await checkOut(origin.pin, top, {
+        alternates,
         relative: true,
         refs: await refsOfOrigin(mirror, origin),
         settings,

@@ -22,7 +22,7 @@ export function changeBranch(runId: string, name: string): string {
   return `${CHANGE_BRANCHES}${[runId, name].map((part) => part.replace(/[^\w-]+/g, "-").slice(0, 150)).join("/")}`;
 }
 
-/** The commit that has a state's files on top of `base`, with the agent's own commits between. There is none if no file differs. */
+/** Resolves to the commit that has a state's files on top of `base`, with the agent's own commits between. There is none if no file differs. */
 export async function commitOfState(
   git: Git,
   base: string,
@@ -45,12 +45,12 @@ export async function describeChange(git: Git, base: string, commit: string, bra
 }
 
 /** Makes a commit of the store a branch of the workspace's repository. No working file is touched. */
-export async function giveBranch(snapshots: Snapshots, branch: string, commit: string, base?: string): Promise<void> {
-  await snapshots.giveCommits([commit], base);
+export async function createBranch(snapshots: Snapshots, branch: string, commit: string, base?: string): Promise<void> {
+  await snapshots.copyToRepository([commit], base);
   await gitIn(snapshots.repository).run(["branch", "--force", "--no-track", "--", branch, commit]);
 }
 
-/** Of the differences between two snapshots, those that the run itself made. */
+/** Resolves to those differences between two snapshots that the run itself made. */
 export async function editsOf(
   differences: Promise<Difference[]>,
   snapshots: readonly Snapshot[],

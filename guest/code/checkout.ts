@@ -3,29 +3,29 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { CodeState } from "../journal/index.js";
-import { type CommandOrder, runOrderedCommand } from "../process/index.js";
+import { type CommandSpec, runScriptCommand } from "../process/index.js";
 import { GitError } from "./git.js";
 import { fileTimeNow } from "./ignored.js";
 import { addSetUp } from "./layers.js";
-import { type Layout, layOut, type Pin, pinsIn, startRepository } from "./pin.js";
-import { borrow, findRepository, gitIn, isRepository, objectFoldersOf, repositoryAt } from "./repository.js";
-import { Snapshots, type Taken } from "./snapshots.js";
+import { type CheckoutOptions, checkOut, type Pin, pinsIn, startRepository } from "./pin.js";
+import { findRepository, gitIn, isRepository, objectFoldersOf, repositoryAt, setAlternates } from "./repository.js";
+import { Snapshots, type TakenSnapshot } from "./snapshots.js";
 import type { CodeStore } from "./store.js";
 import { commitTree, submoduleCommit } from "./trees.js";
 /** What a private checkout holds after a call. */
-export interface Left {
+export interface CheckoutState {
   state: CodeState;
   /** Commits for all that is not part of its change, by a name for each. */
   kept: Record<string, string>;
   /** Ignored folders that were too large to keep. */
-  unkept: string[];
+  tooLarge: string[];
   /** This call made or changed some of those. */
-  madeUnkept?: boolean;
+  hasLostOutput?: boolean;
   /** What was wrong with its repository. Its files were kept all the same. */
   fault?: string;
 }
 
-export interface CheckoutOrder extends Layout {
+export interface CheckoutSpec extends CheckoutOptions {
   pin: Pin;
   /** The folder that holds what set-up made. */
   setUp?: string;
@@ -39,24 +39,24 @@ const CLOCK_TICK_MS = 15;
 export class Checkout {
   readonly top: string;
   private snapshots!: Snapshots;
-  private unkeptStamp = "";
+  private tooLargeStamp = "";
 
   private constructor(
     readonly dir: string,
     private readonly store: CodeStore,
-    private readonly order: CheckoutOrder,
+    private readonly spec: CheckoutSpec,
   ) {
     this.top = join(dir, "files");
   }
 
   /** Leaves nothing if it fails or is stopped. */
-  static async make(dir: string, store: CodeStore, order: CheckoutOrder): Promise<Checkout> {
-    const checkout = new Checkout(dir, store, order);
+  static async make(dir: string, store: CodeStore, spec: CheckoutSpec): Promise<Checkout> {
+    const checkout = new Checkout(dir, store, spec);
     try {
       await checkout.remove();
-      await layOut(order.pin, checkout.top, checkout.layout());
-      if (order.setUp) await addSetUp(order.setUp, checkout.top, order.signal);
-      await checkout.watch(fileTimeNow(join(dir, MARKER)));
+      await checkOut(spec.pin, checkout.top, checkout.options());
+      if (spec.setUp) await addSetUp(spec.setUp, checkout.top, spec.signal);
+      await checkout.track(fileTimeNow(join(dir, MARKER)));
       await sleep(CLOCK_TICK_MS);
       return checkout;
     } catch (error) {
@@ -65,42 +65,42 @@ export class Checkout {
     }
   }
 
-  /** One that an engine left behind when it died. */
-  static async adopt(dir: string, store: CodeStore, order: CheckoutOrder): Promise<Checkout> {
-    const checkout = new Checkout(dir, store, order);
-    borrow(join(checkout.top, ".git"), checkout.layout().lenders);
-    await checkout.watch(statSync(join(dir, MARKER)).ctimeMs);
+  /** Takes over a checkout that an engine left behind when it died. */
+  static async adopt(dir: string, store: CodeStore, spec: CheckoutSpec): Promise<Checkout> {
+    const checkout = new Checkout(dir, store, spec);
+    setAlternates(join(checkout.top, ".git"), checkout.options().alternates);
+    await checkout.track(statSync(join(dir, MARKER)).ctimeMs);
     checkout.unlock();
     return checkout;
   }
 
   async restore(state: CodeState): Promise<void> {
     await this.snapshots.restore(state);
-    this.unkeptStamp = (await this.snapshots.ignored?.take(() => false))?.unkeptStamp ?? "";
+    this.tooLargeStamp = (await this.snapshots.ignored?.take(() => false))?.tooLargeStamp ?? "";
   }
 
   /** Stores all that is here. */
-  async take(): Promise<Left> {
+  async take(): Promise<CheckoutState> {
     this.unlock();
     let fault: string | undefined;
     const { state, nested, ignored } = await this.takeSound().catch(async (error) => {
       if (!(error instanceof GitError)) throw error;
       fault = error.message;
       await rm(join(this.top, ".git"), { recursive: true, force: true });
-      await (await startRepository(this.order.pin, this.top, { ...this.layout(), signal: undefined })).run([
+      await (await startRepository(this.spec.pin, this.top, { ...this.options(), signal: undefined })).run([
         "read-tree",
         "HEAD",
       ]);
       return this.snapshots.take();
     });
-    const { unkept = [], unkeptStamp = "" } = ignored ?? {};
-    const madeUnkept = unkeptStamp !== this.unkeptStamp && unkept.length > 0;
-    this.unkeptStamp = unkeptStamp;
+    const { tooLarge = [], tooLargeStamp = "" } = ignored ?? {};
+    const hasLostOutput = tooLargeStamp !== this.tooLargeStamp && tooLarge.length > 0;
+    this.tooLargeStamp = tooLargeStamp;
     return {
       state,
       kept: { ...(await this.extras(state)), ...(await this.histories(state, nested)) },
-      unkept,
-      madeUnkept,
+      tooLarge,
+      hasLostOutput,
       fault,
     };
   }
@@ -109,14 +109,14 @@ export class Checkout {
     return removeTree(this.dir);
   }
 
-  private layout(): Layout {
-    return { ...this.order, lenders: [...this.order.lenders, this.store.objects] };
+  private options(): CheckoutOptions {
+    return { ...this.spec, alternates: [...this.spec.alternates, this.store.objects] };
   }
 
-  private async watch(wholeSince: number): Promise<void> {
+  private async track(wholeSince: number): Promise<void> {
     const repository = repositoryAt(this.top);
-    const { commit } = this.order.pin;
-    const git = this.store.under(gitIn(repository), this.order.lenders);
+    const { commit } = this.spec.pin;
+    const git = this.store.under(gitIn(repository), this.spec.alternates);
     const tree = await git.treeOf(commit).catch(() => undefined);
     this.snapshots = new Snapshots(repository, this.store, { known: tree ? [commit, tree] : [commit], wholeSince });
   }
@@ -126,16 +126,16 @@ export class Checkout {
     for (const name of ["index.lock", "HEAD.lock"]) rmSync(join(this.top, ".git", name), { force: true });
   }
 
-  private async takeSound(): Promise<Taken> {
+  private async takeSound(): Promise<TakenSnapshot> {
     const taken = await this.snapshots.take();
     if (!existsSync(join(this.top, ".git/objects/info/alternates"))) throw new GitError("its repository was replaced");
     return taken;
   }
 
-  private async extras({ tree, plain, commit, ignored, refs = {} }: CodeState): Promise<Left["kept"]> {
+  private async extras({ tree, plain, commit, ignored, refs = {} }: CodeState): Promise<CheckoutState["kept"]> {
     const { git } = this.snapshots;
-    const { commit: base } = this.order.pin;
-    const kept: Left["kept"] = {};
+    const { commit: base } = this.spec.pin;
+    const kept: CheckoutState["kept"] = {};
     const head = commit && (await git.descends(commit, base)) ? commit : base;
     for (const [name, tip] of Object.entries({ ...refs, ...(commit && { head: commit }) })) {
       const own = await git.commitOf(tip);
@@ -149,12 +149,12 @@ export class Checkout {
     return kept;
   }
 
-  /** The commits of repositories inside, which the checkout's own repository does not have. */
-  private async histories({ plain, tree }: CodeState, nested: string[]): Promise<Left["kept"]> {
-    const { pin } = this.order;
+  /** Resolves to the commits of repositories inside, which the checkout's own repository does not have. */
+  private async histories({ plain, tree }: CodeState, nested: string[]): Promise<CheckoutState["kept"]> {
+    const { pin } = this.spec;
     const linked = (await this.snapshots.diff(pin.commit, plain ?? tree)).filter(({ to }) => submoduleCommit(to));
     const pinned = new Map(pinsIn(pin).slice(1));
-    const kept: Left["kept"] = {};
+    const kept: CheckoutState["kept"] = {};
     for (const path of new Set([...nested, ...linked.map((one) => one.path), ...pinned.keys()])) {
       const repository = isRepository(join(this.top, path)) && (await findRepository(join(this.top, path)));
       if (!repository) continue;
@@ -164,7 +164,7 @@ export class Checkout {
       const tips = [["", head], ...others].filter(
         (one): one is [string, string] => one[1] !== undefined && one[1] !== pinned.get(path)?.commit,
       );
-      // Whole, since whoever fetches them has none of that repository's history.
+      // They are packed whole, since whoever fetches them has none of that repository's history.
       if (tips.length > 0)
         await this.store.keep(
           git,
@@ -186,30 +186,28 @@ export async function removeTree(dir: string): Promise<void> {
 }
 
 /** All that it takes to build a worktree as it stands, on any machine. */
-export interface WorktreeOrder {
+export interface WorktreeSpec {
   base: string;
   /** Absent while nothing has been done in it. */
   state?: CodeState;
   /** The commands whose output was too large to keep. */
-  again: CommandOrder[];
-  /** On a worker: run this in it, and no agent. */
-  command?: CommandOrder;
+  rebuildCommands: CommandSpec[];
 }
 
 /** `prefix` is where commands start, from the top. */
 export async function buildWorktree(
   dir: string,
   store: CodeStore,
-  order: CheckoutOrder & { signal: AbortSignal },
-  { state, again }: WorktreeOrder,
+  spec: CheckoutSpec & { signal: AbortSignal },
+  { state, rebuildCommands }: WorktreeSpec,
   prefix: string,
 ): Promise<Checkout> {
-  const checkout = await Checkout.make(dir, store, order);
+  const checkout = await Checkout.make(dir, store, spec);
   try {
     if (state) await checkout.restore(state);
     mkdirSync(join(checkout.top, prefix), { recursive: true });
-    for (const command of again) await runOrderedCommand(command, join(checkout.top, prefix), order.signal);
-    if (state && again.length > 0) await checkout.restore(state);
+    for (const command of rebuildCommands) await runScriptCommand(command, join(checkout.top, prefix), spec.signal);
+    if (state && rebuildCommands.length > 0) await checkout.restore(state);
     return checkout;
   } catch (error) {
     await checkout.remove();

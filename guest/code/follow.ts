@@ -3,18 +3,18 @@ import { join, relative } from "node:path";
 import { commitOfState } from "./change.js";
 import type { Git } from "./git.js";
 import { addSetUp } from "./layers.js";
-import { type Layout, laidRefsOf, layOut, noteLaidRefs, type Pin, startRepository } from "./pin.js";
-import { borrow, gitIn, isRepository, type Repository, repositoryAt } from "./repository.js";
+import { type CheckoutOptions, checkOut, initialRefsOf, type Pin, saveInitialRefs, startRepository } from "./pin.js";
+import { gitIn, isRepository, type Repository, repositoryAt, setAlternates } from "./repository.js";
 import { Snapshots } from "./snapshots.js";
 import type { CodeStore } from "./store.js";
 import { commitTree, diffTrees, mergeTrees, writeOut } from "./trees.js";
 
 /** Moves a sticky workspace from one state of its source to the next. */
-export interface FollowOrder {
+export interface FollowRequest {
   top: string;
   /** The mirror's objects, and its LFS content. */
   objects: string;
-  /** Absent for a workspace that is a clone of its own. */
+  /** This is absent for a workspace that is a clone of its own. */
   from?: Pin;
   to: Pin;
   refs: Record<string, string>;
@@ -24,8 +24,8 @@ export interface FollowOrder {
 }
 
 /** The agent's own work, where it could not be carried over. */
-export interface Clash {
-  /** From the workspace's top. */
+export interface Conflict {
+  /** This is relative to the workspace's top. */
   path: string;
   conflicts: string[];
   base: string;
@@ -33,32 +33,32 @@ export interface Clash {
 }
 
 /**
- * Carries the agent's own commits and edits over to the new source. Where they conflict, they go to `onClash`, and
+ * Carries the agent's own commits and edits over to the new source. Where they conflict, they go to `onConflict`, and
  * only when that has resolved is the workspace made clean. It can be run again after a crash.
  */
 export async function followSource(
-  order: FollowOrder,
+  request: FollowRequest,
   store: CodeStore,
-  onClash: (clash: Clash, snapshots: Snapshots) => Promise<void>,
+  onConflict: (conflict: Conflict, snapshots: Snapshots) => Promise<void>,
 ): Promise<void> {
-  const { top, objects, included: [before, after] = [] } = order;
-  const layout: Layout = { lenders: [objects], relative: true };
+  const { top, objects, included: [before, after] = [] } = request;
+  const options: CheckoutOptions = { alternates: [objects], relative: true };
 
   const follow = async (path: string, from: Pin | undefined, to: Pin, refs: Record<string, string>): Promise<void> => {
     const dir = join(top, path);
     const repository = repositoryAt(dir);
-    if (path && (!existsSync(dir) || readdirSync(dir).length === 0)) return layOut(to, dir, layout);
+    if (path && (!existsSync(dir) || readdirSync(dir).length === 0)) return checkOut(to, dir, options);
     if (!isRepository(dir))
-      await startRepository({ ...to, commit: from?.commit ?? to.commit }, dir, layout).then((git) =>
+      await startRepository({ ...to, commit: from?.commit ?? to.commit }, dir, options).then((git) =>
         git.run(["read-tree", "HEAD"]),
       );
-    borrow(repository.gitDir, [relative(join(repository.gitDir, "objects"), objects)]);
+    setAlternates(repository.gitDir, [relative(join(repository.gitDir, "objects"), objects)]);
     rmSync(join(repository.gitDir, "index.lock"), { force: true });
     const snapshots = new Snapshots(repository, store, { known: [to.commit, ...(from ? [from.commit] : [])] });
     const [git, own] = [snapshots.git, gitIn(repository)];
     const { state } = await snapshots.take();
     const files = state.plain ?? state.tree;
-    const isBareCopy = !from && Object.keys(laidRefsOf(repository)).length > 0;
+    const isBareCopy = !from && Object.keys(initialRefsOf(repository)).length > 0;
     const shared = from?.commit ?? (state.commit && (await git.maybe(["merge-base", state.commit, to.commit])));
     const base = shared ?? to.commit;
     // Where nothing says what a copy began as, a file that differs may be the agent's or an old one, and so conflicts.
@@ -69,7 +69,7 @@ export async function followSource(
     const replayed = await replay(git, state.commit, base, to.commit);
     const conflicts = [...new Set([...merged.conflicts, ...replayed.conflicts])];
     if (conflicts.length > 0)
-      await onClash(
+      await onConflict(
         {
           path,
           conflicts,
@@ -82,7 +82,7 @@ export async function followSource(
     const isClean = conflicts.length > 0;
     const isOwnBranch = !isClean && from !== undefined && state.branch !== from.branch;
     const [commit, branch] = [isClean ? to.commit : replayed.commit, isOwnBranch ? state.branch : to.branch];
-    await snapshots.giveCommits([commit], to.commit);
+    await snapshots.copyToRepository([commit], to.commit);
     await snapshots.writeOut(await snapshots.diff(files, isClean ? is : merged.tree));
     await moveRefs(repository, refs, branch);
     if (branch) await own.run(["symbolic-ref", "HEAD", `refs/heads/${branch}`]);
@@ -94,9 +94,9 @@ export async function followSource(
 
   await follow(
     "",
-    order.from,
-    order.to,
-    order.to.branch ? { ...order.refs, [`refs/heads/${order.to.branch}`]: order.to.commit } : order.refs,
+    request.from,
+    request.to,
+    request.to.branch ? { ...request.refs, [`refs/heads/${request.to.branch}`]: request.to.commit } : request.refs,
   );
   const git = gitIn(repositoryAt(top));
   if (before !== after)
@@ -105,7 +105,7 @@ export async function followSource(
       store.scratch,
       await diffTrees(git, before ?? (await git.emptyTree()), after ?? (await git.emptyTree())),
     );
-  if (order.setUp) await addSetUp(order.setUp, top);
+  if (request.setUp) await addSetUp(request.setUp, top);
 }
 
 /** Rebases the commits that are the agent's own. One that the source has taken in meanwhile is dropped. */
@@ -154,10 +154,10 @@ async function moveRefs(
   branch: string | undefined,
 ): Promise<void> {
   const git = gitIn(repository);
-  const [laid, now] = [laidRefsOf(repository), await git.refs()];
+  const [initial, now] = [initialRefsOf(repository), await git.refs()];
   const isSources = (name: string): boolean =>
-    name !== `refs/heads/${branch}` && (name.startsWith("refs/remotes/") || now[name] === laid[name]);
-  const deletions = Object.keys(laid)
+    name !== `refs/heads/${branch}` && (name.startsWith("refs/remotes/") || now[name] === initial[name]);
+  const deletions = Object.keys(initial)
     .filter((name) => !refs[name] && now[name] && isSources(name))
     .map((name) => `delete ${name}\n`);
   const updates = Object.entries(refs)
@@ -165,5 +165,5 @@ async function moveRefs(
     .map(([name, tip]) => `update ${name} ${tip}\n`);
   for (const lines of [deletions, updates])
     if (lines.length > 0) await git.run(["update-ref", "--no-deref", "--stdin"], lines.join(""));
-  noteLaidRefs(repository, refs);
+  saveInitialRefs(repository, refs);
 }

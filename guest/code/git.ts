@@ -2,7 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { buffer } from "node:stream/consumers";
 import { signalGroups } from "../process/index.js";
-import { clip, codeOf, oneLine, UserError } from "../support/index.js";
+import { clip, codeOf, EXIT, oneLine, UserError } from "../support/index.js";
 
 // Hooks and monitors are an agent's to write, and the user's settings would ask for a key or write into their repository.
 const SETTINGS = [
@@ -28,13 +28,13 @@ export class GitError extends UserError {
     readonly status?: number,
     readonly stdout: string = "",
   ) {
-    super(message, 1);
+    super(message, EXIT.failed);
   }
 }
 
 export interface GitOptions {
   env?: Record<string, string | undefined>;
-  /** As `git -c` takes them. Other users can read these, so a secret goes into `env`. */
+  /** These go to `git -c`. Other users can read these, so a secret goes into `env`. */
   settings?: string[];
   signal?: AbortSignal;
 }
@@ -84,12 +84,12 @@ export class Git {
     return (await this.bytes(args, input)).toString().replace(/\n$/, "");
   }
 
-  /** For a question to which git says no by failing. */
+  /** Asks a question to which git says no by failing. */
   maybe(args: string[]): Promise<string | undefined> {
     return this.run(args).catch((error) => (error instanceof GitError ? undefined : Promise.reject(error)));
   }
 
-  /** For a command that was given `-z`. */
+  /** Splits the output of a command that was given `-z`. */
   async list(args: string[]): Promise<string[]> {
     return (await this.bytes(args)).toString().split("\0").slice(0, -1);
   }
@@ -114,7 +114,7 @@ export class Git {
     return commit === from || (await this.maybe(["merge-base", "--is-ancestor", from, commit])) !== undefined;
   }
 
-  /** By their whole names. */
+  /** Resolves to the refs' objects, by their whole names. */
   async refs(...prefixes: string[]): Promise<Record<string, string>> {
     const lines = await this.lines(["for-each-ref", "--format=%(refname) %(objectname)", ...prefixes]);
     return Object.fromEntries(lines.map((line) => line.split(" ")));

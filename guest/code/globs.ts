@@ -23,7 +23,7 @@ export function inputsMatcher(inputs: string[]): (path: string) => boolean {
   return (path) => isWanted(path) && !isBarred(path);
 }
 
-/** Such as `a.txt, b.txt and 3 more`. */
+/** Returns a text such as `a.txt, b.txt and 3 more`. */
 export function namesText(paths: string[], most: number = 5): string {
   const shown = paths
     .slice(0, most)

@@ -11,12 +11,12 @@ export const MAX_IGNORED_FILES = 20_000;
 export interface Ignored {
   tree?: string;
   /** The folders and files, at the top, that were too large to keep. */
-  unkept: string[];
-  /** Changes when any of those does. */
-  unkeptStamp: string;
+  tooLarge: string[];
+  /** This changes when any of those does. */
+  tooLargeStamp: string;
 }
 
-type Made = { path: string; size: number; ctimeMs: number };
+type IgnoredFile = { path: string; size: number; ctimeMs: number };
 
 /** The files that git ignores and that calls have made, such as a build. Older ones, such as set-up's, are not theirs. */
 export class IgnoredFiles {
@@ -35,9 +35,9 @@ export class IgnoredFiles {
     this.known = new Set((await filesOfTree(this.git, tree)).keys());
   }
 
-  async take(leavesOut: (path: string) => boolean): Promise<Ignored> {
-    const groups = [...groupsOf(await this.made(leavesOut))].sort(([, a], [, b]) => sizeOf(a) - sizeOf(b));
-    let kept: Made[] = [];
+  async take(excludes: (path: string) => boolean): Promise<Ignored> {
+    const groups = [...groupsOf(await this.made(excludes))].sort(([, a], [, b]) => sizeOf(a) - sizeOf(b));
+    let kept: IgnoredFile[] = [];
     const tooLarge = groups.filter(([, files]) => {
       const fits = kept.length + files.length <= MAX_IGNORED_FILES && sizeOf(kept) + sizeOf(files) <= MAX_IGNORED_BYTES;
       if (fits) kept = kept.concat(files);
@@ -45,11 +45,11 @@ export class IgnoredFiles {
     });
     const stamp = sha256(JSON.stringify(kept));
     if (this.last?.stamp !== stamp) this.last = { stamp, tree: kept.length > 0 ? await this.store(kept) : undefined };
-    const unkeptStamp = tooLarge.length > 0 ? sha256(JSON.stringify(tooLarge)) : "";
-    return { tree: this.last.tree, unkept: tooLarge.map(([name]) => name), unkeptStamp };
+    const tooLargeStamp = tooLarge.length > 0 ? sha256(JSON.stringify(tooLarge)) : "";
+    return { tree: this.last.tree, tooLarge: tooLarge.map(([name]) => name), tooLargeStamp };
   }
 
-  private async made(leavesOut: (path: string) => boolean): Promise<Made[]> {
+  private async made(excludes: (path: string) => boolean): Promise<IgnoredFile[]> {
     const top = this.git.cwd;
     const listed = await this.git.list(["ls-files", "-z", "--others", "--ignored", "--exclude-standard"]);
     const inside = await filesInside(
@@ -59,11 +59,11 @@ export class IgnoredFiles {
     return [...listed, ...inside].flatMap((path) => {
       const stats = lstatSync(join(top, path), { throwIfNoEntry: false });
       const isMade = stats && !stats.isDirectory() && (stats.ctimeMs > this.since || this.known.has(path));
-      return isMade && !leavesOut(path) ? { path, size: stats.size, ctimeMs: stats.ctimeMs } : [];
+      return isMade && !excludes(path) ? { path, size: stats.size, ctimeMs: stats.ctimeMs } : [];
     });
   }
 
-  private store(files: Made[]): Promise<string> {
+  private store(files: IgnoredFile[]): Promise<string> {
     return withIndex(this.git, this.scratch, async (own) => {
       await own.run(
         ["update-index", "--add", "--remove", "-z", "--stdin"],
@@ -74,10 +74,10 @@ export class IgnoredFiles {
   }
 }
 
-const sizeOf = (files: Made[]): number => files.reduce((sum, { size }) => sum + size, 0);
+const sizeOf = (files: IgnoredFile[]): number => files.reduce((sum, { size }) => sum + size, 0);
 
-function groupsOf(files: Made[]): Map<string, Made[]> {
-  const groups = new Map<string, Made[]>();
+function groupsOf(files: IgnoredFile[]): Map<string, IgnoredFile[]> {
+  const groups = new Map<string, IgnoredFile[]>();
   for (const file of files) {
     const [name = ""] = file.path.split("/");
     if (!groups.get(name)?.push(file)) groups.set(name, [file]);
@@ -85,7 +85,7 @@ function groupsOf(files: Made[]): Map<string, Made[]> {
   return groups;
 }
 
-/** The file system's own time, which is coarser than ours and, under Docker Desktop, another machine's. */
+/** Returns the file system's own time, which is coarser than ours and, under Docker Desktop, another machine's. */
 export function fileTimeNow(marker: string): number {
   writeFileSync(marker, "\n");
   return statSync(marker).ctimeMs;

@@ -1,15 +1,20 @@
-export { type Change, changeBranch, commitOfState, describeChange, editsOf, giveBranch } from "./change.js";
-export { buildWorktree, Checkout, type CheckoutOrder, type Left, removeTree, type WorktreeOrder } from "./checkout.js";
-export { type Clash, type FollowOrder, followSource } from "./follow.js";
+export { type Change, changeBranch, commitOfState, createBranch, describeChange, editsOf } from "./change.js";
+export {
+  buildWorktree,
+  Checkout,
+  type CheckoutSpec,
+  type CheckoutState,
+  removeTree,
+  type WorktreeSpec,
+} from "./checkout.js";
+export { type Conflict, type FollowRequest, followSource } from "./follow.js";
 export { AUTHOR, Git, GitError, nulSeparated } from "./git.js";
 export { inputsMatcher, namesText } from "./globs.js";
 export { fileTimeNow, MAX_IGNORED_BYTES, MAX_IGNORED_FILES } from "./ignored.js";
 export { addSetUp, moveMissing } from "./layers.js";
 export { Listings } from "./listings.js";
-export { layOut, lfsFilesOf, type Pin, pinOf, pinsIn, shallowOf, submodulesOf, usesLfs } from "./pin.js";
-export { type Provenance, provenance } from "./provenance.js";
+export { checkOut, lfsFilesOf, type Pin, pinOf, pinsIn, shallowOf, submodulesOf, usesLfs } from "./pin.js";
 export {
-  borrow,
   findRepository,
   gitIn,
   isRepository,
@@ -17,10 +22,11 @@ export {
   objectFoldersOf,
   type Repository,
   repositoryAt,
+  setAlternates,
 } from "./repository.js";
-export { CHANGE_BRANCHES, Snapshots, TooLarge, type Tracker, tipsOf } from "./snapshots.js";
+export { CHANGE_BRANCHES, Snapshots, type TakenSnapshot, TooLarge, type Tracker, tipsOf } from "./snapshots.js";
 export { filesInside } from "./status.js";
-export { CodeStore, handOver, lfsPathOf, linkOrCopy, packOf, type StoreFiles } from "./store.js";
+export { CodeStore, copyObjects, lfsPathOf, linkOrCopy, packOf, type StoreFiles } from "./store.js";
 export {
   commitTree,
   type Difference,

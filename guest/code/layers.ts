@@ -3,7 +3,7 @@
 import { existsSync, readFileSync } from "node:fs";
 import { lstat, readdir, rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { clip, oneLine, UserError, writeFiles } from "../support/index.js";
+import { clip, EXIT, oneLine, UserError, writeFiles } from "../support/index.js";
 import { gitIn, repositoryAt } from "./repository.js";
 
 /** Moves what `to` lacks from `from`. Returns the paths that it moved, of which a folder stands for all that is in it. */
@@ -20,12 +20,12 @@ export async function moveMissing(from: string, to: string, folder: string = "")
   return moved.flat();
 }
 
-/** `cp`, since it is many times quicker than Node's, and shares blocks where the file system can. */
+/** This runs `cp`, which is many times quicker than Node's, and shares blocks where the file system can. */
 export async function copyFolder(from: string, to: string, signal?: AbortSignal): Promise<void> {
   const { execa } = await import("execa");
   const { failed, stderr } = await execa("cp", ["-a", "--", from, to], { cancelSignal: signal, reject: false });
   signal?.throwIfAborted();
-  if (failed) throw new UserError(`cannot copy ${from}: ${clip(oneLine(stderr), 500)}`, 1);
+  if (failed) throw new UserError(`cannot copy ${from}: ${clip(oneLine(stderr), 500)}`, EXIT.failed);
 }
 
 const SET_UP_LIST = ".git/set-up.json";

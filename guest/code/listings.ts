@@ -2,7 +2,7 @@ import type { Dirent } from "node:fs";
 import { existsSync, lstatSync, readdirSync, readFileSync, rmSync } from "node:fs";
 import { basename, join } from "node:path";
 import { sha256, writeFiles } from "../support/index.js";
-import { MAX_LISTED_FILES, type Taken, TooLarge, type Tracker } from "./snapshots.js";
+import { MAX_LISTED_FILES, type TakenSnapshot, TooLarge, type Tracker } from "./snapshots.js";
 import { type CodeStore, linkOrCopy } from "./store.js";
 import type { Difference } from "./trees.js";
 
@@ -15,12 +15,12 @@ export class Listings implements Tracker {
   constructor(
     private readonly top: string,
     store: CodeStore,
-    private readonly leavesOut: (path: string) => boolean,
+    private readonly excludes: (path: string) => boolean,
   ) {
     this.dir = join(store.dir, "listings");
   }
 
-  async take(): Promise<Taken> {
+  async take(): Promise<TakenSnapshot> {
     const text = JSON.stringify(this.walk());
     const tree = `listing-${sha256(text)}`;
     if (!existsSync(join(this.dir, tree))) writeFiles(this.dir, { [tree]: text });
@@ -39,7 +39,7 @@ export class Listings implements Tracker {
       .filter((one) => one.from !== one.to);
   }
 
-  /** Each file's size and time, by its path. */
+  /** Returns each file's size and time, by its path. */
   read(tree: string): Map<string, string> {
     return new Map(JSON.parse(readFileSync(join(this.dir, basename(tree)), "utf8")));
   }
@@ -62,7 +62,7 @@ export class Listings implements Tracker {
         if (++count > MAX_LISTED_FILES)
           throw new TooLarge(`it is outside git, and has more than ${MAX_LISTED_FILES} files`);
         const path = join(folder, entry.name);
-        if (SKIPPED.has(entry.name) || this.leavesOut(path)) continue;
+        if (SKIPPED.has(entry.name) || this.excludes(path)) continue;
         const stats = entry.isDirectory() ? undefined : lstatSync(join(this.top, path), { throwIfNoEntry: false });
         if (entry.isDirectory()) visit(path);
         else if (stats) found.push([path, `${stats.size} ${stats.mtimeMs}`]);

@@ -4,7 +4,6 @@ import { join, relative } from "node:path";
 import { oneLine, writeFiles } from "../support/index.js";
 import { AUTHOR, Git, GitError } from "./git.js";
 import {
-  borrow,
   findRepository,
   formatOf,
   gitIn,
@@ -12,10 +11,11 @@ import {
   objectFoldersOf,
   type Repository,
   repositoryAt,
+  setAlternates,
 } from "./repository.js";
 import { filesOfTree, submoduleCommit } from "./trees.js";
 
-/** All that is needed to lay a checkout out again, from objects that are at hand. */
+/** All that is needed to make a checkout again, from objects that are at hand. */
 export interface Pin {
   commit: string;
   /** The working files, where they differ from the commit's. */
@@ -29,42 +29,42 @@ export interface Pin {
   nested: Record<string, Pin>;
 }
 
-export interface Layout {
+export interface CheckoutOptions {
   /** The folders that hold its objects. */
-  lenders: string[];
+  alternates: string[];
   /** Name them by relative paths, for a checkout that is seen in two places. */
   relative?: boolean;
   /** Its branches and tags, by their whole names. */
   refs?: Record<string, string>;
   user?: { name: string; email: string };
-  /** Of git, for the checkout alone. */
+  /** These settings of git hold for the checkout alone. */
   settings?: string[];
   signal?: AbortSignal;
 }
 
-const LAID_REFS = "laid-refs";
+const INITIAL_REFS = "laid-refs";
 const refsText = (refs: Record<string, string>): string =>
   Object.entries(refs)
     .map(([name, tip]) => `${tip} ${name}\n`)
     .join("");
 const inQuotes = (text: string): string => JSON.stringify(oneLine(text));
 
-/** The refs that a checkout was given, and that are therefore not an agent's work. */
-export function laidRefsOf({ commonDir }: Repository): Record<string, string> {
-  const file = join(commonDir, LAID_REFS);
+/** Returns the refs that a checkout was given, and that are therefore not an agent's work. */
+export function initialRefsOf({ commonDir }: Repository): Record<string, string> {
+  const file = join(commonDir, INITIAL_REFS);
   const lines = existsSync(file) ? readFileSync(file, "utf8").split("\n").slice(0, -1) : [];
   return Object.fromEntries(lines.map((line) => line.split(" ").reverse()));
 }
 
-export function noteLaidRefs({ commonDir }: Repository, refs: Record<string, string>): void {
-  writeFileSync(join(commonDir, LAID_REFS), refsText(refs));
+export function saveInitialRefs({ commonDir }: Repository, refs: Record<string, string>): void {
+  writeFileSync(join(commonDir, INITIAL_REFS), refsText(refs));
 }
 
 /** Gives `dir` a repository of its own that stands at a pin. No working file is written. */
 export async function startRepository(
   pin: Pin,
   dir: string,
-  { lenders, refs = {}, user = AUTHOR, signal, ...how }: Layout,
+  { alternates, refs = {}, user = AUTHOR, signal, ...how }: CheckoutOptions,
 ): Promise<Git> {
   const repository = repositoryAt(dir);
   const { gitDir } = repository;
@@ -75,12 +75,15 @@ export async function startRepository(
     "--template=",
     formatOf(pin.commit),
   ]);
-  borrow(gitDir, how.relative ? lenders.map((lender) => relative(join(gitDir, "objects"), lender)) : lenders);
+  setAlternates(
+    gitDir,
+    how.relative ? alternates.map((alternate) => relative(join(gitDir, "objects"), alternate)) : alternates,
+  );
   const { branch, origin, commit, shallow } = pin;
-  const laid = branch ? { ...refs, [`refs/heads/${branch}`]: commit } : refs;
-  noteLaidRefs(repository, laid);
+  const initial = branch ? { ...refs, [`refs/heads/${branch}`]: commit } : refs;
+  saveInitialRefs(repository, initial);
   writeFiles(gitDir, {
-    "packed-refs": refsText(laid),
+    "packed-refs": refsText(initial),
     HEAD: branch ? `ref: refs/heads/${branch}\n` : `${commit}\n`,
     shallow: shallow || undefined,
   });
@@ -94,9 +97,9 @@ export async function startRepository(
 }
 
 /** Makes `dir`, which must be empty, a checkout of a pin. It shares no branch, stash or lock with any other. */
-export async function layOut(pin: Pin, dir: string, layout: Layout): Promise<void> {
-  const git = (await startRepository(pin, dir, layout)).with({
-    settings: ["checkout.workers=0", "core.sparseCheckout=false", ...(layout.settings ?? [])],
+export async function checkOut(pin: Pin, dir: string, options: CheckoutOptions): Promise<void> {
+  const git = (await startRepository(pin, dir, options)).with({
+    settings: ["checkout.workers=0", "core.sparseCheckout=false", ...(options.settings ?? [])],
   });
   await git.run(["read-tree", "--reset", "-u", pin.tree ?? pin.commit]);
   if (pin.tree) await git.run(["read-tree", "--reset", pin.commit]);
@@ -104,12 +107,12 @@ export async function layOut(pin: Pin, dir: string, layout: Layout): Promise<voi
     // Where letter case does not count, a link can stand in a submodule's place.
     if (realpathSync(join(dir, path)) !== join(realpathSync(dir), path))
       throw new GitError(`the submodule ${path} lies behind a link`);
-    await layOut(nested, join(dir, path), { ...layout, refs: {} });
+    await checkOut(nested, join(dir, path), { ...options, refs: {} });
   }
   if (Object.keys(pin.nested).length > 0) await git.run(["config", "submodule.active", "."]);
 }
 
-/** The commits at which a commit's submodules stand, by their paths. */
+/** Resolves to the commits at which a commit's submodules stand, by their paths. */
 export async function submodulesOf(git: Git, commit: string): Promise<Map<string, string>> {
   if ((await git.maybe(["cat-file", "-e", `${commit}:.gitmodules`])) === undefined) return new Map();
   const files = await filesOfTree(git, commit);
@@ -124,36 +127,36 @@ export function shallowOf({ commonDir }: Pick<Repository, "commonDir">): string 
   return existsSync(join(commonDir, "shallow")) ? readFileSync(join(commonDir, "shallow"), "utf8") : undefined;
 }
 
-/** A commit, with those of its submodules that the repository has checked out, and the folders that hold their objects. */
+/** Resolves to a commit, with those of its submodules that the repository has checked out, and the folders that hold their objects. */
 export async function pinOf(
   repository: Repository,
   git: Git,
   commit: string,
-): Promise<{ pin: Pin; lenders: string[] }> {
+): Promise<{ pin: Pin; alternates: string[] }> {
   const pin: Pin = { commit, shallow: shallowOf(repository), nested: {} };
-  const lenders = objectFoldersOf(repository);
+  const alternates = objectFoldersOf(repository);
   for (const [path, at] of await submodulesOf(git, commit)) {
     const inner = isRepository(join(repository.top, path)) && (await findRepository(join(repository.top, path)));
     if (!inner || !(await gitIn(inner).commitOf(at))) continue;
     const found = await pinOf(inner, gitIn(inner), at);
     pin.nested[path] = found.pin;
-    lenders.push(...found.lenders);
+    alternates.push(...found.alternates);
   }
-  return { pin, lenders: [...new Set(lenders)] };
+  return { pin, alternates: [...new Set(alternates)] };
 }
 
-/** Each repository of a pin, by its path from the top. */
+/** Returns each repository of a pin, by its path from the top. */
 export function pinsIn(pin: Pin, path: string = ""): [path: string, pin: Pin][] {
   return [[path, pin], ...Object.entries(pin.nested).flatMap(([name, nested]) => pinsIn(nested, join(path, name)))];
 }
 
-/** Whether a commit's attributes send any file through Git LFS. */
+/** Resolves to whether a commit's attributes send any file through Git LFS. */
 export async function usesLfs(git: Git, commit: string): Promise<boolean> {
   const args = ["grep", "--quiet", "filter=lfs", commit, "--", ":(glob)**/.gitattributes"];
   return (await git.with({ env: { GIT_LITERAL_PATHSPECS: undefined } }).maybe(args)) !== undefined;
 }
 
-/** The names of the LFS objects that a commit needs. */
+/** Resolves to the names of the LFS objects that a commit needs. */
 export async function lfsFilesOf(git: Git, commit: string): Promise<string[]> {
   const lines = (await usesLfs(git, commit)) ? await git.lines(["lfs", "ls-files", "--long", commit]) : [];
   return lines.map((line) => line.slice(0, 64));

@@ -16,7 +16,7 @@ export const repositoryAt = (top: string, gitDir: string = join(top, ".git")): R
   commonDir: gitDir,
 });
 
-/** The repository that sees a folder's files. One that ignores the folder does not. */
+/** Resolves to the repository that sees a folder's files. One that ignores the folder does not. */
 export async function findRepository(dir: string): Promise<Repository | undefined> {
   const git = new Git(dir, { env: { GIT_LITERAL_PATHSPECS: undefined } });
   const facts = await git.maybe([
@@ -48,12 +48,12 @@ export async function makeBare(dir: string, like: string = ""): Promise<Git> {
 export const formatOf = (name: string): string => `--object-format=${name.length === 64 ? "sha256" : "sha1"}`;
 
 /** Lets a repository read the objects in other folders. */
-export function borrow(gitDir: string, lenders: string[]): void {
+export function setAlternates(gitDir: string, alternates: string[]): void {
   mkdirSync(join(gitDir, "objects/info"), { recursive: true });
-  writeFileSync(join(gitDir, "objects/info/alternates"), lenders.map((dir) => `${dir}\n`).join(""));
+  writeFileSync(join(gitDir, "objects/info/alternates"), alternates.map((dir) => `${dir}\n`).join(""));
 }
 
-/** The folders that hold a repository's objects. Git follows one to the next, but Git LFS has to be told of each. */
+/** Returns the folders that hold a repository's objects. Git follows one to the next, but Git LFS has to be told of each. */
 export function objectFoldersOf({ commonDir }: Repository): string[] {
   const own = join(commonDir, "objects");
   const file = join(own, "info/alternates");

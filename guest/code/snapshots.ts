@@ -4,13 +4,13 @@ import type { CodeState } from "../journal/index.js";
 import { MB, UserError } from "../support/index.js";
 import { type Git, nulSeparated } from "./git.js";
 import { type Ignored, IgnoredFiles } from "./ignored.js";
-import { laidRefsOf } from "./pin.js";
+import { initialRefsOf } from "./pin.js";
 import { gitIn, objectFoldersOf, type Repository } from "./repository.js";
 import { filesInside, readStatus, type Status } from "./status.js";
-import { type CodeStore, handOver } from "./store.js";
+import { type CodeStore, copyObjects } from "./store.js";
 import { type Difference, diffTrees, withIndex, writeOut } from "./trees.js";
 /** A snapshot's files, and what else was seen in taking it. */
-export interface Taken {
+export interface TakenSnapshot {
   state: CodeState;
   uncommitted: number;
   /** Repositories inside that are not submodules. */
@@ -21,7 +21,7 @@ export interface Taken {
 /** What tells the states of a folder apart. */
 export interface Tracker {
   /** With `bounded` it throws `TooLarge` rather than take long. */
-  take(bounded?: boolean): Promise<Taken>;
+  take(bounded?: boolean): Promise<TakenSnapshot>;
   diff(from: string, to: string): Promise<Difference[]>;
 }
 
@@ -36,8 +36,8 @@ const MAX_UNTRACKED_BYTES = 1024 * MB;
 export interface SnapshotOptions {
   /** Commits and trees that the store can lean on. By default the first commit that is seen. */
   known?: string[];
-  leavesOut?(path: string, isUntracked?: boolean): boolean;
-  /** Set where the folder may have to be made again. Branches, and ignored files newer than this, are then kept too. */
+  excludes?(path: string, isUntracked?: boolean): boolean;
+  /** This is set where the folder may have to be made again. Branches, and ignored files newer than this, are then kept too. */
   wholeSince?: number;
   /** The repository is ours, for a folder that has none, so its index can be written. */
   ownsIndex?: boolean;
@@ -65,11 +65,11 @@ export class Snapshots implements Tracker {
     if (options.wholeSince !== undefined) this.ignored = new IgnoredFiles(this.git, store.scratch, options.wholeSince);
   }
 
-  async take(bounded?: boolean): Promise<Taken> {
-    const { leavesOut = () => false } = this.options;
+  async take(bounded?: boolean): Promise<TakenSnapshot> {
+    const { excludes = () => false } = this.options;
     const [status, ignored, refs] = await Promise.all([
-      readStatus(this.git, leavesOut),
-      this.ignored?.take(leavesOut),
+      readStatus(this.git, excludes),
+      this.ignored?.take(excludes),
       this.ignored && this.ownRefs(),
     ]);
     if (bounded) this.checkSize(status.untracked);
@@ -92,7 +92,7 @@ export class Snapshots implements Tracker {
     await this.writeOut(await this.diff(from.tree, to.tree));
     await this.restoreExtras(to);
     if (!to.commit || (to.commit === from.commit && to.branch === from.branch)) return;
-    await this.giveCommits([to.commit]);
+    await this.copyToRepository([to.commit]);
     if (to.branch) await this.own.run(["symbolic-ref", "HEAD", `refs/heads/${to.branch}`]);
     await this.own.run(["update-ref", ...(to.branch ? [] : ["--no-deref"]), "HEAD", to.commit]);
     await this.own.run(["reset", "--quiet"]);
@@ -106,7 +106,7 @@ export class Snapshots implements Tracker {
     }
     if (Object.keys(refs).length === 0) return;
     const [now, head] = [await this.ownRefs(), await this.own.maybe(["symbolic-ref", "--quiet", "HEAD"])];
-    await this.giveCommits(Object.values(refs));
+    await this.copyToRepository(Object.values(refs));
     for (const [name, tip] of Object.entries(refs).reverse()) {
       if (name === head || now?.[name] === tip) continue;
       const stash = ["update-ref", "--create-reflog", "-m", "restored", "refs/stash", tip];
@@ -119,14 +119,14 @@ export class Snapshots implements Tracker {
   }
 
   /** Puts commits of the store into the repository itself. It may have `base` already. */
-  async giveCommits(tips: string[], base?: string): Promise<void> {
+  async copyToRepository(tips: string[], base?: string): Promise<void> {
     const held = base && (await this.own.commitOf(base));
-    await handOver(this.git, this.own, tips, held ? [held] : this.knownCommits());
-    await this.store.giveLfs(this.repository.commonDir);
+    await copyObjects(this.git, this.own, tips, held ? [held] : this.knownCommits());
+    await this.store.copyLfsTo(this.repository.commonDir);
   }
 
   private knownCommits(): string[] {
-    return [...(this.base ?? []), ...Object.values(laidRefsOf(this.repository))];
+    return [...(this.base ?? []), ...Object.values(initialRefsOf(this.repository))];
   }
 
   /** Packs a commit that was made here. */
@@ -141,7 +141,7 @@ export class Snapshots implements Tracker {
     const hasCommits = fresh.some((tip) => ![state.tree, state.plain, state.ignored].includes(tip));
     if (fresh.length > 0)
       await this.store.keep(this.git, fresh, hasCommits ? [...known, ...this.knownCommits()] : known);
-    if (fresh.length > 0 && this.options.wholeSince !== undefined) await this.store.takeLfs(this.repository);
+    if (fresh.length > 0 && this.options.wholeSince !== undefined) await this.store.copyLfsFrom(this.repository);
     this.kept = tips;
   }
 
@@ -154,7 +154,7 @@ export class Snapshots implements Tracker {
     if (this.options.ownsIndex) return this.update(this.git, status);
     return withIndex(this.git, this.store.scratch, (git, file) => {
       const index = join(this.repository.gitDir, "index");
-      // With its time, by which git knows which entries it cannot trust.
+      // The copy keeps its time, by which git knows which entries it cannot trust.
       if (existsSync(index)) cpSync(index, file, { preserveTimestamps: true });
       return this.update(git, status);
     });
@@ -167,7 +167,7 @@ export class Snapshots implements Tracker {
   ): Promise<Pick<CodeState, "tree" | "plain">> {
     const { top } = this.repository;
     const inside = async (paths: string[]): Promise<string[]> =>
-      (await filesInside(top, paths)).filter((path) => !this.options.leavesOut?.(path, true));
+      (await filesInside(top, paths)).filter((path) => !this.options.excludes?.(path, true));
     const apply = async (gone: string[], there: string[]): Promise<string> => {
       if (gone.length > 0) await git.run(["update-index", "--force-remove", "-z", "--stdin"], nulSeparated(gone));
       // A name that is not UTF-8 does not survive being read as text.
@@ -183,14 +183,14 @@ export class Snapshots implements Tracker {
       : { plain, tree: await apply(submodules, await inside(submodules)) };
   }
 
-  /** Branches and tags that are not as they were laid out, and stashes. Those of changes are recorded with their calls. */
+  /** Resolves to the stashes, and the branches and tags that differ from those that the checkout began with. Those of changes are recorded with their calls. */
   private async ownRefs(): Promise<CodeState["refs"]> {
-    const laid = laidRefsOf(this.repository);
+    const initial = initialRefsOf(this.repository);
     const { "refs/stash": hasStash, ...all } = await this.git.refs("refs/heads", "refs/tags", "refs/stash");
     const stashes = hasStash ? await this.git.lines(["rev-list", "--walk-reflogs", "refs/stash"]) : [];
     const own = [
       ...Object.entries(all).filter(
-        ([name, tip]) => laid[name] !== tip && !name.startsWith(`refs/heads/${CHANGE_BRANCHES}`),
+        ([name, tip]) => initial[name] !== tip && !name.startsWith(`refs/heads/${CHANGE_BRANCHES}`),
       ),
       ...stashes.map((tip, position) => [`stash-${position}`, tip]),
     ];
@@ -210,7 +210,7 @@ export class Snapshots implements Tracker {
   }
 }
 
-/** The objects that a state names. */
+/** Returns the objects that a state names. */
 export function tipsOf({ tree, plain, commit, ignored, refs = {} }: CodeState): string[] {
   return [tree, plain, commit, ignored, ...Object.values(refs)].flatMap((tip) => tip ?? []);
 }

@@ -21,10 +21,7 @@ export interface Status {
 const ARGS =
   "status --porcelain=v2 -z --branch --no-ahead-behind --no-renames --untracked-files=all --ignore-submodules=none";
 
-export async function readStatus(
-  git: Git,
-  leavesOut: (path: string, isUntracked: boolean) => boolean,
-): Promise<Status> {
+export async function readStatus(git: Git, excludes: (path: string, isUntracked: boolean) => boolean): Promise<Status> {
   const status: Status = { uncommitted: [], changed: [], deleted: [], untracked: [], nested: [], submodules: [] };
   for (const entry of await git.list(ARGS.split(" "))) {
     const fields = entry.split(" ");
@@ -35,7 +32,7 @@ export async function readStatus(
       continue;
     }
     const path = fields.slice(type === "?" ? 1 : type === "u" ? 10 : 8).join(" ");
-    if (leavesOut(path, type === "?")) continue;
+    if (excludes(path, type === "?")) continue;
     status.uncommitted.push(path);
     const isThere = sub.startsWith("S") && isRepository(join(git.cwd, path));
     if (type === "?") (path.endsWith("/") ? status.nested : status.untracked).push(path.replace(/\/$/, ""));
@@ -49,7 +46,7 @@ export async function readStatus(
   return status;
 }
 
-/** The files of repositories inside `top`, as each one's own git sees them. */
+/** Resolves to the files of repositories inside `top`, as each one's own git sees them. */
 export async function filesInside(top: string, repositories: string[]): Promise<string[]> {
   const found: string[][] = [];
   for (const path of repositories) {

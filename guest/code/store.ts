@@ -36,10 +36,10 @@ export class CodeStore {
     return this;
   }
 
-  /** A git that reads `lenders` too, and writes objects only here. */
-  under(git: Git, lenders: string[]): Git {
+  /** Returns a git that reads `alternates` too, and writes objects only here. */
+  under(git: Git, alternates: string[]): Git {
     return git.with({
-      env: { GIT_OBJECT_DIRECTORY: this.objects, GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(lenders) },
+      env: { GIT_OBJECT_DIRECTORY: this.objects, GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(alternates) },
       settings: [`lfs.storage=${this.lfs}`],
     });
   }
@@ -59,7 +59,7 @@ export class CodeStore {
 
   /** What is meant to last, by its path from the store. */
   files(): string[] {
-    // One level at a time, and through no link, since a sandbox may have written it.
+    // The walk goes one level at a time and follows no link, since a sandbox may have written it.
     const below = (folder: string, depth: number): string[] => {
       if (!lstatSync(join(this.dir, folder), { throwIfNoEntry: false })?.isDirectory()) return [];
       const paths = readdirSync(join(this.dir, folder)).map((name) => `${folder}/${name}`);
@@ -81,8 +81,8 @@ export class CodeStore {
     return Object.fromEntries(await Promise.all(names.map(read)));
   }
 
-  /** All that another machine needs for `tips`, if it has `known`. */
-  async parcel(git: Git, tips: string[], known: string[]): Promise<StoreFiles> {
+  /** Resolves to all that another machine needs for `tips`, if it has `known`. */
+  async exportFor(git: Git, tips: string[], known: string[]): Promise<StoreFiles> {
     const lfs = await this.export(this.files().filter((name) => name.startsWith("lfs/")));
     return { ...lfs, "commits.pack": (await packOf(git, tips, known)).toString("base64") };
   }
@@ -101,16 +101,16 @@ export class CodeStore {
   }
 
   /** Takes the LFS content that only this repository has, as it does of files that an agent has committed itself. */
-  async takeLfs(repository: Repository): Promise<void> {
-    const lenders = objectFoldersOf(repository).slice(1).map(dirname);
+  async copyLfsFrom(repository: Repository): Promise<void> {
+    const alternates = objectFoldersOf(repository).slice(1).map(dirname);
     for (const name of new CodeStore(repository.commonDir).files()) {
-      if (name.startsWith("lfs/") && ![this.dir, ...lenders].some((dir) => existsSync(join(dir, name))))
+      if (name.startsWith("lfs/") && ![this.dir, ...alternates].some((dir) => existsSync(join(dir, name))))
         await linkOrCopy(join(repository.commonDir, name), join(this.dir, name));
     }
   }
 
   /** Gives a repository the LFS content that is here. */
-  async giveLfs(commonDir: string): Promise<void> {
+  async copyLfsTo(commonDir: string): Promise<void> {
     for (const name of this.files().filter((one) => one.startsWith("lfs/") && !existsSync(join(commonDir, one)))) {
       await mkdir(dirname(join(commonDir, name)), { recursive: true });
       await copyFile(join(this.dir, name), join(commonDir, name));
@@ -132,13 +132,13 @@ const quoted = (dirs: string[]): string => dirs.map((dir) => (/[:"]/.test(dir) ?
 const revisions = (tips: string[], known: string[]): string =>
   [...new Set([...tips, ...known.map((name) => `^${name}`)])].map((line) => `${line}\n`).join("");
 
-/** A pack of all that `tips` need and `known` lack. */
+/** Resolves to a pack of all that `tips` need and `known` lack. */
 export function packOf(git: Git, tips: string[], known: string[]): Promise<Buffer> {
   return git.bytes(["pack-objects", "--revs", "--stdout", "--quiet", "--delta-base-offset"], revisions(tips, known));
 }
 
 /** Copies commits from where `from` can read them into the repository of `to`. */
-export async function handOver(from: Git, to: Git, tips: string[], known: string[]): Promise<void> {
+export async function copyObjects(from: Git, to: Git, tips: string[], known: string[]): Promise<void> {
   await to.run(["unpack-objects", "-q"], await packOf(from, tips, known));
 }
 

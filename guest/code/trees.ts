@@ -40,7 +40,7 @@ export function patchOf(git: Git, from: string, to: string, ...more: string[]): 
   return git.bytes(["diff-tree", "-r", "-p", "--find-renames", "--no-ext-diff", "--no-textconv", ...more, from, to]);
 }
 
-/** Each file's version, by its path. */
+/** Resolves to each file's version, by its path. */
 export async function filesOfTree(git: Git, tree: string): Promise<Map<string, string>> {
   const entries = await git.list(["ls-tree", "-r", "-z", "--full-tree", tree]);
   return new Map(
@@ -109,7 +109,7 @@ export async function withIndex<T>(git: Git, scratch: string, use: (git: Git, fi
   return use(git.with({ env: { GIT_INDEX_FILE: file } }), file).finally(() => rmSync(file, { force: true }));
 }
 
-/** A tree like `tree`, with these files as their `to` says. */
+/** Resolves to a tree like `tree`, with these files as their `to` says. */
 export function treeWith(git: Git, scratch: string, tree: string, differences: Difference[]): Promise<string> {
   return withIndex(git, scratch, async (own) => {
     await own.run(["read-tree", tree]);
@@ -132,7 +132,7 @@ export async function writeOut(git: Git, scratch: string, differences: Differenc
   });
 }
 
-/** With the folders that it leaves empty, as git does it. */
+/** This also removes the folders that it leaves empty, as git does it. */
 function removeWorkingFile(top: string, path: string): void {
   const folder = dirname(join(realpathSync(top), path));
   if (!existsSync(folder) || realpathSync(folder) !== folder) return;

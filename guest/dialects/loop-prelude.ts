@@ -1,4 +1,4 @@
-import type { Kernel, Place } from "../workflow/script/kernel.js";
+import type { Kernel, Position } from "../workflow/script/kernel.js";
 
 export interface Round {
   loopId: string;
@@ -42,7 +42,7 @@ export function makeLoop(kernel: Kernel): Loop {
       .replace(/^-+|-+$/g, "");
     const repeat = kernel.count(`loop:${loopId}`);
     const here = kernel.here();
-    let place: Place = here;
+    let place: Position = here;
     let state = kernel.copy(input.initialState, "the loop's state");
     let roundsCompleted = 0;
     const signal = { aborted: false };

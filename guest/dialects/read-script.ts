@@ -3,13 +3,13 @@ import { asJavaScript } from "../isolate/javascript.js";
 import type { Source } from "../isolate/source.js";
 import { compile } from "../isolate/transform.js";
 import type { Script } from "../workflow/script/dialect.js";
-import { HOOKS, type Surroundings } from "../workflow/script/dialect.js";
+import { HOOKS, type ScriptLookup } from "../workflow/script/dialect.js";
 import { detectDialect } from "./detect.js";
 import { providersNamedIn } from "./named-providers.js";
 import { dialectNamed } from "./registry.js";
 
 /** Checks a workflow and makes its code, which registers it with the kernel under `id`. No call of it is made. */
-export async function readScript(given: Source, from: Surroundings, chosen?: string, id: number = 0): Promise<Script> {
+export async function readScript(given: Source, from: ScriptLookup, chosen?: string, id: number = 0): Promise<Script> {
   const source = await asJavaScript(given);
   const { name, program } = chosen === undefined ? detectDialect(source) : { name: chosen };
   const dialect = await dialectNamed(name);

@@ -1,1 +1,1 @@
-export type { Executor } from "./executor.js";
+export type { CallRunner, CommandRequest, Executed, Executor } from "./executor.js";

@@ -1,7 +1,7 @@
 // What a journal says of code.
 
 import { oneLine, plural } from "../support/index.js";
-import type { Made, Snapshot } from "./events.js";
+import type { Effect, SavedWork, Snapshot } from "./events.js";
 import type { CallState, RunState } from "./fold.js";
 
 /** Such as `main@1a2b3c4 +3 uncommitted files`. Outside git there is nothing to name. */
@@ -13,12 +13,19 @@ export function codeText({ header }: Pick<RunState, "header">): string | undefin
 
 export const isOwnChange = ({ by, paths }: Snapshot): boolean => by === "run" && paths?.length !== 0;
 
+/** Narrows an effect to one on the workspace's own files. */
+export const isInWorkspace = (effect: Effect): effect is Extract<Effect, { kind: "read" | "wrote" }> =>
+  effect.kind === "read" || effect.kind === "wrote";
+
+export const changedWorkspace = (
+  effect: Effect | undefined,
+): effect is Extract<Effect, { kind: "wrote" }> & { changed: true } => effect?.kind === "wrote" && effect.changed;
+
 /** What each of a run's worktrees came to, with the last call that worked in it. */
-export function worktreesOf({ calls }: RunState): (Made & { call: CallState })[] {
-  const latest = new Map<string | number, Made & { call: CallState }>();
+export function worktreesOf({ calls }: RunState): (SavedWork & { call: CallState })[] {
+  const latest = new Map<string | number, SavedWork & { call: CallState }>();
   for (const call of calls) {
-    const { worktree, base, changes, kept } = call.result ?? call.made ?? {};
-    if (changes || kept) latest.set(worktree ?? call.index, { worktree, base, changes, kept, call });
+    if (call.saved) latest.set(call.saved.worktree ?? call.index, { ...call.saved, call });
   }
   return [...latest.values()];
 }

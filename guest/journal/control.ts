@@ -21,12 +21,11 @@ export type Control = z.output<typeof controlSchema>;
 
 /** The socket on which a live engine takes controls, one a connection. That it accepts one is the sign of life. */
 export class ControlServer {
-  /** Throws to refuse. */
-  handle: (control: Control) => void = () => {
+  private handle: (control: Control) => void = () => {
     throw new Error("the run is still starting: try again");
   };
   private readonly sockets = new Set<Socket>();
-  private readonly server: Server = createServer((socket) => void this.serve(socket));
+  private readonly server: Server = createServer((socket) => void this.answer(socket));
 
   static async listen(runDir: string): Promise<ControlServer> {
     const controls = new ControlServer();
@@ -34,12 +33,17 @@ export class ControlServer {
     return controls;
   }
 
+  /** Hands the controls that come from now on to `handle`, which throws to refuse one. */
+  serve(handle: (control: Control) => void): void {
+    this.handle = handle;
+  }
+
   close(): void {
     this.server.close();
     for (const socket of this.sockets) socket.destroySoon();
   }
 
-  private async serve(socket: Socket): Promise<void> {
+  private async answer(socket: Socket): Promise<void> {
     this.sockets.add(socket);
     socket.on("error", () => socket.destroy()).once("close", () => this.sockets.delete(socket));
     try {

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import type { Json } from "../support/json.js";
 
-/** Raise this when an older reader would misread a journal, and teach the reader the older form. */
-export const JOURNAL_VERSION = 2;
+/** Raise this when an older reader would misread a journal, and convert the older form in `upgrade.ts`. */
+export const JOURNAL_VERSION = 3;
 
 const text = z.string();
 const count = z.number();
@@ -87,25 +87,57 @@ const snapshot = codeState.extend({
 });
 export type Snapshot = z.output<typeof snapshot>;
 
-/** What a call left in a worktree, beside its result. */
-const made = z.object({
-  /** The worktree's id, and the commit that it started from. */
+/** What a call's worktree holds, as commits that are kept with the run. */
+const savedWork = z.object({
+  /** The worktree's id. A merge's change has none. */
   worktree: text.optional(),
-  base: objectName.optional(),
-  /** Where its change went. */
+  /** The commit that the change starts from. */
+  base: text.regex(/^[0-9a-f]{40,64}\^?$/, "is not the name of a commit"),
   changes: z.object({ branch: text, head: objectName, status: text }).optional(),
   /** Commits for all else that was there, by the branch that a fetch makes of each. */
   kept: z.record(text, objectName).optional(),
 });
-export type Made = z.output<typeof made>;
+export type SavedWork = z.output<typeof savedWork>;
+
+const inWorkspace = {
+  /** The positions of the latest snapshot when the call began, and when it ended. */
+  from: count,
+  to: count,
+  /** The files that it looks at, where the script has named them. */
+  inputs: z.array(text).optional(),
+};
+/** The call made ignored files that were too large to keep. */
+const hasLostOutput = z.boolean().optional();
+
+const effect = z.discriminatedUnion("kind", [
+  /** It used no tool, so no file matters to it. */
+  z.object({ kind: z.literal("none") }),
+  z.object({ kind: z.literal("read"), ...inWorkspace }),
+  /** It was allowed to write in the workspace, and used a tool. `changed` says whether a file then differed. */
+  z.object({ kind: z.literal("wrote"), ...inWorkspace, changed: z.boolean(), hasLostOutput }),
+  /** It was about a commit, and not about the workspace's files. `worktree` is the one that it opened there. */
+  z.object({ kind: z.literal("commit"), base: objectName, looked: z.boolean(), worktree: text.optional() }),
+  /** It worked in a worktree, and left that in `state`. */
+  z.object({
+    kind: z.literal("worktree"),
+    worktree: text,
+    base: objectName,
+    looked: z.boolean(),
+    state: codeState,
+    changed: z.boolean(),
+    hasLostOutput,
+  }),
+]);
+/** What a call had to do with files. It decides for how long the call's result stays true. */
+export type Effect = z.output<typeof effect>;
 
 const ticket = z.object({
   id: text,
-  generation: count,
-  began: count.optional(),
+  /** The tick at which the attempt began. */
+  began: count,
   base: objectName.optional(),
-  /** Set where `id` is that of a provider's session, which holds the call's work so far. */
-  session: z.object({ key: text, cwd: text, saw: count }).optional(),
+  /** This is set where `id` is that of a provider's session, which holds the call's work since that snapshot. */
+  session: z.object({ key: text, cwd: text, snapshot: count }).optional(),
 });
 /** Names an attempt that runs on another machine, or one that was interrupted, so that a resume can find it again. */
 export type Ticket = z.output<typeof ticket>;
@@ -141,50 +173,44 @@ const description = z.object({
 /** What people are shown of a call. */
 export type CallDescription = z.output<typeof description>;
 
+const details = z.object({
+  /** What its permissions kept it from doing, and what would allow that. */
+  denied: z.array(text).optional(),
+  sessionId: text.optional(),
+  /** The failures of the attempts before its last. */
+  retried: z.array(failure).optional(),
+  exitCode: count.optional(),
+  /** The earlier run that paid for it, where it came from the cache. */
+  cachedFrom: text.optional(),
+});
+/** What only some kinds of call have to tell. */
+export type CallDetails = z.output<typeof details>;
+
 const result = z.object({
   value: stored.optional(),
   error: failure.optional(),
   /** The error's message once more, if a secret was taken out of it. */
   wholeMessage: stored.optional(),
+  effect,
+  ticks: z.object({
+    began: count,
+    ended: count,
+    /** The end of the write that this call stands for. A later call that began before it is out of date. */
+    wrote: count.optional(),
+    /** For an approval, the end of the last call before it. */
+    follows: count.optional(),
+  }),
+  saved: savedWork.optional(),
+  details: details.optional(),
   usage: usageSchema.optional(),
-  /** The one that answered. */
+  /** The model that answered. */
   model: text.optional(),
-  /** What its permissions kept it from doing, and what would allow that. */
-  denied: z.array(text).optional(),
-  sessionId: text.optional(),
-  /** From the start of its first attempt. */
+  /** This counts from the start of its first attempt. */
   durationMs: count.optional(),
-  /** The failures of the attempts before its last. */
-  retried: z.array(failure).optional(),
-  /** It was allowed to write and used a tool. */
-  wrote: z.boolean(),
-  /** How many resumes preceded the run that it ran in. */
-  generation: count,
   /** The tokens spent when it ended, as the script's `budget` saw them. */
   spent: count,
   /** The run and call whose folder has its prompt and raw output. */
   origin: z.object({ runId: text, index: count }),
-  ...made.shape,
-  /** How its worktree stood when it ended. */
-  left: codeState.optional(),
-  /** It made ignored files that were too large to keep. */
-  unkept: z.boolean().optional(),
-  /** It used a tool, or is a command. */
-  looked: z.boolean().optional(),
-  inputs: z.array(text).optional(),
-  /** It changed a file. */
-  changed: z.boolean().optional(),
-  exitCode: count.optional(),
-  /** The latest snapshot when it began and when it ended, by position. */
-  saw: count.optional(),
-  until: count.optional(),
-  /** Ticks: when it began and ended, when the write that it stands for ended, and when the last call before it did. */
-  began: count.optional(),
-  ended: count.optional(),
-  wroteAt: count.optional(),
-  follows: count.optional(),
-  /** The earlier run that paid for it, where it came from the cache. */
-  cachedFrom: text.optional(),
 });
 /** How a call came out: with a `value` or an `error`. */
 export type CallResult = z.output<typeof result>;
@@ -195,10 +221,10 @@ const record = z.object({
   result: result.optional(),
   /** It failed, and the script then sent the same prompt again with success. */
   overcome: z.boolean().optional(),
-  /** The script got this result in the run that is resumed, and not only in one before that. */
-  seen: z.boolean().optional(),
+  /** The script had got this result when the resumed run began to wait for a person. */
+  seenBeforeWait: z.boolean().optional(),
   /** It is a command that did not succeed, in a run that then failed. */
-  red: z.boolean().optional(),
+  isFailedCommand: z.boolean().optional(),
   /** Its attempt that was under way when the engine died. */
   ticket: ticket.optional(),
 });
@@ -246,6 +272,8 @@ const header = z.object({
   code: z.object({ commit: objectName.optional(), branch: text.optional(), uncommitted: count }).optional(),
   /** The calls that it was told to run again, by their keys. */
   forced: z.object({ rerun: z.array(text), redo: z.array(text) }).optional(),
+  /** It was told to reuse results whatever has changed since. */
+  reuseAll: z.boolean().optional(),
   /** Why its workspace has no snapshots. */
   untracked: text.optional(),
   /** Differs once its sandbox has been made anew. */
@@ -265,6 +293,31 @@ const header = z.object({
 });
 export type RunHeader = z.output<typeof header>;
 
+export const capReport = z.object({
+  /** A day's cap has the name of its project or agent. The cap of a run has none. */
+  dayOf: text.optional(),
+  usd: count,
+  spent: count,
+  /** The cap is the compose file's, so `up` can raise it. */
+  isInComposeFile: z.boolean(),
+});
+/** A cap on money that has been reached. */
+export type CapReport = z.output<typeof capReport>;
+
+export const park = z.object({
+  /** With no `until`, only a higher cap ends the wait. */
+  until: time.optional(),
+  /** This is for people alone: a provider's own words, or those made of `cap`. */
+  reason: text,
+  cap: capReport.optional(),
+});
+/** Why calls are held back. */
+export type Park = z.output<typeof park>;
+
+const verdict = z.object({ passed: z.boolean(), reason: text.optional() });
+/** Whether a run that completed counts as a success, given the failures that became `null` in it. */
+export type Verdict = z.output<typeof verdict>;
+
 const endStatus = z.enum(["completed", "failed", "aborted"]);
 export type EndStatus = z.output<typeof endStatus>;
 
@@ -278,6 +331,8 @@ export const journalEvent = z.discriminatedUnion(
   [
     event("run_started", header.shape),
     event("call_carried", { record }),
+    /** The script starts again, as a resume of its own calls so far. The records that it carries follow. */
+    event("script_restarted", {}),
     /** A resume carries those of the runs before it. One that would repeat the last is not written. */
     event("snapshot", { snapshot }),
     /** The finished calls of the resumed run that looked at files which someone else has changed. */
@@ -320,13 +375,18 @@ export const journalEvent = z.discriminatedUnion(
     event("call_answered", { index }),
     event("call_reused", { index }),
     event("call_ended", { index, result }),
-    event("call_skipped", { index, made: made.optional() }),
+    event("call_skipped", { index, saved: savedWork.optional() }),
     event("run_paused", { paused: z.boolean() }),
     /** For a cap, `provider` is `CAP_PARK`, and only that of a day has an `until`. */
-    event("run_parked", { provider: text, until: time.optional(), reason: text }),
+    event("run_parked", { provider: text, ...park.shape }),
     event("cap_changed", { maxCost: count }),
     event("run_woke", { provider: text }),
-    event("run_ended", { status: endStatus, result: stored.optional(), error: failure.optional() }),
+    event("run_ended", {
+      status: endStatus,
+      result: stored.optional(),
+      error: failure.optional(),
+      verdict: verdict.optional(),
+    }),
   ],
   "is not that of a journal event",
 );

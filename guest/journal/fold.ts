@@ -7,15 +7,17 @@ import type {
   CallResult,
   Failure,
   JournalEvent,
-  Made,
   Meta,
+  Park,
   Question,
   Reason,
   RunHeader,
+  SavedWork,
   Snapshot,
   Stored,
   Ticket,
   Usage,
+  Verdict,
 } from "./events.js";
 import { addUsage, countedUsd, NO_USAGE, tokensOf } from "./usage.js";
 
@@ -35,8 +37,8 @@ export interface CallState {
   ticket?: Ticket;
   /** It may have written to the workspace. */
   writes?: boolean;
-  /** What it had left in a worktree when it was stopped. */
-  made?: Made;
+  /** What its worktree holds, also if the call was stopped. */
+  saved?: SavedWork;
   attempts: number;
   toolCount: number;
   /** Paid for in this run: nothing, for a reused call. */
@@ -79,6 +81,8 @@ export interface RunState {
   /** The calls that took each carried record's key, by its position. */
   displaced: Map<number, CallState>;
   calls: CallState[];
+  /** How many of `calls` were made before the script last started again. */
+  restartedAfter: number;
   /** Failed calls, and branches that failed for a reason of their own. */
   failedCount: number;
   /** Failures that the script never saw, since they became `null`. */
@@ -88,6 +92,8 @@ export interface RunState {
   usage: Usage;
   result?: Stored;
   error?: Failure;
+  /** Only a run that completed has one. */
+  verdict?: Verdict;
   startedAt: number;
   lastEventAt: number;
 }
@@ -116,15 +122,12 @@ export function savedBy({ calls }: RunState): Usage | undefined {
   return saved.length > 0 ? saved.reduce(addUsage, NO_USAGE) : undefined;
 }
 
+/** The calls since the script last started. */
+export const currentCalls = ({ calls, restartedAfter }: RunState): CallState[] => calls.slice(restartedAfter);
+
 /** The model that answered a call, or else the one that it asked for. */
 export function modelOfCall({ model, result, description }: CallState): string | undefined {
   return model ?? result?.model ?? description.model;
-}
-
-/** Why calls are held back. With no `until`, only a higher cap ends it. */
-export interface Park {
-  until?: number;
-  reason: string;
 }
 
 /** Stands for the provider in `run_parked`, where a cap holds back the calls of every provider. */
@@ -152,6 +155,7 @@ export function emptyRun(): RunState {
     snapshots: [],
     displaced: new Map(),
     calls: [],
+    restartedAfter: 0,
     failedCount: 0,
     unhandled: [],
     failedBranches: [],
@@ -175,6 +179,10 @@ export function fold(run: RunState, event: JournalEvent): void {
       break;
     case "call_carried":
       run.carried.push(event.record);
+      break;
+    case "script_restarted":
+      Object.assign(run, { carried: [], displaced: new Map(), unhandled: [], failedBranches: [], failedCount: 0 });
+      run.restartedAfter = run.calls.length;
       break;
     case "snapshot":
       run.snapshots.push(event.snapshot);
@@ -214,7 +222,7 @@ export function fold(run: RunState, event: JournalEvent): void {
       run.paused = event.paused;
       break;
     case "run_parked":
-      run.parked.set(event.provider, { until: event.until, reason: event.reason });
+      run.parked.set(event.provider, { until: event.until, reason: event.reason, cap: event.cap });
       break;
     case "cap_changed":
       if (run.header) run.header = { ...run.header, options: { ...run.header.options, maxCost: event.maxCost } };
@@ -225,6 +233,7 @@ export function fold(run: RunState, event: JournalEvent): void {
     case "run_ended":
       run.result = event.result;
       run.error = event.error;
+      run.verdict = event.verdict;
       if (event.error?.code === SET_ASIDE.code) run.setAside = true;
       closeRun(run, event.status, "skipped");
       break;
@@ -239,13 +248,19 @@ export function markInterrupted(run: RunState): void {
   if (!hasEnded(run)) closeRun(run, "interrupted", "interrupted");
 }
 
-/** A run that was set aside reads as waiting for as long as the daemon holds questions of these calls. */
-export function markAwaited(run: RunState, awaited: number[]): void {
-  run.waitingCount = awaited.length;
-  run.status = awaited.length > 0 ? "parked" : "aborted";
-  run.error = awaited.length > 0 ? undefined : SET_ASIDE;
-  for (const call of run.calls)
-    if (call.question && !call.result) call.status = awaited.includes(call.index) ? "waiting" : "skipped";
+/** A view of a run that was set aside, in which it waits for the calls whose questions the daemon still holds. */
+export function awaiting(run: RunState, awaited: number[]): RunState {
+  if (awaited.length === 0) return run;
+  const calls = run.calls.map(
+    (call): CallState => (awaited.includes(call.index) ? { ...call, status: "waiting" } : call),
+  );
+  return { ...run, calls, status: "parked", waitingCount: awaited.length, error: undefined };
+}
+
+/** Whether a run had nothing left to do but wait for a person. */
+export function wasOnlyWaiting({ calls }: RunState): boolean {
+  const open = calls.filter(({ result }) => !result);
+  return open.length > 0 && open.every(({ question }) => question);
 }
 
 /** What a person has to do before the run can go on, if anything. */
@@ -319,7 +334,7 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
       call.status = "running";
       break;
     case "call_skipped":
-      call.made = event.made;
+      call.saved = event.saved;
       call.status = "skipped";
       call.endedAt = event.at;
       break;
@@ -327,7 +342,8 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
       const result = event.type === "call_ended" ? event.result : run.carried[call.claims ?? -1]?.result;
       if (!result) throw new Error(`call ${event.index} reuses a result that is not there`);
       call.result = result;
-      if (result.cachedFrom) call.reused = true;
+      call.saved = result.saved;
+      if (result.details?.cachedFrom) call.reused = true;
       call.status = result.error ? "error" : call.reused ? "cached" : "done";
       call.endedAt = event.at;
       call.endedLine = event.n;

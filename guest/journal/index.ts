@@ -1,38 +1,45 @@
 export { choiceFor } from "./choices.js";
-export { codeText, isOwnChange, worktreesOf } from "./code.js";
+export { changedWorkspace, codeText, isInWorkspace, isOwnChange, worktreesOf } from "./code.js";
 export { type Control, catchUp, controlSchema, isLive, sendControl } from "./control.js";
 export type { CallDescription, Failure, JournalEvent, Meta, Reason, Stored } from "./events.js";
 export {
+  type CallDetails,
   type CallIdentity,
   type CallRecord,
   type CallResult,
+  type CapReport,
   type CodeState,
+  capReport,
   codeState,
+  type Effect,
   type EventBody,
   JOURNAL_VERSION,
-  type Made,
   objectName,
+  type Park,
+  park,
   type Question,
   type RunHeader,
+  type SavedWork,
   type Snapshot,
   type Ticket,
   type Usage,
   usageSchema,
+  type Verdict,
 } from "./events.js";
 export { CallFailure, failureOf, RunFault } from "./faults.js";
 export {
+  awaiting,
   branchFailureText,
   CAP_PARK,
   type CallState,
   costOfChain,
   countByStatus,
+  currentCalls,
   emptyRun,
   fold,
   hasEnded,
-  markAwaited,
   markInterrupted,
   modelOfCall,
-  type Park,
   parkText,
   RUN_STATUSES,
   type RunState,
@@ -40,6 +47,7 @@ export {
   savedBy,
   spentBy,
   waitingFor,
+  wasOnlyWaiting,
 } from "./fold.js";
 export {
   callDirOf,
@@ -48,6 +56,7 @@ export {
   hostRunDirs,
   ID,
   JOURNAL_FILE,
+  runModes,
   runsDirOf,
   unlinkFromHome,
 } from "./location.js";
@@ -68,5 +77,8 @@ export { JournalReader, readRun } from "./reader.js";
 export { openRunFile } from "./run-file.js";
 export { carryMasked, loadUnmasked, secretsSealedIn, storeMasked } from "./sealed.js";
 export { claimSuccession, newestOfChain } from "./successor.js";
+export { tickOf } from "./ticks.js";
 export { addUsage, costNotes, costText, countedUsd, NO_USAGE, tokensOf } from "./usage.js";
 export { loadValue, MAX_STORED_BYTES, syncPath } from "./values.js";
+export { verdictOf } from "./verdict.js";
+export { JournalWriter } from "./writer.js";

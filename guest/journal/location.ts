@@ -1,9 +1,9 @@
 import { existsSync, mkdirSync, readdirSync, realpathSync, rmSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { UserError } from "../support/errors.js";
 import { sha256 } from "../support/hash.js";
 import { homePath } from "../support/home.js";
+import { readSandbox } from "../support/index.js";
 import { currentPaths } from "../support/paths.js";
 
 export const JOURNAL_FILE = "journal.jsonl";
@@ -18,8 +18,13 @@ export function checkRunId(runId: unknown): void {
 }
 
 export function runsDirOf(stateRoot: string): string {
-  const shared = stateRoot === currentPaths().stateRoot ? setting(SANDBOX_ENV.runsDir) : undefined;
+  const shared = stateRoot === currentPaths().stateRoot ? readSandbox().runsDir : undefined;
   return shared ?? join(stateRoot, "workflows", "runs");
+}
+
+/** In a sandbox the daemon must be able to read runs, whichever user it is. There the daemon's home keeps others out. */
+export function runModes(): { folder: number; file: number } {
+  return readSandbox().id ? { folder: 0o755, file: 0o644 } : { folder: 0o700, file: 0o600 };
 }
 
 export function callDirOf(runDir: string, index: number): string {
@@ -28,7 +33,7 @@ export function callDirOf(runDir: string, index: number): string {
 
 /** Where a run's engine listens while it lives. */
 export function engineSocketOf(runDir: string): string {
-  const shared = setting(SANDBOX_ENV.socketsDir);
+  const shared = readSandbox().socketsDir;
   return shared ? join(shared, `${sha256(runDir).slice(0, 24)}.sock`) : join(runDir, "engine.sock");
 }
 
@@ -36,7 +41,7 @@ const linksDir = (): string => join(homePath(), "workflows", "elsewhere");
 
 /** Leaves a link in the home to a run that is stored outside it, so that its id is enough to find it. */
 export function linkFromHome(runDir: string): void {
-  if (setting(SANDBOX_ENV.runsDir) || dirname(runDir) === runsDirOf(homePath())) return;
+  if (readSandbox().runsDir || dirname(runDir) === runsDirOf(homePath())) return;
   const link = join(linksDir(), basename(runDir));
   mkdirSync(linksDir(), { recursive: true, mode: 0o700 });
   rmSync(link, { force: true });

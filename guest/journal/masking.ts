@@ -23,7 +23,7 @@ export function maskEvent<T extends EventBody>(event: T, secrets: Secrets): T {
   const visit = (value: unknown, field: string): unknown => {
     if (typeof value === "string") {
       if (field === "promptPreview") return secrets.maskClipped(`${value}…`).slice(0, -1);
-      return FREE_TEXT.has(field) || (field === "reason" && event.type === "run_parked")
+      return FREE_TEXT.has(field) || (field === "reason" && event.type !== "call_asked")
         ? secrets.maskClipped(value)
         : value;
     }

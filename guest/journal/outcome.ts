@@ -157,6 +157,7 @@ function summaryOf({ index, description, status }: CallState): AgentSummary {
 
 export function recordOf(runDir: string, call: CallState): AgentRecord {
   const { description, result, startedAt, endedAt } = call;
+  const { saved, details } = result ?? {};
   const time = (at: number | undefined): string | undefined => (at === undefined ? at : new Date(at).toISOString());
   return {
     schemaVersion: 1,
@@ -166,20 +167,20 @@ export function recordOf(runDir: string, call: CallState): AgentRecord {
     effort: description.effort ?? "",
     agentType: description.agentType ?? "",
     isolation: description.isolation ?? "",
-    providerSessionId: result?.sessionId ?? "",
+    providerSessionId: details?.sessionId ?? "",
     worktreePath: "",
-    gitStatus: result?.changes?.status ?? "",
-    branch: result?.changes?.branch,
-    worktreeHead: result?.changes?.head,
-    kept: result?.kept && Object.keys(result.kept),
-    cachedFrom: result?.cachedFrom,
+    gitStatus: saved?.changes?.status ?? "",
+    branch: saved?.changes?.branch,
+    worktreeHead: saved?.changes?.head,
+    kept: saved?.kept && Object.keys(saved.kept),
+    cachedFrom: details?.cachedFrom,
     inputHash: `sha256:${call.identity.content}`,
     promptPreview: description.promptPreview,
     result: result?.value && loadValue(runDir, result.value),
     error: result?.error,
     usage: call.usage,
     saved: call.reused ? result?.usage : undefined,
-    denied: result?.denied,
+    denied: details?.denied,
     reason: call.reason,
     startedAt: time(startedAt),
     completedAt: time(endedAt),

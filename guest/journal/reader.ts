@@ -1,6 +1,7 @@
 import { closeSync, fstatSync, readSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, UserError } from "../support/errors.js";
+import { EXIT } from "../support/index.js";
 import { isObject, isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
 import { LineSplitter } from "../support/lines.js";
 import { MB } from "../support/text.js";
@@ -8,6 +9,7 @@ import { JOURNAL_VERSION, type JournalEvent, journalEvent, type RunHeader } from
 import { emptyRun, fold, type RunState } from "./fold.js";
 import { JOURNAL_FILE } from "./location.js";
 import { openRunFile } from "./run-file.js";
+import { upgradeEvent } from "./upgrade.js";
 
 export const MAX_JOURNAL_BYTES = 1024 * MB;
 const MAX_LINE_BYTES = 4 * MB;
@@ -22,7 +24,11 @@ export class JournalReader {
   private offset = 0;
   private lineCount = 0;
 
-  constructor(readonly runDir: string) {}
+  /** `allowance` judges a run whose journal is too old to hold its verdict. */
+  constructor(
+    readonly runDir: string,
+    private readonly allowance?: string | number,
+  ) {}
 
   /** Folds what is new into `run`. `onEvent` sees the run as it stood after that event. */
   read(onEvent?: (event: JournalEvent) => void): RunState {
@@ -85,9 +91,13 @@ export class JournalReader {
     const value: Json = JSON.parse(line);
     if (this.lineCount === 0 && isObject(value) && Number(value.version) > JOURNAL_VERSION) {
       const path = join(this.runDir, JOURNAL_FILE);
-      throw new UserError(`${path} has format version ${Number(value.version)}, which needs a newer agent-compose`, 1);
+      throw new UserError(
+        `${path} has format version ${Number(value.version)}, which needs a newer agent-compose`,
+        EXIT.failed,
+      );
     }
-    const event = checked(value, line);
+    const isOld = isObject(value) && (this.run.header?.version ?? JOURNAL_VERSION) < JOURNAL_VERSION;
+    const event = checked(isOld ? (upgradeEvent(value, this.run, this.allowance) as Json) : value, line);
     if (event.n !== this.lineCount + 1) throw new Error(`it is numbered ${event.n}, so lines are missing or repeated`);
     if ((event.type === "run_started") !== (event.n === 1)) throw new Error("a run starts once, on the first line");
     fold(this.run, event);
@@ -104,7 +114,10 @@ export class JournalReader {
   }
 
   private damaged(why: string): UserError {
-    return new UserError(`${join(this.runDir, JOURNAL_FILE)} is damaged at line ${this.lineCount + 1}: ${why}`, 1);
+    return new UserError(
+      `${join(this.runDir, JOURNAL_FILE)} is damaged at line ${this.lineCount + 1}: ${why}`,
+      EXIT.failed,
+    );
   }
 }
 

@@ -4,8 +4,9 @@
 import { createCipheriv, createDecipheriv, randomBytes } from "node:crypto";
 import { closeSync, existsSync, readdirSync, readSync, realpathSync, renameSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
-import { clip, type Json, SANDBOX_ENV, type Secrets, setting, UserError } from "../support/index.js";
+import { clip, EXIT, type Json, type Secrets, UserError } from "../support/index.js";
 import type { Stored } from "./events.js";
+import { runModes } from "./location.js";
 import { openRunFile } from "./run-file.js";
 import { carryValue, loadValue, storeValue, syncPath } from "./values.js";
 
@@ -26,8 +27,7 @@ function readKey(runsDir: string, name: string): Buffer {
 
 function writeKey(runsDir: string, name: string, key: Buffer): void {
   const partial = join(runsDir, `${name}.${process.pid}`);
-  // In a sandbox the daemon must be able to read it, whichever user that is. Its home keeps others out.
-  writeFileSync(partial, key, { mode: setting(SANDBOX_ENV.sandboxId) ? 0o644 : 0o600 });
+  writeFileSync(partial, key, { mode: runModes().file });
   syncPath(partial);
   renameSync(partial, join(runsDir, name));
   syncPath(runsDir);
@@ -83,7 +83,7 @@ function unseal(runDir: string, { key, box: stored }: NonNullable<Stored["sealed
     const path = join(dirname(runDir), clip(key, 40));
     throw new UserError(
       `${basename(runDir)} has a value with a secret in it, whose key ${path} is missing or damaged`,
-      1,
+      EXIT.failed,
     );
   }
 }

@@ -9,7 +9,7 @@ export function tokensOf(usage: Usage = NO_USAGE): number {
   return usage.inputTokens + usage.outputTokens;
 }
 
-/** Tokens from before prices were recorded have neither a cost nor the mark. */
+/** Tokens that have no cost count as unpriced, with or without the mark. */
 const isUnpriced = (usage: Usage): boolean => usage.unpriced ?? (usage.costUsd === undefined && tokensOf(usage) > 0);
 
 export function addUsage(a: Usage = NO_USAGE, b: Usage = NO_USAGE): Usage {

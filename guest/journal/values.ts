@@ -12,6 +12,7 @@ import {
 import { join } from "node:path";
 import { messageOf, UserError } from "../support/errors.js";
 import { sha256 } from "../support/hash.js";
+import { EXIT } from "../support/index.js";
 import type { Json } from "../support/json.js";
 import { MB } from "../support/text.js";
 import type { Stored } from "./events.js";
@@ -62,7 +63,7 @@ export function loadValue(runDir: string, stored: Stored): Json {
     if (sha256(bytes) !== stored.blob) throw new Error("its content does not match its name");
     return JSON.parse(bytes.toString());
   } catch (error) {
-    throw new UserError(`${join(runDir, fileOf(stored.blob))} is damaged: ${messageOf(error)}`, 1);
+    throw new UserError(`${join(runDir, fileOf(stored.blob))} is damaged: ${messageOf(error)}`, EXIT.failed);
   }
 }
 

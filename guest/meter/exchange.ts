@@ -1,6 +1,7 @@
 import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import type { IncomingHttpHeaders } from "node:http2";
-import { countedUsd, type Park, type Usage } from "../journal/index.js";
+import type { Park } from "../journal/index.js";
+import { countedUsd, type Usage } from "../journal/index.js";
 import { clip, codeOf, isObject, type JsonObject, jsonOrNothing, messageOf } from "../support/index.js";
 import { BackOff } from "./back-off.js";
 import { CAP_ERROR, failureOnWire, type ProviderFailure, UNREACHABLE_ERROR } from "./failures.js";
@@ -75,8 +76,8 @@ export function refusal(status: number, message: string, more: JsonObject = {}):
   return { status, headers: { "content-type": "application/json" }, text, failure: failureOnWire(status, text) };
 }
 
-function capRefusal({ reason, until }: Park): Refused {
-  return refusal(402, reason, { type: CAP_ERROR, ...(until && { resets_at: until / 1000 }) });
+function capRefusal({ reason, until, cap }: Park): Refused {
+  return refusal(402, reason, { type: CAP_ERROR, cap: cap ?? null, ...(until && { resets_at: until / 1000 }) });
 }
 
 /** None for a route that costs nothing, such as a count of tokens. */

@@ -1,5 +1,8 @@
 import type { IncomingHttpHeaders } from "node:http2";
-import { clip, type Json, jsonOrNothing, MAX_DELAY_MS, oneLine } from "../support/index.js";
+import * as z from "zod";
+import type { CapReport } from "../journal/index.js";
+import { capReport } from "../journal/index.js";
+import { clip, type Json, jsonOrNothing, MAX_DELAY_MS, oneLine, parseDuration } from "../support/index.js";
 
 /** The class of a failure decides what the engine does next: see `docs/providers.md`. */
 export type FailureCode =
@@ -22,6 +25,8 @@ export interface ProviderFailure {
   message: string;
   /** When the provider says that it will answer again, in epoch milliseconds. */
   retryAt?: number;
+  /** The cap at which a gateway refused the request. */
+  cap?: CapReport;
   /** Its class was read from a program's words, so what the gateway saw beats it. */
   byWording?: boolean;
 }
@@ -29,6 +34,8 @@ export interface ProviderFailure {
 /** The types of the gateway's own errors. */
 export const CAP_ERROR = "agent_compose_cap";
 export const UNREACHABLE_ERROR = "agent_compose_unreachable";
+
+const capRefusal = z.object({ error: z.object({ cap: capReport }) });
 
 interface Sign {
   code: FailureCode;
@@ -143,18 +150,15 @@ export function failureOnWire(status: number, text: string, headers: IncomingHtt
     code: code ?? "crash",
     message: isOurs ? said : `the model service ${status ? `answered ${status}` : "broke off"}: ${said}`,
     retryAt: retryTime(headers, body, now.getTime()) ?? waitedUntil(said, now),
+    ...(code === "cap" && { cap: capRefusal.safeParse(body).data?.error.cap }),
   };
 }
-
-const UNIT_MS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
 
 /** Reads "try again in 20s", "retry in 1.5s" and "reset after 2h5m". */
 export function waitedUntil(message: string, now: Date): number | undefined {
   const wait = /(?:try again in|retry in|reset after) ((?:\d+(?:\.\d+)? ?(?:ms|h|m|s) ?)+)/i.exec(message)?.[1];
   if (!wait) return undefined;
-  const parts = [...wait.toLowerCase().matchAll(/([\d.]+) ?(ms|h|m|s)/g)];
-  const waitMs = parts.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (UNIT_MS[unit] ?? 0), 0);
-  return now.getTime() + Math.min(waitMs, MAX_DELAY_MS);
+  return now.getTime() + Math.min(parseDuration(wait) ?? 0, MAX_DELAY_MS);
 }
 
 /** A refusal of what one call asked says nothing of the account. */

@@ -3,8 +3,9 @@
 import { once } from "node:events";
 import type { IncomingMessage, OutgoingHttpHeaders } from "node:http";
 import type { Http2ServerRequest, IncomingHttpHeaders } from "node:http2";
-import type { Writable } from "node:stream";
-import { endToEndHeaders, MB } from "../support/index.js";
+import type { Readable, Writable } from "node:stream";
+import { finished } from "node:stream/promises";
+import { endToEndHeaders, MB, readBody } from "../support/index.js";
 import { type Account, exchange, type ModelRequest, type Refused, refusal } from "./exchange.js";
 import { PROTOCOL_NAMES, PROTOCOLS, type Protocol, type Upstream } from "./protocols.js";
 
@@ -87,15 +88,11 @@ export function keysShown({
   return [authorization?.replace(/^Bearer /, ""), anthropic, gemini].filter((key) => typeof key === "string");
 }
 
-/** Nothing, if it is larger than a model service would take. */
-export async function bodyWithin(request: Asking): Promise<Buffer | undefined> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of request) {
-    size += chunk.length;
-    if (size <= MAX_REQUEST_BYTES) chunks.push(chunk);
-  }
-  return size <= MAX_REQUEST_BYTES ? Buffer.concat(chunks) : undefined;
+/** Resolves to nothing past `maxBytes`. The rest is then read and dropped, so that the client gets to see the refusal. */
+export async function requestBody(request: Asking, maxBytes: number): Promise<Buffer | undefined> {
+  const body = await readBody(request.iterator({ destroyOnReturn: false }), maxBytes);
+  if (!body) await finished((request as Readable).resume());
+  return body;
 }
 
 /** It goes in one write with the first bytes if those are there, and never waits for them. */
@@ -121,7 +118,7 @@ async function modelRequestOf(
     const fix = `set ${PROTOCOLS[route.protocol].usualKey} in your environment or .env, then run up again`;
     return refusal(401, `agent-compose has no key for this provider: ${fix}`);
   }
-  const body = await bodyWithin(request);
+  const body = await requestBody(request, MAX_REQUEST_BYTES);
   if (!body) return refusal(413, `agent-compose forwards requests of up to ${MAX_REQUEST_BYTES / MB} MB`);
   return {
     ...route,

@@ -2,7 +2,6 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { SANDBOX_ENV, setting } from "../support/index.js";
 import { refusal } from "./exchange.js";
 import { answerWith, type Forwarding, forward, keysShown } from "./forward.js";
 export const PLACEHOLDER = "agent-compose-placeholder-";
@@ -35,10 +34,10 @@ export class Tap {
     private readonly forwarding: Forwarding,
   ) {}
 
-  static async open(forwarding: Forwarding): Promise<Tap> {
+  /** A key that starts with `relayToken` also works at the sandbox's relay, for a program that is set up to ask there. */
+  static async open(forwarding: Forwarding, relayToken?: string): Promise<Tap> {
     listening ??= listen();
-    // The sandbox's own relay takes it too, for a program that is set up to ask there.
-    const start = setting(SANDBOX_ENV.token)?.concat(".") ?? PLACEHOLDER;
+    const start = relayToken?.concat(".") ?? PLACEHOLDER;
     const tap = new Tap(await listening, start + randomBytes(16).toString("hex"), forwarding);
     taps.set(tap.key, tap);
     return tap;

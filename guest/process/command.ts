@@ -5,7 +5,7 @@ import { clip, MB, type Output, OutputCollector } from "../support/index.js";
 import { runProcess } from "./runner.js";
 
 /** A command of a script. It is plain data, so that it can be run on another machine. */
-export interface CommandOrder {
+export interface CommandSpec {
   argv: string[];
   cwd?: string;
   env?: Record<string, string>;
@@ -16,12 +16,13 @@ export interface CommandOrder {
 }
 
 export type CommandOutcome =
-  (Output & { exitCode: number }) | { failure: { code: "crash" | "timeout"; message: string } };
+  (Output & { exitCode: number; failure?: undefined }) | { failure: { code: "crash" | "timeout"; message: string } };
 
-export async function runOrderedCommand(
-  order: CommandOrder,
+export async function runScriptCommand(
+  order: CommandSpec,
   workspace: string,
   signal: AbortSignal,
+  holdingFile?: string,
 ): Promise<CommandOutcome> {
   const {
     argv: [command = "", ...args],
@@ -42,6 +43,7 @@ export async function runOrderedCommand(
       signal,
       timeoutMs,
       idleTimeoutMs,
+      holdingFile,
       onOutput: (stream, chunk) => collector.add(stream, decoders[stream].write(chunk)),
     },
   );

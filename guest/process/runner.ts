@@ -1,6 +1,5 @@
 import { once } from "node:events";
 import { statSync } from "node:fs";
-import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { codeOf } from "../support/errors.js";
 import { endTree, signalGroups } from "./tree.js";
 import { spawnWatched } from "./watcher.js";
@@ -21,6 +20,8 @@ export interface ProcessOptions {
   timeoutMs?: number;
   /** The longest that it may print nothing. */
   idleTimeoutMs?: number;
+  /** While this file keeps being touched, the daemon is away, and silence does not count. */
+  holdingFile?: string;
   /** If this throws, the process is ended and `runProcess` rejects with that error. */
   onOutput(stream: "stdout" | "stderr", chunk: Buffer): void;
 }
@@ -103,7 +104,7 @@ async function start({ command, args, env, uid }: Launch, cwd: string): Promise<
 }
 
 function startDeadlines(
-  { timeoutMs, idleTimeoutMs }: ProcessOptions,
+  { timeoutMs, idleTimeoutMs, holdingFile }: ProcessOptions,
   expire: (why: string) => void,
 ): { sawOutput(): void; clear(): void } {
   let outputs = 0;
@@ -113,7 +114,7 @@ function startDeadlines(
     // Timers run before input is read, so output may be waiting.
     setImmediate(() => {
       if (cleared || outputs !== before) return;
-      if (daemonWasAway(limitMs)) idle?.refresh();
+      if (daemonWasAway(holdingFile, limitMs)) idle?.refresh();
       else expire(`printed nothing for ${limitMs} ms`);
     });
   };
@@ -133,8 +134,7 @@ function startDeadlines(
 }
 
 /** An agent whose model request is being held is silent through no fault of its own. */
-function daemonWasAway(withinMs: number): boolean {
-  const file = setting(SANDBOX_ENV.holdingFile);
+function daemonWasAway(file: string | undefined, withinMs: number): boolean {
   const heldAt = file ? statSync(file, { throwIfNoEntry: false })?.mtimeMs : undefined;
   return heldAt !== undefined && Date.now() - heldAt < withinMs;
 }

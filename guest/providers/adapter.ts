@@ -2,6 +2,7 @@ import type { Activity, Permissions } from "../journal/events.js";
 import type { ModelServices, Tokens } from "../meter/index.js";
 import type { Environment, Protocol } from "../meter/protocols.js";
 import type { Launch } from "../process/runner.js";
+import type { SandboxSettings } from "../support/index.js";
 import type { McpServers } from "./mcp.js";
 import type { AgentRequest, ProviderFailure } from "./provider.js";
 
@@ -29,6 +30,10 @@ export type ProviderEvent =
 export interface AttemptSetting {
   env: Environment;
   mcpServers: McpServers;
+  /** The program runs in a container, which confines it. */
+  inContainer: boolean;
+  /** The folder of the agent's skills. */
+  skillsDir?: string;
   /** What the variables in `env` lead to in the end. */
   services: ModelServices;
   /** The protocols whose variables in `env` point at the gateway. */
@@ -93,7 +98,12 @@ export interface Adapter {
   /** It takes `LLM_MODEL` for calls that name no model. */
   takesDefaultModel?: boolean;
   /** Those of `models` that the program is sure not to know. */
-  unknownModels?(models: string[], program: Program, warn: (message: string) => void): Promise<UnknownModel[]>;
+  unknownModels?(
+    models: string[],
+    program: Program,
+    warn: (message: string) => void,
+    sandbox: SandboxSettings,
+  ): Promise<UnknownModel[]>;
   /** Throws a `Refusal` if the call cannot be made. */
   plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan;
 }

@@ -2,7 +2,7 @@ export { MCP_FILE } from "./mcp.js";
 export { payerHeaders } from "./metering.js";
 export { mockAttempt } from "./mock/mock.js";
 export { canRun, type NeededProgram, programsOf } from "./programs.js";
-export type { AgentRequest, Attempt, Billing } from "./provider.js";
+export type { AgentRequest, Attempt, AttemptHooks, Billing } from "./provider.js";
 export {
   ADAPTERS,
   adapterOf,

@@ -4,9 +4,9 @@ import { dirname, join } from "node:path";
 import { servicesIn } from "../meter/index.js";
 import type { Environment } from "../meter/protocols.js";
 import type { Launch } from "../process/runner.js";
-import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { sha256 } from "../support/hash.js";
-import { MODEL_KEYS } from "../support/index.js";
+import type { SandboxSettings } from "../support/index.js";
+import { MODEL_KEYS, SECRET_LIST_VARIABLES } from "../support/index.js";
 import { nameMatches } from "../support/secrets.js";
 import type { Adapter, AttemptSetting, Plan } from "./adapter.js";
 import { wrapped } from "./adapters/wrapper.js";
@@ -43,6 +43,7 @@ export class Launching {
     private readonly adapter: Adapter,
     private readonly request: AgentRequest,
     private readonly metering: Metering,
+    private readonly sandbox: SandboxSettings,
     /** The variables that lead through the gateway. */
     gatewayEnv: Environment,
   ) {
@@ -51,10 +52,10 @@ export class Launching {
       ".cache/agent-compose/sessions",
       sha256(request.sessionKey ?? request.dir).slice(0, 24),
     );
-    const passedThrough = isPassedThrough(request.provider);
+    const passedThrough = isPassedThrough(request.provider, sandbox);
     // A login file is its owner's alone, and another user could not read it.
     const usesLoginFile = passedThrough && adapter.login?.file && existsSync(join(homedir(), adapter.login.file));
-    if (request.permissions === "read-only" && !adapter.restrictsTools && !usesLoginFile)
+    if (sandbox.isContainer && request.permissions === "read-only" && !adapter.restrictsTools && !usesLoginFile)
       this.reader = readerOf(request.cwd);
     this.adapterEnv = {
       ...process.env,
@@ -94,12 +95,15 @@ export class Launching {
 
   private attemptSetting(): AttemptSetting {
     const { services, protocols } = this.metering;
-    const passedThrough = isPassedThrough(this.request.provider);
+    const { isContainer = false, skillsDir, gatewayUrl } = this.sandbox;
+    const passedThrough = isPassedThrough(this.request.provider, this.sandbox);
     return {
       env: this.adapterEnv,
       services: passedThrough ? servicesIn(this.adapterEnv) : services,
       metered: protocols,
-      gatewayOnly: setting(SANDBOX_ENV.gatewayUrl) !== undefined && !passedThrough,
+      inContainer: isContainer,
+      skillsDir,
+      gatewayOnly: gatewayUrl !== undefined && !passedThrough,
       mcpServers: readMcpServers(this.request.mcpFile),
       confined: this.reader !== undefined,
       file: (name, text) => {
@@ -146,14 +150,12 @@ export class Launching {
       ...protocolVariablesOf(this.adapter),
       ...credentialVariablesOf(this.adapter),
     ];
-    // These two hold the values of other variables.
-    const lists = [SANDBOX_ENV.secrets, SANDBOX_ENV.passedCredentials];
-    return unset([...lists, ...Object.keys(process.env).filter((name) => !nameMatches(name, passed))]);
+    return unset([...SECRET_LIST_VARIABLES, ...Object.keys(process.env).filter((name) => !nameMatches(name, passed))]);
   }
 
   /** A provider that logs in by itself gets the real variables, in the place of those that point at the gateway. */
   private realCredentials(): Environment {
-    const real: Environment = JSON.parse(setting(SANDBOX_ENV.passedCredentials) ?? "{}");
+    const real = this.sandbox.passedCredentials ?? {};
     const own = credentialVariablesOf(this.adapter).map((name) => [name, real[name]]);
     return { ...unset(protocolVariablesOf(this.adapter)), ...Object.fromEntries(own) };
   }

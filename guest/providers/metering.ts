@@ -18,16 +18,17 @@ import {
   type Tokens,
   upstreamIn,
 } from "../meter/index.js";
-import { clip, SANDBOX_ENV, setting } from "../support/index.js";
+import type { SandboxSettings } from "../support/index.js";
+import { clip } from "../support/index.js";
 import type { Adapter, OwnWay } from "./adapter.js";
 import type { AgentRequest, AttemptHooks, Billing } from "./provider.js";
 import { isPassedThrough } from "./registry.js";
-import { currentServices, unset } from "./variables.js";
+import { servicesFor, unset } from "./variables.js";
 
 const STOPPED = "agent-compose has ended this attempt, and decides what follows";
 
-function ownWayOf(adapter: Adapter, request: AgentRequest, services: ModelServices): OwnWay {
-  if (setting(SANDBOX_ENV.gatewayUrl)) return isPassedThrough(request.provider) && "its own keys";
+function ownWayOf(adapter: Adapter, request: AgentRequest, services: ModelServices, sandbox: SandboxSettings): OwnWay {
+  if (sandbox.gatewayUrl) return isPassedThrough(request.provider, sandbox) && "its own keys";
   // Nothing says that a custom program would follow the variable which names an endpoint.
   if (!adapter.command) return "any key";
   return (
@@ -45,7 +46,7 @@ export function payerHeaders({ run, workflow }: Pick<Billing, "run" | "workflow"
 
 /** Counts what one attempt uses, and knows how its requests to the model came out. */
 export class Metering {
-  readonly services = currentServices();
+  readonly services: ModelServices;
   readonly ownWay: OwnWay;
   /** Those that the program is given a placeholder for, in the place of a key. */
   readonly protocols: Protocol[];
@@ -62,38 +63,43 @@ export class Metering {
     private readonly adapter: Adapter,
     private readonly request: AgentRequest,
     private readonly hooks: AttemptHooks,
+    private readonly sandbox: SandboxSettings,
   ) {
-    this.ownWay = ownWayOf(adapter, request, this.services);
+    this.services = servicesFor(sandbox);
+    this.ownWay = ownWayOf(adapter, request, this.services, sandbox);
     // In a sandbox, one that is not set up is there too, so that the gateway can say which key is missing.
-    this.protocols = PROTOCOL_NAMES.filter(
-      (protocol) => setting(SANDBOX_ENV.gatewayUrl) || protocol in this.services,
-    ).filter((protocol) => !this.ownWay || (this.ownWay === "its own keys" && !this.isOwn(protocol)));
-    this.prices = { ...JSON.parse(setting(SANDBOX_ENV.prices) ?? "{}"), ...request.billing?.prices };
+    this.protocols = PROTOCOL_NAMES.filter((protocol) => sandbox.gatewayUrl || protocol in this.services).filter(
+      (protocol) => !this.ownWay || (this.ownWay === "its own keys" && !this.isOwn(protocol)),
+    );
+    this.prices = { ...sandbox.prices, ...request.billing?.prices };
   }
 
   /** Resolves to the variables that lead the program through the tap. */
   async open(): Promise<Environment> {
     if (this.protocols.length === 0) return {};
     const { billing } = this.request;
-    const inSandbox = setting(SANDBOX_ENV.gatewayUrl) !== undefined;
-    this.tap = await Tap.open({
-      upstreamOf: (protocol) => {
-        const upstream = this.protocols.includes(protocol) ? upstreamIn(protocol, [process.env]) : undefined;
-        this.isSeen ||= this.isOwn(protocol);
-        return upstream && inSandbox
-          ? { ...upstream, origin: this.services[protocol], headers: billing && payerHeaders(billing) }
-          : upstream;
+    const inSandbox = this.sandbox.gatewayUrl !== undefined;
+    this.tap = await Tap.open(
+      {
+        upstreamOf: (protocol) => {
+          const upstream = this.protocols.includes(protocol) ? upstreamIn(protocol, [process.env]) : undefined;
+          this.isSeen ||= this.isOwn(protocol);
+          return upstream && inSandbox
+            ? { ...upstream, origin: this.services[protocol], headers: billing && payerHeaders(billing) }
+            : upstream;
+        },
+        pricer: () => loadPricer(this.prices),
+        admit: this.hooks.admit,
+        backOffMs: inSandbox ? undefined : billing?.backOffMs,
+        record: (metered) => this.take(metered),
+        // The engine does the waiting, with no slot held. A bad request is the one thing that no program repeats.
+        retell: (refused) =>
+          this.adapter.retriesByItself && refused.failure.code !== "too-large" && refused.status !== 400
+            ? refusal(400, STOPPED)
+            : refused,
       },
-      pricer: () => loadPricer(this.prices),
-      admit: this.hooks.admit,
-      backOffMs: inSandbox ? undefined : billing?.backOffMs,
-      record: (metered) => this.take(metered),
-      // The engine does the waiting, with no slot held. A bad request is the one thing that no program repeats.
-      retell: (refused) =>
-        this.adapter.retriesByItself && refused.failure.code !== "too-large" && refused.status !== 400
-          ? refusal(400, STOPPED)
-          : refused,
-    });
+      this.sandbox.token,
+    );
     const direct = [process.env.NO_PROXY ?? process.env.no_proxy, "127.0.0.1"].filter(Boolean).join(",");
     const real = this.protocols.flatMap((protocol) => [...PROTOCOLS[protocol].keys, ...PROTOCOLS[protocol].endpoints]);
     return {

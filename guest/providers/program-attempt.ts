@@ -3,6 +3,7 @@ import { classifyFailure } from "../meter/index.js";
 import type { Launch, ProcessEnd } from "../process/runner.js";
 import { runProcess } from "../process/runner.js";
 import { messageOf } from "../support/errors.js";
+import type { SandboxSettings } from "../support/index.js";
 import { oneLine } from "../support/index.js";
 import { LineSplitter } from "../support/lines.js";
 import { Secrets } from "../support/secrets.js";
@@ -36,15 +37,19 @@ interface Seen extends ProcessEnd {
 class Stopped extends Error {}
 
 /** Runs a provider's program once. */
-export async function programAttempt(request: AgentRequest, hooks: AttemptHooks): Promise<Attempt> {
+export async function programAttempt(
+  request: AgentRequest,
+  hooks: AttemptHooks,
+  sandbox: SandboxSettings,
+): Promise<Attempt> {
   const adapter = adapterOf(request.provider);
-  const metering = new Metering(adapter, request, hooks);
+  const metering = new Metering(adapter, request, hooks, sandbox);
   let launching: Launching | undefined;
   let continuable = false;
   try {
-    launching = new Launching(adapter, request, metering, await metering.open());
+    launching = new Launching(adapter, request, metering, sandbox, await metering.open());
     const { plan, launch } = launching.plan();
-    const seen = await watch(launch, plan, request, hooks, metering);
+    const seen = await watch(launch, plan, request, hooks, metering, sandbox.holdingFile);
     await metering.close();
     const sessionId = seen.sessionId ?? request.continues;
     const facts = { sessionId, warnings: [...launching.warnings], denied: [...seen.denied], worked: seen.worked };
@@ -69,6 +74,7 @@ async function watch(
   request: AgentRequest,
   hooks: AttemptHooks,
   metering: Metering,
+  holdingFile: string | undefined,
 ): Promise<Seen> {
   const secrets = Secrets.in(process.env, request.redactEnv);
   const [stdoutLog, stderrLog] = ["stdout", "stderr"].map(
@@ -114,6 +120,7 @@ async function watch(
       cwd: request.cwd,
       timeoutMs: request.timeoutMs,
       idleTimeoutMs: request.idleTimeoutMs,
+      holdingFile,
       signal: hooks.signal,
       onOutput(stream, chunk) {
         if (stream === "stdout") return split(chunk).forEach(takeLine);

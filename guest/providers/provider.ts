@@ -1,4 +1,3 @@
-import type { Left, WorktreeOrder } from "../code/index.js";
 import type { Activity, Permissions, Usage } from "../journal/events.js";
 import type { FailureCode, ProviderFailure } from "../meter/failures.js";
 import type { Account, Prices } from "../meter/index.js";
@@ -27,8 +26,6 @@ export interface AgentRequest {
   role?: string;
   /** For a remote executor: the attempt's id, the same when a resume picks it up. */
   ticket?: string;
-  /** For a remote executor: the worktree that it works in. */
-  worktree?: WorktreeOrder;
   timeoutMs?: number;
   idleTimeoutMs?: number;
   maxReplyBytes: number;
@@ -81,9 +78,6 @@ export interface AttemptFacts {
   denied?: string[];
   /** The model said or did something in this attempt. */
   worked?: boolean;
-
-  /** What it left in the worktree of its request. */
-  left?: Left;
 }
 
 export type Attempt = AttemptFacts & ({ text: string; failure?: undefined } | { failure: ProviderFailure });

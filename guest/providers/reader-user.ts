@@ -13,7 +13,6 @@ import {
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
 import type { Environment } from "../meter/protocols.js";
-import { SANDBOX_ENV, setting } from "../support/environment.js";
 
 /** `nobody`. */
 const READER = 65_534;
@@ -28,7 +27,7 @@ export interface Reader {
 
 /** In a container, a user who can read `cwd` and not write it. There is none where the folder's modes allow otherwise. */
 export function readerOf(cwd: string): Reader | undefined {
-  if (!setting(SANDBOX_ENV.isolated) || process.getuid?.() !== 0) return undefined;
+  if (process.getuid?.() !== 0) return undefined;
   const asReader = { uid: READER, gid: READER };
   if (spawnSync("/bin/sh", ["-c", 'test -r "$0" && ! test -w "$0"', cwd], asReader).status !== 0) return undefined;
   if (!existsSync(READER_HOME)) makeHome();

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import { type Environment, PROTOCOLS } from "../meter/protocols.js";
-import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { UserError } from "../support/errors.js";
+import type { SandboxSettings } from "../support/index.js";
 import { didYouMean } from "../support/suggest.js";
 import type { Adapter, UnknownModel } from "./adapter.js";
 import { antigravity } from "./adapters/antigravity.js";
@@ -85,8 +85,8 @@ export function credentialVariablesOf(adapter: Adapter): string[] {
 }
 
 /** Whether this sandbox's agent has `credentials: passthrough` for the provider. */
-export function isPassedThrough(provider: string): boolean {
-  return setting(SANDBOX_ENV.passthrough)?.split(",").includes(provider) ?? false;
+export function isPassedThrough(provider: string, { passthrough = [] }: SandboxSettings): boolean {
+  return passthrough.includes(provider);
 }
 
 /** Those of `models` that a provider is sure not to know. Most cannot tell. */
@@ -95,10 +95,11 @@ export async function unknownModelsOf(
   program: ProgramSettings | undefined,
   models: string[],
   warn: (message: string) => void,
+  sandbox: SandboxSettings = {},
 ): Promise<UnknownModel[]> {
   const adapter = adapterOf(provider);
   const command = commandOf(adapter, program, process.env);
   // A script would take the question for a call.
   if (program?.isWrapper && basename(command) !== adapter.command) return [];
-  return (await adapter.unknownModels?.(models, { command, args: program?.args }, warn)) ?? [];
+  return (await adapter.unknownModels?.(models, { command, args: program?.args }, warn, sandbox)) ?? [];
 }

@@ -3,7 +3,7 @@ import type { Stored } from "../journal/events.js";
 import type { RunState } from "../journal/fold.js";
 import { loadValue } from "../journal/values.js";
 import { UserError } from "../support/errors.js";
-import { type Json, oneLine } from "../support/index.js";
+import { EXIT, type Json, oneLine } from "../support/index.js";
 import { isReview, REVIEW_FORMAT, SEVERITIES, VERDICTS } from "./review.js";
 
 const finding = z.looseObject({
@@ -43,7 +43,7 @@ export function reviewOf(runDir: string, run: RunState, result: Stored | undefin
   const value = stored && loadValue(runDir, stored);
   if (!isReview(value)) return undefined;
   const { data, error } = review.safeParse(value);
-  if (error) throw new UserError(`the run's review is malformed: ${z.prettifyError(error)}`, 1);
+  if (error) throw new UserError(`the run's review is malformed: ${z.prettifyError(error)}`, EXIT.failed);
   return data;
 }
 

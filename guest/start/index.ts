@@ -1,4 +1,4 @@
+export { FORMATS } from "../dialects/formats.js";
 export { runEngine } from "./engine.js";
-export { type EngineOrder, engineLaunch, spawnEngine } from "./launch.js";
-export type { RunStanding } from "./standing.js";
+export { type EngineRequest, engineLaunch, spawnEngine } from "./launch.js";
 export { Conversation, replyText, TURN_SOURCE } from "./turn.js";

@@ -4,7 +4,7 @@ import { bundlePath } from "../support/bundle.js";
 import type { JsonObject } from "../support/json.js";
 import type { RunRequest } from "../workflow/request.js";
 
-export interface EngineOrder extends RunRequest {
+export interface EngineRequest extends RunRequest {
   /** The run is one turn of an agent's conversation. Its reply goes to standard output, and its doings to standard error. */
   turn?: { prompt: string; schema?: JsonObject };
   /** Each journal event also goes to descriptor 3, and the run aborts when the other end of that closes. */
@@ -12,15 +12,17 @@ export interface EngineOrder extends RunRequest {
 }
 
 /** The command that runs an order. `guest` is the bundle's folder where it is to run. */
-export function engineLaunch(order: EngineOrder, guest?: string): { argv: [string, string]; stdin: string } {
-  const argv: [string, string] = guest
-    ? ["node", posix.join(guest, "engine.js")]
-    : [process.execPath, bundlePath("engine.js")];
+export function engineLaunch(
+  order: EngineRequest,
+  guest?: string,
+  program: string = "engine.js",
+): { argv: [string, string]; stdin: string } {
+  const argv: [string, string] = guest ? ["node", posix.join(guest, program)] : [process.execPath, bundlePath(program)];
   return { argv, stdin: JSON.stringify(order) };
 }
 
 /** Runs an order on this machine. Its standard error is piped. */
-export function spawnEngine(order: EngineOrder, options: Pick<SpawnOptions, "env" | "detached">): ChildProcess {
+export function spawnEngine(order: EngineRequest, options: Pick<SpawnOptions, "env" | "detached">): ChildProcess {
   const {
     argv: [program, script],
     stdin,

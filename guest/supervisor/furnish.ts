@@ -5,6 +5,7 @@ import { codexEndpointSettings } from "../providers/adapters/codex.js";
 import { ADAPTERS, isPassedThrough } from "../providers/registry.js";
 import { bundlePath } from "../support/bundle.js";
 import { setting } from "../support/environment.js";
+import type { SandboxSettings } from "../support/index.js";
 import { jsonOrNothing, messageOf } from "../support/index.js";
 import { SUPERVISOR_ENV } from "./protocol.js";
 
@@ -21,7 +22,7 @@ function link(target: string, path: string): void {
 }
 
 /** Puts into a fresh sandbox what commands expect to find there. */
-export function furnish(openAiBaseUrl: string): void {
+export function furnish(openAiBaseUrl: string, sandbox: SandboxSettings): void {
   // ESM ignores NODE_PATH, so the SDK has to be in a node_modules folder above the script.
   const modulesDir = setting(SUPERVISOR_ENV.modulesDir);
   if (modulesDir) for (const name of SDK_NAMES) link(bundlePath(), join(modulesDir, name));
@@ -36,7 +37,7 @@ export function furnish(openAiBaseUrl: string): void {
   // The other programs read ~/.agents/skills by themselves.
   const claudeSkills = join(homedir(), ".claude", "skills");
   if (!lstatSync(claudeSkills, { throwIfNoEntry: false })) link(join(homedir(), ".agents", "skills"), claudeSkills);
-  writeCodexConfig(openAiBaseUrl);
+  writeCodexConfig(openAiBaseUrl, sandbox);
 }
 
 /** A program that renews its login may put a new file in the link's place. The user's own then has a token that is spent. */
@@ -66,10 +67,12 @@ function linkLogins(): void {
 }
 
 /** For a `codex` that a shell command starts by itself. */
-function writeCodexConfig(baseUrl: string): void {
+function writeCodexConfig(baseUrl: string, sandbox: SandboxSettings): void {
   const config = join(homedir(), ".codex", "config.toml");
   if (existsSync(config) && !readFileSync(config, "utf8").startsWith(WRITTEN_BY_US)) return;
-  const settings = isPassedThrough("codex") ? [] : codexEndpointSettings(baseUrl, { env_key: "OPENAI_API_KEY" });
+  const settings = isPassedThrough("codex", sandbox)
+    ? []
+    : codexEndpointSettings(baseUrl, { env_key: "OPENAI_API_KEY" });
   mkdirSync(dirname(config), { recursive: true });
   writeFileSync(config, `${[WRITTEN_BY_US, ...settings].join("\n")}\n`);
 }

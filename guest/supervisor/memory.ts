@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from "node:fs";
-import { SANDBOX_ENV, setting } from "../support/environment.js";
+import type { SandboxSettings } from "../support/index.js";
 
 // Under cgroup v2, and under v1.
 const COUNTERS = ["/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"];
 
 /** How many processes the kernel has killed to keep this container within its memory. */
-export function outOfMemoryKills(): number {
-  const file = setting(SANDBOX_ENV.isolated) && COUNTERS.find(existsSync);
+export function outOfMemoryKills({ isContainer }: SandboxSettings): number {
+  const file = isContainer && COUNTERS.find(existsSync);
   return file ? Number(/^oom_kill (\d+)$/m.exec(readFileSync(file, "utf8"))?.[1] ?? 0) : 0;
 }

@@ -5,8 +5,8 @@ import type { AddressInfo } from "node:net";
 import { buffer } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
 import { keysShown, PAYER_HEADERS, PLACEHOLDER, pointingAt, sendHead } from "../meter/index.js";
-import { SANDBOX_ENV } from "../support/environment.js";
 import { endToEndHeaders } from "../support/http.js";
+import { sandboxVariables } from "../support/index.js";
 import type { Uplink } from "./uplink.js";
 
 /** The sandbox's model endpoint, on loopback. It passes requests to the daemon's gateway. */
@@ -29,7 +29,7 @@ export class ModelRelay {
   /** The variables that point provider programs here. The key says whose requests they are. */
   env(jobId: string = ""): Record<string, string> {
     const key = `${this.token}.${jobId || "none"}`;
-    return { [SANDBOX_ENV.token]: key, [SANDBOX_ENV.gatewayUrl]: this.origin, ...pointingAt(this.origin, key) };
+    return { ...sandboxVariables({ token: key, gatewayUrl: this.origin }), ...pointingAt(this.origin, key) };
   }
 
   private async relay(request: IncomingMessage, response: ServerResponse): Promise<void> {

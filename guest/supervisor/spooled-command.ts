@@ -18,8 +18,9 @@ import { finished } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import { spawnWatched } from "../process/index.js";
 import { endTree, groupsMarked, groupsUnder, signalGroups } from "../process/tree.js";
-import { SANDBOX_ENV } from "../support/environment.js";
 import { messageOf } from "../support/errors.js";
+import type { SandboxSettings } from "../support/index.js";
+import { sandboxVariables } from "../support/index.js";
 import { jsonLine } from "../support/lines.js";
 import { Secrets } from "../support/secrets.js";
 import { MB, shellQuote } from "../support/text.js";
@@ -54,6 +55,7 @@ export class SpooledCommand {
   private killing?: Promise<void>;
 
   constructor(
+    private readonly sandbox: SandboxSettings,
     private readonly dir: string,
     command: Command,
     env: NodeJS.ProcessEnv,
@@ -65,7 +67,7 @@ export class SpooledCommand {
     this.done = this.run(command, env)
       .catch((error): CommandEnd => ({ exitCode: 127, startError: messageOf(error) }))
       .then((end) => {
-        for (const runId of this.runIds) handOverRun(runId);
+        for (const runId of this.runIds) handOverRun(runId, this.sandbox);
         this.add({ end: { ...end, overflowed: this.overflowed || undefined, shutDown: this.shutDown } });
         this.ended = true;
         closeSync(this.fd);
@@ -87,7 +89,10 @@ export class SpooledCommand {
 
   async kill(graceMs: number = KILL_GRACE_MS): Promise<void> {
     // One that made itself a daemon is no longer below the command, but still has this command's own variable.
-    const strays = (): number[] => groupsUnder(groupsMarked(`${SANDBOX_ENV.noticesDir}=${join(this.dir, "runs")}`));
+    const mark = Object.entries(sandboxVariables({ noticesDir: join(this.dir, "runs") }))
+      .flat()
+      .join("=");
+    const strays = (): number[] => groupsUnder(groupsMarked(mark));
     if (this.pid && !this.ended)
       this.killing ??= endTree(this.pid, graceMs).then(() => void signalGroups(strays(), "SIGKILL"));
     await this.done;
@@ -140,10 +145,10 @@ export class SpooledCommand {
     if (command.cwd && !existsSync(command.cwd)) throw new Error(`there is no folder ${command.cwd} to run in`);
 
     const noticesDir = join(this.dir, "runs");
-    const killsBefore = outOfMemoryKills();
+    const killsBefore = outOfMemoryKills(this.sandbox);
     const { child, unwatch } = spawnWatched(program, args, {
       cwd: command.cwd,
-      env: { ...env, AGENT_COMPOSE_PATH: env.PATH, [SANDBOX_ENV.noticesDir]: noticesDir },
+      env: { ...env, AGENT_COMPOSE_PATH: env.PATH, ...sandboxVariables({ noticesDir }) },
     });
     const { pid } = child;
     if (pid === undefined) throw (await once(child, "error"))[0];
@@ -171,7 +176,7 @@ export class SpooledCommand {
     notices.close();
     this.noticeRuns(noticesDir);
     void whenGone(pid).then(unwatch);
-    const outOfMemory = outOfMemoryKills() > killsBefore || undefined;
+    const outOfMemory = outOfMemoryKills(this.sandbox) > killsBefore || undefined;
     return { exitCode: code ?? 1, signal: signal ?? undefined, timedOut, outOfMemory };
   }
 

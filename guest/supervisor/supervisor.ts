@@ -1,20 +1,17 @@
 // A sandbox's main process. It runs the daemon's commands and relays model requests: see `protocol.ts`.
 import { randomUUID } from "node:crypto";
 import { mkdirSync, rmSync } from "node:fs";
-import {
-  connect,
-  createServer as createHttp2Server,
-  type Http2ServerRequest,
-  type Http2ServerResponse,
-} from "node:http2";
+import { connect, createServer as createHttp2Server } from "node:http2";
 import { createServer } from "node:net";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
-import { buffer, json } from "node:stream/consumers";
 import { pipeline } from "node:stream/promises";
+import { getRequestListener, type Http2Bindings } from "@hono/node-server";
+import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
+import { HTTPException } from "hono/http-exception";
+import { Hono } from "hono/tiny";
 import type { Control } from "../journal/control.js";
-import { SANDBOX_ENV } from "../support/environment.js";
-import { messageOf } from "../support/errors.js";
+import { readSandbox, sandboxVariables } from "../support/index.js";
 import { jsonLine } from "../support/lines.js";
 import { listenAt } from "../support/socket.js";
 import { SESSION_OPTIONS, splitChannel } from "./channel.js";
@@ -27,6 +24,7 @@ import { installSkills } from "./skills.js";
 import { SpooledCommand } from "./spooled-command.js";
 import { Uplink } from "./uplink.js";
 
+const sandbox = readSandbox();
 const controlDir = String(process.env[SUPERVISOR_ENV.controlDir]);
 const spoolDir = join(controlDir, "commands");
 const holdingFile = join(controlDir, "holding");
@@ -39,47 +37,60 @@ mkdirSync(spoolDir, { recursive: true });
 const toGateway = new Uplink(holdingFile);
 const relay = await new ModelRelay(toGateway).listen();
 const proxyEnv = process.env[SUPERVISOR_ENV.egressProxy] ? await new EgressProxy(toGateway).listen() : {};
-furnish(String(relay.env().OPENAI_BASE_URL));
-installSkills();
+furnish(String(relay.env().OPENAI_BASE_URL), sandbox);
+installSkills(sandbox.skillsDir);
 
 const userBins = [join(homedir(), ".local/bin"), "/usr/local/go/bin", join(homedir(), ".cargo/bin")];
 const PATH = [...userBins, process.env.PATH, dirname(process.execPath)].join(":");
 
-async function serve(request: Http2ServerRequest, response: Http2ServerResponse): Promise<unknown> {
-  const url = new URL(request.url, "http://supervisor");
-  const [, runId] = /^\/runs\/(.+)$/.exec(url.pathname) ?? [];
-  if (runId)
-    return response.end(jsonLine(await relayControl(runId, ((await json(request)) as { control?: Control }).control)));
-  if (url.pathname === "/boot") return response.writeHead(200, { boot }).end();
-  const [, id = "", action = ""] = /^\/commands\/([\w-]+)(\/kill|\/input)?$/.exec(url.pathname) ?? [];
-  if (id && request.method === "PUT") {
-    const given = (await json(request)) as Command;
-    const modelEnv = { ...relay.env(given.env[SANDBOX_ENV.jobId]), ...proxyEnv };
-    const env = { ...process.env, PATH, ...given.env, ...modelEnv, [SANDBOX_ENV.holdingFile]: holdingFile };
-    if (!commands.has(id)) commands.set(id, new SpooledCommand(join(spoolDir, id), given, env));
-    return response.end();
-  }
+function commandOf(id: string): SpooledCommand {
   const command = commands.get(id);
-  if (!command) return response.writeHead(404).end("the sandbox does not know this command");
-  const forget = (): Promise<unknown> => command.forget().then(() => commands.delete(id));
-  if (request.method === "GET") {
-    if (command.tethered) response.once("close", forget);
-    response.writeHead(200);
-    return pipeline(command.follow(Number(url.searchParams.get("from"))), response);
-  }
-  const grace = url.searchParams.get("grace");
-  if (action === "/input") await buffer(request).then((data) => command.input(data));
-  else if (action) await command.kill(grace === null ? undefined : Number(grace));
-  else await forget();
-  return response.end();
+  if (!command) throw new HTTPException(404, { message: "the sandbox does not know this command" });
+  return command;
 }
 
-const api = createHttp2Server(SESSION_OPTIONS, (request, response) => {
-  serve(request, response).catch((error) => {
-    if (response.headersSent) response.destroy();
-    else response.writeHead(500).end(messageOf(error));
-  });
-});
+async function forget(id: string): Promise<void> {
+  await commands.get(id)?.forget();
+  commands.delete(id);
+}
+
+const COMMAND = "/commands/:id{[\\w-]+}";
+const routes = new Hono<{ Bindings: Http2Bindings }>()
+  .get("/boot", (context) => context.body(null, 200, { boot }))
+  .post("/runs/:runId", async ({ req, text }) => {
+    const { control } = await req.json<{ control?: Control }>();
+    return text(jsonLine(await relayControl(join(String(sandbox.runsDir), req.param("runId")), control)));
+  })
+  .put(COMMAND, async ({ req, body }) => {
+    const [id, given] = [req.param("id"), await req.json<Command>()];
+    const modelEnv = { ...relay.env(readSandbox(given.env).jobId), ...proxyEnv };
+    const env = { ...process.env, PATH, ...given.env, ...modelEnv, ...sandboxVariables({ holdingFile }) };
+    if (!commands.has(id)) commands.set(id, new SpooledCommand(sandbox, join(spoolDir, id), given, env));
+    return body(null);
+  })
+  .get(COMMAND, async ({ req, env: { outgoing } }) => {
+    const command = commandOf(req.param("id"));
+    if (command.tethered) outgoing.once("close", () => forget(req.param("id")));
+    await pipeline(command.follow(Number(req.query("from"))), outgoing.writeHead(200)).catch(() => outgoing.destroy());
+    return RESPONSE_ALREADY_SENT;
+  })
+  .post(`${COMMAND}/input`, async ({ req, body }) => {
+    await commandOf(req.param("id")).input(Buffer.from(await req.arrayBuffer()));
+    return body(null);
+  })
+  .post(`${COMMAND}/kill`, async ({ req, body }) => {
+    const grace = req.query("grace");
+    await commandOf(req.param("id")).kill(grace === undefined ? undefined : Number(grace));
+    return body(null);
+  })
+  .delete(COMMAND, async ({ req, body }) => {
+    commandOf(req.param("id"));
+    await forget(req.param("id"));
+    return body(null);
+  })
+  .onError((error, { text }) => text(error.message, error instanceof HTTPException ? error.status : 500));
+
+const api = createHttp2Server(SESSION_OPTIONS, getRequestListener(routes.fetch));
 
 const server = createServer((socket) => {
   const channel = splitChannel(socket);

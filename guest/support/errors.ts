@@ -1,11 +1,13 @@
+/** The exit codes of the command line and of the engine's own process. */
+export const EXIT = { failed: 1, usage: 2, noDaemon: 3, unsupported: 4, interrupted: 130 } as const;
+
 /** A problem that the user can mend. It is shown as its message alone, with no stack. */
 export class UserError extends Error {
   override readonly name: string = "UserError";
 
-  /** `exitCode` is the command line's: 1 failed, 2 usage or precondition, 3 no daemon, 4 unsupported. */
   constructor(
     message: string,
-    readonly exitCode: number = 2,
+    readonly exitCode: number = EXIT.usage,
   ) {
     super(message);
   }

@@ -1,8 +1,8 @@
-export { askDaemon, DAEMON_ROUTES, type DaemonLine, DaemonRefusal, hasDaemon } from "./ask-daemon.js";
+export { readBody } from "./body.js";
 export { bundlePath, isBuiltIn, version } from "./bundle.js";
 export { checkOptions, present } from "./check-options.js";
-export { PROFILES_FILE, SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting } from "./environment.js";
-export { codeOf, messageOf, UserError } from "./errors.js";
+export { PROFILES_FILE, SYSTEM_PROMPT_FILE, setting } from "./environment.js";
+export { codeOf, EXIT, messageOf, UserError } from "./errors.js";
 export { type Files, filesBelow, folderName, isFile, isInside, writeFiles } from "./files.js";
 export { sha256 } from "./hash.js";
 export { homePath } from "./home.js";
@@ -20,15 +20,23 @@ export {
   roundingIn,
   wouldBeRounded,
 } from "./json.js";
+export { lazy } from "./lazy.js";
 export { jsonLine, jsonLines, LineSplitter } from "./lines.js";
 export { fenced, inline } from "./markdown.js";
 export { memoryAtHand } from "./memory.js";
 export { MODEL_KEYS } from "./model-keys.js";
 export { type Output, OutputCollector } from "./output.js";
 export { currentPaths, type Paths } from "./paths.js";
+export {
+  readSandbox,
+  type SandboxSettings,
+  SECRET_LIST_VARIABLES,
+  sandboxVariables,
+  type WorkspaceSource,
+} from "./sandbox.js";
 export { modelKeysIn, nameMatches, REDACTED, Secrets } from "./secrets.js";
 export { accepts, connectTo, listenAt } from "./socket.js";
 export { prepareNode } from "./start-up.js";
 export { didYouMean } from "./suggest.js";
 export { clip, MB, oneLine, plain, plural, readText, shellQuote, visible } from "./text.js";
-export { MAX_DELAY_MS, MINUTE } from "./time.js";
+export { DURATION_RULE, MAX_DELAY_MS, MINUTE, parseDuration } from "./time.js";

@@ -1,7 +1,7 @@
 import { StringDecoder } from "node:string_decoder";
-import { SANDBOX_ENV } from "./environment.js";
 import { isObject } from "./json.js";
 import { MODEL_KEYS } from "./model-keys.js";
+import { readSandbox } from "./sandbox.js";
 
 export const REDACTED = "[REDACTED]";
 /** A shorter value would be found in ordinary words. */
@@ -39,13 +39,10 @@ export class Secrets {
 
   /** Those of an environment: model keys, the variables that match `patterns`, and what a sandbox has been told. */
   static in(env: Record<string, string | undefined>, patterns: readonly string[] = []): Secrets {
-    const told: string[] = JSON.parse(env[SANDBOX_ENV.secrets] || "[]");
+    const { secrets: told = [], token } = readSandbox(env);
     const named = Object.entries(env).flatMap(([name, value = ""]) => (nameMatches(name, patterns) ? [value] : []));
     // The placeholder is worth nothing outside its sandbox.
-    return new Secrets([
-      ...told,
-      ...[...named, ...modelKeysIn(env)].filter((value) => value !== env[SANDBOX_ENV.token]),
-    ]);
+    return new Secrets([...told, ...[...named, ...modelKeysIn(env)].filter((value) => value !== token)]);
   }
 
   with(more: string[]): Secrets {

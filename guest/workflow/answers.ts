@@ -43,4 +43,4 @@ export const answerList = z.array(answer, "must be a list of entries, such as - 
 export type Answer = z.output<typeof answer>;
 
 /** What one call is to do. */
-export type Turn = Pick<Answer, "reply" | "fail" | "files">;
+export type ScriptedReply = Pick<Answer, "reply" | "fail" | "files">;

@@ -1,74 +1,80 @@
-import type { WorktreeOrder } from "../code/index.js";
-import type { Activity, CallDescription, CallResult, Question, Usage } from "../journal/events.js";
-import type { CallIdentity, Made } from "../journal/index.js";
-import type { Attempt } from "../providers/index.js";
+import type { CallRunner } from "../executors/index.js";
+import type {
+  Activity,
+  CallDescription,
+  CallDetails,
+  CallIdentity,
+  CallResult,
+  Effect,
+  Question,
+  SavedWork,
+  Usage,
+} from "../journal/events.js";
 import type { Json } from "../support/json.js";
-import type { Basis } from "./resume/reuse.js";
+import type { AskingCall } from "./hosts/run-host.js";
+import type { Dependency } from "./resume/rules.js";
 import type { Spending } from "./spending.js";
 import type { Release } from "./throttle.js";
 
-/** `key` names its folder. */
+/** `key` names the session's folder. */
 export type ProviderSession = { id: string; key: string; cwd: string };
 
 /** What a call that is really run can use. */
-export interface CallContext {
-  index: number;
+export interface CallContext extends AskingCall {
   identity: CallIdentity;
   description: CallDescription;
-  signal: AbortSignal;
-  /** What is to be recorded with the result, whether that is a value or a failure. */
-  facts: Pick<
-    CallResult,
-    | keyof Made
-    | "left"
-    | "unkept"
-    | "looked"
-    | "changed"
-    | "exitCode"
-    | "cachedFrom"
-    | "usage"
-    | "wrote"
-    | "sessionId"
-    | "retried"
-    | "denied"
-  >;
+  workplace: Workplace;
   spending: Spending;
-  /** The session in which an earlier run was interrupted at this call, if that was in `cwd`. The call must then go on there. */
-  takeUpSession(cwd: string): ProviderSession | undefined;
-  /** Where it works: the workspace, or its worktree, which is made when first asked for. */
-  cwd(): Promise<string>;
-  visit?: Visit;
-  /** What it has cost so far. */
+  /** Returns the session in which an earlier run was interrupted at this call, if that was in `cwd`. The call must then go on in it. */
+  continueSession(cwd: string): ProviderSession | undefined;
+  /** Returns what the call has cost so far. */
   usage(): Usage | undefined;
-  /** Records why the cache had no answer for it. */
+  /** Records why the cache had no answer for the call. */
   missed(why: string): void;
-  /** The call's folder, made when first asked for. */
+  /** Returns the call's own folder, which is made when first asked for. */
   dir(): string;
   /** Waits for a slot, and records that an attempt starts. */
   begin(provider?: string, givesWay?: boolean): Promise<{ attempt: number; ticket?: string; release: Release }>;
-  /** With `session`, a resume can go on there too. */
+  /** Records that another attempt will follow. Given a `session`, a resume can go on in it too. */
   retrying(error: unknown, session?: ProviderSession): void;
   onActivity(activity: Activity): void;
   onUsage(usage: Usage, model?: string): void;
-  /** Parks the run until a person answers. In a job, the daemon holds the question. */
+  /** Waits until a person answers. It resolves to nothing if the time runs out. */
   ask(question: Question, timeoutMs?: number): Promise<string | undefined>;
-  /**
-   * Sends a request to one of the daemon's routes, where `hasDaemon()`. If the daemon puts a question to a person
-   * meanwhile, this call reads as waiting. A refusal rejects with a `CallFailure`.
-   */
-  askDaemon(route: string, input: object): Promise<Json>;
 }
 
-/** One call's stay in a worktree. */
-export interface Visit {
-  /** The worktree has no other call. */
-  isOnly: boolean;
+/** What the code of one kind of call gives back. An `error` that is no `CallFailure` ends the run. */
+export interface Reply {
+  value?: Json;
+  error?: unknown;
+  details?: CallDetails;
+  /** What a cached answer cost when it was paid for. */
+  usage?: Usage;
+  saved?: SavedWork;
+}
+
+/** How a call came out, and what it had to do with files. */
+export interface CallOutcome extends Reply {
+  effect: Effect;
+  /** The calls that follow it depend on what it did. */
+  isWrite?: boolean;
+}
+
+export type Access = "read" | "write";
+
+/** Where one call works: in the workspace, on a commit or in a worktree. It alone decides the call's effect. */
+export interface Workplace {
+  readonly runner: CallRunner;
+  /** The call may change the workspace's own files. */
+  readonly mayWriteWorkspace: boolean;
+  /** This is called before each attempt. */
+  enter(): Promise<void>;
   /** Resolves to the folder to work in. */
-  enter(context: CallContext): Promise<string>;
-  /** Runs an attempt on a worker, which builds the worktree there. */
-  travel(context: CallContext, attempt: (order: WorktreeOrder) => Promise<Attempt>): Promise<Attempt>;
-  /** Stores what the call left, and adds that to its facts. */
-  leave(context: CallContext): Promise<void>;
+  cwd(context: CallContext): Promise<string>;
+  /** Notes that the call has used a tool, or run a command. */
+  touch(access: Access): void;
+  /** Stores what the call left. `from` is the position of the snapshot that was the latest when the call began. */
+  leave(context: CallContext, from: number): Promise<Omit<CallOutcome, "value">>;
 }
 
 export interface PreparedCall {
@@ -79,15 +85,25 @@ export interface PreparedCall {
   details: Omit<CallDescription, "kind" | "key" | "label" | "phase" | "promptPreview">;
   /** How it could change files, in words that follow its label, or `false` if it cannot. */
   writes: string | false;
-  /** The files that it looks at, where it says so. */
+  /** The files that it looks at, where the script names them. */
   inputs?: string[];
-  basis?: Basis;
-  /** Set where it works in a worktree, and so cannot change the workspace. */
-  visit?: Visit;
-  /** Called just before the script gets its result, whether that is new or reused. */
-  settle?(result: CallResult, identity: CallIdentity): void;
+  /** By default, the result depends on the workspace's files, and the call works there. */
+  dependsOn?: Dependency;
+  workplace?: Workplace;
+  /** This is called just before the script gets the result, whether that is new or reused. */
+  onResult?(result: CallResult, identity: CallIdentity): void;
   /** Says whether a result in the journal can be believed, where that takes more than the journal's word. */
-  vouches?(value: Json, origin: CallResult["origin"]): boolean;
-  /** Rejects with a `CallFailure` for the script to see. Any other error ends the run. */
-  run(context: CallContext): Promise<Json>;
+  isGenuine?(value: Json, origin: CallResult["origin"]): boolean;
+  /** A rejection counts as a reply with that `error`. */
+  run(context: CallContext): Promise<Reply>;
 }
+
+/** Runs a call, and never rejects. Also after a failure, what the call made is stored before anybody hears of it. */
+export async function performCall(call: PreparedCall, context: CallContext, from: () => number): Promise<CallOutcome> {
+  const reply: Reply = await call.run(context).catch((error) => ({ error }));
+  const left = await context.workplace.leave(context, from()).catch((error) => ({ effect: NO_EFFECT, error }));
+  return { ...reply, ...left };
+}
+
+export const NO_EFFECT: Effect = { kind: "none" };
+export const ON_CONTENT: Dependency = { kind: "content" };

@@ -9,20 +9,18 @@ import { sha256 } from "../support/hash.js";
 import { canonicalJson, isTooDeep, type Json, MAX_JSON_DEPTH } from "../support/json.js";
 import { Queue } from "../support/queue.js";
 import { clip } from "../support/text.js";
-import { Backlog } from "./backlog.js";
 import type { PreparedCall } from "./call.js";
 import { CALL_KINDS } from "./calls/kinds.js";
 import type { RunContext } from "./context.js";
+import type { CallToStart, Launcher } from "./launcher.js";
 import { MAX_CALLS, MAX_LABEL_LENGTH } from "./limits.js";
-import { LiveCall } from "./live-call.js";
 import type { Recorder } from "./recorder.js";
-import type { Asked, Match } from "./resume/reuse.js";
-import { endedAt, wroteAt } from "./resume/ticks.js";
+import type { Match, Matcher } from "./resume/matching.js";
+import type { AskedCall } from "./resume/rules.js";
 import type { RunLog } from "./run-log.js";
 import type { ScriptHost } from "./script/host.js";
 import type { CallMessage, Message } from "./script/kernel.js";
 import { Timers } from "./script/timers.js";
-import { Slots } from "./slots.js";
 
 export interface Ending {
   status: EndStatus;
@@ -34,12 +32,22 @@ interface Pending {
   /** The kernel's number for the request. */
   id: number;
   state: CallState;
-  settle?: PreparedCall["settle"];
+  onResult?: PreparedCall["onResult"];
 }
 
-type Prepared = Asked & { message: CallMessage; call: PreparedCall };
+type Prepared = AskedCall & { message: CallMessage; call: PreparedCall };
+
+/** `end` ends the run that the launcher works for. */
+export type LauncherFactory = (context: RunContext, end: (ending: Ending) => void) => Launcher;
 
 const DELIVERIES_PER_TURN = 500;
+
+export const abortedBy = (reason: string): Ending => ({
+  status: "aborted",
+  error: { name: "AbortError", code: "aborted", message: reason },
+});
+
+export const failedWith = (error: unknown): Ending => ({ status: "failed", error: failureOf(error) });
 
 /**
  * Drives one script to its end. The script gets one result at a time, and only when it has nothing else to do:
@@ -49,27 +57,25 @@ const DELIVERIES_PER_TURN = 500;
 export class Engine {
   private ending?: Ending;
   private wake: () => void = () => {};
-  private readonly slots: Slots;
-  private readonly backlog: Backlog;
+  private readonly launcher: Launcher;
+  private readonly recorder: Recorder;
+  private readonly log: RunLog;
   private readonly occurrences = new Map<string, number>();
   private readonly reusable = new Queue<Pending>();
-  private readonly toStart = new Queue<Pending & { call: PreparedCall; site: number; follows: number }>();
-  private readonly live = new Map<number, { call: LiveCall; done: Promise<void> }>();
+  private readonly toStart = new Queue<Pending & CallToStart & { site: number }>();
   private readonly finished = new Queue<Pending & { synced: Promise<void> }>();
   private readonly timers = new Timers(() => this.wake());
 
   constructor(
-    private readonly host: ScriptHost,
+    private readonly script: ScriptHost,
     private readonly context: RunContext,
-    private readonly recorder: Recorder,
-    private readonly log: RunLog,
+    launcherFor: LauncherFactory,
     /** Only a resume has one. */
-    private readonly matcher?: (calls: Asked[]) => Match[],
+    private readonly matcher?: Matcher,
   ) {
-    this.slots = new Slots(context, recorder, (fault) => this.fail(failureOf(fault)));
-    // More than the slots, since a call that prepares or backs off holds none.
-    this.backlog = new Backlog(4 * context.options.concurrency + 16);
-    recorder.onWriteFailure = (error) => this.fail(failureOf(error));
+    this.recorder = context.recorder;
+    this.log = context.log;
+    this.launcher = launcherFor(context, (ending) => this.end(ending));
   }
 
   /** `begin` starts the script. No process of the run is alive when this resolves. */
@@ -78,55 +84,34 @@ export class Engine {
       await begin();
       for (let turn = 1; !this.ending; turn++) {
         await this.step();
-        if (turn % DELIVERIES_PER_TURN === 0) await nextTurn(); // Lets signals and controls in during a long replay.
+        if (turn % DELIVERIES_PER_TURN === 0) await nextTurn(); // This lets signals and controls in during a long replay.
       }
     } catch (error) {
       this.keepLogs();
-      this.fail(this.host.failureAt(error));
+      this.fail(this.script.failureAt(error));
     }
-    const stragglers = [...this.live.values()].filter(({ call }) => !call.state.result);
-    if (this.ending?.status === "completed" && stragglers.length > 0) {
-      const labels = clip(stragglers.map(({ call }) => call.state.description.label).join(", "), 500);
-      this.log.warnOnce(`the script returned without waiting for these calls, which were stopped: ${labels}`);
-    }
-    await Promise.all([...this.live.values()].map(({ done }) => done));
-    await this.slots.spending.close();
+    await this.launcher.close(this.ending?.status === "completed");
     return this.ending as Ending;
-  }
-
-  abort(reason: string): void {
-    this.end({ status: "aborted", error: { name: "AbortError", code: "aborted", message: reason } });
   }
 
   /** Throws if it cannot be done. */
   control(control: Control): void {
     if (this.ending) throw new UserError("the run is ending");
     if (control.type === "stop") {
-      this.abort("stopped by the user");
+      this.end(abortedBy("stopped by the user"));
     } else if (control.type === "set-aside") {
       const { waitingCount } = this.recorder.run;
-      if (waitingCount === 0 || waitingCount < this.live.size) throw new UserError("the run has work under way");
+      if (waitingCount === 0 || waitingCount < this.launcher.size) throw new UserError("the run has work under way");
       this.end({ status: "aborted", error: SET_ASIDE });
-    } else if (control.type === "set-cap") {
-      this.slots.spending.setCap(control.maxCost);
-    } else if (!("call" in control)) {
-      const paused = control.type === "pause";
-      if (paused !== this.recorder.run.paused) this.recorder.emit({ type: "run_paused", paused });
-      if (!paused) this.slots.wake();
-    } else {
-      const call = this.live.get(control.call)?.call;
-      if (!call || call.state.result) throw new UserError(`call ${control.call} is not under way`);
-      if (control.type === "approve") call.answer(control.answer);
-      else call.interrupt(control.type === "stop-call" ? "stop" : "restart");
-    }
+    } else this.launcher.control(control);
   }
 
-  private end(ending: Ending): void {
+  /** Only the first ending counts. */
+  end(ending: Ending): void {
     if (this.ending) return;
     this.ending = ending;
-    this.slots.close();
     this.timers.clearAll();
-    for (const { call } of this.live.values()) call.interrupt("skip");
+    this.launcher.stop();
     this.wake();
   }
 
@@ -135,13 +120,12 @@ export class Engine {
   }
 
   private async step(): Promise<void> {
-    const messages = this.host.takeMessages();
+    const messages = this.script.takeMessages();
     if (messages.length > 0) return this.take(messages);
 
-    if (!this.reusable.peek()) {
-      if (this.recorder.dryRun && this.toStart.peek()) return this.abort("a dry run stops before its first call");
-      for (let next = this.toStart.shift(); next; next = this.toStart.shift()) this.start(next, next.call, next);
-    }
+    if (!this.reusable.peek())
+      for (let next = this.toStart.shift(); next; next = this.toStart.shift()) this.start(next);
+    if (this.ending) return;
 
     // A result that is in the journal already goes first, so that its order is the one that the script saw.
     const finished = this.finished.shift();
@@ -155,8 +139,8 @@ export class Engine {
       return this.deliver(reused);
     }
     const timer = this.timers.fired.shift();
-    if (timer !== undefined) return this.host.deliver({ id: timer });
-    if (this.live.size === 0 && this.timers.isEmpty) {
+    if (timer !== undefined) return this.script.deliver({ id: timer });
+    if (this.launcher.size === 0 && this.timers.isEmpty) {
       throw new RunFault("stuck", "the script waits for a promise that can never settle: no call is under way");
     }
     await new Promise<void>((resolve) => {
@@ -181,7 +165,7 @@ export class Engine {
         }
         await this.handle(message);
       } catch (error) {
-        return this.fail(this.host.failureAt(error, "site" in message ? message.site : undefined));
+        return this.fail(this.script.failureAt(error, "site" in message ? message.site : undefined));
       }
     }
     this.record(asked);
@@ -195,37 +179,34 @@ export class Engine {
       case "log":
         return this.log.take(message);
       case "branch_failed": {
-        const error = this.host.locate(message.error);
+        const error = this.script.locate(message.error);
         this.log.take({ ...message, error });
         if (this.context.options.failFast)
           this.fail({ ...error, message: `${message.scope} failed: ${error.message}` });
         return;
       }
       case "site":
-        return this.host.addSite(message.stack);
+        return this.script.addSite(message.stack);
       case "timer":
         return this.timers.set(message.id, message.ms);
       case "cancel":
-        for (const { call } of this.live.values()) {
-          if (call.state.description.key.startsWith(`${message.scope}/`)) call.interrupt("cancel");
-        }
-        return;
+        return this.launcher.cancel(message.scope);
       case "load": {
-        const { id, meta } = await this.host.loadChild(message);
-        return this.host.deliver({ id: message.id, value: { id, meta: { name: meta.name } } });
+        const { id, meta } = await this.script.loadChild(message);
+        return this.script.deliver({ id: message.id, value: { id, meta: { name: meta.name } } });
       }
       case "return":
         if (isTooDeep(message.value ?? null))
           throw new RunFault("too-deep", `the result is nested more than ${MAX_JSON_DEPTH} levels deep`);
         return this.end({ status: "completed", value: message.value ?? null });
       case "throw":
-        return this.fail(this.host.locate(message.error));
+        return this.fail(this.script.locate(message.error));
     }
   }
 
   /** The last things that a script logged are what explains the limit that it then hit. */
   private keepLogs(): void {
-    const logs = this.host.takeMessages().filter((message) => message.op === "log");
+    const logs = this.script.takeMessages().filter((message) => message.op === "log");
     for (const message of logs.slice(-100)) if (!this.log.isFull) this.log.take(message);
   }
 
@@ -251,7 +232,7 @@ export class Engine {
       after,
       follows,
       inputs: call.inputs,
-      basis: call.basis,
+      dependsOn: call.dependsOn,
       identity: { scope, name, content, occurrence, prompt: prompt.slice(0, 16) },
     };
   }
@@ -260,7 +241,7 @@ export class Engine {
     const { calls } = this.recorder.run;
     if (calls.length + asked.length > MAX_CALLS)
       throw new RunFault("call-cap", `a run can have at most ${MAX_CALLS} calls`);
-    const matches = this.matcher?.(asked).map((match, position) => this.vouched(match, asked[position]?.call));
+    const matches = this.matcher?.(asked).map((match, position) => this.unlessForged(match, asked[position]?.call));
     asked.forEach(({ message, call, identity, key }, position) => {
       const description = {
         kind: message.kind,
@@ -277,57 +258,46 @@ export class Engine {
         description,
         ...matches?.[position],
       });
-      const pending = { id: message.id, state: calls.at(-1) as CallState, settle: call.settle };
+      const pending = { id: message.id, state: calls.at(-1) as CallState, onResult: call.onResult };
       if (pending.state.reused) this.reusable.insert(pending, ({ state }) => state.claims ?? 0);
-      else this.toStart.push({ ...pending, call, site: message.site, follows: message.follows });
+      else this.toStart.push({ ...pending, prepared: call, site: message.site, follows: message.follows });
     });
   }
 
-  private vouched(match: Match, call: PreparedCall | undefined): Match {
+  private unlessForged(match: Match, call: PreparedCall | undefined): Match {
     const result = match.reused ? this.recorder.run.carried[match.claims ?? -1]?.result : undefined;
-    const isDoubted = result?.value && call?.vouches?.(this.recorder.load(result.value), result.origin) === false;
-    return isDoubted ? { claims: match.claims, reason: "no such answer was given" } : match;
+    const isForged = result?.value && call?.isGenuine?.(this.recorder.load(result.value), result.origin) === false;
+    return isForged ? { claims: match.claims, reason: "no such answer was given" } : match;
   }
 
-  private start(
-    { id, state, settle }: Pending,
-    prepared: PreparedCall,
-    { site, follows }: { site: number; follows: number },
-  ): void {
-    const onResult = ({ error }: CallResult): void => {
+  private start(call: Pending & CallToStart & { site: number }): void {
+    const { id, state, onResult, site } = call;
+    const takeResult = ({ error }: CallResult): void => {
       if (error && this.context.options.failFast) {
         this.fail({ ...error, message: `${state.description.label} failed: ${error.message}` });
       }
       const synced = this.recorder.sync().catch((cause) => this.fail(failureOf(cause)));
-      this.finished.push({ id, state, settle, synced });
+      this.finished.push({ id, state, onResult, synced });
     };
-    const call = new LiveCall(state, prepared, follows, this.context, this.recorder, this.slots);
-    const follow = async (): Promise<void> => {
-      try {
-        await call.run(this.backlog, onResult);
-      } catch (error) {
-        this.fail(this.host.failureAt(error, site));
-      }
-      this.live.delete(state.index);
-      this.wake();
-    };
-    this.live.set(state.index, { call, done: follow() });
+    this.launcher.start(call, takeResult).then(
+      () => this.wake(),
+      (error) => this.fail(this.script.failureAt(error, site)),
+    );
   }
 
-  private deliver({ id, state, settle }: Pending): void {
+  private deliver({ id, state, onResult }: Pending): void {
     const result = state.result as CallResult;
-    const { value, error, spent, durationMs, retried, origin } = result;
-    settle?.(result, state.identity);
+    const { value, error, wholeMessage, ticks, spent, durationMs, details, origin } = result;
+    onResult?.(result, state.identity);
     const { provider, model } = state.description;
-    const whole = state.result?.wholeMessage;
-    this.host.deliver({
+    this.script.deliver({
       id,
       value: value && this.recorder.load(value),
-      error: whole ? { ...error, message: String(this.recorder.load(whole)) } : error,
-      wrote: wroteAt(result),
-      ended: endedAt(result),
+      error: wholeMessage ? { ...error, message: String(this.recorder.load(wholeMessage)) } : error,
+      wrote: ticks.wrote,
+      ended: ticks.ended,
       spent,
-      facts: { durationMs, retried, origin, provider, model },
+      facts: { durationMs, retried: details?.retried, origin, provider, model },
     });
   }
 }

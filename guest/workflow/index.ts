@@ -1,20 +1,31 @@
 export { type Answer, answerList, textFiles } from "./answers.js";
-export type { HeldAnswer } from "./calls/approve.js";
 export type { MergeOutcome, MergeStep } from "./calls/merge.js";
-export { type HostOrder, type HostReply, OUTGOING, type Publication, type Remark } from "./calls/publish.js";
 export { holdsUnpublished } from "./calls/unpublished.js";
+export { planResume, type ResumePlan } from "./dry-run.js";
+export { DAEMON_ROUTES, type DaemonLine } from "./hosts/daemon-client.js";
+export {
+  type CommentRequest,
+  OUTGOING,
+  type PublisherReply,
+  type PublisherRequest,
+  type PublishRequest,
+} from "./hosts/outgoing.js";
+export type { RunProgress } from "./hosts/progress-reporter.js";
+export type { GivenAnswer } from "./hosts/run-host.js";
 export { recordChange } from "./lone-change.js";
 export {
   type CachedAnswer,
   cachedAnswer,
   commitOf,
+  type MemoryStore,
   type StateEntry,
   stateCommit,
   stateRead,
   valueFor,
   withAnswer,
 } from "./memory/entries.js";
-export { fileKeeper, memoryKeyOf, pruneAnswers } from "./memory/keepers.js";
+export { fileMemory, memoryKeyOf, pruneAnswers } from "./memory/file-memory.js";
+export { updateState } from "./memory/memory.js";
 export {
   type AgentProfile,
   failureAllowance,
@@ -26,10 +37,7 @@ export {
   runOptions,
 } from "./options.js";
 export { newRunId, type ResumeRequest, type RunRequest, resumeRequest } from "./request.js";
-export { planOf, type ResumePlan } from "./resume/plan.js";
 export type { ResumedRun } from "./resume/resumed-run.js";
 export type { EndedRun, Follower } from "./script/dialect.js";
 export type { Kernel } from "./script/kernel.js";
-export { excessFailures } from "./verdict.js";
-export { strandedIn, worktreesDirOf } from "./worktrees/site.js";
-export { handBack } from "./worktrees/worktree.js";
+export { interruptedIn, worktreesDirOf } from "./worktrees/checkouts.js";

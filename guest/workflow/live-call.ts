@@ -4,19 +4,23 @@ import { join } from "node:path";
 import type { CallResult, Question, Ticket } from "../journal/events.js";
 import { CallFailure, failureOf, RunFault } from "../journal/faults.js";
 import { type CallState, spentBy } from "../journal/fold.js";
-import { choiceFor } from "../journal/index.js";
 import { callDirOf } from "../journal/location.js";
 import { MOCK } from "../providers/index.js";
-import { askDaemon, DaemonRefusal, hasDaemon } from "../support/ask-daemon.js";
-import { UserError } from "../support/errors.js";
-import { canonicalJson, type Json } from "../support/index.js";
-import { clip, MB } from "../support/text.js";
+import { canonicalJson, clip, MB } from "../support/index.js";
 import type { Backlog } from "./backlog.js";
-import type { CallContext, PreparedCall, ProviderSession } from "./call.js";
+import {
+  type CallContext,
+  type CallOutcome,
+  NO_EFFECT,
+  type PreparedCall,
+  type ProviderSession,
+  performCall,
+  type Workplace,
+} from "./call.js";
 import type { RunContext } from "./context.js";
-import { Footprint } from "./footprint.js";
-import type { Recorder } from "./recorder.js";
+import { writeTickOf } from "./resume/rules.js";
 import type { Slots } from "./slots.js";
+import { InWorkspace } from "./workplaces.js";
 
 const ACTIVITY_LENGTH = 500;
 /** The rest is in the call's raw output. */
@@ -28,14 +32,12 @@ const STOPS: Partial<Record<Interruption, string>> = { stop: "stopped by the use
 
 /** A call that is really run, from its wait for a slot to its line in the journal. */
 export class LiveCall {
-  /** It has none while it waits in the backlog. */
+  /** A call has no controller while it waits in the backlog. */
   private controller?: AbortController;
-  private setOut?: () => void;
-  private readonly facts: CallContext["facts"] = { wrote: false };
-  private readonly footprint: Footprint;
+  private leaveBacklog?: () => void;
+  private started?: { tick: number; snapshot: number };
   private dir?: string;
   private activityCount = 0;
-  private takeAnswer?: (answer: string) => void;
 
   constructor(
     readonly state: CallState,
@@ -43,149 +45,134 @@ export class LiveCall {
     /** The tick at which the last call before it ended. */
     private readonly follows: number,
     private readonly context: RunContext,
-    private readonly recorder: Recorder,
     private readonly slots: Slots,
-  ) {
-    this.footprint = new Footprint(prepared, this.facts, context.code, recorder);
-  }
+  ) {}
 
   /** `onResult` is called as the result is recorded, unless the run ends first. Rejects with a fault of the whole run. */
   async run(backlog: Backlog, onResult: (result: CallResult) => void): Promise<void> {
     const { provider } = this.state.description;
-    if (provider === undefined) return this.attempt(onResult);
+    if (provider === undefined) return this.runToEnd(onResult);
     await new Promise<void>((resolve) => {
-      this.setOut = resolve;
+      this.leaveBacklog = resolve;
       backlog.enter(provider, resolve);
     });
-    return this.attempt(onResult).finally(() => backlog.leave(provider));
-  }
-
-  private async attempt(onResult: (result: CallResult) => void): Promise<void> {
-    for (;;) {
-      this.controller ??= new AbortController();
-      const { signal } = this.controller;
-      try {
-        const { maxValueBytes } = this.context.options;
-        if (Buffer.byteLength(this.prepared.prompt) > maxValueBytes) {
-          throw new CallFailure("too-large", `the prompt is larger than ${maxValueBytes / MB} MB`);
-        }
-        this.guardWrites();
-        const value = await this.perform(this.callContext(signal));
-        return onResult(this.record({ value: this.recorder.store(value) }));
-      } catch (error) {
-        const interruption: Interruption | undefined = signal.reason;
-        if (interruption === "skip") return this.skip();
-        const stop = interruption && STOPS[interruption];
-        if (stop) return onResult(this.record({ error: failureOf(new CallFailure("stopped", stop)) }));
-        if (interruption !== "restart") {
-          const result = this.record({ error: failureOf(error) });
-          if (error instanceof CallFailure) return onResult(result);
-          throw error;
-        }
-        this.recorder.emit({
-          type: "call_retrying",
-          index: this.state.index,
-          error: { message: "restarted by the user" },
-        });
-      }
-    }
+    return this.runToEnd(onResult).finally(() => backlog.leave(provider));
   }
 
   interrupt(how: Interruption): void {
     const controller = this.controller ?? new AbortController();
     this.controller = how === "restart" && !controller.signal.aborted ? new AbortController() : controller;
     controller.abort(how);
-    this.setOut?.();
+    this.leaveBacklog?.();
   }
 
-  answer(answer: string): void {
-    const { question, description } = this.state;
-    if (!this.takeAnswer || !question) throw new UserError(`${description.key} is not waiting for an answer`);
-    this.takeAnswer(choiceFor(question.choices, answer));
-  }
-
-  /** Also after a failure, what it made is stored before anybody hears of it. */
-  private async perform(context: CallContext): Promise<Json> {
-    try {
-      return await this.prepared.run(context);
-    } finally {
-      await this.footprint.end();
-      await this.prepared.visit?.leave(context);
+  private async runToEnd(onResult: (result: CallResult) => void): Promise<void> {
+    const [{ recorder }, { index }] = [this.context, this.state];
+    const workplace = this.prepared.workplace ?? new InWorkspace(this.prepared, this.context);
+    for (;;) {
+      this.controller ??= new AbortController();
+      const { signal } = this.controller;
+      const outcome = await this.perform(this.callContext(workplace, signal));
+      const interruption: Interruption | undefined = outcome.error === undefined ? undefined : signal.reason;
+      if (interruption === "skip") return recorder.emit({ type: "call_skipped", index, saved: outcome.saved });
+      if (interruption === "restart") {
+        recorder.emit({ type: "call_retrying", index, error: { message: "restarted by the user" } });
+        continue;
+      }
+      const error = interruption ? new CallFailure("stopped", String(STOPS[interruption])) : outcome.error;
+      const result = this.record({ ...outcome, error });
+      if (error !== undefined && !(error instanceof CallFailure)) throw error;
+      return onResult(result);
     }
   }
 
-  private skip(): void {
-    const { worktree, base, changes, kept } = this.facts;
-    const made = changes || kept ? { worktree, base, changes, kept } : undefined;
-    this.recorder.emit({ type: "call_skipped", index: this.state.index, made });
+  private async perform(context: CallContext): Promise<CallOutcome> {
+    const error = this.refusal();
+    if (error) return { error, effect: NO_EFFECT };
+    const outcome = await performCall(this.prepared, context, () => this.start().snapshot);
+    this.context.code.expire();
+    return outcome;
   }
 
-  private record(outcome: Pick<CallResult, "value" | "error">): CallResult {
-    const { index, usage, model, reason, startedAt } = this.state;
-    const { generation, runId } = this.context.header;
-    const message = outcome.error?.message;
-    const isRedone = reason === "forced" && this.context.redoes;
-    const before = isRedone ? undefined : this.recorder.run.carried[this.state.claims ?? -1]?.result;
-    // Each call makes one. V8 gives an object that starts with a spread a shape of its own, which takes kilobytes.
-    const result = {
-      value: outcome.value,
-      error: outcome.error,
-      wholeMessage:
-        message && this.recorder.secrets.mask(message) !== message ? this.recorder.store(message) : undefined,
-      usage,
-      ...this.facts,
-      ...this.footprint.marks(outcome.error, before),
-      follows: this.prepared.basis === "place" ? this.follows : undefined,
+  private refusal(): Error | undefined {
+    const [{ maxValueBytes, refuseWrites }, { prompt, writes }] = [this.context.options, this.prepared];
+    if (Buffer.byteLength(prompt) > maxValueBytes)
+      return new CallFailure("too-large", `the prompt is larger than ${maxValueBytes / MB} MB`);
+    // No reading of a script can tell all that it will ask for, so a run that must not write is checked call by call.
+    if (!refuseWrites || !writes) return undefined;
+    return new RunFault(
+      "needs-approval",
+      `"${this.state.description.label}" ${writes}, and this run has no approval to write`,
+    );
+  }
+
+  /** Returns the moment from which the call has seen the workspace. It is fixed when first asked for. */
+  private start(): NonNullable<LiveCall["started"]> {
+    this.started ??= { tick: this.context.recorder.tick, snapshot: this.context.code.position };
+    return this.started;
+  }
+
+  private record(outcome: CallOutcome): CallResult {
+    const { recorder, header, code, resume } = this.context;
+    const { index, usage, model, reason, startedAt, claims = -1 } = this.state;
+    const error = outcome.error === undefined ? undefined : failureOf(outcome.error);
+    const isMasked = error && recorder.secrets.mask(error.message) !== error.message;
+    const ended = recorder.tick + 1;
+    const wrote = writeTickOf(outcome, ended, {
+      isRedone: reason === "forced" && Boolean(resume?.redo?.length),
+      previous: code.isTracked ? recorder.run.carried[claims]?.result : undefined,
+    });
+    const result: CallResult = {
+      value: error ? undefined : recorder.store(outcome.value ?? null),
+      error,
+      wholeMessage: isMasked ? recorder.store(error.message) : undefined,
+      effect: outcome.effect,
+      ticks: {
+        began: this.start().tick,
+        ended,
+        wrote,
+        follows: this.prepared.dependsOn?.kind === "position" ? this.follows : undefined,
+      },
+      saved: outcome.saved,
+      details: outcome.details,
+      usage: outcome.usage ?? usage,
       model,
       durationMs: startedAt && Date.now() - startedAt,
-      generation,
-      spent: spentBy(this.recorder.run),
-      origin: { runId, index },
+      spent: spentBy(recorder.run),
+      origin: { runId: header.runId, index },
     };
-    // What follows a call that is redone must be redone too, which is just how a call that wrote is treated.
-    if (isRedone) result.wrote = true;
-    this.recorder.emit({ type: "call_ended", index, result });
+    recorder.emit({ type: "call_ended", index, result });
     return result;
   }
 
-  /** No reading of a script can tell all that it will ask for, so a run that must not write is checked call by call. */
-  private guardWrites(): void {
-    const how = this.context.options.refuseWrites && this.prepared.writes;
-    if (how)
-      throw new RunFault(
-        "needs-approval",
-        `"${this.state.description.label}" ${how}, and this run has no approval to write`,
-      );
-  }
-
-  private callContext(signal: AbortSignal): CallContext {
-    const { recorder, state } = this;
-    const { index } = state;
+  private callContext(workplace: Workplace, signal: AbortSignal): CallContext {
+    const [{ recorder, header, host }, { state }] = [this.context, this];
+    const { index, identity, description } = state;
     const context: CallContext = {
+      runId: header.runId,
       index,
       signal,
-      identity: state.identity,
-      visit: this.prepared.visit,
-      cwd: async () => (await this.prepared.visit?.enter(context)) ?? this.context.header.workspace,
+      identity,
+      description,
+      workplace,
+      spending: this.slots.spending,
       usage: () => state.usage,
       missed: (why) => recorder.emit({ type: "call_missed", index, why }),
-      description: state.description,
-      facts: this.facts,
       dir: () => this.folder(),
-      spending: this.slots.spending,
-      takeUpSession: (cwd) => {
+      continueSession: (cwd) => {
         const { ticket } = state;
         if (ticket?.session?.cwd !== cwd || state.attempts > 0) return undefined;
-        this.footprint.takeUp(ticket);
+        // The session has seen all that its earlier run showed it.
+        this.started = { tick: ticket.began, snapshot: ticket.session.snapshot };
         return { id: ticket.id, key: ticket.session.key, cwd };
       },
       begin: async (provider, givesWay) => {
         const release = await this.slots.take(index, provider, signal, givesWay);
         const underWay = state.ticket?.session ? undefined : state.ticket;
-        await this.footprint.begin();
-        const travels = this.context.executor.remote && (provider !== undefined || this.prepared.visit !== undefined);
-        const ticket = travels ? (underWay ?? this.newTicket()) : undefined;
-        recorder.emit({ type: "call_started", index, writes: this.footprint.mayWrite || undefined, ticket });
+        await workplace.enter();
+        this.start();
+        const ticket = workplace.runner.isRemote ? (underWay ?? this.newTicket()) : undefined;
+        recorder.emit({ type: "call_started", index, writes: workplace.mayWriteWorkspace || undefined, ticket });
         if (ticket) await recorder.sync(); // An attempt that the journal does not name could never be picked up.
         return { attempt: state.attempts, ticket: ticket?.id, release };
       },
@@ -198,87 +185,50 @@ export class LiveCall {
         }),
       onUsage: (usage, model) => {
         recorder.emit({ type: "call_usage", index, usage, model });
-        if (state.description.provider !== MOCK) this.slots.spending.record(usage, model);
+        if (description.provider !== MOCK) this.slots.spending.record(usage, model);
       },
       onActivity: ({ kind, text }) => {
         if (this.activityCount++ >= MAX_RECORDED_ACTIVITY) return;
         recorder.emit({ type: "call_activity", index, activity: { kind, text: clip(text, ACTIVITY_LENGTH) } });
       },
+      showQuestion: (question) => this.showQuestion(question),
       ask: (question, timeoutMs) =>
-        hasDaemon() ? this.askByDaemon(question, timeoutMs, signal) : this.ask(question, timeoutMs, signal),
-      askDaemon: (route, input) => this.askDaemon(route, input, signal),
+        host.ask(context, { ...question, timeoutMs, key: canonicalJson(identity), isRepeat: this.repeatsQuestion() }),
     };
     return context;
   }
 
-  /** With a random part, since two resumes of one run may both make this attempt, and must not share it. */
+  private showQuestion(question: Question | null): void {
+    const { index, status } = this.state;
+    if ((question !== null) === (status === "waiting")) return;
+    this.context.recorder.emit(question ? { type: "call_waiting", index, question } : { type: "call_answered", index });
+  }
+
+  /** A resume repeats the question that its run left open, unless something that the answer could rest on is new. */
+  private repeatsQuestion(): boolean {
+    const isNew = ({ reused, result, question }: CallState): boolean => !reused && !question && result !== undefined;
+    return this.state.reason === "never finished" && !this.context.recorder.run.calls.some(isNew);
+  }
+
+  /** The id has a random part, since two resumes of one run may both make this attempt, and must not share it. */
   private newTicket(): Ticket {
-    const { identity, attempts } = this.state;
+    const [{ identity, attempts }, { dependsOn }] = [this.state, this.prepared];
     const id = `${identity.content.slice(0, 12)}-${randomUUID().slice(0, 13)}-attempt-${attempts + 1}`;
-    const { basis } = this.prepared;
-    const base = typeof basis === "object" ? basis.head : undefined;
-    return { id, generation: this.context.header.generation, began: this.recorder.tick, base };
+    return { id, began: this.context.recorder.tick, base: dependsOn?.kind === "commit" ? dependsOn.head : undefined };
   }
 
   private ticketFor({ id, key, cwd }: ProviderSession): Ticket {
-    const { saw, began } = this.footprint.since;
-    return { ...this.newTicket(), id, began, session: { key, cwd, saw } };
+    const { tick, snapshot } = this.start();
+    return { ...this.newTicket(), id, began: tick, session: { key, cwd, snapshot } };
   }
 
   private folder(): string {
     if (this.dir) return this.dir;
-    const dir = callDirOf(this.recorder.runDir, this.state.index);
+    const { runDir, secrets } = this.context.recorder;
+    const dir = callDirOf(runDir, this.state.index);
     mkdirSync(dir, { recursive: true });
-    writeFileSync(join(dir, "prompt.txt"), this.recorder.secrets.mask(this.prepared.prompt));
+    writeFileSync(join(dir, "prompt.txt"), secrets.mask(this.prepared.prompt));
     this.dir = dir;
     return dir;
-  }
-
-  private async askDaemon(route: string, input: object, signal: AbortSignal): Promise<Json> {
-    const { index } = this.state;
-    const onNews = (question: Question | null): void => {
-      if ((question !== null) === (this.state.status === "waiting")) return;
-      this.recorder.emit(question ? { type: "call_waiting", index, question } : { type: "call_answered", index });
-    };
-    try {
-      return await askDaemon(route, { runId: this.context.header.runId, call: index }, input, { signal, onNews });
-    } catch (error) {
-      throw error instanceof DaemonRefusal ? new CallFailure("refused", error.message) : error;
-    }
-  }
-
-  private async askByDaemon(
-    question: Question,
-    timeoutMs: number | undefined,
-    signal: AbortSignal,
-  ): Promise<string | undefined> {
-    const { identity, reason } = this.state;
-    // A resume takes up the question that its run left open, unless something that the answer could rest on is new.
-    const isNew = ({ reused, result, question: asked }: CallState): boolean =>
-      !reused && !asked && result !== undefined;
-    const takesUp = reason === "never finished" && !this.recorder.run.calls.some(isNew);
-    const answer = await this.askDaemon(
-      "question",
-      { ...question, key: canonicalJson(identity), timeoutMs, takesUp },
-      signal,
-    );
-    return answer === null ? undefined : String(answer);
-  }
-
-  private ask(question: Question, timeoutMs: number | undefined, signal: AbortSignal): Promise<string | undefined> {
-    let timer: NodeJS.Timeout | undefined;
-    return new Promise<string | undefined>((resolve, reject) => {
-      signal.throwIfAborted();
-      signal.addEventListener("abort", () => reject(signal.reason));
-      if (timeoutMs) timer = setTimeout(resolve, timeoutMs, undefined);
-      this.takeAnswer = (answer) => {
-        this.takeAnswer = undefined;
-        resolve(answer);
-      };
-      this.recorder.emit({ type: "call_waiting", index: this.state.index, question });
-    }).finally(() => {
-      clearTimeout(timer);
-      this.takeAnswer = undefined;
-    });
   }
 }

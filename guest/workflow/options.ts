@@ -8,7 +8,6 @@ import { MAX_USD, priceSchema } from "../meter/index.js";
 import { DEFAULT_PROVIDER } from "../providers/registry.js";
 import { EFFORTS, providerSettings } from "../providers/settings.js";
 import { checkOptions } from "../support/check-options.js";
-import { SANDBOX_ENV, setting } from "../support/environment.js";
 import { memoryAtHand } from "../support/index.js";
 import type { JsonObject } from "../support/json.js";
 import { isObject } from "../support/json.js";
@@ -21,9 +20,9 @@ export type FrontEnd = "flags" | "compose" | "mcp";
 
 export interface About {
   help: string;
-  /** By default all of them. */
+  /** By default, every front end offers the option. */
   in?: FrontEnd[];
-  /** As commander writes it, where it does not follow from the name. */
+  /** The flag is given in commander's syntax, where it does not follow from the name. */
   flag?: string;
   /** What one unit of the flag's number is worth. */
   unit?: number;
@@ -241,19 +240,20 @@ export function optionsIn(frontEnd: FrontEnd): OptionInfo[] {
   return OPTIONS.filter((one) => one.in?.includes(frontEnd) ?? true);
 }
 
-/** Checks a caller's options and fills in the defaults, which are stricter on the host than in a sandbox. */
-export function resolveOptions(given: RunOptions): ResolvedOptions {
+/** Checks a caller's options and fills in the defaults. Those of a sandbox are less strict than those given here. */
+export function resolveOptions(given: RunOptions, defaults: RunOptions = {}): ResolvedOptions {
   const usuals = Object.fromEntries(OPTIONS.flatMap(({ name, usual }) => (usual === undefined ? [] : [[name, usual]])));
   return {
     ...(usuals as Record<keyof typeof limits, number>),
     ...(given.executor === "temporal" && { concurrency: REMOTE_CONCURRENCY }),
-    permissions: setting(SANDBOX_ENV.isolated) ? "full" : "read-only",
-    allowShell: setting(SANDBOX_ENV.sandboxId) !== undefined,
+    permissions: "read-only",
+    allowShell: false,
+    ...defaults,
     ...checkOptions(runOptions, given),
   };
 }
 
-/** A stored run's options. A journal is only as good as whoever wrote it, so one that does not fit is left out. */
+/** Returns a stored run's options. A journal is only as good as whoever wrote it, so one that does not fit is left out. */
 export function optionsOf({ options }: Pick<RunHeader, "options">): RunOptions {
   return Object.fromEntries(
     OPTIONS.flatMap(({ name, schema }) => (schema.safeParse(options[name]).success ? [[name, options[name]]] : [])),

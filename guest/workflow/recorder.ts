@@ -1,46 +1,62 @@
 import type { EventBody, JournalEvent, Stored } from "../journal/events.js";
 import { emptyRun, fold, type RunState } from "../journal/fold.js";
-import { loadUnmasked, storeMasked } from "../journal/index.js";
+import type { JournalWriter } from "../journal/index.js";
+import { failureOf, loadUnmasked, tickOf } from "../journal/index.js";
 import { maskEvent } from "../journal/masking.js";
-import { JournalWriter } from "../journal/writer.js";
 import type { Json } from "../support/json.js";
 import type { Secrets } from "../support/secrets.js";
-import { tickOf } from "./resume/ticks.js";
 
 const MOST_UNWRITTEN_LINES = 256;
+
+export type Journal = Pick<JournalWriter, "append" | "flush" | "sync" | "close">;
+
+/** Where a run keeps what it records. */
+export interface RunFolder {
+  /** Stored values are read from here. */
+  dir: string;
+  /** Snapshots are written here. */
+  codeDir: string;
+  store(value: Json): Stored;
+  startJournal(opening: JournalEvent[]): Journal;
+  makeReportFolder(path: string): void;
+}
 
 export type EventListener = (event: JournalEvent, run: RunState) => void;
 
 /** Turns what happens in a run into its journal, its state and its listener's events, in one order. */
 export class Recorder {
   readonly run: RunState = emptyRun();
-  /** Set by whoever can end the run. */
-  onWriteFailure: (error: unknown) => void = () => {};
-  private readonly writer?: JournalWriter;
+  readonly runDir: string;
+  private readonly journal: Journal;
+  private readonly breaking = new AbortController();
   private lineCount = 0;
   private flushScheduled = false;
 
-  /** With `dryRun`, `runDir` is that of the resumed run, and is only read. */
   constructor(
-    readonly runDir: string,
+    private readonly folder: Pick<RunFolder, "dir" | "store" | "startJournal">,
     opening: EventBody[],
-    private readonly listener: EventListener,
-    readonly dryRun: boolean,
     readonly secrets: Secrets,
+    private readonly listener: EventListener,
   ) {
+    this.runDir = folder.dir;
     const events = opening.map((body) => this.stamp(body));
-    if (!dryRun) this.writer = new JournalWriter(runDir, events);
+    this.journal = folder.startJournal(events);
     for (const event of events) this.publish(event);
   }
 
-  /** Now. */
+  /** This aborts, with the error, when the journal cannot be written. */
+  get broken(): AbortSignal {
+    return this.breaking.signal;
+  }
+
+  /** The tick of the latest event. */
   get tick(): number {
     return tickOf(this.run.header?.generation ?? 0, this.lineCount);
   }
 
   emit(body: EventBody): void {
     const event = this.stamp(body);
-    this.writer?.append(event);
+    this.journal.append(event);
     // Nobody may hear of a result that killing this process would lose.
     if (body.type === "call_ended" || event.n % MOST_UNWRITTEN_LINES === 0) this.flush();
     else if (!this.flushScheduled) {
@@ -50,27 +66,36 @@ export class Recorder {
     this.publish(event);
   }
 
-  store(value: Json): Stored {
-    return this.writer ? storeMasked(this.runDir, value, this.secrets) : { json: this.secrets.maskValue(value) };
+  /** Writes events with one call to the system, so that killing this process leaves all of them or none. */
+  emitTogether(bodies: EventBody[]): void {
+    const events = bodies.map((body) => this.stamp(body));
+    for (const event of events) this.journal.append(event);
+    this.flush();
+    for (const event of events) this.publish(event);
   }
 
-  /** For the script, which gets what was there before masking. */
+  store(value: Json): Stored {
+    return this.folder.store(value);
+  }
+
+  /** Returns a value as it was before masking. It is for the script alone. */
   load(stored: Stored): Json {
     return loadUnmasked(this.runDir, stored);
   }
 
-  async sync(): Promise<void> {
-    await this.writer?.sync();
+  sync(): Promise<void> {
+    return this.journal.sync();
   }
 
   /** Writes the last line. A run whose end cannot be written has not completed, whatever its script returned. */
-  async end(body: EventBody & { type: "run_ended" }, onFailure: (error: unknown) => typeof body): Promise<void> {
+  async end(body: EventBody & { type: "run_ended" }): Promise<void> {
     let event = this.stamp(body);
     try {
-      this.writer?.append(event);
-      await this.writer?.close();
+      this.journal.append(event);
+      await this.journal.close();
     } catch (error) {
-      if (body.status === "completed") event = { ...onFailure(error), n: event.n, at: event.at };
+      if (body.status === "completed")
+        event = { type: "run_ended", status: "failed", error: failureOf(error), n: event.n, at: event.at };
     }
     this.publish(event);
   }
@@ -87,9 +112,9 @@ export class Recorder {
   private flush(): void {
     this.flushScheduled = false;
     try {
-      this.writer?.flush();
+      this.journal.flush();
     } catch (error) {
-      this.onWriteFailure(error);
+      this.breaking.abort(error);
     }
   }
 }

@@ -24,26 +24,26 @@ export const resumeRequest = z.strictObject({
   inherit: z.boolean().optional(),
   /** Keys of calls to run again although they finished. */
   rerun: z.array(z.string()).optional(),
-  /** Like `rerun`, but what comes after these calls runs again as well. */
+  /** This is like `rerun`, but what comes after these calls runs again as well. */
   redo: z.array(z.string()).optional(),
-  /** On the host, put back the run's changes where they are missing. */
-  restore: z.boolean().optional(),
-  /** In a sandbox, take the source as it is now, with the run's changes on top. */
-  latest: z.boolean().optional(),
-  /** The daemon chose the sandbox for this resume, so all in it may be made as the run left it. */
-  ownCode: z.boolean().optional(),
-  /** It takes up a run that was lost. */
-  byDaemon: z.boolean().optional(),
-  /** Reuse results even after a newer call wrote, or files changed. */
-  reuseAll: z.boolean().optional(),
-  /** Go on from a run that was set aside: every result stands, and failures too. */
-  asItStood: z.boolean().optional(),
-  /** Reuse nothing: only the script, its args and its options are taken over. */
-  afresh: z.boolean().optional(),
-  /** Replay up to the first call that would run, and record nothing. */
-  dryRun: z.boolean().optional(),
+  /**
+   * Which results are reused. By default (`checked`) they are those that are still true; `all` skips the checks, and
+   * `none` takes over only the script, its args and its options. The last two are the daemon's, and check as the run
+   * before them did: it resumes a run `after-loss` of its engine, or `after-wait` for a person, when every result that
+   * the script had got stands, failures too.
+   */
+  reuse: z.enum(["checked", "all", "none", "after-loss", "after-wait"]).optional(),
+  /**
+   * Which code the resume works on. By default (`current`) it is the workspace as it is. `restore` also puts back the
+   * run's missing changes on the host. In a sandbox, `latest` asks for today's source with those changes on top, and
+   * `own` says that the daemon chose the sandbox, so all in it may be made as the run left it.
+   */
+  code: z.enum(["current", "restore", "latest", "own"]).optional(),
 });
 export type ResumeRequest = z.output<typeof resumeRequest>;
+
+export const isByDaemon = ({ reuse }: Pick<ResumeRequest, "reuse">): boolean =>
+  reuse === "after-loss" || reuse === "after-wait";
 
 export function newRunId(): string {
   return `run_${randomUUID()}`;

@@ -1,39 +1,36 @@
-import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { readdir } from "node:fs/promises";
+import { namesText } from "../code/index.js";
 import type { Executor } from "../executors/executor.js";
-import { localExecutor } from "../executors/local.js";
 import { optional } from "../executors/temporal/settings.js";
-import type { EventBody } from "../journal/events.js";
-import { failureOf } from "../journal/faults.js";
-import type { RunState } from "../journal/fold.js";
-import { checkOptions } from "../support/check-options.js";
-import { SANDBOX_ENV, SYSTEM_PROMPT_FILE, setting } from "../support/environment.js";
-import { messageOf } from "../support/errors.js";
-import { readText } from "../support/text.js";
-import { warnOfUnusedAnswers } from "./calls/rehearsal.js";
-import type { Formats, RunContext } from "./context.js";
-import { type Ending, Engine } from "./engine.js";
-import { equipmentOf } from "./equipment.js";
-import { openRun } from "./open-run.js";
-import { resolveOptions, runOptions } from "./options.js";
-import { refuseEmptyReview, runPasses } from "./passes.js";
-import type { EventListener, Recorder } from "./recorder.js";
+import type { ControlServer } from "../journal/control.js";
+import type { Verdict } from "../journal/index.js";
+import { type EventBody, RunFault, type RunState, verdictOf } from "../journal/index.js";
+import { isBuiltIn, messageOf, UserError } from "../support/index.js";
+import type { Formats, OpenRun, RunBase } from "./context.js";
+import { type Ending, failedWith, type LauncherFactory } from "./engine.js";
+import { currentHost } from "./hosts/current-host.js";
+import type { RunHost } from "./hosts/run-host.js";
+import { CallLauncher } from "./launcher.js";
+import { loadScript, openRun } from "./open-run.js";
+import { contextOf, matcherFor, resumeMatcherFor, runPass } from "./pass.js";
+import type { EventListener } from "./recorder.js";
+import { Reports } from "./reports.js";
 import type { RunRequest } from "./request.js";
-import { type ResumedRun, readResumed, withInherited, withOpenWishes } from "./resume/resumed-run.js";
-import { checkCallersModels, checkPrograms, warnOfUnusedMapKeys, withProviders } from "./routing-checks.js";
+import { recordsOf } from "./resume/records.js";
+import { type ResumedRun, readResumed, refuseIfLive } from "./resume/resumed-run.js";
+import { checkCallersModels, checkPrograms, warnOfUnusedMapKeys } from "./routing-checks.js";
+import { inNewRunFolder } from "./run-folder.js";
+import { type RunInputs, readInputs } from "./run-inputs.js";
+import { restoreBranches, WRITING_RESTORER } from "./snapshots/restore.js";
 
-import { RunLog } from "./run-log.js";
-import type { Follower, Script } from "./script/dialect.js";
-import { ownFilesOf, surroundingsOf } from "./script/dialect.js";
-import { ScriptHost } from "./script/host.js";
-import { readingsOf } from "./script/readings.js";
-import { checkBranches } from "./snapshots/reconcile.js";
+const MAX_PASSES = 4;
 
 export interface RunHooks {
   /** Aborts the run. Its reason becomes the run's error. */
   signal?: AbortSignal;
   onEvent?: EventListener;
-  executor?: Executor;
+  /** By default, the environment decides. */
+  host?: RunHost;
   /** The run to resume, if the caller has read it already. */
   resumed?: ResumedRun;
 }
@@ -43,146 +40,137 @@ export interface FinishedRun {
   runDir: string;
 }
 
+type JudgedEnding = Ending & { verdict?: Verdict };
+
 /**
  * Runs a workflow in this process, to its end, however that comes out. It rejects only when the request is refused
  * before a run exists, as for an unknown run to resume.
  */
-export async function runWorkflow(asked: RunRequest, formats: Formats, hooks: RunHooks): Promise<FinishedRun> {
-  const earlier = asked.resume && (await readResumed(asked.resume, asked.stateRoot, hooks.resumed));
-  const whole = earlier ? withInherited(asked, earlier) : asked;
-  const resume = earlier && asked.resume && withOpenWishes(asked.resume, earlier.run);
-  const request = { ...whole, resume, file: whole.file && !whole.source ? formats.locate(whole.file) : whole.file };
-  const rehearses = setting(SANDBOX_ENV.mock) || request.options.answers;
-  const given = { ...checkOptions(runOptions, request.options), ...(rehearses && { mock: true }) };
-  // A dialect may have names of its own for providers. The caller's is then checked once the script is read.
-  const options = resolveOptions(withProviders(given.dialectOptions ? { ...given, provider: undefined } : given));
-  const promptFile = join(request.stateRoot, SYSTEM_PROMPT_FILE);
-  const systemPrompt = existsSync(promptFile) ? readText(promptFile, "the system prompt") : "";
-
-  let follower: Follower | undefined;
+export async function runWorkflow(request: RunRequest, formats: Formats, hooks: RunHooks): Promise<FinishedRun> {
+  const { host = currentHost(), signal } = hooks;
+  const earlier = request.resume && (await readResumed(request.resume, request.stateRoot, hooks.resumed));
+  if (request.resume && earlier) refuseIfLive(request.resume, earlier);
+  const inputs = await readInputs(request, earlier, formats, host);
+  const [reports, watcher] = [new Reports(), host.watch()];
   const onEvent: EventListener = (event, run) => {
-    follower?.take(event);
+    watcher.take(run);
+    reports.take(event);
     hooks.onEvent?.(event, run);
   };
-  const opened = await openRun(
-    { ...request, options: given },
-    earlier,
-    onEvent,
-    (text) =>
-      formats.redactedIn(
-        { file: request.file ?? "<workflow>", text },
-        [given.projectDir ?? [], request.workspace].flat(),
-        given,
-      ),
-    formats.reportFolders,
-  );
-  const { recorder, header, source, args, controls, watched } = opened;
-  const log = new RunLog(recorder);
-  const warn = (message: string): void => log.warnOnce(message);
-  const context: RunContext = {
-    ...equipmentOf(opened, request, warn, () => context),
-    header,
-    formats,
-    asked: given,
-    options,
-    systemPrompt,
-    stateRoot: request.stateRoot,
-    executor: hooks.executor ?? localExecutor,
-    redoes: Boolean(request.resume?.redo?.length),
-    read: readingsOf(recorder),
-    dryRun: recorder.dryRun,
-    warn,
-  };
+  const [opened, controls] = await inNewRunFolder(inputs, async (folder) => {
+    const run = await openRun(inputs, folder, WRITING_RESTORER, onEvent);
+    host.announce(folder.dir);
+    return run;
+  });
 
-  const { site } = context.worktrees.surround;
-  let ending: Ending;
-  let script: Script | undefined;
+  let run: RunBase | undefined;
+  let ending: JudgedEnding;
   try {
-    const from = { ...surroundingsOf(context, request.file), args };
-    script = await formats.readScript({ file: request.file ?? "<workflow>", text: source }, from, options.dialect);
-    if (script.options || given.dialectOptions)
-      context.options = resolveOptions(withProviders(script.options ?? given));
-    const root = script;
-    watched.leftOut.addOwn(ownFilesOf(root, request.file, context));
-    await refuseEmptyReview(context);
-    if (options.executor === "temporal" && !recorder.dryRun) {
-      const { TemporalExecutor } = await optional(import("../executors/temporal/executor.js"));
-      context.executor = new TemporalExecutor(
-        { ...context, snapshots: watched.repository && watched.snapshots, prefix: site.prefix },
-        recorder.run,
-      );
-    }
-    const { carried } = recorder.run;
-    if (earlier && !recorder.dryRun) {
-      await checkBranches(watched, carried, header.runId, warn);
-      site.inherit(carried);
-    }
-    if (!recorder.dryRun && !context.executor.remote) {
-      checkPrograms(script, context);
-      await checkCallersModels(source, context, script.models);
-    }
-    ending = await runPasses(opened, request.resume, context, async (matcher) => {
-      context.pass = { workflow: root.meta.name };
-      const host = await ScriptHost.create(context);
-      const engine = new Engine(host, context, recorder, log, matcher);
-      const abort = (): void => engine.abort(messageOf(hooks.signal?.reason));
-      if (hooks.signal?.aborted) abort();
-      hooks.signal?.addEventListener("abort", abort);
-      if (controls) controls.handle = (control) => engine.control(control);
-      const running = engine.run(async () => {
-        const loaded = await host.load(root, request.file);
-        recorder.emit({
-          type: "script_loaded",
-          meta: root.meta,
-          dialect: root.dialect.name,
-          budgetOf: root.dialect.budgetOf,
-        });
-        root.warnings?.forEach(context.warn);
-        if (!recorder.dryRun && root.follow) follower ??= await root.follow(recorder.runDir, recorder.run);
-        host.start(loaded, args);
-      });
-      return running.finally(() => hooks.signal?.removeEventListener("abort", abort));
-    });
-    if (ending.status !== "aborted" && !log.isFull) await warnOfUnusedAnswers(context);
-    if (ending.status === "completed" && !log.isFull) warnOfUnusedMapKeys(recorder.run, context);
+    run = await loadScript(opened, inputs, executorOf);
+    await checkBeforePaying(run, inputs);
+    ending = await runPasses(run, inputs, reports, controls, signal);
+    await warnOfUnusedSettings(run, ending);
   } catch (error) {
-    ending = { status: "failed", error: failureOf(error) };
+    ending = failedWith(error);
   }
-  await context.executor.close?.(ending.status);
-  if (!recorder.dryRun)
-    await Promise.all([site.close(), context.code.close()])
-      .then(() => watched.store.tidy())
-      .catch((error) => log.isFull || warn(`the run's folder could not be tidied: ${messageOf(error)}`));
-  const last = lastEvent(recorder, ending);
-  follower?.stop();
-  follower = undefined;
-  if (script?.leave && !recorder.dryRun) await leaveFiles(script, recorder, last);
-  await recorder.end(last, failedEvent);
-  controls?.close();
+  await run?.executor.close(ending.status);
+  await tidy(opened);
+  const { recorder } = opened;
+  const last = lastEventOf(opened, ending);
+  await reports.finish(run?.script, recorder, last);
+  await recorder.end(last);
+  controls.close();
+  await watcher.close();
   return { run: recorder.run, runDir: recorder.runDir };
 }
 
-type LastEvent = EventBody & { type: "run_ended" };
+async function executorOf(run: OpenRun): Promise<Executor> {
+  if (run.options.executor !== "temporal") return run.host.executor;
+  const { TemporalExecutor } = await optional(import("../executors/temporal/executor.js"));
+  const { repository, snapshots } = run.code.workspace;
+  return new TemporalExecutor(
+    { ...run, snapshots: repository && snapshots, prefix: run.checkouts.prefix },
+    run.recorder.run,
+  );
+}
 
-/** They are made from the journal, so the run has lost nothing if they cannot be written. */
-async function leaveFiles(script: Script, recorder: Recorder, last: LastEvent): Promise<void> {
-  try {
-    await recorder.sync();
-    const message = await script.leave?.({ run: recorder.run, runDir: recorder.runDir, last });
-    if (message) recorder.emit({ type: "log", message });
-  } catch (error) {
-    recorder.emit({ type: "log", level: "warn", message: `cannot write the run's reports: ${messageOf(error)}` });
+async function checkBeforePaying(run: RunBase, { source, earlier }: RunInputs): Promise<void> {
+  const { header, code, recorder, script } = run;
+  // A review of no files would report no findings.
+  const isReview = isBuiltIn(header.file ?? "") && code.workspace.isDisposable;
+  if (isReview && (await readdir(header.workspace)).every((name) => name === ".git"))
+    throw new UserError("there is nothing to review: the sandbox's workspace is empty. Give the agent a workspace");
+  if (earlier) {
+    await restoreBranches(code.workspace, recorder.run.carried, header.runId, run.warn);
+    run.checkouts.inherit(recorder.run.carried);
+  }
+  checkPrograms(script, run);
+  await checkCallersModels(source, run, script.models);
+}
+
+const launcherFor: LauncherFactory = (context, end) => new CallLauncher(context, (fault) => end(failedWith(fault)));
+
+/**
+ * Runs the script, judges it, and commits its state if it has passed. Where another run has changed what it read, the
+ * run resumes itself, so all that does not depend on that state is reused.
+ */
+async function runPasses(
+  run: RunBase,
+  inputs: RunInputs,
+  reports: Reports,
+  controls: ControlServer,
+  signal: AbortSignal | undefined,
+): Promise<JudgedEnding> {
+  const { recorder, options } = run;
+  const onLoaded = (): Promise<void> => reports.follow(run.script, recorder);
+  for (let count = 1; ; count++) {
+    const context = contextOf(run);
+    const matcher = count === 1 ? resumeMatcherFor(run, inputs) : matcherFor(run);
+    const ending = await runPass(context, {
+      args: inputs.request.args,
+      launcherFor,
+      matcher,
+      signal,
+      controls,
+      onLoaded,
+    });
+    const verdict = ending.status === "completed" ? verdictOf(recorder.run, options.allowFailures) : undefined;
+    const changed = verdict?.passed && !options.mock ? await context.memory.commit() : [];
+    if (changed.length === 0) return { ...ending, verdict };
+    const what = `another run has changed the state ${namesText(changed)}`;
+    if (count === MAX_PASSES)
+      throw new RunFault("state", `${what} ${MAX_PASSES} times while this one ran, so nothing was written: resume it`);
+    recorder.emit({
+      type: "log",
+      level: "warn",
+      message: `${what} since this one read it, so the script starts again from there`,
+    });
+    const records = recordsOf(recorder.run);
+    recorder.emitTogether([
+      { type: "script_restarted" },
+      ...records.map((record): EventBody => ({ type: "call_carried", record })),
+    ]);
   }
 }
 
-function failedEvent(error: unknown): LastEvent {
-  return { type: "run_ended", status: "failed", error: failureOf(error) };
+async function warnOfUnusedSettings(run: RunBase, { status }: Ending): Promise<void> {
+  if (status !== "aborted" && !run.log.isFull) (await run.answerSheet())?.complaints().forEach(run.warn);
+  if (status === "completed" && !run.log.isFull) warnOfUnusedMapKeys(run.recorder.run, run);
 }
 
-function lastEvent(recorder: Recorder, { status, value, error }: Ending): LastEvent {
+async function tidy({ checkouts, code, log, warn }: OpenRun): Promise<void> {
   try {
-    return { type: "run_ended", status, error, result: value === undefined ? value : recorder.store(value) };
-  } catch (cause) {
-    return failedEvent(cause);
+    await Promise.all([checkouts.close(), code.close()]);
+    code.workspace.store.tidy();
+  } catch (error) {
+    if (!log.isFull) warn(`the run's folder could not be tidied: ${messageOf(error)}`);
+  }
+}
+
+function lastEventOf({ recorder }: OpenRun, { value, ...ending }: JudgedEnding): EventBody & { type: "run_ended" } {
+  try {
+    return { type: "run_ended", ...ending, result: value === undefined ? value : recorder.store(value) };
+  } catch (error) {
+    return { type: "run_ended", ...failedWith(error) };
   }
 }

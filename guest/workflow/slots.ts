@@ -5,12 +5,13 @@ import { Queue } from "../support/queue.js";
 import { MAX_CALLS } from "./limits.js";
 import type { ResolvedOptions } from "./options.js";
 import type { Recorder } from "./recorder.js";
-import { type Spender, Spending } from "./spending.js";
+import type { SpendingContext } from "./spending.js";
+import { Spending } from "./spending.js";
 import { type Release, Throttle } from "./throttle.js";
 
 interface Waiter {
   index: number;
-  /** Its place in the line. */
+  /** Its position in the line. */
   rank: number;
   signal: AbortSignal;
   grant(release: Release): void;
@@ -36,15 +37,16 @@ export class Slots {
   private closed = false;
 
   private readonly options: ResolvedOptions;
+  private readonly recorder: Recorder;
   readonly spending: Spending;
 
   constructor(
-    context: Spender,
-    private readonly recorder: Recorder,
+    context: SpendingContext,
     private readonly onFault: (fault: RunFault) => void,
   ) {
     this.options = context.options;
-    this.spending = new Spending(context, recorder, () => this.schedule());
+    this.recorder = context.recorder;
+    this.spending = new Spending(context, () => this.schedule());
   }
 
   /** `provider` is absent for a call that needs no agent. One that `givesWay` goes behind the others. */
@@ -86,7 +88,7 @@ export class Slots {
     return lane;
   }
 
-  /** Not at once: a call that has just ended must be recorded, or be back in line, before the next one starts. */
+  /** This waits a turn, since a call that has just ended must be recorded, or be back in line, before the next one starts. */
   private schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;

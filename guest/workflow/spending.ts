@@ -1,81 +1,79 @@
 import { setMaxListeners } from "node:events";
-import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Executor } from "../executors/index.js";
-import { CAP_PARK, costOfChain, type Park, type RunHeader, type Usage } from "../journal/index.js";
+import type { Park } from "../journal/index.js";
+import { CAP_PARK, costOfChain, type Usage } from "../journal/index.js";
 import {
-  addToHostLedger,
   type Cap,
+  causeOfPark,
   type Intent,
   type ProviderFailure,
   Purse,
   parkAt,
+  parkAtCap,
   type Settle,
-  sendUpstream,
 } from "../meter/index.js";
-import { type Billing, payerHeaders } from "../providers/index.js";
-import { codeOf, SANDBOX_ENV, setting } from "../support/index.js";
-import { formatUsd } from "../support/money/index.js";
+import type { Billing } from "../providers/index.js";
+import { codeOf } from "../support/index.js";
+import type { RunHost } from "./hosts/run-host.js";
 import type { ResolvedOptions } from "./options.js";
 import type { Recorder } from "./recorder.js";
 
 const POLL_MS = 1000;
 /** A daemon that is away must not hold up a run whose calls do not need it. */
-const TELL_WAIT_MS = 1000;
+const REPLY_WAIT_MS = 1000;
 
-export interface Spender {
-  header: RunHeader;
+export interface SpendingContext {
+  recorder: Recorder;
   options: ResolvedOptions;
-  executor: Executor;
+  host: Pick<RunHost, "ledger">;
+  executor: Pick<Executor, "isRemote">;
   warn(message: string): void;
 }
 
 /** Keeps a run to its cap and to those of its project, and sees that the ledger hears of all that it spends. */
 export class Spending {
   private readonly purse = new Purse();
-  private readonly gateway = setting(SANDBOX_ENV.gatewayUrl);
-  /** Ends the requests to the gateway. */
+  private readonly recorder: Recorder;
+  /** This ends the requests to the ledger. */
   private readonly closing = new AbortController();
-
-  /** The word of a gateway, which has caps of its own. */
+  /** The cap that a gateway says is reached. A gateway has caps of its own. */
   private refusal?: Park;
   private timer?: NodeJS.Timeout;
-  private told?: Promise<unknown>;
+  private lastReply?: Promise<unknown>;
 
   constructor(
-    private readonly context: Spender,
-    private readonly recorder: Recorder,
+    private readonly context: SpendingContext,
     private readonly onChange: () => void,
   ) {
+    this.recorder = context.recorder;
     setMaxListeners(0, this.closing.signal);
   }
 
-  /** As the journal has it, since it can be changed while the run goes on. */
+  /** This is read from the journal, since it can be changed while the run goes on. */
   private get maxCost(): number | undefined {
     return this.recorder.run.header?.options.maxCost as number | undefined;
   }
 
   get billing(): Billing {
-    const { header, options } = this.context;
-    const workflow = this.recorder.run.meta?.name ?? "";
+    const [{ header, meta }, { prices, backoffMs }] = [this.recorder.run, this.context.options];
     return {
-      run: header.firstRunId,
-      workflow,
-      prices: options.prices,
+      run: String(header?.firstRunId),
+      workflow: meta?.name ?? "",
+      prices,
       maxCost: this.maxCost,
-      backOffMs: options.backoffMs,
+      backOffMs: backoffMs,
     };
   }
 
-  /** Whether a call that costs money may start. If none may, the run is parked. */
+  /** Says whether a call that costs money may start. If none may, it parks the run. */
   allows(): boolean {
     const park = parkAt(this.caps()) ?? this.refusal;
     if (!park) return true;
-    const [reason, parked] = [this.named(park.reason), this.recorder.run.parked.get(CAP_PARK)];
+    const parked = this.recorder.run.parked.get(CAP_PARK);
     // The sum still grows as the last requests end, which is no news. Another cap is.
-    const capIn = (text: string = ""): string => text.replace(/\$[\d,.]+ of /, "");
-    if (capIn(reason) !== capIn(parked?.reason))
-      this.recorder.emit({ type: "run_parked", provider: CAP_PARK, until: park.until, reason });
+    if (!parked || causeOfPark(park) !== causeOfPark(parked))
+      this.recorder.emit({ type: "run_parked", provider: CAP_PARK, ...park });
     return false;
   }
 
@@ -83,32 +81,32 @@ export class Spending {
     return this.purse.admit(() => this.caps(), intent, signal);
   }
 
-  /** Resolves when the gateway has said whether a cap is reached, with all that it was told counted. */
+  /** Resolves when the ledger has said whether a cap is reached, with all that it was told counted. */
   async settled(): Promise<void> {
-    if (this.gateway) await (this.told ?? this.tell({}));
+    if (!this.lastReply) this.checkCaps();
+    await this.lastReply;
   }
 
-  /** Call when `usage` is in the journal. */
+  /** Call this when `usage` is in the journal. */
   record(usage: Usage, model: string = ""): void {
-    if (!this.gateway) {
-      try {
-        addToHostLedger({ workflow: this.billing.workflow, model, usage });
-      } catch (error) {
-        this.context.warn(
-          `the ledger cannot be written, so "agent-compose usage" will miss this run (${codeOf(error)})`,
-        );
-      }
-    } else if (usage.selfReported || this.context.executor.remote) void this.tell({ usage, model });
+    const { host, executor, warn } = this.context;
+    const passedGateway = !usage.selfReported && !executor.isRemote;
+    try {
+      this.awaitReply(host.ledger.add(this.billing, { usage, model, passedGateway }, this.closing.signal), false);
+    } catch (error) {
+      warn(`the ledger cannot be written, so "agent-compose usage" will miss this run (${codeOf(error)})`);
+    }
   }
 
-  /** An attempt's request was refused at a cap. */
-  refused({ message, retryAt }: ProviderFailure): void {
+  /** Notes that an attempt's request was refused at a cap. */
+  refused({ message, retryAt, cap }: ProviderFailure): void {
+    const { host, executor, options } = this.context;
     if (parkAt(this.caps())) return;
-    const park = { reason: message.replace(/^\w+: /, ""), until: retryAt };
+    const park = { reason: message, until: retryAt, cap };
     // A worker's gateway cannot be asked, so an attempt has to find out.
-    if (this.context.executor.remote)
-      this.hold(park, () => this.lift(), Math.min(this.context.options.parkMs, (retryAt ?? Infinity) - Date.now()));
-    else if (this.gateway) this.hold(park);
+    if (executor.isRemote)
+      this.hold(park, () => this.lift(), Math.min(options.parkMs, (retryAt ?? Infinity) - Date.now()));
+    else if (host.ledger.capReached) this.hold(park);
   }
 
   setCap(maxCost: number): void {
@@ -126,52 +124,43 @@ export class Spending {
   }
 
   async close(): Promise<void> {
-    await this.told;
+    await this.lastReply;
     this.closing.abort();
     clearTimeout(this.timer);
+  }
+
+  private get runId(): string {
+    return String(this.recorder.run.header?.runId);
   }
 
   private caps(): Cap[] {
     const { maxCost: usd } = this;
     if (usd === undefined) return [];
-    const fix = `To go on, run "agent-compose workflow resume ${this.context.header.runId} --max-cost N"`;
-    const park = (spent: number): Park => ({
-      reason: `the budget of this run is used up: ${formatUsd(spent)} of ${formatUsd(usd)}. ${fix}`,
-    });
+    const park = (spent: number): Park => parkAtCap({ usd, spent, isInComposeFile: false }, this.runId);
     return [{ id: "run", usd, spent: () => costOfChain(this.recorder.run), park }];
   }
 
-  /** A gateway knows a chain of resumes by its first run. */
-  private named(reason: string): string {
-    const { firstRunId, runId } = this.context.header;
-    return reason.replace(`resume ${firstRunId} `, `resume ${runId} `);
-  }
-
-  private hold(park: Park, then: () => unknown = () => this.tell({}), afterMs: number = POLL_MS): void {
-    this.refusal = park;
+  private hold(park: Park, then: () => void = () => this.checkCaps(), afterMs: number = POLL_MS): void {
+    // A gateway knows a chain of resumes by its first run, and a person has to resume this one.
+    this.refusal = park.cap ? parkAtCap(park.cap, this.runId, park.until) : park;
     clearTimeout(this.timer);
     if (!this.closing.signal.aborted) this.timer = setTimeout(then, afterMs);
     this.onChange();
   }
 
-  /** It never rejects, and takes a moment at most. The answer counts whenever it comes. */
-  private tell(spent: { usage?: Usage; model?: string }): Promise<unknown> {
-    const { signal } = this.closing;
-    const headers = { authorization: `Bearer ${setting(SANDBOX_ENV.token)}`, ...payerHeaders(this.billing) };
-    const asking = sendUpstream(new URL(`${this.gateway}/spent`), {
-      method: "POST",
-      headers,
-      body: JSON.stringify(spent),
-      signal,
-    })
-      .then((answer) => json(answer) as Promise<{ park?: Park }>)
-      .catch(() => ({ park: this.refusal }))
-      .then(({ park }) => {
-        if (signal.aborted) return;
+  private checkCaps(): void {
+    this.awaitReply(this.context.host.ledger.capReached?.(this.billing, this.closing.signal), true);
+  }
+
+  /** `lastReply` never rejects, and takes a moment at most. The reply counts whenever it comes. */
+  private awaitReply(reply: Promise<Park | undefined> | undefined, mayLift: boolean): void {
+    const taken = reply
+      ?.catch(() => this.refusal)
+      .then((park) => {
+        if (this.closing.signal.aborted) return;
         if (park) this.hold(park);
-        else if (this.refusal && !spent.usage) this.lift();
+        else if (this.refusal && mayLift) this.lift();
       });
-    this.told = Promise.race([asking, sleep(TELL_WAIT_MS, undefined, { ref: false })]);
-    return this.told;
+    if (taken) this.lastReply = Promise.race([taken, sleep(REPLY_WAIT_MS, undefined, { ref: false })]);
   }
 }

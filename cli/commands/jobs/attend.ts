@@ -1,6 +1,6 @@
 import type { JobView } from "../../../daemon/api/views.js";
 import type { JobProgress } from "../../../daemon/jobs/progress.js";
-import { messageOf } from "../../../guest/support/index.js";
+import { EXIT, messageOf } from "../../../guest/support/index.js";
 import { ofJob } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import { warn } from "../../support/print.js";
@@ -19,7 +19,7 @@ export async function attend(start: () => Promise<JobView>, attendant: Attendant
   const client = daemon();
   let isStopping = false;
   const onSignal = (signal: string): void => {
-    if (isStopping) return void (signal === "SIGINT" && process.exit(130));
+    if (isStopping) return void (signal === "SIGINT" && process.exit(EXIT.interrupted));
     isStopping = true;
     attendant.onStopping?.();
     starting

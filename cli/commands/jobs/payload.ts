@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { keepDigits, MB, parseJson, readText, UserError } from "../../../guest/support/index.js";
+import { keepDigits, MB, parseJson, readBody, readText, UserError } from "../../../guest/support/index.js";
 
 const MAX_BYTES = 4 * MB;
 
@@ -14,14 +14,8 @@ export async function readPayload(given: string | undefined): Promise<string | u
 }
 
 async function readInput(): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of process.stdin) {
-    size += chunk.length;
-    if (size > MAX_BYTES) throw new UserError(`the payload is larger than ${MAX_BYTES / MB} MB`);
-    chunks.push(chunk);
-  }
-  const bytes = Buffer.concat(chunks);
+  const bytes = await readBody(process.stdin, MAX_BYTES);
+  if (!bytes) throw new UserError(`the payload is larger than ${MAX_BYTES / MB} MB`);
   if (!isUtf8(bytes)) throw new UserError("the payload on standard input is not UTF-8 text");
   return new TextDecoder().decode(bytes);
 }

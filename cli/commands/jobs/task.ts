@@ -2,7 +2,7 @@ import { createInterface } from "node:readline";
 import type { JobView } from "../../../daemon/api/views.js";
 import type { Task } from "../../../daemon/jobs/kinds/task.js";
 import type { JobProgress } from "../../../daemon/jobs/progress.js";
-import { plain, UserError } from "../../../guest/support/index.js";
+import { EXIT, plain, UserError } from "../../../guest/support/index.js";
 import { ofJob } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import { warn } from "../../support/print.js";
@@ -68,7 +68,7 @@ async function feed(jobId: string): Promise<void> {
     });
   } catch (error) {
     // Otherwise the command has ended, which is told where it is followed.
-    if ((error as UserError).exitCode === 3)
+    if ((error as UserError).exitCode === EXIT.noDaemon)
       await client
         .ask(ofJob.stop.$post, { param: { job: jobId }, json: { reason: "its input was cut off" } })
         .catch(() => undefined);
@@ -79,7 +79,7 @@ async function feed(jobId: string): Promise<void> {
 export function endAs({ status, error, exit_code = 1, result_json }: JobView): void {
   if (status === "succeeded") return;
   if (result_json === undefined)
-    throw new UserError(status === "canceled" ? `the run was canceled: ${error}` : String(error), 1);
+    throw new UserError(status === "canceled" ? `the run was canceled: ${error}` : String(error), EXIT.failed);
   process.exitCode = exit_code >= 1 && exit_code <= 125 ? exit_code : 1;
 }
 

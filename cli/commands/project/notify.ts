@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { findComposeFile } from "../../../daemon/compose/find.js";
 import { loadProject } from "../../../daemon/projects/load.js";
-import { plural, UserError } from "../../../guest/support/index.js";
+import { EXIT, plural, UserError } from "../../../guest/support/index.js";
 import { api } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import { type GlobalOptions, onRun } from "../../support/command.js";
@@ -37,5 +37,5 @@ async function test(options: GlobalOptions): Promise<void> {
       }),
     );
   const failed = results.filter(({ ok }) => !ok).length;
-  if (failed > 0) throw new UserError(`${plural(failed, "channel")} did not take the message`, 1);
+  if (failed > 0) throw new UserError(`${plural(failed, "channel")} did not take the message`, EXIT.failed);
 }

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { Option } from "commander";
-import { UserError } from "../../../guest/support/index.js";
+import { EXIT, UserError } from "../../../guest/support/index.js";
 import { api, inProject } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import { projectName } from "../../link/project-name.js";
@@ -45,7 +45,10 @@ export async function down(options: GlobalOptions): Promise<void> {
   if (options.json) printJson(reply);
   else print(changesTable(reply.changes));
   if (reply.failed_sandbox_stops)
-    throw new UserError(`${reply.failed_sandbox_stops} of the sandboxes would not stop, so the project is still up`, 1);
+    throw new UserError(
+      `${reply.failed_sandbox_stops} of the sandboxes would not stop, so the project is still up`,
+      EXIT.failed,
+    );
 }
 
 export interface ListOptions extends GlobalOptions {

@@ -16,7 +16,7 @@ import type { WorkspaceView } from "../../../daemon/api/routes/sandboxes.js";
 import { shortId } from "../../../daemon/support/ids.js";
 import { diffTrees } from "../../../guest/code/index.js";
 import { openRunFile, readRun, worktreesOf } from "../../../guest/journal/index.js";
-import { messageOf, oneLine, plural, UserError } from "../../../guest/support/index.js";
+import { EXIT, messageOf, oneLine, plural, UserError } from "../../../guest/support/index.js";
 import { inProject } from "../../link/client.js";
 import { daemon, refuseRemote } from "../../link/connection.js";
 import { projectName } from "../../link/project-name.js";
@@ -114,7 +114,7 @@ export async function copy(source: string, destination: string, options: GlobalO
   if (options.json) printJson({ copied });
   else print(`Copied ${plural(copied.length, "file")} to ${root}`);
   if (copied.length < found.length)
-    throw new UserError(`${plural(found.length - copied.length, "file")} could not be copied`, 1);
+    throw new UserError(`${plural(found.length - copied.length, "file")} could not be copied`, EXIT.failed);
 }
 
 /** With `whole`, a stopped sandbox gets back the files that it shares with its source. */
@@ -171,7 +171,7 @@ function* walk(workspace: WorkspaceView, path: string): Generator<Found> {
     else if (stats) warn(`${path} is left out: it is a link or a special file`);
   } catch (error) {
     warn(`${path} is left out: ${messageOf(error)}`);
-    process.exitCode = 1;
+    process.exitCode = EXIT.failed;
   }
 }
 

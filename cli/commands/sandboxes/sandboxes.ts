@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { SandboxRequest } from "../../../daemon/api/requests.js";
 import { SANDBOX_STATUSES } from "../../../daemon/store/sandboxes.js";
 import { shortId } from "../../../daemon/support/ids.js";
-import { didYouMean, UserError } from "../../../guest/support/index.js";
+import { didYouMean, EXIT, UserError } from "../../../guest/support/index.js";
 import { inProject } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import { projectName } from "../../link/project-name.js";
@@ -180,5 +180,5 @@ export async function prune(what: "sandbox" | "job", options: PruneOptions): Pro
   else if (reply.matched.length === 0) print("Nothing to prune.");
   else if (force) for (const id of reply.removed) print(`removed ${named(id)}`);
   else print([...reply.matched.map((id) => `would remove ${named(id)}`), "Add --force to do so."].join("\n"));
-  if (reply.warnings.length > 0) throw new UserError(`${reply.warnings.length} could not be removed`, 1);
+  if (reply.warnings.length > 0) throw new UserError(`${reply.warnings.length} could not be removed`, EXIT.failed);
 }

@@ -2,7 +2,7 @@ import type { Command } from "commander";
 import type { JobView } from "../../../daemon/api/views.js";
 import { markInterrupted } from "../../../guest/journal/index.js";
 import type { Json } from "../../../guest/support/index.js";
-import { isObject, UserError } from "../../../guest/support/index.js";
+import { EXIT, isObject, UserError } from "../../../guest/support/index.js";
 import { inProject } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import { projectName } from "../../link/project-name.js";
@@ -85,7 +85,7 @@ export async function invoke(scheduler: string, options: InvokeOptions): Promise
   }
   if (status === "succeeded") return;
   summaries.forEach(tell);
-  throw new UserError(`${agent_name} ${status === "failed" ? "failed" : `was ${status}`}: ${error}`, 1);
+  throw new UserError(`${agent_name} ${status === "failed" ? "failed" : `was ${status}`}: ${error}`, EXIT.failed);
 }
 
 function resumeCommand(job: JobView, resumeRunId: string, payload: Json | undefined, options: InvokeOptions): string {

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { JobView } from "../../../daemon/api/views.js";
-import { UserError } from "../../../guest/support/index.js";
+import { EXIT, UserError } from "../../../guest/support/index.js";
 import { inProject, ofJob } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import { projectName } from "../../link/project-name.js";
@@ -89,7 +89,7 @@ async function seeThrough(
   if (options.json) printJson(job);
   else printFields(fieldsOf(job));
   if (job.status !== "succeeded")
-    throw new UserError(`the run ${job.status === "failed" ? "failed" : `was ${job.status}`}`, 1);
+    throw new UserError(`the run ${job.status === "failed" ? "failed" : `was ${job.status}`}`, EXIT.failed);
 }
 
 export interface StopOptions extends GlobalOptions {

@@ -1,7 +1,7 @@
-import { runEngine } from "../../../guest/start/index.js";
-import { plural, UserError } from "../../../guest/support/index.js";
+import { FORMATS } from "../../../guest/start/index.js";
+import { EXIT, plural, UserError } from "../../../guest/support/index.js";
 import type { ResumePlan } from "../../../guest/workflow/index.js";
-import { newRunId, planOf } from "../../../guest/workflow/index.js";
+import { newRunId, planResume } from "../../../guest/workflow/index.js";
 import { daemon } from "../../link/connection.js";
 import { estimateResume, estimateText } from "../../runs/estimate.js";
 import { RunHandle } from "../../runs/run-handle.js";
@@ -12,10 +12,10 @@ import { print, printJson, table, tell } from "../../support/print.js";
 import { outdatedText } from "../../views/text/run-text.js";
 
 async function planFor({ request, owner }: Start): Promise<ResumePlan> {
-  if (!owner) return planOf((await runEngine(request)).run);
+  if (!owner) return planResume(request, FORMATS);
   // What is reused depends on the sandbox's own files and settings, so it is worked out there.
-  const job = await daemon().followJob((await orderRun(request, owner)).run_id, () => {});
-  if (!job.result_json) throw new UserError(job.error ?? `the job is ${job.status}`, 1);
+  const job = await daemon().followJob((await orderRun(request, owner, { dryRun: true })).run_id, () => {});
+  if (!job.result_json) throw new UserError(job.error ?? `the job is ${job.status}`, EXIT.failed);
   return JSON.parse(job.result_json);
 }
 
@@ -24,9 +24,8 @@ export async function confirmOutdated(start: Start): Promise<void> {
   const { resume } = start.request;
   if (
     !resume ||
-    resume.reuseAll ||
-    resume.afresh ||
-    (start.owner && !resume.latest) ||
+    resume.reuse ||
+    (start.owner && resume.code !== "latest") ||
     !process.stdin.isTTY ||
     !process.stderr.isTTY
   )
@@ -34,12 +33,12 @@ export async function confirmOutdated(start: Start): Promise<void> {
   // What would refuse it is said by the resume itself.
   const plan = await planFor({
     ...start,
-    request: { ...start.request, runId: newRunId(), resume: { ...resume, dryRun: true } },
+    request: { ...start.request, runId: newRunId() },
   }).catch(() => undefined);
   if (!plan?.outdated) return;
   tell(outdatedText(plan.outdated));
   if (!/^y(es)?$/i.test(await askLine("Run them again? [y/N] ")))
-    throw new UserError("nothing was resumed. With --reuse-all, their answers stand", 1);
+    throw new UserError("nothing was resumed. With --reuse-all, their answers stand", EXIT.failed);
 }
 
 export async function dryRun(start: Start, options: GlobalOptions): Promise<void> {

@@ -2,7 +2,7 @@
 import { InvalidArgumentError, Option } from "commander";
 import type { Finding } from "../../../guest/reviews/index.js";
 import { reviewOf, SEVERITIES } from "../../../guest/reviews/index.js";
-import { didYouMean, isObject, type Json, plural, UserError } from "../../../guest/support/index.js";
+import { didYouMean, EXIT, isObject, type Json, plural, UserError } from "../../../guest/support/index.js";
 import { RunHandle } from "../../runs/run-handle.js";
 
 export function failOnOption(): Option {
@@ -22,9 +22,12 @@ export async function failOnFindings(runId: string, severity: Finding["severity"
   if (!review) throw new UserError(`--fail-on needs a review, and ${runId} has made none`);
   const grave = review.findings.filter((one) => SEVERITIES.indexOf(one.severity) <= SEVERITIES.indexOf(severity));
   if (grave.length > 0)
-    throw new UserError(`the review has ${plural(grave.length, "finding")} of severity ${severity} or worse`, 1);
+    throw new UserError(
+      `the review has ${plural(grave.length, "finding")} of severity ${severity} or worse`,
+      EXIT.failed,
+    );
   if (review.failedCalls.length > 0)
-    throw new UserError(`the review is incomplete: ${plural(review.failedCalls.length, "call")} failed`, 1);
+    throw new UserError(`the review is incomplete: ${plural(review.failedCalls.length, "call")} failed`, EXIT.failed);
 }
 
 /** `args`, with the confirmed findings of a review. */

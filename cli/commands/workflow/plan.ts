@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { boundText, SLUG } from "../../../guest/dialects/spec/index.js";
-import { shellQuote, UserError } from "../../../guest/support/index.js";
+import { EXIT, shellQuote, UserError } from "../../../guest/support/index.js";
 import { endpointPlanner } from "../../planner/endpoint.js";
 import { planWorkflow } from "../../planner/plan.js";
 import { providerPlanner } from "../../planner/provider.js";
@@ -60,5 +60,5 @@ export async function plan(request: string, flags: PlanOptions): Promise<void> {
     tell(`Saved. Run it with: agent-compose workflow run ${shellQuote(`${flags.output}`)}${allowed.join("")}`);
   }
   if (flags.json) printJson({ ...planned, approved, output: approved ? output : undefined });
-  if (!approved) throw new UserError("the plan was not approved, and nothing was written", 1);
+  if (!approved) throw new UserError("the plan was not approved, and nothing was written", EXIT.failed);
 }

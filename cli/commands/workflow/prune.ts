@@ -1,10 +1,9 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { DURATION_RULE, parseDuration } from "../../../daemon/compose/duration.js";
 import { namesText, removeTree } from "../../../guest/code/index.js";
 import { hasEnded, type RunState, unlinkFromHome, worktreesOf } from "../../../guest/journal/index.js";
-import { homePath, plural, UserError } from "../../../guest/support/index.js";
-import { pruneAnswers, strandedIn, worktreesDirOf } from "../../../guest/workflow/index.js";
+import { DURATION_RULE, homePath, parseDuration, plural, UserError } from "../../../guest/support/index.js";
+import { interruptedIn, pruneAnswers, worktreesDirOf } from "../../../guest/workflow/index.js";
 import { FETCHED_FILE } from "../../runs/changes.js";
 import { allRunLocations, findRunLocation, newestOf, type RunLocation, stateRootOf } from "../../runs/locations.js";
 import type { GlobalOptions } from "../../support/command.js";
@@ -29,7 +28,7 @@ function doomedOf(location: RunLocation, run: RunState): Doomed {
   const isLast = newestOf(location).runId === location.runId;
   const worktreesDir =
     isLast && run.header ? worktreesDirOf(stateRootOf(location.dir), run.header.firstRunId) : undefined;
-  const stranded = worktreesDir ? strandedIn(worktreesDir) : [];
+  const stranded = worktreesDir ? interruptedIn(worktreesDir) : [];
   // A worktree's change is a branch of the repository already.
   const kept = existsSync(join(location.dir, FETCHED_FILE))
     ? []

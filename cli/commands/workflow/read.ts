@@ -13,7 +13,7 @@ import {
   RUN_STATUSES,
   tokensOf,
 } from "../../../guest/journal/index.js";
-import { didYouMean, messageOf, oneLine, UserError } from "../../../guest/support/index.js";
+import { didYouMean, EXIT, messageOf, oneLine, UserError } from "../../../guest/support/index.js";
 import { runDetail, runSummary } from "../../runs/json.js";
 import { allRunLocations, findRunLocation, newestOf } from "../../runs/locations.js";
 import { findCall, type OnEvent, RunHandle } from "../../runs/run-handle.js";
@@ -133,7 +133,7 @@ export async function runs(options: RunsOptions): Promise<void> {
 
 function noteOn({ status, question, result, reason }: CallState): string | undefined {
   if (status === "waiting") return `${question?.text} [${question?.choices.join(" / ")}]`;
-  return result?.error?.message.slice(0, 200) ?? deniedText(result) ?? result?.changes?.branch ?? reason;
+  return result?.error?.message.slice(0, 200) ?? deniedText(result) ?? result?.saved?.changes?.branch ?? reason;
 }
 
 export async function status(runId: string, options: GlobalOptions): Promise<void> {
@@ -193,12 +193,14 @@ export async function report(runId: string, name: string | undefined, options: R
   if (name === undefined && (options.format || !options.json)) {
     const review = reviewText(handle.location.dir, run, format);
     if (review) return print(review);
-    if (format !== "markdown") throw new UserError(`${runId} has made no review: --json prints the run itself`, 1);
+    if (format !== "markdown")
+      throw new UserError(`${runId} has made no review: --json prints the run itself`, EXIT.failed);
   }
   if (name === undefined)
     return options.json ? printJson(runDetail(handle.location, run)) : print(markdownReport(handle.location, run));
   const { result, status } = findCall(run, name);
-  if (!result?.value) throw new UserError(`${name} has no result: ${result?.error?.message ?? `it is ${status}`}`, 1);
+  if (!result?.value)
+    throw new UserError(`${name} has no result: ${result?.error?.message ?? `it is ${status}`}`, EXIT.failed);
   (options.json ? printJson : printValue)(loadValue(handle.location.dir, result.value));
 }
 
@@ -219,7 +221,7 @@ async function htmlReport(runId: string, file: string | true, options: GlobalOpt
     writeFileSync(path, html);
     if (!location.owner) noteOutputs(newestOf(location).dir, [fileIdOf(statSync(path))]);
   } catch (error) {
-    throw new UserError(`cannot write the report: ${messageOf(error)}`, 1);
+    throw new UserError(`cannot write the report: ${messageOf(error)}`, EXIT.failed);
   }
   if (options.json) printJson({ path });
   else print(path);

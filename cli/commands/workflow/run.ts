@@ -169,11 +169,15 @@ function newestHandle(given: string): RunHandle {
 
 function howToResume(
   earlier: RunState,
-  { rerun, reuseAll, restore, latest, dryRun, cache }: ResumeOptions,
+  { rerun, reuseAll, restore, latest, cache }: ResumeOptions,
 ): Partial<ResumeRequest> {
   const keyOf = (name: string): string =>
     earlier.carried.some(({ key }) => key === name) ? name : findCall(earlier, name).description.key;
-  return { rerun: rerun?.map(keyOf), reuseAll, restore, latest, dryRun, afresh: cache === false || undefined };
+  return {
+    rerun: rerun?.map(keyOf),
+    reuse: cache === false ? "none" : reuseAll ? "all" : undefined,
+    code: latest ? "latest" : restore ? "restore" : undefined,
+  };
 }
 
 /** Scripts that call Open Dynamic Workflow know a run's folder by its name, which is a bare UUID. */

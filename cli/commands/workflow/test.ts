@@ -1,7 +1,7 @@
 import { basename, dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import { abortOnSignals } from "../../../guest/process/index.js";
-import { messageOf, oneLine, plural, UserError } from "../../../guest/support/index.js";
+import { EXIT, messageOf, oneLine, plural, UserError } from "../../../guest/support/index.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun } from "../../support/command.js";
 import { print, printJson } from "../../support/print.js";
@@ -51,7 +51,7 @@ async function test(paths: string[], options: TestOptions): Promise<void> {
     }
     for (const one of tests) {
       take(await runTest(file, one, { allowShell: options.allowShell }, signal));
-      if (signal.aborted) throw new UserError("the tests were stopped", 1);
+      if (signal.aborted) throw new UserError("the tests were stopped", EXIT.failed);
     }
   }
   if (options.junit) {
@@ -61,6 +61,6 @@ async function test(paths: string[], options: TestOptions): Promise<void> {
   }
   const failed = results.filter(({ passed }) => !passed).length;
   if (options.json) printJson({ passed: results.length - failed, failed, tests: results });
-  if (failed > 0) throw new UserError(`${failed} of ${plural(results.length, "test")} failed`, 1);
+  if (failed > 0) throw new UserError(`${failed} of ${plural(results.length, "test")} failed`, EXIT.failed);
   if (!options.json) print(`${plural(results.length, "test")} passed.`);
 }

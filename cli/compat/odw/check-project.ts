@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { discoverAll, loadProject, programOf, providerOf, settingsOf } from "../../../guest/dialects/odw/index.js";
 import { ADAPTERS } from "../../../guest/providers/index.js";
-import { codeOf, messageOf, UserError } from "../../../guest/support/index.js";
+import { codeOf, EXIT, messageOf, UserError } from "../../../guest/support/index.js";
 import { type Finding, findingsText } from "../../doctor/finding.js";
 import { checkNode } from "../../doctor/machine.js";
 import { checkProgram } from "../../doctor/providers.js";
@@ -55,5 +55,5 @@ export async function checkProject(flags: GlobalOptions & OdwFlags): Promise<voi
   const ok = !programs.some(({ status }) => status === "problem");
   if (flags.json || (flags.report ?? "pretty") !== "pretty") printJson({ ok, defaultProvider: needed, findings });
   else print(findingsText(findings));
-  if (!ok) throw new UserError(`the default provider, ${needed}, cannot be run`, 4);
+  if (!ok) throw new UserError(`the default provider, ${needed}, cannot be run`, EXIT.unsupported);
 }

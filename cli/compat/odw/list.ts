@@ -1,7 +1,7 @@
 import { relative } from "node:path";
 import type { Problem, ResourceType } from "../../../guest/dialects/odw/index.js";
 import { discover, loadProject, missingFolders, remarksOn } from "../../../guest/dialects/odw/index.js";
-import { plural, UserError } from "../../../guest/support/index.js";
+import { EXIT, plural, UserError } from "../../../guest/support/index.js";
 import { print, printJson, safeJson, table, tell, warn } from "../../support/print.js";
 import type { ListFlags } from "./flags.js";
 import { dialectOptionsOf } from "./flags.js";
@@ -77,5 +77,5 @@ export async function listResources(kind: string | undefined, flags: ListFlags):
       }),
     );
   }
-  if (errors.length > 0) throw new UserError(`${plural(errors.length, "file")} cannot be used`, 3);
+  if (errors.length > 0) throw new UserError(`${plural(errors.length, "file")} cannot be used`, EXIT.noDaemon);
 }

@@ -122,7 +122,11 @@ export async function mannersFor(
   const dialectOptions = {
     ...stored.dialectOptions,
     ...request.options.dialectOptions,
-    ...(present({ target, report: flags.report, noCache: request.resume?.afresh }) as JsonObject),
+    ...(present({
+      target,
+      report: flags.report,
+      noCache: request.resume?.reuse === "none" || undefined,
+    }) as JsonObject),
   };
   request.options.dialectOptions = dialectOptions;
   const options = { ...stored, ...present(request.options), dialectOptions };

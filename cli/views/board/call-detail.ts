@@ -21,8 +21,8 @@ const REASONS: Partial<Record<Reason, string>> = {
 };
 
 function reuseOf({ reused, reason, result }: CallState, { header }: RunState): string {
-  if (result?.cachedFrom)
-    return `Reused from the cache of ${result.cachedFrom}: same prompt, settings and input files.`;
+  if (result?.details?.cachedFrom)
+    return `Reused from the cache of ${result.details.cachedFrom}: same prompt, settings and input files.`;
   if (reused) return `Reused from ${result?.origin.runId ?? header?.resumedFrom}: same prompt and settings.`;
   if (reason) return `Not reused: ${REASONS[reason] ?? reason}.`;
   return header?.resumedFrom ? "Not reused." : "Not reused: this run resumes no other.";
@@ -119,7 +119,7 @@ export function callDetail(
     prompt: within(shownText(promptOf(runDir, call, maxLength)), maxLength),
     ...resultOf(runDir, call, maxLength),
     error: result?.error && shownText(result.error.message),
-    denied: result?.denied && shownText(result.denied.join("\n")),
-    branch: result?.changes?.branch,
+    denied: result?.details?.denied && shownText(result.details.denied.join("\n")),
+    branch: result?.saved?.changes?.branch,
   };
 }

@@ -1,5 +1,11 @@
 import { describeChange } from "../../../guest/code/index.js";
-import { type CallState, loadValue, type RunState } from "../../../guest/journal/index.js";
+import {
+  type CallState,
+  changedWorkspace,
+  isInWorkspace,
+  loadValue,
+  type RunState,
+} from "../../../guest/journal/index.js";
 import { isObject, type JsonObject, oneLine, UserError, visible } from "../../../guest/support/index.js";
 import { changeOfCall, withRunCode } from "../../runs/changes.js";
 import type { RunLocation } from "../../runs/locations.js";
@@ -9,10 +15,10 @@ import { resultOf } from "./call-detail.js";
 const OUTPUT_LENGTH = 50_000;
 
 /** A worktree's change that the script read, that of an isolated agent, or a call's edits to the workspace. */
-export function hasChange({ index, description, result }: CallState): boolean {
+export function hasChange({ description, result }: CallState): boolean {
   if (description.kind === "change") return Boolean(result?.value) && description.promptPreview !== "no change";
-  if (result?.changed && !result.base) return true;
-  return Boolean(result?.changes && result.worktree?.endsWith(`-a${result.origin.index ?? index}`));
+  if (changedWorkspace(result?.effect)) return true;
+  return Boolean(result?.saved?.changes && result.saved.worktree?.endsWith(`-a${result.origin.index}`));
 }
 
 function objectOf(runDir: string, { result }: CallState): JsonObject {
@@ -25,7 +31,7 @@ async function readChange(location: RunLocation, run: RunState, call: CallState)
   return withRunCode(location, run, async (code) => {
     const span = await changeOfCall(code, run, call);
     return span
-      ? describeChange(code.git, span.base, span.commit, call.result?.changes?.branch ?? "In the workspace")
+      ? describeChange(code.git, span.base, span.commit, call.result?.saved?.changes?.branch ?? "In the workspace")
       : {};
   });
 }
@@ -37,9 +43,13 @@ export async function changeOf(location: RunLocation, run: RunState, index: numb
   if (!call) throw new UserError(`the run has no call ${index}`);
   const { branch, commit, diff } = await readChange(location, run, call);
   if (!commit) throw new UserError("No content is kept of what it changed.");
-  const { changed, base, until } = call.result ?? {};
-  const ranOnIt = ({ result }: CallState): boolean =>
-    changed && !base ? !result?.base && result?.until === until : (result?.changes?.head ?? result?.base) === commit;
+  const own = call.result?.effect;
+  const ranOnIt = ({ result }: CallState): boolean => {
+    if (!result) return false;
+    const { effect, saved } = result;
+    if (changedWorkspace(own)) return isInWorkspace(effect) && effect.to === own.to;
+    return effect.kind === "worktree" && (saved?.changes?.head ?? effect.base) === commit;
+  };
   const ofKind = (kind: string): CallState[] => calls.filter(({ description }) => description.kind === kind);
   const published = ofKind("publish")
     .map((one) => objectOf(runDir, one))

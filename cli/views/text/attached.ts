@@ -13,10 +13,8 @@ import {
 import { abortOnSignals } from "../../../guest/process/index.js";
 import { isReview } from "../../../guest/reviews/index.js";
 import { runEngine } from "../../../guest/start/index.js";
-
-import { messageOf, UserError } from "../../../guest/support/index.js";
+import { EXIT, messageOf, UserError } from "../../../guest/support/index.js";
 import type { RunRequest } from "../../../guest/workflow/index.js";
-import { excessFailures } from "../../../guest/workflow/index.js";
 import { ofJob } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import type { RunLocation } from "../../runs/locations.js";
@@ -38,11 +36,13 @@ export interface Manners {
 
 function failUnlessCompleted(runId: string, run: RunState, manners?: Manners): void {
   if (run.status !== "completed")
-    throw new UserError(run.error?.message ?? `${runId} was interrupted`, manners?.exitCode(run) ?? 1);
+    throw new UserError(run.error?.message ?? `${runId} was interrupted`, manners?.exitCode(run) ?? EXIT.failed);
   // An Open Dynamic Workflow file keeps its own exit codes.
-  const excess = run.dialect !== "odw" && excessFailures(run);
-  if (excess)
-    throw new UserError(`${excess}\nA resume runs again only what failed. --allow-failures tolerates some.`, 1);
+  if (run.dialect !== "odw" && !run.verdict?.passed)
+    throw new UserError(
+      `${run.verdict?.reason}\nA resume runs again only what failed. --allow-failures tolerates some.`,
+      EXIT.failed,
+    );
 }
 
 /** Prints the result and the summary of a run that has ended, and throws if it did not complete. */
@@ -114,7 +114,7 @@ export class AttachedRun {
       fold(run, news.event);
       this.take(news.event, run);
     });
-    if (!run.header) throw new UserError(job.error ?? `the job is ${job.status}`, 1);
+    if (!run.header) throw new UserError(job.error ?? `the job is ${job.status}`, EXIT.failed);
     markInterrupted(run);
     this.runId = runId;
     return { run, runDir: join(new Home().runsDir(owner.project, owner.agent), runId) };

@@ -12,7 +12,7 @@ function callSection(dir: string, call: CallState): string[] {
     callCostText(call),
     deniedText(result),
     reason && `not reused: ${reason}`,
-    result?.changes && `changes on ${result.changes.branch}`,
+    result?.saved?.changes && `changes on ${result.saved.changes.branch}`,
   ];
   const outcome = result?.value ? loadValue(dir, result.value) : result?.error?.message;
   return [

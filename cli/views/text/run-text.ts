@@ -82,9 +82,9 @@ function callEventLine(event: JournalEvent, call: CallState, run: RunState): str
     case "call_ended": {
       if (result?.error) return callLine("failed", call, short(result.error.message), callCostText(call));
       const tokens = call.usage && `${formatCount(tokensOf(call.usage))} tokens`;
-      const branch = result?.changes && `changes on ${result.changes.branch}`;
-      return result?.cachedFrom
-        ? callLine("reused", call, `from ${result.cachedFrom}`)
+      const branch = result?.saved?.changes && `changes on ${result.saved.changes.branch}`;
+      return result?.details?.cachedFrom
+        ? callLine("reused", call, `from ${result.details.cachedFrom}`)
         : callLine(
             "done",
             call,
@@ -113,7 +113,7 @@ export function runCostText(run: RunState): string {
 }
 
 export function deniedText(result: CallState["result"]): string | undefined {
-  return result?.denied && short(`denied: ${result.denied.join("; ")}`);
+  return result?.details?.denied && short(`denied: ${result.details.denied.join("; ")}`);
 }
 
 const STATUS_WORDS: Record<string, string> = { cached: "reused", error: "failed" };

@@ -1,5 +1,5 @@
 import type { QuestionView } from "../../../daemon/api/views.js";
-import { UserError } from "../../../guest/support/index.js";
+import { EXIT, UserError } from "../../../guest/support/index.js";
 import { api } from "../../link/client.js";
 import { runningDaemon } from "../../link/connection.js";
 import type { BoardCall } from "../board/board.js";
@@ -8,7 +8,7 @@ import { shownQuestion } from "../board/call-detail.js";
 /** Looking starts no daemon, since one that was stopped on purpose would fire its triggers again. */
 export function ifDaemonRuns<Reply>(asking: Promise<Reply>): Promise<Reply | undefined> {
   return asking.catch((error) =>
-    error instanceof UserError && error.exitCode === 3 ? undefined : Promise.reject(error),
+    error instanceof UserError && error.exitCode === EXIT.noDaemon ? undefined : Promise.reject(error),
   );
 }
 

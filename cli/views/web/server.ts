@@ -7,7 +7,7 @@ import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { secureHeaders } from "hono/secure-headers";
 import { bearerOf, isSameSecret } from "../../../daemon/api/secrets.js";
-import { codeOf, MB, messageOf, UserError } from "../../../guest/support/index.js";
+import { codeOf, EXIT, MB, messageOf, UserError } from "../../../guest/support/index.js";
 import { apiRoutes } from "./api.js";
 import { pageHtml } from "./html.js";
 import { onlyOnce } from "./once.js";
@@ -59,7 +59,10 @@ function makeApp(token: string, code: string, runId?: string): Hono {
     .use(onlyOnce())
     .route("/api", apiRoutes(runs))
     .onError((error, context) =>
-      context.json({ error: messageOf(error) }, error instanceof UserError ? (error.exitCode === 3 ? 503 : 400) : 500),
+      context.json(
+        { error: messageOf(error) },
+        error instanceof UserError ? (error.exitCode === EXIT.noDaemon ? 503 : 400) : 500,
+      ),
     );
 }
 
@@ -73,7 +76,7 @@ export async function serve(port: number, runId?: string): Promise<{ url: string
   const server = createServer(getRequestListener(makeApp(token, code, runId).fetch));
   await once(server.listen(port, "127.0.0.1"), "listening").catch((error) => {
     const why = codeOf(error) === "EADDRINUSE" ? "it is in use" : messageOf(error);
-    throw new UserError(`cannot listen on port ${port}: ${why}`, 1);
+    throw new UserError(`cannot listen on port ${port}: ${why}`, EXIT.failed);
   });
   const page = `http://127.0.0.1:${(server.address() as AddressInfo).port}/#/${runId ? `runs/${runId}` : ""}`;
   return { url: `${page}?token=${token}`, onceUrl: `${page}?code=${code}` };

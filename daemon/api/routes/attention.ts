@@ -2,6 +2,7 @@ import { Hono } from "hono";
 import type { Deployment } from "../../compose/deployment.js";
 import type { Services } from "../../projects/services.js";
 import type { JobRow } from "../../store/jobs.js";
+import { awaitedIn } from "../../store/phase.js";
 import type { Store } from "../../store/store.js";
 import { type JobView, jobView } from "../views.js";
 
@@ -44,7 +45,7 @@ export function attentionRoutes({ store }: Services) {
     const all = store.projects
       .allActive()
       .map((deployment) => troubleOf(store, deployment, Date.now() - DAYS * 86_400_000));
-    const waiting = store.jobs.open().filter(({ waiting_for }) => waiting_for);
+    const waiting = store.jobs.open().filter(({ phase }) => awaitedIn(phase));
     return context.json({
       failed: all.flatMap(({ failed }) => failed),
       missed: all.flatMap(({ missed }) => missed),

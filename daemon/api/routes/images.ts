@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import { UserError } from "../../../guest/support/index.js";
+import { EXIT, UserError } from "../../../guest/support/index.js";
 import { tagsOf } from "../../compose/agent-image.js";
 import { providerOf } from "../../compose/exposure.js";
 import type { Services } from "../../projects/services.js";
@@ -69,7 +69,7 @@ export function imageRoutes({ drivers, logger }: Services) {
       const { dockerMessage } = await import("../../sandbox/docker/engine.js");
       await engine
         .ask((docker) => docker.getImage(name).remove({ force, noprune: !pruneChildren }))
-        .catch((error) => Promise.reject(new UserError(`cannot remove ${name}: ${dockerMessage(error)}`, 1)));
+        .catch((error) => Promise.reject(new UserError(`cannot remove ${name}: ${dockerMessage(error)}`, EXIT.failed)));
       return context.json({ removed: name });
     });
 }

@@ -3,6 +3,7 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { addUsd } from "../../../guest/support/money/index.js";
 import type { Services } from "../../projects/services.js";
 import type { JobRow } from "../../store/jobs.js";
+import { awaitedIn } from "../../store/phase.js";
 import { capViews } from "./usage.js";
 
 /** A sandbox chooses their names, and each is a series. */
@@ -62,8 +63,8 @@ function metricsOf({ store, jobs }: Services): Registry {
     for (const { project, agent, status } of store.jobs.open()) open.inc({ project, agent, status });
   });
   gauge(metric("jobs_waiting", "Running jobs that wait.", "project", "agent", "for"), (waiting) => {
-    for (const { project, agent, waiting_for } of store.jobs.open())
-      if (waiting_for) waiting.inc({ project, agent, for: waiting_for });
+    for (const { project, agent, phase } of store.jobs.open())
+      if (awaitedIn(phase)) waiting.inc({ project, agent, for: awaitedIn(phase) });
   });
   gauge(metric("messages_unsent", "Messages in the outbox.", "project"), (unsent) => {
     for (const project of store.projects.names())

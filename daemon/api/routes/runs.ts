@@ -4,14 +4,16 @@ import { checkRunId, controlSchema } from "../../../guest/journal/index.js";
 import { DISMISSED_KEY, withDismissed } from "../../../guest/reviews/index.js";
 import type { ControlReply } from "../../../guest/supervisor/index.js";
 import { UserError } from "../../../guest/support/index.js";
+import { updateState } from "../../../guest/workflow/index.js";
 import { agentOf } from "../../compose/deployment.js";
+import { directRun } from "../../jobs/kinds/direct-run.js";
 import { assignmentOf } from "../../jobs/kinds/kinds.js";
-import { runOrder } from "../../jobs/kinds/ordered.js";
-import { stateOwnerOf } from "../../jobs/requests/memory.js";
-import type { StepNote } from "../../jobs/steps/step.js";
+import { databaseMemory } from "../../jobs/requests/memory.js";
+import { noteOf } from "../../jobs/steps/step.js";
 import type { Services } from "../../projects/services.js";
+import { awaitedIn, isAside } from "../../store/phase.js";
 import type { Store } from "../../store/store.js";
-import type { Origin } from "../../workspaces/origin.js";
+import { originOf } from "../../workspaces/origin.js";
 import { body, query } from "../respond.js";
 import { jobView, questionView } from "../views.js";
 
@@ -24,12 +26,10 @@ export interface RunReach extends ControlReply {
   note?: string;
 }
 
-function noteAfterAnswer({ jobs, steps }: Store, jobId: string): string | undefined {
-  const { waiting_for, set_aside } = jobs.get(jobId) ?? {};
-  const { runId }: StepNote = JSON.parse(steps.inFlight(jobId)?.note ?? "{}");
+function noteAfterAnswer({ jobs, steps }: Store, jobId: string, wasAside: boolean): string | undefined {
   const how = [
-    set_aside && `as ${runId}`,
-    waiting_for === "turn" && "once its scheduler's running job has ended",
+    wasAside && `as ${noteOf(steps.inFlight(jobId)).runId}`,
+    awaitedIn(jobs.phaseOf(jobId)) === "turn" && "once its scheduler's running job has ended",
   ].filter(Boolean);
   return how.length > 0 ? `It goes on ${how.join(", ")}.` : undefined;
 }
@@ -40,7 +40,7 @@ export function runRoutes({ store, jobs, sandboxes }: Services) {
     .get("/questions", query(z.object({ run: z.string().optional() })), (context) =>
       context.json({ questions: store.questions.open(context.req.valid("query").run).map(questionView) }),
     )
-    .post("/projects/:project/agents/:agent/runs", body(runOrder), (context) => {
+    .post("/projects/:project/agents/:agent/runs", body(directRun), (context) => {
       const order = context.req.valid("json");
       const { project, agent } = context.req.param();
       const deployment = store.projects.active(project);
@@ -65,19 +65,11 @@ export function runRoutes({ store, jobs, sandboxes }: Services) {
     .post(
       "/projects/:project/agents/:agent/runs/:run/dismissals",
       body(z.object({ finding: z.string().max(100) })),
-      (context) => {
+      async (context) => {
         const { project, agent, run } = context.req.param();
-        const origin: Origin | null = JSON.parse(
-          store.runCode.siteOf({ project, agent, runId: run })?.origin ?? "null",
-        );
-        const key = {
-          project: store.projects.known(project).name,
-          agent: stateOwnerOf(agent, origin?.isForeign),
-          key: DISMISSED_KEY,
-        };
-        store.db.durably(() =>
-          store.state.set(key, withDismissed(store.state.get(key), context.req.valid("json").finding)),
-        );
+        const origin = originOf(store.runCode.sandboxOf({ project, agent, runId: run }));
+        const memory = databaseMemory(store, { project: store.projects.known(project).name, agent }, origin);
+        await updateState(memory, DISMISSED_KEY, (before) => withDismissed(before, context.req.valid("json").finding));
         return context.json({});
       },
     )
@@ -89,11 +81,12 @@ export function runRoutes({ store, jobs, sandboxes }: Services) {
       const question = held.find(({ call }) => control?.type === "approve" && call === control.call);
       if (question && control?.type === "approve") {
         jobs.questions.answer(question, control.answer, "by a command");
+        const wasAside = isAside(store.jobs.phaseOf(question.job_id));
         jobs.dispatch();
-        return context.json<RunReach>({ live: true, note: noteAfterAnswer(store, question.job_id) });
+        return context.json<RunReach>({ live: true, note: noteAfterAnswer(store, question.job_id, wasAside) });
       }
       const waiter = held[0] && store.jobs.get(held[0].job_id);
-      if (waiter?.set_aside) {
+      if (waiter && isAside(waiter.phase)) {
         if (control?.type === "stop") await jobs.stop(waiter.id, "stopped by the user");
         else if (control) throw new UserError(`${run} is waiting for an answer: answer it, or stop it`);
         return context.json<RunReach>({ live: control !== undefined, awaited: held.map(({ call }) => call) });

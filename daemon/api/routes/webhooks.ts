@@ -2,7 +2,7 @@ import { createHmac } from "node:crypto";
 import { type Context, Hono } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { JsonObject } from "../../../guest/support/index.js";
-import { canonicalJson, isObject, messageOf, parseJson } from "../../../guest/support/index.js";
+import { canonicalJson, isObject, messageOf, parseJson, readBody } from "../../../guest/support/index.js";
 import { matchesTopic, TOPIC, TOPIC_RULE, type WebhookSpec } from "../../compose/topics.js";
 import type { Services } from "../../projects/services.js";
 import { QueueFull } from "../../scheduler/queue.js";
@@ -120,14 +120,9 @@ const tooLarge = (limit: number): Refusal => new Refusal(413, `the body is large
 
 async function bodyOf({ req }: Context, limit: number): Promise<Buffer> {
   if (Number(req.header("content-length")) > limit) throw tooLarge(limit);
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of req.raw.body?.values({ preventCancel: true }) ?? []) {
-    size += chunk.length;
-    if (size > limit) throw tooLarge(limit);
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
+  const body = req.raw.body ? await readBody(req.raw.body.values({ preventCancel: true }), limit) : Buffer.alloc(0);
+  if (!body) throw tooLarge(limit);
+  return body;
 }
 
 function parseBody({ req }: Context, bytes: Buffer): JsonObject {

@@ -1,30 +1,36 @@
+import * as z from "zod";
 import { clip, messageOf } from "../../../guest/support/index.js";
 import type { Ending, JobRow } from "../../store/jobs.js";
 import type { Job } from "../job.js";
 import { JobSandboxes } from "../job-sandboxes.js";
 import { Steps } from "../steps/step.js";
-import type { OrderedJob } from "./ordered.js";
-import { orderedWork } from "./ordered.js";
+import type { DirectRunJob } from "./direct-run.js";
+import { directRunJob, directRunWork } from "./direct-run.js";
 import type { ScheduledJob } from "./scheduled.js";
 import { scheduledWork } from "./scheduled.js";
 import type { TaskJob } from "./task.js";
-import { taskWork } from "./task.js";
+import { taskJob, taskWork } from "./task.js";
 import type { Work } from "./work.js";
 import { BadInput } from "./work.js";
 
 const MAX_ERROR_LENGTH = 16_000;
 
 /** What a job is for. */
-export type Assignment = ScheduledJob | OrderedJob | TaskJob;
+export type Assignment = ScheduledJob | DirectRunJob | TaskJob;
 
-export function assignmentOf({ kind, work, run_order }: JobRow): Assignment {
-  if (kind === "scheduler") return { kind };
-  return kind === "workflow" ? { kind, order: JSON.parse(String(run_order)) } : { kind, ...JSON.parse(String(work)) };
+const storedAssignment = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("scheduler") }),
+  directRunJob,
+  taskJob,
+]);
+
+export function assignmentOf({ kind, work }: JobRow): Assignment {
+  return storedAssignment.parse({ ...JSON.parse(work ?? "{}"), kind });
 }
 
 export function workOf(assignment: Assignment): Work {
   if (assignment.kind === "scheduler") return scheduledWork;
-  return assignment.kind === "workflow" ? orderedWork(assignment) : taskWork(assignment);
+  return assignment.kind === "workflow" ? directRunWork(assignment) : taskWork(assignment);
 }
 
 /** Does a job's work, or goes on with it, and lets go of its sandboxes. A failure is an ending too. */

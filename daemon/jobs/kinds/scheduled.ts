@@ -1,6 +1,6 @@
 import { schemaCheck } from "../../../guest/providers/schema/index.js";
 import type { Json } from "../../../guest/support/index.js";
-import { isObject, UserError } from "../../../guest/support/index.js";
+import { EXIT, isObject, UserError } from "../../../guest/support/index.js";
 import { agentOf } from "../../compose/deployment.js";
 import type { AgentSpec, WorkflowEntry } from "../../compose/schema.js";
 import type { Trigger } from "../../compose/triggers.js";
@@ -101,5 +101,5 @@ function planOf(
 
 function checkOutput({ agent, row }: Job, result: Json | undefined): void {
   const problem = agent.output_schema && schemaCheck(agent.output_schema)(result ?? null);
-  if (problem) throw new UserError(`the result does not fit ${row.agent}'s output_schema: ${problem}`, 1);
+  if (problem) throw new UserError(`the result does not fit ${row.agent}'s output_schema: ${problem}`, EXIT.failed);
 }

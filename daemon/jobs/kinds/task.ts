@@ -1,13 +1,13 @@
 import * as z from "zod";
 import type { Json } from "../../../guest/support/index.js";
 import { isObject, MB } from "../../../guest/support/index.js";
-import type { SandboxRules } from "../job-sandboxes.js";
+import { AFTER_JOB } from "../job-sandboxes.js";
 import { commandText, runCommand } from "../steps/command.js";
 import type { Step } from "../steps/step.js";
 import { runTurn } from "../steps/turn.js";
 import type { Work } from "./work.js";
 
-/** As much as a supervisor spools. */
+/** This is as much as a supervisor spools. */
 const MAX_TRANSCRIPT_BYTES = 128 * MB;
 
 const filled = z.string().refine((text) => text.trim() !== "", "must not be blank");
@@ -28,13 +28,14 @@ export const taskSchema = z.union([
 ]);
 export type Task = z.output<typeof taskSchema>;
 
+export const taskJob = z.object({
+  kind: z.enum(["run", "exec"]),
+  task: taskSchema,
+  sandboxId: z.string(),
+  after: z.enum(AFTER_JOB),
+});
 /** One prompt or one command, in a sandbox that a person named or has been told of. */
-export interface TaskJob {
-  kind: "run" | "exec";
-  task: Task;
-  sandboxId: string;
-  after: SandboxRules["after"];
-}
+export type TaskJob = z.output<typeof taskJob>;
 
 export function taskWork({ kind, task, sandboxId, after }: TaskJob): Work {
   return {

@@ -12,7 +12,7 @@ export interface Work {
   /** Refuses a job that somebody asks for, where it is plain that it cannot work. */
   check?(request: JobRequest): void;
   sandboxes(job: Job): SandboxRules;
-  /** Does it, or goes on with it. */
+  /** Does the work, or goes on with it after a crash. */
   perform(steps: Steps): Promise<Ending>;
 }
 

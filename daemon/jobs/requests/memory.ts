@@ -1,42 +1,46 @@
 import * as z from "zod";
+import type { MemoryStore } from "../../../guest/workflow/index.js";
 import { cachedAnswer, commitOf, stateCommit, stateRead, valueFor } from "../../../guest/workflow/index.js";
+import type { Store } from "../../store/store.js";
+import type { Origin } from "../../workspaces/origin.js";
 import { type GuestRequest, type GuestRoute, guestRoute } from "./request.js";
 
 const call = z.string().regex(/^[0-9a-f]{64}$/);
 
-/** The jobs that work on events' commits have a state apart. No agent's name has a space. */
-export const stateOwnerOf = (agent: string, isForeign: boolean | undefined): string =>
-  isForeign ? `${agent} events` : agent;
-
-function ownerOf({ job, sandboxId }: GuestRequest): { project: string; agent: string } {
-  const { project, agent } = job.row;
-  return { project, agent: stateOwnerOf(agent, job.services.sandboxes.workspaces.noteOf(sandboxId)?.now.isForeign) };
+/** Returns an agent's memory, as a run sees it whose workspace was made from `origin`. A rehearsal reads, and leaves nothing. */
+export function databaseMemory(
+  { db, state, answers }: Store,
+  { project, agent, mock }: { project: string; agent: string; mock?: number },
+  origin: Origin | undefined,
+): MemoryStore {
+  // The jobs that work on events' commits have a memory apart. No agent's name has a space.
+  const owner = { project, agent: origin?.isForeign ? `${agent} events` : agent };
+  // One event's commit must not leave answers for another's either.
+  const answerKeyOf = (name: string) => ({ ...owner, call: origin?.isForeign ? `${name} ${origin.pin.commit}` : name });
+  return {
+    read: async (chain, key) => valueFor(chain, state.entry({ ...owner, key })),
+    commit: async (commit) =>
+      db.durably(() => {
+        const { changed, entries } = commitOf(commit, (key) => state.entry({ ...owner, key }));
+        for (const [key, entry] of mock ? [] : entries) state.setEntry({ ...owner, key }, entry);
+        return changed;
+      }),
+    answers: async (name) => answers.get(answerKeyOf(name)),
+    async keepAnswer(name, answer) {
+      if (!mock) answers.add(answerKeyOf(name), answer);
+    },
+  };
 }
 
-/** One event's commit must not leave answers for another's either. */
-function answerKeyOf(request: GuestRequest, name: string): { project: string; agent: string; call: string } {
-  const now = request.job.services.sandboxes.workspaces.noteOf(request.sandboxId)?.now;
-  return { ...ownerOf(request), call: now?.isForeign ? `${name} ${now.pin.commit}` : name };
-}
+const memoryOf = ({ job, sandboxId }: GuestRequest): MemoryStore =>
+  databaseMemory(job.store, job.row, job.services.sandboxes.workspaces.noteOf(sandboxId)?.now);
 
-/** A run's `state` and `cache`. A rehearsal reads, and leaves nothing. */
+/** These routes serve a run's `state` and `cache`. */
 export const MEMORY_ROUTES: Record<string, GuestRoute> = {
-  "state-read": guestRoute(stateRead, (request, { chain, key }) =>
-    valueFor(chain, request.job.store.state.entry({ ...ownerOf(request), key })),
+  "state-read": guestRoute(stateRead, (request, { chain, key }) => memoryOf(request).read(chain, key)),
+  "state-commit": guestRoute(stateCommit, (request, commit) => memoryOf(request).commit(commit)),
+  "cache-read": guestRoute(z.object({ call }), (request, given) => memoryOf(request).answers(given.call)),
+  "cache-write": guestRoute(z.object({ call, answer: cachedAnswer }), (request, given) =>
+    memoryOf(request).keepAnswer(given.call, given.answer),
   ),
-  "state-commit": guestRoute(stateCommit, (request, commit) => {
-    const { store, row } = request.job;
-    const owner = ownerOf(request);
-    return store.db.durably(() => {
-      const { changed, entries } = commitOf(commit, (key) => store.state.entry({ ...owner, key }));
-      for (const [key, entry] of row.mock ? [] : entries) store.state.setEntry({ ...owner, key }, entry);
-      return changed;
-    });
-  }),
-  "cache-read": guestRoute(z.object({ call }), (request, given) =>
-    request.job.store.answers.get(answerKeyOf(request, given.call)),
-  ),
-  "cache-write": guestRoute(z.object({ call, answer: cachedAnswer }), (request, given) => {
-    if (!request.job.row.mock) request.job.store.answers.add(answerKeyOf(request, given.call), given.answer);
-  }),
 };

@@ -2,13 +2,13 @@ import { dirname, resolve } from "node:path";
 import { UserError } from "../../../guest/support/index.js";
 import { OUTGOING } from "../../../guest/workflow/index.js";
 import { bytesOf } from "../../compose/fields.js";
-import { type Outlet, publishChange, writeComment } from "../../publish/publisher.js";
+import { type PublishTarget, publishChange, writeComment } from "../../publish/publisher.js";
 import { addressOf, credential } from "../../workspaces/fetch-source.js";
 import { tellResult } from "../messages.js";
 import { askPerson, type GuestRequest, type GuestRoute, guestRoute } from "./request.js";
 
 /** Only the daemon's own records say where a job may publish, and what. */
-function outletOf(request: GuestRequest, what: string): Outlet {
+function publishTargetOf(request: GuestRequest, what: string): PublishTarget {
   const { job, sandboxId, signal } = request;
   const { store, row, deployment, services } = job;
   // The latest, so that a token or a rule that was mended counts for a job that is waiting.
@@ -45,11 +45,12 @@ function outletOf(request: GuestRequest, what: string): Outlet {
     },
     secrets: job.secretsWith([token]),
     base: origin?.pin.branch,
-    lenders: origin ? [services.sandboxes.workspaces.mirror(row.project, origin.mirror).objects] : [],
+    alternates: origin ? [services.sandboxes.workspaces.mirror(row.project, origin.mirror).objects] : [],
     shallow: origin?.pin.shallow,
     policy: { ...publish, maxFiles: publish.max_files, maxBytes: bytesOf(publish.max_bytes) },
     approve: async (question, commit) =>
-      (await askPerson(request, { ...question, key: `publish ${commit}`, takesUp: "agent" })) === question.choices[0],
+      (await askPerson(request, { ...question, key: `publish ${commit}`, reusesFrom: "agent" })) ===
+      question.choices[0],
     pushes: {
       note: (branch, commit) => store.runCode.notePush(address, branch, commit),
       has: (branch, commit) => store.runCode.wasPushed(address, branch, commit),
@@ -60,7 +61,7 @@ function outletOf(request: GuestRequest, what: string): Outlet {
 export const PUBLISH_ROUTES: Record<string, GuestRoute> = {
   publish: guestRoute(OUTGOING.publish, async (request, asked) => {
     const { job } = request;
-    const published = await publishChange(outletOf(request, `branch ${asked.branch}`), asked);
+    const published = await publishChange(publishTargetOf(request, `branch ${asked.branch}`), asked);
     const { branch, commit, url } = published;
     job.log({ type: "scheduler.change.published", message: `${commit.slice(0, 12)} as ${url ?? branch}` });
     tellResult(job, `${branch} ${commit}`, {
@@ -71,7 +72,7 @@ export const PUBLISH_ROUTES: Record<string, GuestRoute> = {
     return published;
   }),
   comment: guestRoute(OUTGOING.comment, async (request, asked) => {
-    const written = await writeComment(outletOf(request, `comment ${asked.number} ${asked.name}`), asked);
+    const written = await writeComment(publishTargetOf(request, `comment ${asked.number} ${asked.name}`), asked);
     request.job.log({ type: "scheduler.comment.written", message: written.url });
     return written;
   }),

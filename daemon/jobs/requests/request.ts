@@ -1,6 +1,7 @@
 import type * as z from "zod";
 import type { Question } from "../../../guest/journal/index.js";
 import { clip, UserError } from "../../../guest/support/index.js";
+import { awaitedIn } from "../../store/phase.js";
 import type { Job } from "../job.js";
 import type { NewQuestion } from "../questions.js";
 
@@ -17,7 +18,7 @@ export interface GuestRequest {
   runId: string;
   /** The call's index in its run. */
   call?: number;
-  /** Aborts when the engine no longer waits, as when its run is set aside. */
+  /** This aborts when the engine no longer waits, as when its run is set aside. */
   signal: AbortSignal;
   /** Sends the engine a line before the result. */
   report(news: Question | null): void;
@@ -51,9 +52,9 @@ export async function askPerson(
       detail: detail ? clip(detail, JOURNAL_DETAIL_LENGTH) : undefined,
     });
   }
-  // A job that gave up its place gets its answer only once it has a place again.
+  // A job that gave way to others gets its answer only once it is its turn again.
   await job.until(
-    () => store.questions.outcomeOf(id)?.outcome !== null && store.jobs.waitingFor(row.id) !== "turn",
+    () => store.questions.outcomeOf(id)?.outcome !== null && awaitedIn(store.jobs.phaseOf(row.id)) !== "turn",
     signal,
   );
   const closed = store.questions.outcomeOf(id);

@@ -1,7 +1,8 @@
 import * as z from "zod";
-import type { RunStanding } from "../../../guest/start/index.js";
+import { park } from "../../../guest/journal/index.js";
+import { causeOfPark } from "../../../guest/meter/index.js";
 import { MAX_DELAY_MS, sha256 } from "../../../guest/support/index.js";
-import { causeOf } from "../../notify/notifier.js";
+import type { RunProgress } from "../../../guest/workflow/index.js";
 import { tellParked } from "../messages.js";
 import { MEMORY_ROUTES } from "./memory.js";
 import { PUBLISH_ROUTES } from "./publishing.js";
@@ -13,13 +14,7 @@ const question = z.object({
   default: z.string().max(1000).optional(),
 });
 const calls = z.array(z.number().int()).max(250_000);
-const park = z.object({
-  provider: z.string().max(1000),
-  until: z.number().min(0).max(8.64e15).optional(),
-  reason: z.string(),
-});
-
-/** What `askDaemon` can ask for, by name. */
+/** What a run can ask of the daemon, by name. Engines of earlier releases use these names too. */
 export const GUEST_ROUTES: Record<string, GuestRoute> = {
   ...MEMORY_ROUTES,
   ...PUBLISH_ROUTES,
@@ -29,27 +24,32 @@ export const GUEST_ROUTES: Record<string, GuestRoute> = {
       timeoutMs: z.number().min(0).max(MAX_DELAY_MS).optional(),
       takesUp: z.boolean(),
     }),
-    // With a key of its own kind, so that it cannot stand in for a question that the daemon asks.
+    // It gets a key of its own kind, so that it cannot stand in for a question that the daemon asks.
     (request, { key, takesUp, ...asked }) =>
-      askPerson(request, { ...asked, key: `call ${sha256(key)}`, takesUp: takesUp ? "job" : "call" }),
+      askPerson(request, { ...asked, key: `call ${sha256(key)}`, reusesFrom: takesUp ? "job" : "call" }),
   ),
   answers: guestRoute(question, ({ job }, asked) => job.services.questions.answersTo(job, asked)),
-  standing: guestRoute(z.object({ idleOn: calls, dropped: calls, parked: z.array(park).max(100) }), takeStanding),
+  standing: guestRoute(
+    z.object({
+      idleOn: calls,
+      dropped: calls,
+      parked: z.array(park.extend({ provider: z.string().max(1000) })).max(100),
+    }),
+    takeProgress,
+  ),
 };
 
-function takeStanding({ job, runId }: GuestRequest, { idleOn, dropped, parked }: RunStanding): void {
+function takeProgress({ job, runId }: GuestRequest, { idleOn, dropped, parked }: RunProgress): void {
   const { store, row, services } = job;
   const open = store.questions.open(runId).filter(({ job_id }) => job_id === row.id);
   for (const one of open) if (dropped.includes(one.call)) services.questions.withdraw(one);
   // An answer may have crossed this on its way.
   const isIdle = idleOn.length > 0 && idleOn.every((call) => open.some((one) => one.call === call));
-  const was = store.jobs.waitingFor(row.id);
-  if (isIdle && !was) {
-    store.jobs.beginWait(row.id, "answer");
+  if (isIdle && store.jobs.phaseOf(row.id) === "working")
     job.log({ type: "scheduler.run.awaiting", message: `${runId} is waiting for an answer` });
-  } else if (!isIdle && was === "answer") store.jobs.endWait(row.id);
+  store.jobs.advance(row.id, isIdle ? "run-waits" : "run-works");
   for (const one of parked) {
-    const told = `${runId} ${one.provider} ${causeOf(one.reason)}`;
+    const told = `${runId} ${one.provider} ${causeOfPark(one)}`;
     if (!job.parks.has(told)) store.db.transaction(() => tellParked(job, runId, one));
     job.parks.add(told);
   }

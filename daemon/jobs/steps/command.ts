@@ -1,7 +1,14 @@
 import { ID } from "../../../guest/journal/index.js";
 import type { Command, CommandEnd } from "../../../guest/supervisor/index.js";
 import type { Output } from "../../../guest/support/index.js";
-import { OutputCollector, SANDBOX_ENV, type Secrets, shellQuote, UserError } from "../../../guest/support/index.js";
+import {
+  EXIT,
+  OutputCollector,
+  type Secrets,
+  sandboxVariables,
+  shellQuote,
+  UserError,
+} from "../../../guest/support/index.js";
 import { agentCommand } from "../../sandbox/agent-command.js";
 import type { GuestPaths, Loss } from "../../sandbox/driver.js";
 import type { Lease } from "../../sandbox/lease.js";
@@ -34,8 +41,6 @@ export interface CommandResult {
 /** The command went with its sandbox, and how far it had come is unknown. */
 export class SandboxLost extends UserError {}
 
-// How long a stopped job waits to hear that its command has ended.
-const STOP_WAIT_MS = 15_000;
 // A channel that keeps breaking so soon after it was made is not worth making again.
 const BRIEF_MS = 10_000;
 const MAX_BRIEF_CHANNELS = 5;
@@ -79,8 +84,9 @@ export async function runCommand(step: Step, given: JobCommand): Promise<Command
   const { exitCode, signal, startError, timedOut, shutDown, overflowed, outOfMemory = false } = follower.end;
   if (shutDown) throw lossOf(job, sandboxId, { why: "it was stopped" });
   if (outOfMemory && exitCode !== 0) throw outOfMemoryError(job, sandboxId);
-  if (startError) throw new UserError(`the command could not be started: ${startError}`, 1);
-  if (timedOut) throw new UserError(`the command did not finish within ${follower.timeoutMs} ms, and was stopped`, 1);
+  if (startError) throw new UserError(`the command could not be started: ${startError}`, EXIT.failed);
+  if (timedOut)
+    throw new UserError(`the command did not finish within ${follower.timeoutMs} ms, and was stopped`, EXIT.failed);
   return { cellId, sandboxId, exitCode, signal, outOfMemory, output: follower.output.result(overflowed === true) };
 }
 
@@ -89,12 +95,12 @@ export function outOfMemoryError({ agent }: Job, sandboxId: string): UserError {
   const which = limit
     ? `its limit is ${limit} (resources.memory)`
     : "it has no limit of its own, so the machine had no more";
-  return new UserError(`sandbox ${shortId(sandboxId)} ran out of memory: ${which}`, 1);
+  return new UserError(`sandbox ${shortId(sandboxId)} ran out of memory: ${which}`, EXIT.failed);
 }
 
 function lossOf(job: Job, sandboxId: string, { why, outOfMemory }: Loss): UserError {
   if (outOfMemory) return outOfMemoryError(job, sandboxId);
-  return new SandboxLost(`sandbox ${shortId(sandboxId)} was lost while a command ran: ${why}`, 1);
+  return new SandboxLost(`sandbox ${shortId(sandboxId)} was lost while a command ran: ${why}`, EXIT.failed);
 }
 
 /** Reads one command's frames, over as many channels as that takes. */
@@ -104,9 +110,9 @@ class Follower {
   timeoutMs?: number;
   private frameCount = 0;
   /** The masked text of a frame that could not be stored, and so will come again. */
-  private unkept?: string;
+  private unstored?: string;
   private transcriptRoom: number;
-  /** For a command whose output comes unmasked. A secret may be split between frames. */
+  /** These mask a command whose output comes unmasked. A secret may be split between frames. */
   private masks?: Record<"stdout" | "stderr", ReturnType<Secrets["stream"]>>;
 
   constructor(
@@ -125,32 +131,29 @@ class Follower {
     const command = commandFor(job, lease, this.given.make(paths));
     this.timeoutMs = command.timeoutMs;
     if (command.unmasked) this.masks ??= { stdout: job.secrets.stream(), stderr: job.secrets.stream() };
-    let giveUp: NodeJS.Timeout | undefined;
-    const kill = (): void => {
-      const graceMs = job.stopping?.graceMs;
-      giveUp = setTimeout(() => supervisor.close(), (graceMs ?? 0) + STOP_WAIT_MS);
-      supervisor.kill(cellId, graceMs).catch(() => supervisor.close());
-    };
     try {
-      await supervisor.start(cellId, command);
-      job.input = (data) => supervisor.input(cellId, data);
-      if (job.signal.aborted) kill();
-      job.signal.addEventListener("abort", kill);
-      for await (const frame of supervisor.follow(cellId, this.frameCount)) {
-        if ("end" in frame) this.close(frame.end, sandboxId);
-        else if ("text" in frame) this.keep(frame.stream, frame.text, sandboxId);
-        else if (ID.test(frame.runId)) job.noteRun(frame.runId, sandboxId);
-        this.frameCount++;
-        if (this.end) return;
-      }
+      const end = await supervisor.run(cellId, command, {
+        signal: job.signal,
+        graceMs: () => job.stopping?.graceMs,
+        from: this.frameCount,
+        onStarted() {
+          job.input = (data) => supervisor.input(cellId, data);
+        },
+        onText: (stream, text) => {
+          this.keep(stream, text, sandboxId);
+          this.frameCount++;
+        },
+        onRun: (runId) => {
+          if (ID.test(runId)) job.noteRun(runId, sandboxId);
+          this.frameCount++;
+        },
+      });
+      this.close(end, sandboxId);
     } catch {
-      // The driver knows more than the broken channel does, and the caller asks it.
+      supervisor.close(); // The driver knows more than the broken channel does, and the caller asks it.
     } finally {
       job.input = undefined;
-      job.signal.removeEventListener("abort", kill);
-      clearTimeout(giveUp);
     }
-    supervisor.close();
   }
 
   private close(end: CommandEnd, sandbox_id: string): void {
@@ -165,9 +168,9 @@ class Follower {
   private keep(stream: "stdout" | "stderr", text: string, sandbox_id: string): void {
     const key = `${this.cellId}.${this.frameCount}`;
     if (this.transcriptRoom > 0) {
-      this.unkept ??= this.masks?.[stream].push(text) ?? text;
-      if (this.unkept) this.job.transcribe(key, { stream, text: this.unkept, sandbox_id });
-      this.unkept = undefined;
+      this.unstored ??= this.masks?.[stream].push(text) ?? text;
+      if (this.unstored) this.job.transcribe(key, { stream, text: this.unstored, sandbox_id });
+      this.unstored = undefined;
       this.transcriptRoom -= Buffer.byteLength(text);
     } else {
       const notice = "\n[agent-compose: the rest of this output was not kept]\n";
@@ -179,7 +182,8 @@ class Follower {
 
 function commandFor(job: Job, lease: Lease, given: Partial<Command>): Command {
   const { id, agent, mock } = job.row;
-  const env = { ...given.env, [SANDBOX_ENV.jobId]: id, ...(mock && { [SANDBOX_ENV.mock]: "1" }) };
+  const allowFailures = job.agent.scheduler?.allow_failures?.toString();
+  const env = { ...given.env, ...sandboxVariables({ jobId: id, isRehearsal: mock === 1, allowFailures }) };
   return agentCommand({ store: job.store, deployment: job.deployment, agent, secrets: job.scriptSecrets }, lease, {
     ...given,
     env,

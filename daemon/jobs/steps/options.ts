@@ -1,6 +1,13 @@
 import * as z from "zod";
-import { canonicalJson, isObject, MAX_DELAY_MS, nameMatches, sha256 } from "../../../guest/support/index.js";
-import { DURATION_RULE, parseDuration } from "../../compose/duration.js";
+import {
+  canonicalJson,
+  DURATION_RULE,
+  isObject,
+  MAX_DELAY_MS,
+  nameMatches,
+  parseDuration,
+  sha256,
+} from "../../../guest/support/index.js";
 import { isOff, jsonObject, UNSUPPORTED } from "../../compose/fields.js";
 import { optionFields } from "../../compose/run-options.js";
 import type { SandboxChoice } from "../job-sandboxes.js";
@@ -45,7 +52,7 @@ function variablesIn(given: unknown): { name: string; value: string; secret: boo
   });
 }
 
-/** The secret values of an argument that has a `sandboxEnv` or an `env`. `patterns` are the project's `redact_env`. */
+/** Returns the secret values of an argument that has a `sandboxEnv` or an `env`. `patterns` are the project's `redact_env`. */
 export function secretsIn(argument: unknown, patterns: string[] = []): string[] {
   if (!isObject(argument)) return [];
   const own = variablesIn(argument.sandboxEnv ?? argument.sandbox_env);

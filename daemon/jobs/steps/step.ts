@@ -1,7 +1,9 @@
+import * as z from "zod";
 import type { Json } from "../../../guest/support/index.js";
 import { MB, messageOf, sha256 } from "../../../guest/support/index.js";
 import type { Action, Answer } from "../../scheduler/script/prelude.js";
 import type { ClockReads } from "../../scheduler/script/script-clock.js";
+import type { StepRow } from "../../store/steps.js";
 import type { Store } from "../../store/store.js";
 import type { Job } from "../job.js";
 import type { JobSandboxes } from "../job-sandboxes.js";
@@ -9,17 +11,18 @@ import type { JobSandboxes } from "../job-sandboxes.js";
 const MAX_STEPS = 100_000;
 const MAX_ARGUMENT_BYTES = 256 * MB;
 
-/** How far a step has come. It is stored before each step, so that a daemon that starts afresh finds the step again. */
-export interface StepNote {
-  command?: { id: string; sandboxId: string; boot: string };
-  runId?: string;
+const stepNote = z.object({
+  command: z.object({ id: z.string(), sandboxId: z.string(), boot: z.string() }).optional(),
+  runId: z.string().optional(),
   /** The run that `runId` resumes, when that is the daemon's doing. */
-  resumeFrom?: string;
+  resumeFrom: z.string().optional(),
   /** How many of its runs in a row were lost without getting anywhere. */
-  losses?: number;
-  /** `resumeFrom` ended while it only waited for a person. */
-  asItStood?: boolean;
-}
+  losses: z.number().optional(),
+});
+/** How far a step has come. It is stored before each move, so that a daemon that starts afresh can go on from there. */
+export type StepNote = z.output<typeof stepNote>;
+
+export const noteOf = (row: StepRow | undefined): StepNote => stepNote.parse(JSON.parse(row?.note ?? "{}"));
 
 /** A step that does its work outside the store, while it is in flight. */
 export class Step {
@@ -66,20 +69,20 @@ export class Steps {
     return this.lasting({ name: "job", args: [] }, perform);
   }
 
-  /** Lets go of the job's sandboxes. One that was stopped before its replay got that far still has a command running. */
+  /** Lets go of the job's sandboxes. A job that was stopped before its replay got that far still has a command running. */
   async close(): Promise<void> {
     await this.job.untilRoom(false);
-    const { command }: StepNote = JSON.parse(this.job.store.steps.inFlight(this.job.row.id)?.note ?? "{}");
+    const { command } = noteOf(this.job.store.steps.inFlight(this.job.row.id));
     await this.sandboxes.close(command);
     await this.job.indexRuns(this.count, true);
   }
 
-  /** What the script's clock read on its way to the next step, if it has been there before. */
+  /** Returns what the script's clock read on its way to the next step, if it has been there before. */
   nextClock(): ClockReads {
     return JSON.parse(this.job.store.steps.clockOf(this.job.row.id, this.count + 1) ?? "[]");
   }
 
-  /** A step that only reads or writes the store. It commits with its record. */
+  /** Takes a step that only reads or writes the store. It commits with its record. */
   atOnce(action: Action, perform: () => Json | undefined): Json | undefined {
     const { store, row } = this.job;
     const answer = store.db.transaction((): Answer => {
@@ -111,7 +114,7 @@ export class Steps {
     await this.job.untilRoom(false);
     await this.job.indexRuns(step.seq, false);
     store.db.durably(() => {
-      store.jobs.endWait(row.id); // An engine that is killed does not say that its wait is over.
+      store.jobs.advance(row.id, "step-ended"); // An engine that is killed does not say that its wait is over.
       for (const effect of step.effects) effect();
       store.steps.saveAnswer(row.id, step.seq, JSON.stringify(answer), step.failed || "error" in answer);
     });
@@ -130,7 +133,7 @@ export class Steps {
       );
     const signature = sha256(asked);
     let recorded = store.steps.get(row.id, this.count);
-    const note: StepNote = JSON.parse(recorded?.note ?? "{}");
+    const note = noteOf(recorded);
     // A job that is retried by hand may have a script that was mended since. Its record holds as far as they agree.
     if (
       recorded &&
@@ -161,12 +164,6 @@ function outcomeOf(answer: Answer): Json | undefined {
   return answer.value;
 }
 
-/** Makes up the record of a job with no script, whose one step made this run. */
-export function recordOnlyStep({ steps }: Store, jobId: string, runId: string): void {
-  steps.begin({ job_id: jobId, seq: 1, signature: sha256(JSON.stringify(["job", []])), clock: "[]", lasting: 1 });
-  steps.saveNote(jobId, 1, JSON.stringify({ runId } satisfies StepNote));
-}
-
 /** Readies a failed job's record for a retry: what came before the step that failed stands, and that step runs again. */
 export function rewindSteps({ steps, jobs }: Store, jobId: string): void {
   const [last, excess] = [steps.toRetry(jobId), jobs.firstExcess(jobId)];
@@ -177,7 +174,7 @@ export function rewindSteps({ steps, jobs }: Store, jobId: string): void {
   const began = new Set(jobs.runs(jobId).map((run) => run.run_id));
   // Later steps run again too, but those that made a run resume it.
   const again = steps.lastingFrom(jobId, step.seq).flatMap((one) => {
-    const { runId = "", resumeFrom }: StepNote = JSON.parse(one.note);
+    const { runId = "", resumeFrom } = noteOf(one);
     const note: StepNote = { resumeFrom: began.has(runId) ? runId : resumeFrom };
     return one.seq === step.seq || note.resumeFrom ? { ...one, note } : [];
   });

@@ -1,5 +1,5 @@
 import { DEFAULT_PROVIDER, MOCK } from "../../../guest/providers/index.js";
-import type { EngineOrder } from "../../../guest/start/index.js";
+import type { EngineRequest } from "../../../guest/start/index.js";
 import { engineLaunch, replyText } from "../../../guest/start/index.js";
 import type { JsonObject } from "../../../guest/support/index.js";
 import { MB, messageOf } from "../../../guest/support/index.js";
@@ -14,14 +14,14 @@ const MAX_TRANSCRIPT_BYTES = 32 * MB;
 export interface Turn {
   prompt: string;
   choice: SandboxChoice;
-  /** By default the agent's. */
+  /** The default is the agent's own provider. */
   provider?: string;
   schema?: JsonObject;
   env?: Record<string, string>;
   timeoutMs?: number;
 }
 
-/** One turn of the job's agent, which continues the conversation of its sandbox. */
+/** Runs one turn of the job's agent, which continues the conversation of its sandbox. */
 export async function runTurn(
   step: Step,
   { prompt, choice, schema, env, timeoutMs, ...given }: Turn,
@@ -40,17 +40,17 @@ export async function runTurn(
     });
 
   try {
-    const { runId, run, result, cellId } = await completeRun(step, {
+    const { runId, run, result, cellId } = await completeRun(step, (id, resume) => ({
       choice,
       shown: prompt,
       maxOutputBytes: MB,
       maxTranscriptBytes: MAX_TRANSCRIPT_BYTES,
-      make({ guest, workspace, stateRoot }, id, resumeFrom) {
-        const request: EngineOrder = {
+      make({ guest, workspace, stateRoot }) {
+        const request: EngineRequest = {
           runId: id,
           workspace,
           stateRoot,
-          resume: resumeFrom ? { runId: resumeFrom } : undefined,
+          resume: resume && { runId: resume.runId },
           options: withAgentDefaults(job.agent, { provider }),
           turn: { prompt, schema },
         };
@@ -60,9 +60,9 @@ export async function runTurn(
           timeoutMs: timeoutMs ?? limitMsOf(job.deployment, "AGENT_TIMEOUT"),
         };
       },
-    });
+    }));
     const text = replyText(result);
-    const agentThreadId = run.calls[0]?.result?.sessionId;
+    const agentThreadId = run.calls[0]?.result?.details?.sessionId;
     const facts = { ...(agentThreadId && { agentThreadId }), success: true, stopReason: "completed" };
     ended(text, facts);
     const json = schema ? result : null;

@@ -3,15 +3,15 @@ import { checkRunId } from "../../../guest/journal/index.js";
 import { engineLaunch, replyText } from "../../../guest/start/index.js";
 import type { Command } from "../../../guest/supervisor/index.js";
 import type { Json } from "../../../guest/support/index.js";
-import { isObject, MB, UserError } from "../../../guest/support/index.js";
+import { isObject } from "../../../guest/support/index.js";
 import type { ResumeRequest, RunRequest } from "../../../guest/workflow/index.js";
 import { withAgentDefaults } from "../../compose/deployment.js";
 import { runOptionsIn } from "../../compose/run-options.js";
 import type { WorkflowEntry } from "../../compose/schema.js";
 import type { GuestPaths } from "../../sandbox/driver.js";
+import type { Job } from "../job.js";
 import { runRowOf } from "../job.js";
 import type { SandboxChoice } from "../job-sandboxes.js";
-import { runCommand } from "./command.js";
 import { hostEngineOf } from "./host-engine.js";
 import { ownSandboxOf } from "./own-code.js";
 import { completeRun } from "./run.js";
@@ -22,7 +22,7 @@ const KEPT_OUTPUT_BYTES = 16_384;
 export interface WorkflowInput {
   args?: Json;
   resumeRunId?: string;
-  /** Set where a script started the run, whose other steps work in that sandbox too. */
+  /** This is set where a script started the run, whose other steps work in that sandbox too. */
   choice?: SandboxChoice;
   env?: Record<string, string>;
   timeoutMs?: number;
@@ -57,20 +57,9 @@ export function runWorkflowStep(step: Step, workflow: WorkflowEntry, input: Work
   return runInSandbox(step, { file: posix.normalize(workflow.file), files, args: input.args, options, resume }, input);
 }
 
-/** What a resume would reuse depends on the sandbox's own files and settings, so it is worked out there. */
-export async function planInSandbox(step: Step, run: SandboxRun, runId: string): Promise<Json> {
-  const own = run.resume && !run.resume.latest ? ownSandboxOf(step, run.resume.runId, {}) : undefined;
-  const resume = run.resume && { ...run.resume, ownCode: own !== undefined };
-  const make = (paths: GuestPaths): Partial<Command> => engineCommand({ ...run, resume }, runId, paths, paths.guest);
-  const { exitCode, output } = await runCommand(step, {
-    // In a sandbox of its own, since a visit would count as a change to the run's.
-    choice: { ...own, id: undefined, ...(own?.id && !own.origin ? { id: own.id } : { policy: "new" }) },
-    shown: "a dry run",
-    maxOutputBytes: 16 * MB,
-    make,
-  });
-  if (exitCode !== 0) throw new UserError(output.stderr.trim() || `its engine ended with code ${exitCode}`, 1);
-  return JSON.parse(output.stdout);
+/** Tells a resume that the daemon chose its sandbox. A mounted workspace is the user's own, and is never ours to restore. */
+export function onOwnCode({ agent }: Job, resume: ResumeRequest | undefined): ResumeRequest | undefined {
+  return resume && agent.workspace?.mode !== "mount" ? { ...resume, code: "own" } : resume;
 }
 
 export async function runInSandbox(
@@ -78,50 +67,38 @@ export async function runInSandbox(
   given: SandboxRun,
   { choice, env, timeoutMs }: WorkflowInput,
 ): Promise<Json> {
-  const onHost = step.job.deployment.spec.executor !== undefined && given.options.executor !== "local";
-  const usual = { ...choice, onHost };
-  let own: SandboxChoice | undefined;
-  const { runId, run, result, sandboxId } = await completeRun(step, {
-    choice: usual,
-    choose(resumeFrom) {
-      const resumed = resumeFrom ?? (given.resume?.latest || given.resume?.afresh ? undefined : given.resume?.runId);
-      own = resumed && !choice ? ownSandboxOf(step, resumed, usual) : undefined;
-      return own ?? usual;
-    },
-    shown: `workflow ${given.file ?? given.resume?.runId}`,
-    maxOutputBytes: KEPT_OUTPUT_BYTES,
-    make(paths, id, resumeFrom) {
-      const asked = resumeFrom
-        ? { ...standingWishes(given.resume), runId: resumeFrom, asItStood: step.note.asItStood, byDaemon: true }
-        : given.resume;
-      const resume = asked && { ...asked, ownCode: own !== undefined };
-      const host = onHost ? hostEngineOf(step.job) : undefined;
-      const maxCost = step.job.store.ledger.givenCap(step.job.row.id) ?? given.options.maxCost;
-      const command = engineCommand(
-        { ...given, resume, options: { ...given.options, maxCost, ...host?.options } },
-        id,
-        paths,
-        host ? undefined : paths.guest,
-      );
-      return { ...command, env: { ...env, ...host?.env }, timeoutMs };
-    },
+  const { job } = step;
+  const host = job.deployment.spec.executor && given.options.executor !== "local" ? hostEngineOf(job) : undefined;
+  const usual = { ...choice, onHost: host !== undefined };
+  const { runId, run, result, sandboxId } = await completeRun(step, (id, byDaemon) => {
+    const asked = byDaemon ? { ...byDaemon, inherit: given.resume?.inherit } : given.resume;
+    const goesBack = asked && !choice && asked.code !== "latest" && asked.reuse !== "none";
+    const own = goesBack ? ownSandboxOf(step, asked.runId, usual) : undefined;
+    const resume = own ? onOwnCode(job, asked) : asked;
+    return {
+      choice: own ?? usual,
+      shown: `workflow ${given.file ?? given.resume?.runId}`,
+      maxOutputBytes: KEPT_OUTPUT_BYTES,
+      make(paths) {
+        const maxCost = job.store.ledger.givenCap(job.row.id) ?? given.options.maxCost;
+        const options = { ...given.options, maxCost, ...host?.options };
+        const command = engineCommand({ ...given, resume, options }, id, paths, host ? undefined : paths.guest);
+        return { ...command, env: { ...env, ...host?.env }, timeoutMs };
+      },
+    };
   });
   step.job.transcribe(runId, { stream: "stdout", text: `${replyText(result)}\n`, sandbox_id: sandboxId });
   const { agent_count: agentCount, cached_count: cachedCount, failed_count: failedCount } = runRowOf(runId, run);
   return { runId, status: run.status, agentCount, cachedCount, failedCount, result };
 }
 
-/** What a resume that the daemon starts takes over from the one that it was asked for. */
-function standingWishes({ inherit, reuseAll }: Partial<ResumeRequest> = {}): Partial<ResumeRequest> {
-  return { inherit, reuseAll };
-}
-
-/** With no `guest` it is the installed package's engine: only from there do Temporal's packages resolve. */
-function engineCommand(
+/** With no `guest`, this runs the installed package's engine: only from there do Temporal's packages resolve. */
+export function engineCommand(
   { folder = "project", files, ...given }: SandboxRun,
   runId: string,
   paths: GuestPaths,
   guest?: string,
+  program?: string,
 ): Partial<Command> {
   const { workspace, stateRoot, runtimeRoot } = paths;
   // The project's own folder is never mounted: its .env holds the keys. Its workflow files are sent instead.
@@ -131,7 +108,7 @@ function engineCommand(
   const file = given.file && (isSent ? inGuest(given.file) : posix.resolve(workspace, given.file));
   const options = { ...given.options, projectDir: isSent ? sentDir : workspace };
   return {
-    ...engineLaunch({ ...given, runId, file, workspace, stateRoot, options }, guest),
+    ...engineLaunch({ ...given, runId, file, workspace, stateRoot, options }, guest, program),
     files: Object.fromEntries(Object.entries(files).map(([name, text]) => [inGuest(name), text])),
   };
 }

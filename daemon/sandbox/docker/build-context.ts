@@ -14,12 +14,12 @@ export interface BuildContext {
   dockerfile: string;
   /** Its name in the tar. */
   entry: string;
-  /** Changes when any file that the build can see does. */
+  /** This changes when any file that the build can see does. */
   hash: string;
   tar(): Readable;
 }
 
-/** The files that `docker build` would send. Docker applies no `.dockerignore` to a tar that it is handed. */
+/** Resolves to the files that `docker build` would send. Docker applies no `.dockerignore` to a tar that it is handed. */
 export async function readBuildContext(
   dir: string,
   dockerfilePath: string,
@@ -88,7 +88,7 @@ async function listEntries(dir: string, patterns: string): Promise<string[]> {
   return entries;
 }
 
-/** The images that a Dockerfile starts from, as far as its text and `args` tell, each with how it is written. */
+/** Returns the images that a Dockerfile starts from, as far as its text and `args` tell, each with how it is written. */
 export function baseImagesOf(dockerfile: string, args: Record<string, string>): Map<string, string> {
   const values = new Map<string, string>();
   const stages = new Set(["scratch"]);

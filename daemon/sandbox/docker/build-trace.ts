@@ -14,7 +14,7 @@ interface Status {
   logs: { msg: string }[];
 }
 
-/** The steps that began, and what they printed, in one `moby.buildkit.trace` event. */
+/** Returns the steps that began, and what they printed, in one `moby.buildkit.trace` event. */
 export function traceText(base64: string): string {
   const { vertexes, logs } = STATUS.decode(Buffer.from(base64, "base64")) as unknown as Status;
   const steps = vertexes.flatMap(({ name, cached, started, completed }) => {

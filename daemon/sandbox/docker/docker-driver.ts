@@ -1,7 +1,7 @@
 import { Duplex, PassThrough } from "node:stream";
 import type Docker from "dockerode";
 import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/index.js";
-import { clip, isInside, oneLine, SANDBOX_ENV, sha256, UserError } from "../../../guest/support/index.js";
+import { clip, EXIT, isInside, oneLine, sandboxVariables, sha256, UserError } from "../../../guest/support/index.js";
 import type { SandboxAccess } from "../../compose/exposure.js";
 import type { Home } from "../../support/home.js";
 import { SOURCE_LINK } from "../../workspaces/origin.js";
@@ -62,7 +62,8 @@ export class DockerDriver implements Driver {
 
   async imageIdOf(name: string): Promise<string> {
     const image = await this.engine.image(name);
-    if (!image) throw new UserError(`the image ${name} is gone from Docker: run "agent-compose up" to get it back`, 1);
+    if (!image)
+      throw new UserError(`the image ${name} is gone from Docker: run "agent-compose up" to get it back`, EXIT.failed);
     return image.Id;
   }
 
@@ -99,7 +100,7 @@ export class DockerDriver implements Driver {
     });
   }
 
-  /** One long-lived exec. It needs no port and no shared socket, so it works with no network, and across a VM. */
+  /** The channel is one long-lived exec. It needs no port and no shared socket, so it works with no network, and across a VM. */
   connect(sandboxId: string): Promise<Duplex> {
     return this.engine.ask(async (docker) => {
       const Cmd = ["node", `${PATHS.guest}/bridge.js`, `${CONTROL_DIR}/${SUPERVISOR_SOCKET}`];
@@ -154,12 +155,10 @@ export class DockerDriver implements Driver {
       ...guestEnv(spec.id, PATHS),
       ...accessEnv(access, loginPath),
       HOME: "/root",
-      [SANDBOX_ENV.isolated]: "1",
-      [SANDBOX_ENV.socketsDir]: SOCKETS_DIR,
+      ...sandboxVariables({ isContainer: true, socketsDir: SOCKETS_DIR, skillsDir: dirs.skills && SKILLS_DIR }),
       [SUPERVISOR_ENV.controlDir]: CONTROL_DIR,
       [SUPERVISOR_ENV.durableHome]: DURABLE_HOME,
       [SUPERVISOR_ENV.modulesDir]: "/node_modules",
-      ...(dirs.skills && { [SANDBOX_ENV.skillsDir]: SKILLS_DIR }),
       ...(owner && { [SUPERVISOR_ENV.owner]: owner }),
       // The workspace is the daemon's and the guest is root, which git would take for a trap.
       ...(process.getuid?.() !== 0 && {

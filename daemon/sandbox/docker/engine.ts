@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import Docker from "dockerode";
-import { codeOf, jsonLines, messageOf, UserError } from "../../../guest/support/index.js";
-import { DriverAway } from "../driver.js";
+import { codeOf, EXIT, jsonLines, messageOf, UserError } from "../../../guest/support/index.js";
+import { DriverUnavailable } from "../driver.js";
 
 const UNREACHABLE = [
   "ENOENT",
@@ -62,9 +62,9 @@ export class DockerEngine {
       if (!UNREACHABLE.includes(code)) throw error;
       const where = this.host ?? (error as { address?: string }).address ?? "its usual socket";
       const fix = code === "EACCES" ? "Give this user access to it" : "Start Docker or set DOCKER_HOST";
-      throw new DriverAway(
+      throw new DriverUnavailable(
         `no Docker engine answers at ${where} (${code}). ${fix}, or run "agent-compose up --driver local" to do without isolation`,
-        1,
+        EXIT.failed,
       );
     }
   }
@@ -100,7 +100,7 @@ export class DockerEngine {
   }
 }
 
-/** Docker's own sentence, without dockerode's preamble. */
+/** Returns docker's own sentence, without dockerode's preamble. */
 export function dockerMessage(error: unknown): string {
   return messageOf(error)
     .replace(/^\(HTTP code \d+\) [^-]*- /, "")

@@ -1,5 +1,13 @@
 import { dirname, join, resolve } from "node:path";
-import { bundlePath, canonicalJson, messageOf, sha256, shellQuote, UserError } from "../../../guest/support/index.js";
+import {
+  bundlePath,
+  canonicalJson,
+  EXIT,
+  messageOf,
+  sha256,
+  shellQuote,
+  UserError,
+} from "../../../guest/support/index.js";
 import { GUEST_REPOSITORY, providersArgument } from "../../compose/agent-image.js";
 import type { BuildSpec } from "../../compose/schema.js";
 import { type BuildContext, baseImagesOf, readBuildContext } from "./build-context.js";
@@ -17,7 +25,7 @@ export type Progress = (line: string) => void;
 
 /** Gets images into Docker's store. One instance serves one `up`, and does each piece of work once. */
 export class Images {
-  /** Set when something was built or pulled. */
+  /** This is set when something was built or pulled. */
   changed = false;
   private readonly done = new Set<string>();
 
@@ -28,12 +36,12 @@ export class Images {
     private readonly userEnv: Record<string, string> | undefined,
     private readonly guestArgs: Record<string, string>,
     private readonly progress: Progress,
-    /** Those that the project's agents use. The default guest image gains them, unless `guestArgs` has a list. */
+    /** Returns the images that the project's agents use. The default guest image gains them, unless `guestArgs` has a list. */
     private readonly providers: string[] = [],
     private readonly note: Progress = progress,
   ) {}
 
-  /** Our guest image, in the place of another runner's that Docker does not have. */
+  /** Resolves to our guest image, in the place of another runner's that Docker does not have. */
   async standInFor(name: string): Promise<string | undefined> {
     if (!OTHER_GUEST.test(name) || (await this.engine.image(name))) return undefined;
     const ours = `${GUEST_REPOSITORY}:latest`;
@@ -43,7 +51,7 @@ export class Images {
     return ours;
   }
 
-  /** From the store, else pulled. The default guest image is built instead, since no registry has it. */
+  /** The image comes from Docker's store, or else is pulled. The default guest image is built instead, since no registry has it. */
   async ensure(name: string): Promise<void> {
     const image = await this.engine.image(name);
     if (name.split(":")[0] !== GUEST_REPOSITORY) return image ? undefined : this.pull(name);
@@ -126,7 +134,9 @@ export class Images {
         await this.engine.ask((docker) => docker.getImage(first).tag({ repo, tag }));
       }
     } catch (error) {
-      throw error instanceof UserError ? error : new UserError(`building ${first} failed: ${dockerMessage(error)}`, 1);
+      throw error instanceof UserError
+        ? error
+        : new UserError(`building ${first} failed: ${dockerMessage(error)}`, EXIT.failed);
     }
     this.changed = true;
   }
@@ -162,7 +172,7 @@ export class Images {
 
 class PullFailure extends UserError {}
 
-/** A copy of the package's own, in a folder with nothing else. */
+/** Returns a copy of the package's own, in a folder with nothing else. */
 function guestDockerfile(): string {
   return join(bundlePath("image"), "Dockerfile");
 }

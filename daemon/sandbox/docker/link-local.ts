@@ -1,5 +1,5 @@
-import { UserError } from "../../../guest/support/index.js";
-import { DriverAway } from "../driver.js";
+import { EXIT, UserError } from "../../../guest/support/index.js";
+import { DriverUnavailable } from "../driver.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
 
 /** An engine can have only one network for a range, so all homes share it. */
@@ -17,10 +17,10 @@ export async function cutOffLinkLocal(engine: DockerEngine, container: string): 
       await makeNetwork(engine).catch(async (error) => (await isThere()) || Promise.reject(error));
     await engine.ask((docker) => docker.getNetwork(NETWORK).connect({ Container: container }));
   } catch (error) {
-    if (error instanceof DriverAway) throw error;
+    if (error instanceof DriverUnavailable) throw error;
     const fix =
       "give the agent network: none or an allow list, or link_local: true if this machine has nothing to hide there";
-    throw new UserError(`cannot keep it from link-local addresses (${dockerMessage(error)}): ${fix}`, 1);
+    throw new UserError(`cannot keep it from link-local addresses (${dockerMessage(error)}): ${fix}`, EXIT.failed);
   }
 }
 

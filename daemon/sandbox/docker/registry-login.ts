@@ -14,7 +14,7 @@ export interface RegistryLogin {
   identitytoken?: string;
 }
 
-/** The name under which `docker login` keeps the login for an image's registry. */
+/** Returns the name under which `docker login` keeps the login for an image's registry. */
 export function registryOf(image: string): string {
   const [first = "", rest] = image.split("/");
   const isHost = rest !== undefined && (/[.:A-Z]/.test(first) || first === "localhost");
@@ -23,7 +23,7 @@ export function registryOf(image: string): string {
 
 const hostOf = (address: string): string | undefined => address.replace(/^https?:\/\//, "").split("/")[0];
 
-/** From the registry's own helper, else the one for all, else the settings file. `env` is that of whoever asks. */
+/** The login comes from the registry's own helper, else the one for all, else the settings file. `env` is that of whoever asks. */
 export async function loginFor(
   image: string,
   env: Record<string, string | undefined>,

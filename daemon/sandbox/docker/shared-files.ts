@@ -1,12 +1,12 @@
 import { lstat, mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import type Docker from "dockerode";
-import { messageOf, UserError } from "../../../guest/support/index.js";
+import { EXIT, messageOf, UserError } from "../../../guest/support/index.js";
 import { removeFolder } from "../../support/folders.js";
 import type { Home } from "../../support/home.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
 
-type Chore = Pick<Docker.ContainerCreateOptions, "Image" | "Labels"> & { Mounts: Docker.MountSettings[] };
+type HelperContainer = Pick<Docker.ContainerCreateOptions, "Image" | "Labels"> & { Mounts: Docker.MountSettings[] };
 
 /** How the folders that the host shares with containers behave on one engine. */
 export class SharedFiles {
@@ -29,8 +29,8 @@ export class SharedFiles {
     };
   }
 
-  /** `uid:gid`, if what root writes in a container is not the daemon's already. Engines differ, so it is tried. */
-  ownerOf(chore: Omit<Chore, "Mounts">): Promise<string | null> {
+  /** Resolves to `uid:gid`, if what root writes in a container is not the daemon's already. Engines differ, so it is tried. */
+  ownerOf(chore: Omit<HelperContainer, "Mounts">): Promise<string | null> {
     this.owner ??= this.probe(chore).catch((error) => {
       this.owner = undefined;
       throw error;
@@ -39,23 +39,23 @@ export class SharedFiles {
   }
 
   /** Only root can give root's files away, so a throwaway container does it. That works after a crash too. */
-  async reclaim(chore: Chore): Promise<void> {
+  async reclaim(chore: HelperContainer): Promise<void> {
     const owner = await this.ownerOf({ Image: chore.Image, Labels: chore.Labels });
     const Mounts = chore.Mounts.map((mount, index) => ({ ...mount, Target: `/reclaim/${index}` }));
-    // Only those that need it: a file's change time is how a workspace's unchanged files are known.
+    // Only the files that need it are changed, since a file's change time is how a workspace's unchanged files are known.
     const script = `find /reclaim/* ! -user "\${0%:*}" -exec chown -h "$0" {} + &&
       find /reclaim/* \\( -type f ! -perm -600 -o -type d ! -perm -700 \\) -exec chmod u+rwX {} +`;
     if (owner) await this.run({ ...chore, Mounts }, script, owner);
   }
 
-  private async probe(chore: Omit<Chore, "Mounts">): Promise<string | null> {
+  private async probe(chore: Omit<HelperContainer, "Mounts">): Promise<string | null> {
     const uid = process.getuid?.() ?? 0;
     if (uid === 0) return null;
     const Source = await mkdtemp(join(this.home.path, "probe-"));
     const unshared = (why: string): UserError =>
       new UserError(
         `Docker cannot use ${this.home.path} (${why}): share that folder with its virtual machine, or move AGENT_COMPOSE_HOME`,
-        1,
+        EXIT.failed,
       );
     try {
       await this.run({ ...chore, Mounts: [{ Type: "bind", Source, Target: "/probe" }] }, ": > /probe/made").catch(
@@ -72,7 +72,7 @@ export class SharedFiles {
     }
   }
 
-  private async run({ Mounts, ...chore }: Chore, ...script: string[]): Promise<void> {
+  private async run({ Mounts, ...chore }: HelperContainer, ...script: string[]): Promise<void> {
     const HostConfig = { ...(await this.hostConfig()), Mounts, NetworkMode: "none" };
     await this.engine.ask(async (docker) => {
       const container = await docker.createContainer({

@@ -5,7 +5,7 @@ import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { anyRunningIn, groupsUnder, signalGroups } from "../../../guest/process/index.js";
 import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/index.js";
-import { accepts, connectTo, SANDBOX_ENV, sha256 } from "../../../guest/support/index.js";
+import { accepts, connectTo, sandboxVariables, sha256 } from "../../../guest/support/index.js";
 import type { Home } from "../../support/home.js";
 import { SOURCE_LINK } from "../../workspaces/origin.js";
 import type { Driver, GuestPaths, Instance, Loss, SandboxDirs, SandboxSpec } from "../driver.js";
@@ -121,7 +121,7 @@ export class LocalDriver implements Driver {
       ...guestEnv(id, this.guestPaths(dirs)),
       ...accessEnv(access, ({ source }) => source),
       HOME: dirs.home,
-      [SANDBOX_ENV.skillsDir]: dirs.skills,
+      ...sandboxVariables({ skillsDir: dirs.skills }),
       [SUPERVISOR_ENV.controlDir]: this.pathIn(id, "control"),
       [SUPERVISOR_ENV.modulesDir]: this.pathIn(id, "node_modules"),
     };

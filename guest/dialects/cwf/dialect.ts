@@ -81,7 +81,7 @@ export const cwf: Dialect = {
         store = new RunStore(definition, runDir, run);
         return store;
       },
-      leave: async (ended) => store?.end(ended),
+      writeReports: async (ended) => store?.end(ended),
     };
   },
   prelude: () => ({ code: `${cwfPrelude}`, config }),

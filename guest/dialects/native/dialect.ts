@@ -17,7 +17,7 @@ import {
   type Found,
   HOOKS,
   type ParsedScript,
-  type Surroundings,
+  type ScriptLookup,
 } from "../../workflow/script/dialect.js";
 import { makeLoop } from "../loop-prelude.js";
 import { literalIfAny, readMeta } from "../meta.js";
@@ -35,7 +35,7 @@ const GLOBALS =
 /** Reviewers wait for a model rather than for a core. */
 const REVIEW_CONCURRENCY = 16;
 
-function parse(source: Source, from: Surroundings, program: Program = parseSource(source, "module")): ParsedScript {
+function parse(source: Source, from: ScriptLookup, program: Program = parseSource(source, "module")): ParsedScript {
   const { meta, statement } = readMeta(source, program);
   refuseUnrepeatable(source, program, statement);
   const body = editable(source);
@@ -44,11 +44,11 @@ function parse(source: Source, from: Surroundings, program: Program = parseSourc
   const options = isBuiltIn(source.file)
     ? { ...from.options, concurrency: from.options.concurrency ?? REVIEW_CONCURRENCY }
     : undefined;
-  return { meta, globals: GLOBALS, body, children: childrenOf(source, program), options, leave };
+  return { meta, globals: GLOBALS, body, children: childrenOf(source, program), options, writeReports };
 }
 
 /** A review is the one result that leaves files. */
-async function leave(ended: EndedRun): Promise<string | undefined> {
+async function writeReports(ended: EndedRun): Promise<string | undefined> {
   const result = ended.last.result && loadValue(ended.runDir, ended.last.result);
   return isReview(result) ? (await import("../../reviews/files.js")).leaveReview(ended) : undefined;
 }
@@ -66,7 +66,7 @@ function childrenOf(source: Source, program: Program): Json[] {
 }
 
 /** `folders` are searched for a name, below each root and before the library. */
-function findChild(reference: Json, from: Surroundings, folders: string[]): Found {
+function findChild(reference: Json, from: ScriptLookup, folders: string[]): Found {
   if (isObject(reference) && typeof reference.script === "string") return { text: reference.script };
   const named = isObject(reference) ? reference.scriptPath : reference;
   if (typeof named !== "string") throw new UserError("workflow() takes a name, a path, { scriptPath } or { script }");

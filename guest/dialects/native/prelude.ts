@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../support/json.js";
-import type { CallNaming, Kernel, Place, ScriptRunner } from "../../workflow/script/kernel.js";
+import type { CallNaming, Kernel, Position, ScriptRunner } from "../../workflow/script/kernel.js";
 import type { Loop } from "../loop-prelude.js";
 import type { Tool } from "../tool-prelude.js";
 import type { makeWorktrees } from "./worktrees.js";
@@ -75,8 +75,8 @@ export function nativePrelude(
   ): Promise<unknown[]> => {
     const here = kernel.here();
     // Neither a later phase() nor a write in the parent reaches branches that have already set out.
-    const parent: Place = { ...here, scope: { ...here.scope } };
-    const ends: Place[] = [];
+    const parent: Position = { ...here, scope: { ...here.scope } };
+    const ends: Position[] = [];
     const results = await Promise.all(
       Array.from(items, async (item, index) => {
         let place = parent;

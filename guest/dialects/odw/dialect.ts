@@ -1,4 +1,3 @@
-import { mkdirSync } from "node:fs";
 import { resolve } from "node:path";
 import type { AnyNode, Program } from "acorn";
 import { asJavaScript } from "../../isolate/javascript.js";
@@ -11,13 +10,7 @@ import { isObject, type JsonObject } from "../../support/json.js";
 import { readText } from "../../support/text.js";
 import type { RunOptions } from "../../workflow/options.js";
 import { MAX_AGENT_CALLS } from "../../workflow/options.js";
-import {
-  type Dialect,
-  HOOKS,
-  type ParsedScript,
-  type Surroundings,
-  surroundingsOf,
-} from "../../workflow/script/dialect.js";
+import { type Dialect, HOOKS, lookupOf, type ParsedScript, type ScriptLookup } from "../../workflow/script/dialect.js";
 import { detectDialect } from "../detect.js";
 import { readMetaLiteral } from "../meta.js";
 import { definitionNode, firstStatement, metaNode } from "../syntax.js";
@@ -127,7 +120,7 @@ function engineOptionsOf(project: Project): RunOptions {
 
 async function parse(
   source: Source,
-  from: Surroundings,
+  from: ScriptLookup,
   program: Program = parseSource(source, "module"),
 ): Promise<ParsedScript> {
   if (!metaNode(program) && definitionNode(program, "defineAgent")) return parseSharedAgent(source, program);
@@ -179,7 +172,7 @@ async function parse(
       folder = new (await import("./artifacts.js")).ArtifactFolder(runDir, run);
       return folder;
     },
-    leave: async (ended) => folder?.end(ended),
+    writeReports: async (ended) => folder?.end(ended),
   };
 }
 
@@ -190,7 +183,7 @@ export const odw: Dialect = {
   parse,
   async prelude(context) {
     const { header, asked } = context;
-    const project = loadProject(surroundingsOf(context));
+    const project = loadProject(lookupOf(context));
     const settings = settingsOf(project);
     const {
       profile,
@@ -214,7 +207,7 @@ export const odw: Dialect = {
     const answer = answersFor(project, await discoverAll(project), {
       onStart() {
         try {
-          if (!context.dryRun) mkdirSync(artifactsDir, { recursive: true });
+          context.makeReportFolder(artifactsDir);
         } catch (error) {
           throw new OdwError(
             "ARTIFACT_WRITE_FAILED",

@@ -7,7 +7,7 @@ import { messageOf, UserError } from "../../support/errors.js";
 import { type Json, JsonError, parseJson } from "../../support/json.js";
 import { MB, readText } from "../../support/text.js";
 import type { AgentProfile } from "../../workflow/options.js";
-import type { Dialect, Surroundings } from "../../workflow/script/dialect.js";
+import type { Dialect, ScriptLookup } from "../../workflow/script/dialect.js";
 import { runningData } from "../data-body.js";
 import { inLanes } from "../lanes.js";
 import { boundOf, boundText } from "./bound.js";
@@ -22,7 +22,7 @@ const MAX_SHOWN_ERRORS = 20;
 const CONCURRENCY = 100;
 
 /** The caller's list, if there is one, with what a sandbox's project says of the same names. */
-function profilesOf({ options, stateRoot }: Pick<Surroundings, "options" | "stateRoot">): Profiles | undefined {
+function profilesOf({ options, stateRoot }: Pick<ScriptLookup, "options" | "stateRoot">): Profiles | undefined {
   const file = stateRoot && join(stateRoot, PROFILES_FILE);
   const project: Profiles | undefined =
     file && existsSync(file) ? JSON.parse(readText(file, "the profiles", 64 * MB)) : undefined;

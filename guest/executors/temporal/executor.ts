@@ -9,21 +9,25 @@ import {
   WorkflowFailedError,
 } from "@temporalio/client";
 import * as z from "zod";
-import { type Left, type Snapshots, type StoreFiles, tipsOf, type WorktreeOrder } from "../../code/index.js";
+import { type CheckoutState, type Snapshots, type StoreFiles, tipsOf, type WorktreeSpec } from "../../code/index.js";
 import type { RunHeader } from "../../journal/events.js";
 import { RunFault } from "../../journal/faults.js";
 import { countByStatus, type RunState, spentBy } from "../../journal/fold.js";
 import { codeState, costText, objectName } from "../../journal/index.js";
+import type { CommandOutcome } from "../../process/index.js";
 import type { AgentRequest, Attempt, AttemptHooks } from "../../providers/provider.js";
 import { messageOf, UserError } from "../../support/errors.js";
+import { EXIT } from "../../support/index.js";
 import { clip, oneLine } from "../../support/text.js";
-import type { Executor } from "../executor.js";
+import type { CommandRequest, Executed, Executor } from "../executor.js";
 import { pinWorkspace } from "./pinned.js";
+import type { RemoteCall, RemoteWork } from "./protocol.js";
 import { type CallInput, type CallOutput, type Progress, REFUSAL } from "./protocol.js";
 import { RunLink } from "./run-link.js";
 import type { TemporalOptions } from "./settings.js";
 import { connectWith, settingsOf, type TemporalSettings } from "./settings.js";
 import { SharedStore, spentOn } from "./shared-store.js";
+import { upgradeOutput } from "./upgrade.js";
 import { unveiled } from "./veil.js";
 
 /** How long a run that is ending waits for Temporal. The cancellation itself is durable. */
@@ -48,7 +52,7 @@ interface Session {
 
 /** Runs each attempt as a workflow on Temporal. It connects when the first is needed: a full reuse needs no server. */
 export class TemporalExecutor implements Executor {
-  readonly remote = true;
+  readonly isRemote = true;
   private readonly settings: TemporalSettings;
   private session?: Promise<Session>;
 
@@ -59,43 +63,65 @@ export class TemporalExecutor implements Executor {
     this.settings = settingsOf(context.options.temporal);
   }
 
-  async run(request: AgentRequest, hooks: AttemptHooks): Promise<Attempt> {
-    const { worktree, permissions, ticket, label = "" } = request;
-    if (permissions !== "read-only" && !worktree) {
+  async runAgent(request: AgentRequest, hooks: AttemptHooks, worktree?: WorktreeSpec): Promise<Executed<Attempt>> {
+    if (request.permissions !== "read-only" && !worktree) {
       throw new RunFault(
         "usage",
         'workers share no workspace, so a call that may write needs isolation: "worktree", or a worktree()',
       );
     }
+    const attempt = await this.send<Attempt>({ request }, request, hooks, worktree);
+    return attempt.failure ? attempt : { ...attempt, text: unveiled(attempt.text, request) };
+  }
+
+  runCommand(request: CommandRequest, hooks: AttemptHooks, worktree?: WorktreeSpec): Promise<Executed<CommandOutcome>> {
+    return this.send({ commandRequest: request }, request, hooks, worktree);
+  }
+
+  lacksProgram(): boolean {
+    return false;
+  }
+
+  async unknownModels(): Promise<never[]> {
+    return [];
+  }
+
+  private async send<Result extends CallOutput["result"]>(
+    work: RemoteWork,
+    { ticket, label = "" }: Pick<AgentRequest, "ticket" | "label">,
+    hooks: AttemptHooks,
+    worktree: WorktreeSpec | undefined,
+  ): Promise<Executed<Result>> {
     this.session ??= this.open();
     const { link, store, workspace } = await this.session;
-    const { header, options } = this.context;
-    const order = { agent: options.temporal?.agent, request, objects: worktree && (await this.objectsFor(worktree)) };
+    const { header, options, snapshots } = this.context;
+    const objects = worktree && (await this.objectsFor(worktree));
+    const remote: RemoteCall = { ...work, agent: options.temporal?.agent, worktree, objects };
     const call: CallInput = {
       id: `agent-compose/${header.firstRunId}/${ticket}`,
       label: clip(oneLine(label), 100).replace(/[\\`*_[\]<>&]/g, "\\$&"), // Temporal's page reads it as Markdown.
       heartbeatMs: this.settings.heartbeatMs,
       workspace,
-      order: await store.wrap(order),
+      order: await store.wrap(remote),
     };
     let output: CallOutput;
     try {
-      output = await store.unwrap(await outcomeOf(link, call, hooks.signal));
+      output = await upgradeOutput(
+        await store.unwrap(await outcomeOf(link, call, hooks.signal)),
+        remote,
+        snapshots?.git,
+      );
     } catch (error) {
       const { usage, model } = await spentOn(call.id, store);
       if (usage) hooks.onUsage(usage, model);
       hooks.signal.throwIfAborted();
-      return lostAttempt(error);
+      return lostAttempt(error) as Result;
     }
 
     if (output.worker) hooks.onActivity({ kind: "notice", text: `ran on the worker ${output.worker}` });
     output.activity.forEach(hooks.onActivity);
-    if (!output.attempt.failure) output.attempt.text = unveiled(output.attempt.text, request);
     if (output.usage) hooks.onUsage(output.usage, output.model);
-    return {
-      ...output.attempt,
-      left: worktree && (await this.bringBack(output)),
-    };
+    return { ...(output.result as Result), checkout: worktree && (await this.importCheckout(output)) };
   }
 
   async close(status: string): Promise<void> {
@@ -126,32 +152,32 @@ export class TemporalExecutor implements Executor {
         warn(`no worker takes calls from the queue ${taskQueue} yet: start "agent-compose worker"`);
     } catch (error) {
       await connection.close();
-      throw new UserError(`Temporal refuses the namespace ${namespace}: ${messageOf(error)}`, 1);
+      throw new UserError(`Temporal refuses the namespace ${namespace}: ${messageOf(error)}`, EXIT.failed);
     }
     const link = new RunLink(client, taskQueue, { id: header.runId, warn, progress: () => progressOf(this.state) });
     return { client, link, store, workspace };
   }
 
-  private async objectsFor({ base, state }: WorktreeOrder): Promise<StoreFiles | undefined> {
+  private async objectsFor({ base, state }: WorktreeSpec): Promise<StoreFiles | undefined> {
     const { snapshots, header } = this.context;
     const pinned = String(header.code?.commit);
     if (!snapshots || (!state && base === pinned)) return undefined;
-    return snapshots.store.parcel(
+    return snapshots.store.exportFor(
       snapshots.git,
       [base, ...(state ? tipsOf(state) : [])],
       [pinned, await snapshots.git.treeOf(pinned)],
     );
   }
 
-  private async bringBack({ attempt, objects = {}, changes }: CallOutput): Promise<Left | undefined> {
+  private async importCheckout({ checkout, objects = {} }: CallOutput): Promise<CheckoutState | undefined> {
     const { git, store } = this.context.snapshots as Snapshots;
-    await store.import(git, changes ? { "changes.pack": changes.pack } : objects);
-    const left = changes
-      ? { state: { commit: changes.head, tree: await git.treeOf(changes.head) }, kept: {}, unkept: [] }
-      : attempt.left;
-    return (
-      left && { ...left, state: codeState.parse(left.state), kept: z.record(z.string(), objectName).parse(left.kept) }
-    );
+    await store.import(git, objects);
+    if (!checkout) return undefined;
+    return {
+      ...checkout,
+      state: codeState.parse(checkout.state),
+      kept: z.record(z.string(), objectName).parse(checkout.kept),
+    };
   }
 }
 

@@ -5,15 +5,14 @@ import { dirname, join } from "node:path";
 import {
   addSetUp,
   CodeStore,
+  checkOut,
   Git,
-  layOut,
   lfsFilesOf,
   lfsPathOf,
   makeBare,
   packOf,
   pinOf,
   pinsIn,
-  provenance,
   removeTree,
   type Snapshots,
   type StoreFiles,
@@ -33,7 +32,7 @@ export async function pinWorkspace(
   store: SharedStore,
 ): Promise<PinnedWorkspace> {
   const { repository } = snapshots;
-  const { pin, lenders } = await pinOf(repository, snapshots.git, commit);
+  const { pin, alternates } = await pinOf(repository, snapshots.git, commit);
   const files: StoreFiles = {};
   let bytes = 0;
   const add = (name: string, content: Buffer): void => {
@@ -49,7 +48,7 @@ export async function pinWorkspace(
     const git = path ? new Git(join(repository.top, path)) : snapshots.git;
     add(`${one.commit}.pack`, await packOf(git, [one.commit], []));
     for (const oid of await lfsFilesOf(git, one.commit)) {
-      const file = lenders.map((objects) => join(dirname(objects), "lfs", lfsPathOf(oid))).find(existsSync);
+      const file = alternates.map((objects) => join(dirname(objects), "lfs", lfsPathOf(oid))).find(existsSync);
       if (file) add(`lfs/${oid}`, readFileSync(file));
     }
   }
@@ -67,11 +66,10 @@ export class PinnedCopy {
   }
 
   /** It is whole only once `isWhole` says so. */
-  async unpack({ pin }: PinnedWorkspace, files: StoreFiles): Promise<void> {
+  async unpack({ pin }: PinnedWorkspace, files: StoreFiles, setUp: string | undefined): Promise<void> {
     await removeTree(this.dir);
     await importInto(this.store, pin.commit, files);
-    await layOut({ ...pin, branch: "pinned" }, this.top, { lenders: [this.store.objects] });
-    const setUp = provenance()?.setUp;
+    await checkOut({ ...pin, branch: "pinned" }, this.top, { alternates: [this.store.objects] });
     if (setUp) await addSetUp(setUp, this.top);
     writeFileSync(join(this.dir, "whole"), "");
   }

@@ -1,6 +1,8 @@
-import type { Pin, StoreFiles } from "../../code/index.js";
+import type { CheckoutState, Pin, StoreFiles, WorktreeSpec } from "../../code/index.js";
 import type { Activity, Usage } from "../../journal/events.js";
+import type { CommandOutcome } from "../../process/index.js";
 import type { AgentRequest, Attempt } from "../../providers/provider.js";
+import type { CommandRequest } from "../executor.js";
 
 // What a caller and its workers say to each other through Temporal. Recorded histories hold these names and shapes.
 
@@ -24,13 +26,15 @@ export interface PinnedWorkspace {
   prefix: string;
 }
 
-export interface CallOrder {
+export type RemoteWork = { request: AgentRequest } | { commandRequest: CommandRequest };
+
+export type RemoteCall = RemoteWork & {
   /** Names the agent of the worker's compose file. It may be left out where that has only one. */
   agent?: string;
-  request: AgentRequest;
-  /** What its worktree has beyond the pinned commit. */
+  worktree?: WorktreeSpec;
+  /** What the worktree has beyond the pinned commit. */
   objects?: StoreFiles;
-}
+};
 
 /** The input of a call's workflow, and of its activity. */
 export interface CallInput {
@@ -40,20 +44,18 @@ export interface CallInput {
   heartbeatMs: number;
   /** The name in the store of a `PinnedWorkspace`, or of `null`. That it is there shows that the store is shared. */
   workspace: string;
-  order: Parcel<CallOrder>;
+  order: Parcel<RemoteCall>;
 }
 
 export interface CallOutput {
-  attempt: Attempt;
+  result: Attempt | CommandOutcome;
   activity: Activity[];
   usage?: Usage;
   /** The one that answered last. */
   model?: string;
-
-  /** What its worktree has gained. */
+  /** How its worktree was left, and the objects that this added. */
+  checkout?: CheckoutState;
   objects?: StoreFiles;
-  /** In histories of version 1: an isolated call's commit, and its pack in base64. */
-  changes?: { head: string; pack: string };
   /** The worker that ran it. */
   worker?: string;
 }

@@ -5,6 +5,7 @@ import * as z from "zod";
 import { setting } from "../../support/environment.js";
 import { codeOf, messageOf, UserError } from "../../support/errors.js";
 import { homePath } from "../../support/home.js";
+import { EXIT } from "../../support/index.js";
 
 export const PACKAGES = "@temporalio/client @temporalio/worker @temporalio/workflow @temporalio/activity";
 
@@ -40,7 +41,10 @@ export function settingsOf(given: TemporalOptions = {}): TemporalSettings {
 export function optional<T>(loading: Promise<T>): Promise<T> {
   return loading.catch((error) => {
     if (!codeOf(error)?.endsWith("MODULE_NOT_FOUND")) throw error;
-    throw new UserError(`Temporal's packages are not installed. Beside agent-compose, run: npm install ${PACKAGES}`, 4);
+    throw new UserError(
+      `Temporal's packages are not installed. Beside agent-compose, run: npm install ${PACKAGES}`,
+      EXIT.unsupported,
+    );
   });
 }
 
@@ -67,6 +71,6 @@ export async function connectWith<T>(
   } catch (error) {
     // A worker's connection gives a dump of nested Rust errors.
     const why = /message: "([^"]+)"/.exec(messageOf(error))?.[1] ?? messageOf(error);
-    throw new UserError(`cannot reach Temporal at ${address}: ${why}. Check TEMPORAL_ADDRESS`, 1);
+    throw new UserError(`cannot reach Temporal at ${address}: ${why}. Check TEMPORAL_ADDRESS`, EXIT.failed);
   }
 }

@@ -5,6 +5,7 @@ import { AwsClient } from "aws4fetch";
 import { setting } from "../../support/environment.js";
 import { codeOf, messageOf, UserError } from "../../support/errors.js";
 import { sha256 } from "../../support/hash.js";
+import { EXIT } from "../../support/index.js";
 import { clip, oneLine } from "../../support/text.js";
 import type { Parcel, Spent } from "./protocol.js";
 
@@ -31,7 +32,8 @@ export class SharedStore {
   }
 
   async find(name: string): Promise<Buffer | undefined> {
-    if (!/^[0-9a-f]{64}$/.test(name)) throw new UserError(`"${clip(name, 80)}" is not a name in the store`, 1);
+    if (!/^[0-9a-f]{64}$/.test(name))
+      throw new UserError(`"${clip(name, 80)}" is not a name in the store`, EXIT.failed);
     return this.backend.read(name).catch((error) => this.fail(error));
   }
 
@@ -40,7 +42,7 @@ export class SharedStore {
     if (bytes) return bytes;
     throw new UserError(
       `${name} is not in ${this.location}: the caller and all workers need the same AGENT_COMPOSE_STORE`,
-      1,
+      EXIT.failed,
     );
   }
 

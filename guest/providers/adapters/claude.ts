@@ -2,7 +2,6 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../../meter/index.js";
 import { accessOf } from "../../meter/protocols.js";
-import { SANDBOX_ENV } from "../../support/environment.js";
 import { isFile, jsonOrNothing, readText } from "../../support/index.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import type { Adapter, AttemptSetting, OwnWay, Plan, ProviderEvent } from "../adapter.js";
@@ -21,7 +20,10 @@ const ANSWER_TOOL = "StructuredOutput";
 // The schema is one argument, and Linux allows those 128 KB.
 const MAX_SCHEMA_BYTES = 100_000;
 
-function permissionFlags({ permissions, roleTools }: AgentRequest, { env, mcpServers }: AttemptSetting): string[] {
+function permissionFlags(
+  { permissions, roleTools }: AgentRequest,
+  { inContainer, mcpServers }: AttemptSetting,
+): string[] {
   const ofRole = roleTools?.only?.map((tool) => tool.replace(/\(.*/, ""));
   const allowing = (mode: string, tools: string[]): string[] => {
     const allowed = [...tools, ...Object.keys(mcpServers).map((name) => `mcp__${name}`)];
@@ -29,7 +31,7 @@ function permissionFlags({ permissions, roleTools }: AgentRequest, { env, mcpSer
   };
   if (permissions === "full") {
     // It refuses its skip flag as root, unless it is told that it is in a sandbox. On the host that would be a lie.
-    const refusesSkip = process.getuid?.() === 0 && !env[SANDBOX_ENV.isolated];
+    const refusesSkip = process.getuid?.() === 0 && !inContainer;
     const all = [...READ_TOOLS, ...EDIT_TOOLS, "Bash", "WebFetch", "WebSearch", "Task"];
     const flags = refusesSkip ? allowing("acceptEdits", all) : ["--dangerously-skip-permissions"];
     return ofRole ? [`--tools=${ofRole.join(",")}`, ...flags] : flags;
@@ -107,7 +109,7 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
       CLAUDE_CODE_DISABLE_BACKGROUND_TASKS: "1",
       // By itself it retries even a bad key for three minutes.
       CLAUDE_CODE_MAX_RETRIES: env.CLAUDE_CODE_MAX_RETRIES ?? "0",
-      ...(env[SANDBOX_ENV.isolated] && { IS_SANDBOX: "1" }),
+      ...(attemptSetting.inContainer && { IS_SANDBOX: "1" }),
     },
     stdin: translated ? asText(request.prompt) : promptWithSchema(request),
     read: reader(translated, request, attemptSetting),

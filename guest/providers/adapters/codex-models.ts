@@ -1,11 +1,11 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-
 import { type Environment, hasReseller } from "../../meter/index.js";
-import { SANDBOX_ENV, setting } from "../../support/environment.js";
+import { setting } from "../../support/environment.js";
+import type { SandboxSettings } from "../../support/index.js";
 import { didYouMean } from "../../support/suggest.js";
 import type { Program, UnknownModel } from "../adapter.js";
-import { currentServices } from "../variables.js";
+import { servicesFor } from "../variables.js";
 import { anyHolds } from "./common.js";
 
 const CATALOGUE_WAIT_MS = 20_000;
@@ -19,9 +19,10 @@ export async function unknownCodexModels(
   models: string[],
   { command, args }: Program,
   warn: (message: string) => void,
+  sandbox: SandboxSettings,
 ): Promise<UnknownModel[]> {
   // A wrapper such as npx, or a profile, may lead anywhere.
-  if (models.length === 0 || args?.length || hasCustomEndpoint()) return [];
+  if (models.length === 0 || args?.length || hasCustomEndpoint(sandbox)) return [];
 
   if (!catalogues.has(command)) catalogues.set(command, readCatalogue(command));
   const known = await catalogues.get(command);
@@ -45,9 +46,9 @@ export async function unknownCodexModels(
     });
 }
 
-function hasCustomEndpoint(): boolean {
-  const services = currentServices();
-  return services.openai || setting(SANDBOX_ENV.sandboxId) ? hasReseller(services) : configNamesEndpoint(process.env);
+function hasCustomEndpoint(sandbox: SandboxSettings): boolean {
+  const services = servicesFor(sandbox);
+  return services.openai || sandbox.id ? hasReseller(services) : configNamesEndpoint(process.env);
 }
 
 export const codexHome = (env: Environment): string => env.CODEX_HOME || join(env.HOME || homedir(), ".codex");

@@ -4,7 +4,6 @@ import { join } from "node:path";
 import type { Permissions } from "../../journal/events.js";
 import type { Environment } from "../../meter/index.js";
 import { accessOf } from "../../meter/protocols.js";
-import { SANDBOX_ENV } from "../../support/environment.js";
 import { isFile, readText } from "../../support/index.js";
 import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import { providerEvents } from "../events.js";
@@ -50,8 +49,7 @@ function mcpSettings({ mcpServers, warn }: AttemptSetting): string[] {
 }
 
 /** Codex's own sandbox needs user namespaces, which a container does not have. */
-function sandboxFlags(permissions: Permissions, { env, confined, warn }: AttemptSetting): string[] {
-  const inContainer = Boolean(env[SANDBOX_ENV.isolated]);
+function sandboxFlags(permissions: Permissions, { inContainer, confined, warn }: AttemptSetting): string[] {
   if (inContainer && permissions === "workspace-write") throw cannotHold(permissions, " in a container");
   if (permissions !== "full" && !confined) {
     if (inContainer) warn("is read-only through its own sandbox, in which commands fail inside most containers");
@@ -133,7 +131,7 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   if (strict) args.push("--output-schema", attemptSetting.file("schema.json", JSON.stringify(strict.schema)));
   if (continues) args.push("resume", continues);
   const prompt = schema && !strict ? withSchemaInstructions(request.prompt, schema) : request.prompt;
-  const wider = permissions === "read-only" && !env[SANDBOX_ENV.isolated] ? "workspace-write" : "full";
+  const wider = permissions === "read-only" && !attemptSetting.inContainer ? "workspace-write" : "full";
   const follow = (thread: string): Rollout =>
     new Rollout(codexHome(env), thread, permissions === "full" ? undefined : wider);
   return {

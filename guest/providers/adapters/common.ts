@@ -2,7 +2,6 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import type { Permissions } from "../../journal/events.js";
 import { type Access, CUT_OFF, classifyFailure, hasReseller, OUTPUT_LIMIT, type Protocol } from "../../meter/index.js";
 import { accessOf, type ServedModel, servedModel } from "../../meter/protocols.js";
-import { SANDBOX_ENV } from "../../support/environment.js";
 import { isFile, type JsonObject } from "../../support/index.js";
 import { isObject, type Json } from "../../support/json.js";
 import { type AttemptSetting, type ProviderEvent, Refusal } from "../adapter.js";
@@ -38,8 +37,7 @@ export function warnOfMcpServers({ mcpServers, warn }: AttemptSetting): void {
 }
 
 /** For a program that is not known to look where a sandbox's skills are. */
-export function warnOfSkills({ env, warn }: AttemptSetting): void {
-  const dir = env[SANDBOX_ENV.skillsDir];
+export function warnOfSkills({ skillsDir: dir, warn }: AttemptSetting): void {
   const names = dir && existsSync(dir) ? readdirSync(dir) : [];
   if (names.length > 0)
     warn(`is not told of the skills in ~/.agents/skills, so it may run without ${names.join(", ")}`);

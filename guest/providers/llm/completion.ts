@@ -2,6 +2,7 @@ import type { Usage } from "../../journal/index.js";
 import { type Account, askWhole, servicesOf } from "../../meter/index.js";
 import { type Environment, PROTOCOLS, type Protocol, servedModel, type Upstream } from "../../meter/protocols.js";
 import { messageOf, UserError } from "../../support/errors.js";
+import { EXIT } from "../../support/index.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import { withSchemaInstructions } from "../schema/prompt.js";
 import { COMPLETION_WIRES } from "./completion-wires.js";
@@ -59,13 +60,14 @@ export async function completeWith(request: CompletionRequest, setting: Completi
     [reply, usage] = [read(JSON.parse(answer.text)), answer.usage];
   } catch (error) {
     const why = timeout.aborted ? `it did not answer within ${timeoutMs} ms` : messageOf(error);
-    throw new UserError(`llm: the request for ${name} failed: ${why}`, 1);
+    throw new UserError(`llm: the request for ${name} failed: ${why}`, EXIT.failed);
   }
 
   const { text = "", responseId = "", finishReason = "" } = reply;
-  if (!text.trim()) throw new UserError(`llm: ${name} gave an empty answer (finish reason: ${finishReason})`, 1);
+  if (!text.trim())
+    throw new UserError(`llm: ${name} gave an empty answer (finish reason: ${finishReason})`, EXIT.failed);
   const checked = check ? checkReply(text, check) : { value: null };
   if (checked.problem !== undefined)
-    throw new UserError(`llm: the reply does not fit the schema: ${checked.problem}`, 1);
+    throw new UserError(`llm: the reply does not fit the schema: ${checked.problem}`, EXIT.failed);
   return { text, model: reply.model ?? name, responseId, finishReason, json: checked.value, usage };
 }

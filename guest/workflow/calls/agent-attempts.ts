@@ -1,16 +1,17 @@
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Executor } from "../../executors/executor.js";
 import { CallFailure, failureOf, RunFault } from "../../journal/faults.js";
+import type { CallDetails } from "../../journal/index.js";
 import { adapterOf, MOCK } from "../../providers/index.js";
 import { MCP_FILE } from "../../providers/mcp.js";
 import type { AgentRequest, Attempt, FailureCode } from "../../providers/provider.js";
-import { unknownModelsOf } from "../../providers/registry.js";
 import { withRepairInstructions } from "../../providers/schema/prompt.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import { clip } from "../../support/text.js";
-import type { CallContext } from "../call.js";
+import type { Access, CallContext, Reply } from "../call.js";
 import type { RunContext } from "../context.js";
+import type { RetryPolicy } from "./retries.js";
+import { gotFurther, Retries } from "./retries.js";
 
 export interface AgentCall extends Omit<AgentRequest, "cwd" | "dir" | "attempt" | "maxReplyBytes"> {
   agentType?: string;
@@ -25,17 +26,6 @@ export interface AgentCall extends Omit<AgentRequest, "cwd" | "dir" | "attempt" 
   folder?: string;
 }
 
-/** With a policy, a call's failures are the script's to deal with: a missing program is one, and a timeout is final. */
-export type RetryPolicy = { delayMs: number; factor: number; maxDelayMs: number; jitter: boolean };
-
-const MAX_REPAIRS = 2;
-const MAX_CUT_OFFS = 3;
-/** More are allowed while a session keeps what the call has done. */
-const MAX_CONTINUATIONS = 10;
-const MAX_SERVER_ERRORS = 7;
-const MAX_SERVER_WAIT_MS = 60_000;
-/** A call that meets so many rate limits in a row may be their cause, and lets the others go first. */
-const LIMITS_BEFORE_GIVING_WAY = 3;
 const GO_ON = "You were interrupted. Go on with the task from where you stopped, and then give your whole answer.";
 const QUOTED_REPLY_LENGTH = 20_000;
 /** The next call would fail in the same way, so the run stops here. */
@@ -45,20 +35,36 @@ type SchemaModule = typeof import("../../providers/schema/check.js");
 let schemas: Promise<SchemaModule> | undefined;
 
 /** Makes attempts until one gives an answer, or the class of failure says to give up. */
-export async function runAgent(call: AgentCall, context: CallContext, run: RunContext): Promise<Json> {
+export async function runAgent(call: AgentCall, context: CallContext, run: RunContext): Promise<Reply> {
+  const details: CallDetails = {};
+  return attemptUntilAnswered(call, context, run, details).then(
+    (value) => ({ value, details }),
+    (error) => ({ error, details }),
+  );
+}
+
+/** What the attempts have to tell goes into `details`. */
+async function attemptUntilAnswered(
+  call: AgentCall,
+  context: CallContext,
+  run: RunContext,
+  details: CallDetails,
+): Promise<Json> {
   const read = await replyReader(call);
   await checkModel(call, run);
   let { prompt } = call;
   const cwd = resolve(run.header.workspace, call.folder ?? ".");
   // A checkout of its own went with the earlier run, and the work that the session speaks of with it.
-  const carried = call.isolation ? undefined : context.takeUpSession(cwd);
+  const carried = call.isolation ? undefined : context.continueSession(cwd);
+  if (carried) context.workplace.touch(accessOf(call));
   const sessionKey = carried?.key;
   let continues = carried?.id;
-  if (carried && call.permissions !== "read-only") context.facts.wrote = true;
-  let [repairs, cutOffs, retries, serverErrors, limits] = [0, 0, 0, 0, 0];
+  const retries = new Retries(call, run.options.backoffMs);
   for (;;) {
     const next = { continues, sessionKey, ...call, prompt: continues ? GO_ON : prompt };
-    const attempt = await attemptOnce(next, context, run, limits >= LIMITS_BEFORE_GIVING_WAY);
+    const attempt = await attemptOnce(next, context, run, retries.givesWay);
+    details.sessionId = attempt.sessionId ?? details.sessionId;
+    if (attempt.denied?.length) details.denied = [...new Set([...(details.denied ?? []), ...attempt.denied])];
     let failure: CallFailure;
     if (attempt.failure) {
       context.signal.throwIfAborted();
@@ -71,51 +77,24 @@ export async function runAgent(call: AgentCall, context: CallContext, run: RunCo
       failure = new CallFailure("schema", `the reply does not fit the schema: ${reply.problem}`);
       prompt = withRepairInstructions(call.prompt, clip(attempt.text, QUOTED_REPLY_LENGTH), reply.problem);
     }
-
-    const { code } = failure;
-    if (gotFurther(attempt)) [serverErrors, limits] = [0, 0];
-    else if (code === "rate-limit") limits++;
-    const throttled = code === "rate-limit" || code === "quota" || code === "cap"; // Its next slot does the waiting.
-    const lostSession = code === "crash" && continues !== undefined; // The call starts afresh.
-    const cutOff = code === "cut-off" || lostSession;
+    const retry = retries.after(attempt, failure.code, continues !== undefined);
+    if (!retry) throw failure;
     continues = attempt.continuable ? attempt.sessionId : undefined;
-    const mostCutOffs = continues ? MAX_CONTINUATIONS : MAX_CUT_OFFS;
-    const free =
-      throttled ||
-      (code === "server-error" && serverErrors++ < MAX_SERVER_ERRORS) ||
-      (code === "schema" && repairs++ < (call.repairs ?? MAX_REPAIRS)) ||
-      (cutOff && cutOffs++ < mostCutOffs);
-    if (!free && (retries++ >= call.retries || (call.retryPolicy && code === "timeout"))) throw failure;
     context.retrying(failure, continues ? { id: continues, key: sessionKey ?? context.dir(), cwd } : undefined);
-    if (!free && call.retryPolicy) {
-      const { delayMs, factor, maxDelayMs, jitter } = call.retryPolicy;
-      context.facts.retried = [...(context.facts.retried ?? []), failureOf(failure)];
-      const wait = Math.min(delayMs * factor ** (retries - 1) * (jitter ? Math.random() : 1), maxDelayMs);
-      await sleep(wait, undefined, { signal: context.signal });
-    }
-    if (code === "server-error") {
-      const wait = Math.max(
-        run.options.backoffMs * 2 ** (serverErrors - 1),
-        (attempt.failure?.retryAt ?? 0) - Date.now(),
-      );
-      await sleep(Math.min(wait, MAX_SERVER_WAIT_MS), undefined, { signal: context.signal });
-    }
-    if (cutOff) await sleep(run.options.backoffMs * cutOffs, undefined, { signal: context.signal });
+    if (retry.isByPolicy) details.retried = [...(details.retried ?? []), failureOf(failure)];
+    if (retry.waitMs > 0) await sleep(retry.waitMs, undefined, { signal: context.signal });
   }
 }
 
-/** It failed, but the next attempt starts further on. */
-function gotFurther({ worked, continuable }: Attempt): boolean {
-  return Boolean(worked && continuable);
-}
+const accessOf = ({ permissions }: AgentCall): Access => (permissions === "read-only" ? "read" : "write");
 
 async function checkModel({ provider, model, program }: AgentCall, { warn, executor }: RunContext): Promise<void> {
-  if (!model || executor.remote) return;
-  const [unknown] = await unknownModelsOf(provider, program, [model], warn);
+  if (!model) return;
+  const [unknown] = await executor.unknownModels(provider, program, [model], warn);
   if (unknown) throw new RunFault("unknown-model", unknown.message);
 }
 
-/** Made before the first attempt, so that nothing is paid for an answer that an invalid schema could never accept. */
+/** This is made before the first attempt, so that nothing is paid for an answer that an invalid schema could never accept. */
 async function replyReader(call: AgentCall): Promise<(text: string) => ReturnType<SchemaModule["checkReply"]>> {
   const schema = call.replySchema ?? call.schema;
   if (!schema) return (value) => ({ value });
@@ -131,21 +110,21 @@ async function attemptOnce(
   run: RunContext,
   givesWay: boolean,
 ): Promise<Attempt> {
-  const { spending, facts } = context;
+  const { spending, workplace } = context;
   if (call.provider !== MOCK) await spending.settled();
   const { agentType, isolation, folder = ".", retries, replySchema, repairs, retryPolicy, ...request } = call;
   const { attempt: number, ticket, release } = await context.begin(call.provider, givesWay);
   // Nothing holds a program of the user's own to its permissions.
-  if (call.provider !== MOCK && !adapterOf(call.provider).command) facts.wrote = true;
+  if (call.provider !== MOCK && !adapterOf(call.provider).command) workplace.touch("write");
   const { label, phase } = context.description;
   const about = Object.entries({ Label: label, Phase: phase, Role: agentType, Isolation: isolation })
     .flatMap(([name, value]) => (value ? `${name}: ${value}` : []))
     .join("\n");
   let attempt: Attempt | undefined;
   try {
-    attempt = await executorFor(context, run).run(
+    attempt = await workplace.runner.runAgent(
       {
-        cwd: resolve(await context.cwd(), folder),
+        cwd: join(await workplace.cwd(context), folder),
         ...request,
         systemPrompt: `You are one agent of a workflow.\n${about}\n\n${call.systemPrompt}`.trim(),
         dir: context.dir(),
@@ -164,31 +143,16 @@ async function attemptOnce(
         onUsage: context.onUsage,
         admit: (intent, signal) => spending.admit(intent, signal),
         onActivity(activity) {
-          if (activity.kind === "tool") context.facts.looked = true;
-          if (activity.kind === "tool" && call.permissions !== "read-only") context.facts.wrote = true;
+          if (activity.kind === "tool") workplace.touch(accessOf(call));
           context.onActivity(activity);
         },
       },
     );
-    context.facts.sessionId = attempt.sessionId ?? context.facts.sessionId;
-
-    if (attempt.denied?.length) {
-      facts.denied = [...new Set([...(facts.denied ?? []), ...attempt.denied])];
-      run.warn(`"${label}" was denied ${attempt.denied.join("; ")}`);
-    }
+    if (attempt.denied?.length) run.warn(`"${label}" was denied ${attempt.denied.join("; ")}`);
     attempt.warnings?.forEach(run.warn);
     if (call.provider !== MOCK) await spending.settled();
     return attempt;
   } finally {
     release(attempt?.failure, attempt && gotFurther(attempt));
   }
-}
-
-/** A call in a worktree takes that along to the worker. */
-function executorFor(context: CallContext, { executor }: RunContext): Executor {
-  const { visit } = context;
-  if (!visit || !executor.remote) return executor;
-  return {
-    run: (request, hooks) => visit.travel(context, (worktree) => executor.run({ ...request, worktree }, hooks)),
-  };
 }

@@ -5,11 +5,12 @@ import { MOCK } from "../../providers/registry.js";
 import { EFFORTS } from "../../providers/settings.js";
 import type { JsonObject } from "../../support/json.js";
 import type { PreparedCall } from "../call.js";
+import type { RunContext } from "../context.js";
 import type { RunOptions } from "../options.js";
 import { type AgentCall, runAgent } from "./agent-attempts.js";
 import { cacheAge, cached } from "./cache.js";
-import type { CallKind } from "./kind.js";
-import { CallOptions } from "./options.js";
+import type { CallKind, CallLabels } from "./kind.js";
+import { countUpTo, decodeOptions, globs, jsonObject, milliseconds, oneOf, shortText } from "./options.js";
 import { roleFor } from "./role.js";
 import { route } from "./route.js";
 import { inWorktree, isolated, onCommit } from "./worktree.js";
@@ -21,44 +22,63 @@ export type AgentTraits = Pick<
   AgentCall,
   "replySchema" | "repairs" | "retryPolicy" | "mockReply" | "folder" | "program" | "effort"
 > & {
-  /** Stands in for the sandbox's own. */
+  /** This stands in for the sandbox's own. */
   systemPrompt?: string;
 };
 
-export const prepareAgent: CallKind = async (input, run, place) => {
-  const given = new CallOptions("agent", input.options);
+const OPTIONS = {
+  agentType: shortText,
+  provider: shortText,
+  model: shortText,
+  effort: oneOf(EFFORTS),
+  permissions: oneOf([...PERMISSIONS, "dangerously-full-access"]),
+  isolation: oneOf(["worktree"]),
+  inputs: globs,
+  cache: cacheAge,
+  schema: jsonObject,
+  retries: countUpTo(MAX_RETRIES),
+  timeoutMs: milliseconds,
+  idleTimeoutMs: milliseconds,
+};
+type AgentOptions = ReturnType<typeof decodeOptions<typeof OPTIONS>>;
+
+function permissionsOf({ permissions, cache, isolation }: AgentOptions, { options, asked }: RunContext): Permissions {
+  if (permissions) return permissions === "dangerously-full-access" ? "full" : permissions;
+  if (cache) return "read-only";
+  // Asking for a checkout of its own is the workflow's word that the call may write there.
+  return isolation && options.permissions === "read-only" && !asked.permissions
+    ? "workspace-write"
+    : options.permissions;
+}
+
+function agentCallOf(input: JsonObject, given: AgentOptions, run: RunContext, labels: CallLabels): AgentCall {
   const { options } = run;
   const traits = (input.traits ?? {}) as AgentTraits;
-  const role = roleFor(given.text("agentType"), input.roleFolder, run);
-  const named = {
-    provider: given.text("provider"),
-    model: given.text("model") ?? role.model,
-    effort: given.choice("effort", EFFORTS),
-  };
-  const asked = given.choice("permissions", [...PERMISSIONS, "dangerously-full-access"] as const);
-  const isolates = given.choice("isolation", ["worktree"] as const) ?? (input.in ? "worktree" : undefined);
-  const [inputs, cacheMs] = [given.inputs(), cacheAge(given)];
-  // Asking for a checkout of its own is the workflow's word that the call may write there.
-  const readOnlyByDefault = options.permissions === "read-only" && !run.asked.permissions;
-  const usual = cacheMs ? "read-only" : isolates && readOnlyByDefault ? "workspace-write" : options.permissions;
-  const permissions: Permissions = asked === "dangerously-full-access" ? "full" : (asked ?? usual);
+  const role = roleFor(given.agentType, input.roleFolder, run);
   const call: AgentCall = {
     prompt: options.promptSuffix ? `${input.prompt}\n\n${options.promptSuffix}` : String(input.prompt),
-    ...route(named, place, options),
+    ...route({ provider: given.provider, model: given.model ?? role.model, effort: given.effort }, labels, options),
     ...traits,
-    permissions: role.onlyReads ? "read-only" : permissions,
+    permissions: role.onlyReads ? "read-only" : permissionsOf(given, run),
     roleTools: role.tools,
-    schema: given.object("schema"),
-    agentType: given.text("agentType"),
-    isolation: isolates,
+    schema: given.schema,
+    agentType: given.agentType,
+    isolation: given.isolation,
     systemPrompt: traits.systemPrompt ?? role.systemPrompt,
-    retries: given.count("retries", MAX_RETRIES) ?? 0,
-    timeoutMs: given.duration("timeoutMs") ?? (options.callTimeoutMs || undefined),
-    idleTimeoutMs: given.duration("idleTimeoutMs") ?? (options.idleTimeoutMs || undefined),
+    retries: given.retries ?? 0,
+    timeoutMs: given.timeoutMs ?? (options.callTimeoutMs || undefined),
+    idleTimeoutMs: given.idleTimeoutMs ?? (options.idleTimeoutMs || undefined),
   };
   if (call.provider !== MOCK) call.mockReply = undefined;
-  given.reportUnknown(run.warn);
+  return call;
+}
 
+export const prepareAgent: CallKind = async (input, run, labels) => {
+  const { options } = run;
+  const given = decodeOptions("agent", OPTIONS, input.options, run.warn);
+  if (input.in) given.isolation = "worktree";
+  const call = agentCallOf(input, given, run, labels);
+  const { inputs, cache: cacheMs } = given;
   const {
     prompt,
     provider,
@@ -75,7 +95,7 @@ export const prepareAgent: CallKind = async (input, run, place) => {
   const details = { provider, model, effort, agentType, isolation, permissions: call.permissions };
   // A rehearsal's answer does not depend on the model that it stands in for.
   const shaping = {
-    roleTools: role.tools as JsonObject | undefined,
+    roleTools: call.roleTools as JsonObject | undefined,
     ...details,
     model: options.mock ? undefined : model,
   };
@@ -94,7 +114,7 @@ export const prepareAgent: CallKind = async (input, run, place) => {
   };
   if (input.in) return inWorktree(prepared, run.worktrees.named(input.in));
   if (isolation) return isolated(prepared, run);
-  const placed = run.executor.remote || options.executor === "temporal" ? await onCommit(prepared, run) : prepared;
+  const placed = run.executor.isRemote ? await onCommit(prepared, run) : prepared;
   return cacheMs ? cached(placed, cacheMs, run) : placed;
 };
 

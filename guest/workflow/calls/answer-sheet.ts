@@ -1,6 +1,6 @@
 import picomatch from "picomatch";
 import { didYouMean } from "../../support/suggest.js";
-import type { Answer, Turn } from "../answers.js";
+import type { Answer, ScriptedReply } from "../answers.js";
 
 /** A label is no path, so `*` must not stop at a slash, and its brackets are its own. */
 const flattened = (text: string): string => text.replaceAll("/", "\uE000");
@@ -19,7 +19,7 @@ export class AnswerSheet {
     this.entries = answers.map((answer) => ({ answer, matches: matcherOf(answer.label), used: 0 }));
   }
 
-  take(label: string): Turn | undefined {
+  take(label: string): ScriptedReply | undefined {
     this.labels.add(label);
     const entry = this.entries.find(({ answer, matches, used }) => used < (answer.times ?? Infinity) && matches(label));
     if (!entry) return undefined;

@@ -1,53 +1,46 @@
 // Lets a read-only call take its answer from an earlier run.
 
+import * as z from "zod";
 import { filesOfTree, inputsMatcher, type Listings, namesText } from "../../code/index.js";
-import { canonicalJson, MINUTE, messageOf, sha256 } from "../../support/index.js";
+import { canonicalJson, messageOf, parseDuration, sha256 } from "../../support/index.js";
 import type { PreparedCall } from "../call.js";
 import type { RunContext } from "../context.js";
 import type { CachedAnswer } from "../memory/entries.js";
 import { fromWorkspace } from "../resume/timeline.js";
 import type { CodeRecord } from "../snapshots/code-record.js";
-import type { Watched } from "../snapshots/watched.js";
-import type { CallOptions } from "./options.js";
+import type { TrackedWorkspace } from "../snapshots/tracked-workspace.js";
 
-const UNITS: Record<string, number> = { m: MINUTE, h: 60 * MINUTE, d: 24 * 60 * MINUTE, w: 7 * 24 * 60 * MINUTE };
-const AGE = /^\s*([1-9]\d{0,3})\s*([mhdw])\s*$/i;
 const MAX_NAMED_FILES = 1000;
 
 type Files = Pick<CachedAnswer, "files" | "each">;
 
-/** How old an answer may be, in milliseconds. */
-export function cacheAge(given: CallOptions): number | undefined {
-  const text = given.read<string>(
-    "cache",
-    'an age such as "12h" or "30d"',
-    (value) => typeof value === "string" && AGE.test(value),
-  );
-  const [, count, unit = ""] = AGE.exec(text ?? "") ?? [];
-  return count ? Number(count) * Number(UNITS[unit.toLowerCase()]) : undefined;
-}
+/** How old an answer may be. It decodes to milliseconds. */
+export const cacheAge = z
+  .string()
+  .transform(parseDuration)
+  .pipe(z.number().positive())
+  .describe('an age such as "12h" or "30d"');
 
-const listings = new WeakMap<Watched, { tree: string; files: Promise<[string, string][]> }>();
+const listings = new WeakMap<TrackedWorkspace, { tree: string; files: Promise<[string, string][]> }>();
 
-/** Each file that counts, by its path from the workspace. */
-async function listingOf(watched: Watched, tree: string): Promise<[path: string, version: string][]> {
-  const { snapshots, tracker, prefix, leftOut } = watched;
+/** Resolves to each file that counts, by its path from the workspace. */
+async function listingOf(workspace: TrackedWorkspace, tree: string): Promise<[path: string, version: string][]> {
+  const { snapshots, tracker } = workspace;
   const read = async (): Promise<[string, string][]> => {
     const all = snapshots ? await filesOfTree(snapshots.git, tree) : (tracker as Listings).read(tree);
     return [...all].flatMap(
-      ([path, version]) =>
-        fromWorkspace([path], { prefix, isLeftOut: leftOut.has })?.map((one): [string, string] => [one, version]) ?? [],
+      ([path, version]) => fromWorkspace([path], workspace)?.map((one): [string, string] => [one, version]) ?? [],
     );
   };
-  if (listings.get(watched)?.tree !== tree) listings.set(watched, { tree, files: read() });
-  return (listings.get(watched) as { files: Promise<[string, string][]> }).files;
+  if (listings.get(workspace)?.tree !== tree) listings.set(workspace, { tree, files: read() });
+  return (listings.get(workspace) as { files: Promise<[string, string][]> }).files;
 }
 
-async function inputFiles({ inputs, basis }: PreparedCall, code: CodeRecord): Promise<Files> {
+async function inputFiles({ inputs, dependsOn }: PreparedCall, code: CodeRecord): Promise<Files> {
   await code.refresh();
   const all = await listingOf(
-    code.watched,
-    (typeof basis === "object" && basis.head) || String(code.snapshots.at(-1)?.tree),
+    code.workspace,
+    (dependsOn?.kind === "commit" && dependsOn.head) || String(code.snapshots.at(-1)?.tree),
   );
   const isInput = inputs ? inputsMatcher(inputs) : () => true;
   const files = all.filter(([path]) => isInput(path));
@@ -72,41 +65,48 @@ function whyMissed(answers: CachedAnswer[], { files, each }: Files): string {
 export function cached(
   call: PreparedCall,
   ageMs: number,
-  { code, memory, header, options, isAfresh, warn }: RunContext,
+  { code, memory, header, options, resume, warn }: RunContext,
 ): PreparedCall {
   if (options.mock) return call;
   const run: PreparedCall["run"] = async (context) => {
-    const { facts, identity } = context;
+    const {
+      identity,
+      description: { key, label },
+    } = context;
     if (!code.isTracked) {
       context.missed("the workspace has no snapshots");
       return call.run(context);
     }
     // Identical calls in one scope are a vote, and each has an answer of its own.
-    const name = sha256(canonicalJson([identity.content, identity.occurrence, call.inputs, code.watched.prefix]));
-    const [found, answers] = [await inputFiles(call, code), await memory.keeper.answers(name)];
+    const name = sha256(canonicalJson([identity.content, identity.occurrence, call.inputs, code.workspace.prefix]));
+    const [found, answers] = [await inputFiles(call, code), await memory.store.answers(name)];
     if (Object.keys(found.each ?? { some: "" }).length === 0 && call.inputs?.length)
-      warn(`the inputs of "${context.description.label}" match no file, so no change will end its cached answer`);
-    const isForced = isAfresh(context.description.key);
+      warn(`the inputs of "${label}" match no file, so no change will end its cached answer`);
+    const isForced =
+      options.cache === false || resume?.reuse === "none" || [resume?.rerun, resume?.redo].flat().includes(key);
     const hit = !isForced && answers.find(({ files, at }) => files === found.files && Date.now() - at <= ageMs);
     if (hit) {
-      Object.assign(facts, {
-        looked: true,
-        cachedFrom: hit.runId,
-        usage: hit.usage,
-        base: typeof call.basis === "object" ? call.basis.head : undefined,
-      });
-      return hit.value;
+      context.workplace.touch("read");
+      return { value: hit.value, usage: hit.usage, details: { cachedFrom: hit.runId } };
     }
     if (!isForced) context.missed(whyMissed(answers, found));
-    const value = await call.run(context);
-    code.age();
+    const reply = await call.run(context);
+    if (reply.error !== undefined) return reply;
+    code.expire();
     const at = Date.now();
     // An answer to files that changed under it is about neither state.
     if ((await inputFiles(call, code)).files === found.files)
-      await memory.keeper
-        .keepAnswer(name, { ...found, value, usage: context.usage(), runId: header.runId, at, expires: at + ageMs })
+      await memory.store
+        .keepAnswer(name, {
+          ...found,
+          value: reply.value ?? null,
+          usage: context.usage(),
+          runId: header.runId,
+          at,
+          expires: at + ageMs,
+        })
         .catch((error) => warn(`an answer could not be cached: ${messageOf(error)}`));
-    return value;
+    return reply;
   };
   return { ...call, run };
 }

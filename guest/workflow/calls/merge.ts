@@ -4,7 +4,8 @@ import * as z from "zod";
 import { commitTree, type Git, type Merged, mergeCommits, type Snapshots } from "../../code/index.js";
 import { objectName, RunFault } from "../../journal/index.js";
 import { plural } from "../../support/index.js";
-import { failing } from "../worktrees/worktree.js";
+import { ON_CONTENT } from "../call.js";
+import { rethrowAsCallFailure } from "../worktrees/save-change.js";
 import type { CallKind } from "./kind.js";
 
 const MAX_CHANGES = 10_000;
@@ -14,7 +15,7 @@ const step = z.object({
   /** What has been merged so far. With none, it starts from the commit that all changes share. */
   onto: objectName.optional(),
   changes: z.array(one).min(1).max(MAX_CHANGES),
-  /** Asks only for that commit. */
+  /** The step asks only for that commit. */
   findsBase: z.boolean().optional(),
   /** An agent's resolution of the one change's conflicts. */
   resolved: z.object({ commit: objectName, files: z.array(z.string()) }).optional(),
@@ -26,7 +27,7 @@ export type MergeOutcome = {
   commit: string;
   /** The commits whose work it holds. */
   from: string[];
-  /** By position among the step's changes. `commit` has the files with git's markers in them. */
+  /** `at` is a position among the step's changes. `commit` has the files with git's markers in them. */
   conflicts: { at: number; files: string[]; commit: string }[];
 };
 
@@ -39,8 +40,8 @@ export const prepareMerge: CallKind = (input, run) => {
     content: data,
     details: {},
     writes: false,
-    basis: "content",
-    run: () => mergeStep(run.worktrees.surround.site.snapshots, data).catch(failing),
+    dependsOn: ON_CONTENT,
+    run: async () => ({ value: await mergeStep(run.checkouts.snapshots, data).catch(rethrowAsCallFailure) }),
   };
 };
 
@@ -61,7 +62,7 @@ async function mergeStep(
       ? await resolution(git, resolved)
       : await mergeCommits(git, outcome.commit, commit);
     const message = await git.run(["log", "-1", "--no-show-signature", "--format=%B", commit]);
-    // One commit for each change, unless it brings history of its own.
+    // Each change becomes one commit, unless it brings history of its own.
     const parents = (await git.descends(outcome.commit, base)) ? [outcome.commit] : [outcome.commit, commit];
     const made = await commitTree(git, tree, parents, message.trim());
     if (conflicts.length > 0) outcome.conflicts.push({ at, files: conflicts, commit: made });

@@ -1,87 +1,81 @@
-import { RunFault } from "../../journal/faults.js";
-import { isObject, type Json, type JsonObject } from "../../support/json.js";
-import { didYouMean } from "../../support/suggest.js";
-import { clip } from "../../support/text.js";
-import { MAX_DELAY_MS } from "../../support/time.js";
+// Decodes the options that a script gives a call. Each schema's description says what the option must be.
 
-/** Read by the prelude, for every kind of call. */
+import * as z from "zod";
+import { RunFault } from "../../journal/index.js";
+import { clip, didYouMean, isObject, type Json, type JsonObject, MAX_DELAY_MS } from "../../support/index.js";
+
+/** The prelude reads these, for every kind of call. */
 const COMMON = ["key", "label", "phase"];
 
-/** Reads the options that a script gave a call. `null` counts as absent. */
-export class CallOptions {
-  private readonly given: JsonObject;
-  private readonly known = new Set(COMMON);
+export const anyText = z.string().describe("text");
+export const flag = z.boolean().describe("true or false");
+export const jsonObject = z.custom<JsonObject>(isObject).describe("an object");
 
-  /** `owner` is the function's name. */
-  constructor(
-    private readonly owner: string,
-    given: Json | undefined,
-  ) {
-    this.given = isObject(given) ? given : {};
-  }
+/** An empty text counts as absent. */
+export const shortText = z
+  .string()
+  .max(1000)
+  .refine((text) => !text.includes("\0"))
+  .transform((text) => text || undefined)
+  .describe("text of up to 1000 characters");
 
-  text(name: string): string | undefined {
-    return (
-      this.read<string>(
-        name,
-        "text of up to 1000 characters",
-        (value) => typeof value === "string" && value.length <= 1000 && !value.includes("\0"),
-      ) || undefined
-    );
-  }
+export const milliseconds = z
+  .number()
+  .positive()
+  .transform((ms) => Math.min(ms, MAX_DELAY_MS))
+  .describe("a positive number of milliseconds");
 
-  choice<T extends string>(name: string, choices: readonly T[]): T | undefined {
-    const expected = `one of ${choices.join(", ")}`;
-    return this.read<T>(name, expected, (value) => choices.includes(value as T), choices);
-  }
+const glob = z
+  .string()
+  .max(4096)
+  .regex(/^(?!\/)\s*\S/);
+export const globs = z
+  .union([glob.transform((one) => [one]), z.array(glob).max(10_000)])
+  .describe("a list of up to 10000 globs from the workspace, such as src/**");
 
-  count(name: string, most: number): number | undefined {
-    const fits = (value: Json): boolean => Number.isInteger(value) && Number(value) >= 0 && Number(value) <= most;
-    return this.read<number>(name, `a whole number from 0 to ${most}`, fits);
-  }
+export const oneOf = <const Choice extends string>(choices: readonly Choice[]): z.ZodType<Choice> =>
+  z.enum(choices).describe(`one of ${choices.join(", ")}`);
 
-  duration(name: string): number | undefined {
-    const ms = this.read<number>(
-      name,
-      "a positive number of milliseconds",
-      (value) => typeof value === "number" && value > 0,
-    );
-    return ms && Math.min(ms, MAX_DELAY_MS);
-  }
+export const countUpTo = (most: number): z.ZodInt =>
+  z.int().min(0).max(most).describe(`a whole number from 0 to ${most}`);
 
-  /** Globs, from the workspace. */
-  inputs(): string[] | undefined {
-    const isGlob = (glob: Json): boolean =>
-      typeof glob === "string" && glob.trim() !== "" && glob.length <= 4096 && !glob.startsWith("/");
-    const fits = (value: Json): boolean => [value].flat().length <= 10_000 && [value].flat().every(isGlob);
-    const given = this.read<string | string[]>(
-      "inputs",
-      "a list of up to 10000 globs from the workspace, such as src/**",
-      fits,
-    );
-    return given === undefined ? given : [given].flat();
-  }
+type Shape = Record<string, z.ZodType>;
 
-  object(name: string): JsonObject | undefined {
-    return this.read<JsonObject>(name, "an object", isObject);
+/**
+ * `owner` is the function's name. `null` counts as absent. Scripts for other runners pass options that we lack, so an
+ * unknown one only gets a warning.
+ */
+export function decodeOptions<Known extends Shape>(
+  owner: string,
+  shape: Known,
+  given: Json | undefined,
+  warn: (message: string) => void,
+): { [Name in keyof Known]?: z.output<Known[Name]> } {
+  const decoded: Record<string, unknown> = {};
+  for (const [name, value] of Object.entries(isObject(given) ? given : {})) {
+    if (Object.hasOwn(shape, name)) decoded[name] = decodeOption(owner, name, shape[name] as z.ZodType, value);
+    else if (!COMMON.includes(name))
+      warn(
+        `${owner}() has no option "${clip(name, 80)}", so it is ignored.${didYouMean(name, [...COMMON, ...Object.keys(shape)])}`,
+      );
   }
+  return decoded as { [Name in keyof Known]?: z.output<Known[Name]> };
+}
 
-  read<T>(name: string, expected: string, fits: (value: Json) => boolean, near: readonly string[] = []): T | undefined {
-    this.known.add(name);
-    const value = this.given[name] ?? undefined;
-    if (value === undefined || fits(value)) return value as T | undefined;
-    const hint = typeof value === "string" ? didYouMean(value, near) : "";
-    throw new RunFault(
-      "usage",
-      `${this.owner}(): ${name} must be ${expected}, not ${clip(JSON.stringify(value), 80)}.${hint}`,
-    );
-  }
-
-  /** Call last. Scripts for other runners pass options that we lack, so this warns and does not fail. */
-  reportUnknown(warn: (message: string) => void): void {
-    for (const name of Object.keys(this.given)) {
-      if (!this.known.has(name))
-        warn(`${this.owner}() has no option "${clip(name, 80)}", so it is ignored.${didYouMean(name, this.known)}`);
-    }
-  }
+export function decodeOption<Value>(
+  owner: string,
+  name: string,
+  schema: z.ZodType<Value>,
+  value: unknown,
+): Value | undefined {
+  if (value === undefined || value === null) return undefined;
+  const { data, error } = schema.safeParse(value);
+  if (!error) return data;
+  const [issue] = error.issues;
+  const hint =
+    issue?.code === "invalid_value" && typeof value === "string" ? didYouMean(value, issue.values.map(String)) : "";
+  throw new RunFault(
+    "usage",
+    `${owner}(): ${name} must be ${schema.description}, not ${clip(JSON.stringify(value), 80)}.${hint}`,
+  );
 }

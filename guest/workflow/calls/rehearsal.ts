@@ -1,31 +1,15 @@
 import * as z from "zod";
-import type { Question, RunHeader } from "../../journal/events.js";
+import type { Question } from "../../journal/events.js";
 import { CallFailure, RunFault } from "../../journal/faults.js";
 import type { MockReply } from "../../providers/provider.js";
 import { writeFiles } from "../../support/files.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import { isObject } from "../../support/json.js";
 import { clip, oneLine } from "../../support/text.js";
-import type { Turn } from "../answers.js";
-import type { CallContext } from "../call.js";
+import type { ScriptedReply } from "../answers.js";
+import type { CallContext, Reply } from "../call.js";
 import type { RunContext } from "../context.js";
-import type { AnswerSheet } from "./answer-sheet.js";
 import type { CallKind } from "./kind.js";
-
-const sheets = new WeakMap<RunHeader, Promise<AnswerSheet>>();
-
-function sheetOf({ header, options: { answers } }: RunContext): Promise<AnswerSheet> | undefined {
-  if (answers && !sheets.has(header))
-    sheets.set(
-      header,
-      import("./answer-sheet.js").then(({ AnswerSheet }) => new AnswerSheet(answers)),
-    );
-  return sheets.get(header);
-}
-
-export async function warnOfUnusedAnswers(run: RunContext): Promise<void> {
-  (await sheetOf(run))?.complaints().forEach(run.warn);
-}
 
 const misfit = (label: string, expected: string): RunFault =>
   new RunFault("usage", `the reply for "${label}" must be ${expected}`);
@@ -36,7 +20,7 @@ const shellReply = z.strictObject({
   stderr: z.string().default(""),
 });
 
-/** For the kinds whose result is more than the reply itself. */
+/** These kinds have a result that is more than the scripted reply. */
 const RESULTS: Record<string, (reply: Json, input: JsonObject, label: string) => Json> = {
   shell(reply, { options }, label) {
     const { data } = shellReply.safeParse(typeof reply === "string" ? { stdout: reply } : reply);
@@ -54,7 +38,7 @@ const RESULTS: Record<string, (reply: Json, input: JsonObject, label: string) =>
 };
 
 /** The agent's usual path takes it from here, so that schemas, retries and checkouts work as in a real run. */
-function withMockReply(input: JsonObject, { reply, fail, files }: Turn): JsonObject {
+function withMockReply(input: JsonObject, { reply, fail, files }: ScriptedReply): JsonObject {
   const traits = isObject(input.traits) ? input.traits : {};
   const schema = traits.replySchema ?? (isObject(input.options) ? input.options.schema : undefined);
   const isText = typeof reply === "string" && !(isObject(schema) && [schema.type].flat().includes("string"));
@@ -83,32 +67,31 @@ function choiceOf(
   return choice;
 }
 
-/** A kind of call as it behaves in a rehearsal: it takes its scripted answer, and waits for no person. */
+/** Returns a kind of call as it behaves in a rehearsal: it takes its scripted answer, and waits for no person. */
 export function rehearsable(kind: string, prepare: CallKind): CallKind {
-  const rehearse: CallKind = async (input, run, place) => {
-    const { label } = place;
-    const turn = (await sheetOf(run))?.take(label);
+  const rehearse: CallKind = async (input, run, labels) => {
+    const { label } = labels;
+    const turn = (await run.answerSheet())?.take(label);
     if (kind === "agent") {
-      const call = await prepare(turn ? withMockReply(input, turn) : input, run, place);
+      const call = await prepare(turn ? withMockReply(input, turn) : input, run, labels);
       if (turn?.files && call.details.permissions === "read-only")
         run.warn(`the answer for "${label}" writes files, which a real agent could not: the call is read-only`);
       return call;
     }
-    const call = await prepare(input, run, place);
-    const perform = async (context: CallContext): Promise<Json> => {
+    const call = await prepare(input, run, labels);
+    const perform = async (context: CallContext): Promise<Reply> => {
       if (turn?.files) {
-        context.facts.wrote = true;
-        writeFiles(await context.cwd(), turn.files);
+        context.workplace.touch("write");
+        writeFiles(await context.workplace.cwd(context), turn.files);
       }
       if (turn?.fail !== undefined) throw new CallFailure("crash", turn.fail);
       const reply = turn?.reply;
       if (reply === undefined || kind === "approve")
         return call.run({ ...context, ask: async (question) => choiceOf(question, reply, label, run) });
-      const result = RESULTS[kind]?.(reply, input, label) ?? reply;
-      if (kind === "shell" && isObject(result)) context.facts.exitCode = Number(result.exitCode);
-      return result;
+      const value = RESULTS[kind]?.(reply, input, label) ?? reply;
+      return { value, details: kind === "shell" && isObject(value) ? { exitCode: Number(value.exitCode) } : undefined };
     };
     return { ...call, content: { ...call.content, turn: turn as JsonObject | undefined }, run: perform };
   };
-  return (input, run, place) => (run.options.mock ? rehearse : prepare)(input, run, place);
+  return (input, run, labels) => (run.options.mock ? rehearse : prepare)(input, run, labels);
 }

@@ -17,7 +17,7 @@ export interface Role {
 
 const WRITING_TOOLS = ["write", "edit", "multiedit", "notebookedit", "bash", "powershell", "*"];
 
-/** Line by line, since a role's description often makes its heading invalid as YAML, and Claude Code takes it all the same. */
+/** The heading is read line by line, since a role's description often makes its heading invalid as YAML, and Claude Code takes it all the same. */
 function wordsOf(heading: string, key: string): string[] | undefined {
   const [, text] = new RegExp(`^${key}[ \\t]*:(.*(?:\\n(?:[ \\t-].*)?$)*)`, "im").exec(heading) ?? [];
   const bare = text?.replace(/(^|\s)#.*|^\s*-\s/gm, " ");
@@ -38,7 +38,7 @@ export function readRole(text: string): Role {
   };
 }
 
-/** The agent's system prompt, and what `<folder>/<agentType>.md` adds if the dialect has a folder of roles. */
+/** Returns the agent's system prompt, and what `<folder>/<agentType>.md` adds if the dialect has a folder of roles. */
 export function roleFor(agentType: string | undefined, folder: Json | undefined, run: RunContext): Role {
   const file =
     typeof folder === "string" && agentType && ID.test(agentType)

@@ -10,7 +10,7 @@ import {
 import type { ProgramSettings } from "../../providers/settings.js";
 import { setting } from "../../support/environment.js";
 import type { RunOptions } from "../options.js";
-import type { CallPosition } from "./kind.js";
+import type { CallLabels } from "./kind.js";
 
 export interface Route {
   provider: string;
@@ -19,8 +19,8 @@ export interface Route {
   program?: ProgramSettings;
 }
 
-/** The keys of `modelMap` that can stand for a call, the strongest first. */
-export function mapKeysOf({ name, label, phase }: CallPosition): string[] {
+/** Returns the keys of `modelMap` that can stand for a call, the strongest first. */
+export function mapKeysOf({ name, label, phase }: CallLabels): string[] {
   const agents = name ? [name, label] : [label];
   return [...agents.map((agent) => `${phase}:${agent}`), ...agents, phase];
 }
@@ -35,8 +35,8 @@ export function aliased(model: string | undefined, { modelAliases }: RunOptions)
 }
 
 /** Decides a call's provider, model and effort from what it asked for. The caller's choices beat the workflow's. */
-export function route(asked: Partial<Route>, place: CallPosition, options: RunOptions): Route {
-  // Resolved also for a mock run, whose purpose is to find such mistakes.
+export function route(asked: Partial<Route>, labels: CallLabels, options: RunOptions): Route {
+  // The name is checked also in a mock run, whose purpose is to find such mistakes.
   if (asked.provider && !providerNamed(asked.provider, options.providers)) {
     throw new RunFault("usage", unknownProviderMessage(asked.provider, options.providers));
   }
@@ -48,7 +48,7 @@ export function route(asked: Partial<Route>, place: CallPosition, options: RunOp
   // The run's model is a name of the run's provider, and means nothing to another.
   const isRuns = provider === ofRun.provider;
   const candidates = [
-    entryOf(options.modelMap, mapKeysOf(place)),
+    entryOf(options.modelMap, mapKeysOf(labels)),
     (isRuns || !options.provider) && options.forceModel,
     asked.model,
     own?.model,

@@ -10,6 +10,6 @@ export const prepareSleep: CallKind = (input) => {
     content: {},
     details: {},
     writes: false,
-    run: ({ signal }) => sleep(ms, null, { signal }),
+    run: ({ signal }) => sleep(ms, { value: null }, { signal }),
   };
 };

@@ -1,5 +1,6 @@
 import { RunFault } from "../../journal/index.js";
 import { MB } from "../../support/index.js";
+import { ON_CONTENT } from "../call.js";
 import { MAX_STATE_BYTES } from "../memory/entries.js";
 import type { CallKind } from "./kind.js";
 
@@ -15,8 +16,8 @@ export const prepareState: CallKind = async ({ key, sets, value }, { memory }) =
     content: { text },
     details: {},
     writes: false,
-    basis: "content",
-    run: async () => (sets || text === undefined ? null : JSON.parse(text)),
-    settle: ({ error }) => sets && !error && memory.set(key, text),
+    dependsOn: ON_CONTENT,
+    run: async () => ({ value: sets || text === undefined ? null : JSON.parse(text) }),
+    onResult: ({ error }) => sets && !error && memory.set(key, text),
   };
 };

@@ -8,8 +8,7 @@ import { didYouMean } from "../../support/suggest.js";
 import { MB } from "../../support/text.js";
 import type { CallContext, PreparedCall } from "../call.js";
 import type { RunContext, ToolDefinition } from "../context.js";
-import { rootsOf } from "../script/dialect.js";
-import { CallOptions } from "./options.js";
+import { decodeOptions, globs, milliseconds } from "./options.js";
 
 /** What a tool's process reads on standard input. */
 export interface ToolRequest {
@@ -21,16 +20,12 @@ export interface ToolRequest {
 
 export type ToolReply = { value: Json } | { error: string };
 
-const toolsByRun = new WeakMap<object, Promise<Map<string, ToolDefinition>>>();
+const OPTIONS = { timeoutMs: milliseconds, inputs: globs };
 
 export async function prepareTool(input: JsonObject, run: RunContext): Promise<PreparedCall> {
   const { header, options, formats } = run;
   // A dialect that finds its tools by itself names the file.
-  if (!input.file && !toolsByRun.has(header)) toolsByRun.set(header, formats.findTools(rootsOf(run)));
-  const tools = (await (input.file ? formats.readTools([String(input.file)]) : toolsByRun.get(header))) as Map<
-    string,
-    ToolDefinition
-  >;
+  const tools = await (input.file ? formats.readTools([String(input.file)]) : run.tools());
   const id = String(input.definition);
   const tool = tools.get(id);
   if (!tool) {
@@ -38,17 +33,19 @@ export async function prepareTool(input: JsonObject, run: RunContext): Promise<P
     throw new RunFault("usage", `there is no tool "${id}".${hint}`);
   }
   const args = input.args ?? null;
-  const given = new CallOptions("tool", input.options);
-  run.code.watched.leftOut.addOwn([tool.file]);
-  const timeoutMs = given.duration("timeoutMs") ?? tool.defaultTimeoutMs ?? options.callTimeoutMs;
+  const given = decodeOptions("tool", OPTIONS, input.options, () => {});
+  run.code.workspace.excluded.addWorkflowFiles([tool.file]);
+  const timeoutMs = given.timeoutMs ?? tool.defaultTimeoutMs ?? options.callTimeoutMs;
   return {
     prompt: `${id} ${JSON.stringify(args)}`,
     content: { source: tool.hash, onlyIn: tool.cacheable === false ? header.runId : undefined },
     details: {},
-    inputs: given.inputs(),
+    inputs: given.inputs,
     // The built-in workflows use only their own tools, which read.
     writes: !isBuiltIn(header.file ?? "") && "runs a tool's code",
-    run: (context) => runTool(tool, { args, callId: String(input.id), timeoutMs }, context, run),
+    run: async (context) => ({
+      value: await runTool(tool, { args, callId: String(input.id), timeoutMs }, context, run),
+    }),
   };
 }
 
@@ -57,7 +54,7 @@ async function runTool(
   tool: ToolDefinition,
   { args, callId, timeoutMs }: { args: Json; callId: string; timeoutMs: number },
   context: CallContext,
-  { header, options }: RunContext,
+  { header, options, host }: RunContext,
 ): Promise<Json> {
   const { schemaCheck } = await import("../../providers/schema/check.js");
   const wrongInput = schemaCheck(tool.inputSchema)(args);
@@ -68,9 +65,8 @@ async function runTool(
   const artifactsDir = context.dir();
   const replyFile = join(artifactsDir, "reply.json");
   rmSync(replyFile, { force: true });
-  // One that says whether it may be cached has no effect that later calls could depend on.
-  context.facts.wrote = tool.cacheable === undefined;
-  context.facts.looked = true;
+  // A tool that says whether it may be cached has no effect that later calls could depend on.
+  context.workplace.touch(tool.cacheable === undefined ? "write" : "read");
   const request: ToolRequest = {
     file: tool.file,
     args,
@@ -90,6 +86,7 @@ async function runTool(
       signal: context.signal,
       timeoutMs,
       idleTimeoutMs: options.idleTimeoutMs,
+      holdingFile: host.holdingFile,
       onOutput: (_stream, chunk) => context.onActivity({ kind: "message", text: chunk.toString().trimEnd() }),
     },
   ).finally(release);

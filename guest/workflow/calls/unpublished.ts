@@ -3,7 +3,7 @@ import { loadValue, type RunState, worktreesOf } from "../../journal/index.js";
 
 const outcome = z.object({ commit: z.string(), from: z.array(z.string()).default([]) });
 
-/** Whether a run's worktrees hold work that it has not published, by itself or merged with other changes. */
+/** Says whether a run's worktrees hold work that it has not published, by itself or merged with other changes. */
 export function holdsUnpublished(runDir: string, run: RunState): boolean {
   const published = new Set<string>();
   for (const { description, result } of run.calls.toReversed()) {

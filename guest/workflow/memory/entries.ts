@@ -30,7 +30,7 @@ const jsonText = z
 export const stateRead = z.object({ chain: z.string().max(200), key });
 export const stateCommit = z.object({
   chain: z.string().max(200),
-  /** Each with the hash of what was read. */
+  /** Each key comes with the hash of what was read. */
   reads: z.array(z.tuple([key, z.string()])).max(100_000),
   /** No value deletes the key. */
   writes: z.array(z.tuple([key, jsonText.nullable()])).max(100_000),
@@ -41,7 +41,7 @@ export type StateCommit = z.output<typeof stateCommit>;
 export const valueFor = (chain: string, { value, writer, before }: StateEntry = {}): string | undefined =>
   writer === chain ? before : value;
 
-/** The keys that have changed since they were read, or else the entries to write. */
+/** Returns the keys that have changed since they were read, or else the entries to write. */
 export function commitOf(
   { chain, reads, writes }: StateCommit,
   entryOf: (key: string) => StateEntry | undefined,
@@ -70,12 +70,12 @@ export const cachedAnswer = z.object({
 });
 export type CachedAnswer = z.output<typeof cachedAnswer>;
 
-/** A call's answers, newest first, with a new one among them. */
+/** Returns a call's answers, newest first, with a new one among them. */
 export const withAnswer = (answers: CachedAnswer[], answer: CachedAnswer): CachedAnswer[] =>
   [answer, ...answers.filter(({ files }) => files !== answer.files)].slice(0, KEPT_ANSWERS);
 
 /** Where a run's memory is kept. */
-export interface Keeper {
+export interface MemoryStore {
   read(chain: string, key: string): Promise<string | undefined>;
   /** Resolves to the keys that have changed since they were read. If there are any, nothing is written. */
   commit(commit: StateCommit): Promise<string[]>;

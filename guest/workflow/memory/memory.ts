@@ -1,27 +1,22 @@
 import { sha256 } from "../../support/index.js";
-import type { Keeper } from "./entries.js";
+import { newRunId } from "../request.js";
+import type { MemoryStore } from "./entries.js";
 
 /** What one run has read of its state, and what it is to write if it succeeds. */
 export class Memory {
   private readonly reads = new Map<string, Promise<string | undefined>>();
   private readonly writes = new Map<string, string | null>();
-  private kept?: Keeper;
 
-  /** `open` is called once the script is loaded, since its name is needed. */
+  /** `chain` is the id of the first run of a chain of resumes. */
   constructor(
     private readonly chain: string,
-    private readonly open: () => Keeper,
+    readonly store: MemoryStore,
   ) {}
 
-  get keeper(): Keeper {
-    this.kept ??= this.open();
-    return this.kept;
-  }
-
-  /** As JSON text. A key reads the same all through a run, until the run sets it. */
+  /** Resolves to JSON text. A key reads the same all through a run, until the run sets it. */
   async get(key: string): Promise<string | undefined> {
     if (this.writes.has(key)) return this.writes.get(key) ?? undefined;
-    if (!this.reads.has(key)) this.reads.set(key, this.keeper.read(this.chain, key));
+    if (!this.reads.has(key)) this.reads.set(key, this.store.read(this.chain, key));
     return this.reads.get(key);
   }
 
@@ -35,8 +30,20 @@ export class Memory {
       [...this.reads].map(async ([key, value]): Promise<[string, string]> => [key, sha256((await value) ?? "")]),
     );
     const writes = [...this.writes];
-    this.reads.clear();
-    this.writes.clear();
-    return writes.length > 0 ? this.keeper.commit({ chain: this.chain, reads, writes }) : [];
+    return writes.length > 0 ? this.store.commit({ chain: this.chain, reads, writes }) : [];
+  }
+}
+
+/** Changes one key from outside a run. It tries again whenever a run has changed that key meanwhile. */
+export async function updateState(
+  store: MemoryStore,
+  key: string,
+  update: (before: string | undefined) => string,
+): Promise<void> {
+  const chain = newRunId();
+  for (;;) {
+    const memory = new Memory(chain, store);
+    memory.set(key, update(await memory.get(key)));
+    if ((await memory.commit()).length === 0) return;
   }
 }

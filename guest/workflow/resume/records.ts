@@ -1,16 +1,17 @@
 import type { CallRecord } from "../../journal/events.js";
 import type { CallState, RunState } from "../../journal/fold.js";
+import { currentCalls } from "../../journal/index.js";
 
-/** All that a resume of `run` has to know, with the results in the order in which the script got them. */
+/** Returns all that a resume of `run` has to know, with the results in the order in which the script got them. */
 export function recordsOf(run: RunState): CallRecord[] {
-  const overcome = overcomeCalls(run);
-  const wasAsking = run.calls.some(({ question, result }) => question && !result);
+  const calls = currentCalls(run);
+  const overcome = overcomeCalls(calls);
+  const wasAsking = calls.some(({ question, result }) => question && !result);
   const hasFailed = run.status === "failed" || (run.status === "completed" && run.unhandled.length > 0);
-  const isRed = ({ result }: CallState): boolean => hasFailed && Boolean(result?.exitCode);
   const delivered: [line: number, record: CallRecord][] = [];
   const rest: (CallRecord | undefined)[] = [...run.carried];
 
-  for (const call of run.calls) {
+  for (const call of calls) {
     const own = { identity: call.identity, key: call.description.key, ticket: call.result ? undefined : call.ticket };
     const claimed = call.claims === undefined ? undefined : run.carried[call.claims];
     // A result that was passed over stays until a better one is in, unless the user asked to be rid of it.
@@ -26,7 +27,7 @@ export function recordsOf(run: RunState): CallRecord[] {
           ...own,
           result: call.result,
           overcome: overcome.has(call) || pending || undefined,
-          red: isRed(call) || undefined,
+          isFailedCommand: (hasFailed && Boolean(call.result?.details?.exitCode)) || undefined,
         },
       ]);
     } else if (!kept) {
@@ -35,19 +36,17 @@ export function recordsOf(run: RunState): CallRecord[] {
   }
   delivered.sort(([a], [b]) => a - b);
   return [
-    ...delivered.map(([, record]) => (wasAsking ? { ...record, seen: true } : record)),
-    ...rest.flatMap((record) => (record ? { ...record, seen: undefined } : [])),
+    ...delivered.map(([, record]) => (wasAsking ? { ...record, seenBeforeWait: true } : record)),
+    ...rest.flatMap((record) => (record ? { ...record, seenBeforeWait: undefined } : [])),
   ];
 }
 
-/** Failed calls whose prompt the script sent again in the same scope, after it saw the failure, and with success. */
-function overcomeCalls(run: RunState): Set<CallState> {
+/** Returns the failed calls whose prompt the script sent again in the same scope, after it saw the failure, and with success. */
+function overcomeCalls(calls: CallState[]): Set<CallState> {
   const subject = ({ identity }: CallState): string => `${identity.prompt} ${identity.scope}`;
   const lastSuccessAskedAt = new Map<string, number>();
-  for (const call of run.calls) if (call.result?.value) lastSuccessAskedAt.set(subject(call), call.askedLine);
+  for (const call of calls) if (call.result?.value) lastSuccessAskedAt.set(subject(call), call.askedLine);
   return new Set(
-    run.calls.filter(
-      (call) => call.result?.error && (lastSuccessAskedAt.get(subject(call)) ?? 0) > (call.endedLine ?? 0),
-    ),
+    calls.filter((call) => call.result?.error && (lastSuccessAskedAt.get(subject(call)) ?? 0) > (call.endedLine ?? 0)),
   );
 }

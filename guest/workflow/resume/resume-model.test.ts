@@ -7,6 +7,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test, vi } from "vitest";
 import { runEngine } from "../../start/engine.js";
+import { machineHost } from "../hosts/machine-host.js";
 
 const FILES = ["a", "b"];
 const file = fc.constantFrom(...FILES);
@@ -65,8 +66,11 @@ async function runOnce(base, script, troubled, how, generation) {
   const launched = [];
   const stop = new AbortController();
   const workspace = join(base, "repository");
+  const machine = machineHost();
   const executor = {
-    async run({ prompt }, { onActivity }) {
+    ...machine.executor,
+    lacksProgram: () => false,
+    async runAgent({ prompt }, { onActivity }) {
       const one = script.find(({ id }) => id === prompt);
       launched.push(prompt);
       if (one === troubled && how === "kill") stop.abort("killed");
@@ -83,7 +87,7 @@ async function runOnce(base, script, troubled, how, generation) {
   const source = `export const meta = { name: "model", description: "Random" }; return [${calls}];`;
   const resume = generation > 0 ? { runId: "run0" } : undefined;
   const request = { runId: `run${generation}`, source, workspace, stateRoot: join(base, "home"), options: {}, resume };
-  const { run, runDir } = await runEngine(request, { executor, signal: stop.signal });
+  const { run, runDir } = await runEngine(request, { host: { ...machine, executor }, signal: stop.signal });
   if (stop.signal.aborted) {
     const journal = join(runDir, "journal.jsonl");
     writeFileSync(journal, readFileSync(journal, "utf8").replace(/.*"call_skipped"[\s\S]*/, ""));

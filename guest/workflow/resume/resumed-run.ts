@@ -15,18 +15,15 @@ export interface ResumedRun {
   run: RunState;
 }
 
+/** Reads the newest run of the chain that `resume` names. `known` is that run, if the caller has read it already. */
 export async function readResumed(resume: ResumeRequest, stateRoot: string, known?: ResumedRun): Promise<ResumedRun> {
   const runsDir = runsDirOf(stateRoot);
   const named = findRunDir(resume.runId, runsDir);
   if (!named) throw new UserError(`cannot resume ${resume.runId}: there is no such run in ${runsDir}`);
   const dir = newestOfChain(named);
-  const it = dir === named ? "it" : `${basename(dir)}, which goes on from it,`;
   // Only a journal that has its last line cannot have changed since.
   const isFinal = known?.dir === dir && hasEnded(known.run) && known.run.status !== "interrupted";
   const run = isFinal ? known.run : await readCurrentRun(dir);
-  if (!hasEnded(run) && !resume.dryRun) {
-    throw new UserError(`cannot resume ${resume.runId}: ${it} is still ${run.status}. Stop it first, or let it finish`);
-  }
   const keys = new Set([...run.calls.map((call) => call.description.key), ...run.carried.map((record) => record.key)]);
   for (const key of [...(resume.rerun ?? []), ...(resume.redo ?? [])]) {
     if (!keys.has(key))
@@ -35,8 +32,14 @@ export async function readResumed(resume: ResumeRequest, stateRoot: string, know
   return { dir, run };
 }
 
+export function refuseIfLive({ runId }: ResumeRequest, { dir, run }: ResumedRun): void {
+  const it = basename(dir) === runId ? "it" : `${basename(dir)}, which goes on from it,`;
+  if (!hasEnded(run))
+    throw new UserError(`cannot resume ${runId}: ${it} is still ${run.status}. Stop it first, or let it finish`);
+}
+
 /** Adds the calls that the resumed run was told to run again, and did not get to finish before it was lost or stopped. */
-export function withOpenWishes(resume: ResumeRequest, { header, calls, status }: RunState): ResumeRequest {
+export function withUnfinishedReruns(resume: ResumeRequest, { header, calls, status }: RunState): ResumeRequest {
   if (!header?.forced || status === "completed") return resume;
   const done = new Set(calls.filter(({ result }) => result?.value).map(({ description }) => description.key));
   const open = (keys: string[], given: string[] = []): string[] => [...given, ...keys.filter((key) => !done.has(key))];

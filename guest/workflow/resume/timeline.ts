@@ -1,38 +1,42 @@
-// Which finished calls saw files that someone else has changed since. It is pure.
+// Works out which finished calls saw files that someone else has changed since.
 
 import { posix } from "node:path";
 import { inputsMatcher } from "../../code/index.js";
+import type { Effect } from "../../journal/index.js";
 import {
   addUsage,
   type CallRecord,
   type CallResult,
+  changedWorkspace,
+  isInWorkspace,
   isOwnChange,
   NO_USAGE,
   type RunState,
   type Snapshot,
 } from "../../journal/index.js";
 
-/** Stands for the names where they cannot be told. */
+/** This stands for the names where they cannot be told. */
 const UNTOLD = "too many to name";
 
-interface Foreign {
+/** A change that someone other than the run made. */
+interface OutsideChange {
   position: number;
-  /** From the workspace. */
+  /** These are relative to the workspace. */
   paths: string[] | undefined;
-  /** The last change that the run itself had made when this was found. */
+  /** The position of the last change that the run itself had made when this one was found. */
   lastOwn: number;
 }
 
-export interface Sight {
-  /** Where the workspace is, from the top of the snapshots. */
+export interface WorkspaceView {
+  /** The workspace's path from the top of the snapshots. */
   prefix: string;
-  isLeftOut(path: string): boolean;
+  excluded: { has(path: string): boolean };
 }
 
-/** The paths that count, as `inputs` name them. */
-export function fromWorkspace(paths: string[] | undefined, { prefix, isLeftOut }: Sight): string[] | undefined {
+/** Returns the paths that count, as `inputs` would name them. */
+export function fromWorkspace(paths: string[] | undefined, { prefix, excluded }: WorkspaceView): string[] | undefined {
   return paths
-    ?.filter((path) => !isLeftOut(path))
+    ?.filter((path) => !excluded.has(path))
     .map((path) => (prefix ? posix.relative(`/top/${prefix}`, `/top/${path}`) : path));
 }
 
@@ -43,51 +47,42 @@ export function among(paths: string[] | undefined, inputs: string[] | undefined)
 
 export class Timeline {
   private readonly lastOwn: number;
-  private readonly foreign: Foreign[];
+  private readonly outside: OutsideChange[];
   private readonly known = new Map<string, string[]>();
 
-  constructor(snapshots: readonly Snapshot[] = [], sight: Sight = { prefix: "", isLeftOut: () => false }) {
+  constructor(snapshots: readonly Snapshot[] = [], view: WorkspaceView = { prefix: "", excluded: new Set() }) {
     const own = snapshots.flatMap((snapshot, position) => (isOwnChange(snapshot) ? { position, ...snapshot } : []));
     this.lastOwn = own.at(-1)?.position ?? 0;
-    this.foreign = snapshots.flatMap(({ by, paths, generation }, position) => {
+    this.outside = snapshots.flatMap(({ by, paths, generation }, position) => {
       if (by === "run" || paths?.length === 0) return [];
       // A change of a later resume does not make history of a call that was out of date before it.
-      return {
-        position,
-        paths: fromWorkspace(paths, sight),
-        lastOwn: own.findLast((one) => one.generation <= generation)?.position ?? 0,
-      };
+      const lastOwn = own.findLast((one) => one.generation <= generation)?.position ?? 0;
+      return { position, paths: fromWorkspace(paths, view), lastOwn };
     });
   }
 
-  /** It is the run's last change, or ended before that did. */
-  isHistory({ changed, until = 0 }: Pick<CallResult, "changed" | "until">, lastOwn: number = this.lastOwn): boolean {
-    return changed === true || until < lastOwn;
+  /** A call is history if it changed files, or ended before the run's last change did. */
+  isHistory(effect: Effect, lastOwn: number = this.lastOwn): boolean {
+    return changedWorkspace(effect) || (isInWorkspace(effect) ? effect.to : 0) < lastOwn;
   }
 
-  changedUnder(
-    result: Pick<CallResult, "looked" | "saw" | "until" | "changed">,
-    inputs: string[] | undefined,
-  ): string[] {
-    const { looked, saw, until, changed } = result;
-    if (!looked || saw === undefined || changed || this.foreign.length === 0) return [];
-    const key = JSON.stringify([saw, until, inputs]);
-    const since = (): Foreign[] =>
-      this.foreign.filter(({ position, lastOwn }) => position > saw && !this.isHistory(result, lastOwn));
+  /** Returns the files among `inputs` that someone else has changed since a call saw them. */
+  changedUnder(effect: Effect, inputs: string[] | undefined): string[] {
+    if (!isInWorkspace(effect) || this.outside.length === 0) return [];
+    const key = JSON.stringify([effect.from, effect.to, changedWorkspace(effect), inputs]);
+    const since = (): OutsideChange[] =>
+      this.outside.filter(({ position, lastOwn }) => position > effect.from && !this.isHistory(effect, lastOwn));
     if (!this.known.has(key)) this.known.set(key, [...new Set(since().flatMap(({ paths }) => among(paths, inputs)))]);
     return this.known.get(key) as string[];
   }
 
-  /** What a resume is about to pay for again. */
+  /** Returns what a resume is about to pay for again. */
   outdated(records: CallRecord[]): RunState["outdated"] {
-    const stale = records.flatMap(({ result }) =>
-      result?.value && !result.base && this.changedUnder(result, result.inputs).length > 0 ? result : [],
-    );
-    const paths = [
-      ...new Set([...new Set(stale.map((result) => this.changedUnder(result, result.inputs)))].flat()),
-    ].slice(0, 100);
-    return stale.length > 0
-      ? { count: stale.length, usage: stale.reduce((sum, { usage }) => addUsage(sum, usage), NO_USAGE), paths }
-      : undefined;
+    const changedFor = ({ effect }: CallResult): string[] =>
+      isInWorkspace(effect) ? this.changedUnder(effect, effect.inputs) : [];
+    const stale = records.flatMap(({ result }) => (result?.value && changedFor(result).length > 0 ? result : []));
+    if (stale.length === 0) return undefined;
+    const paths = [...new Set([...new Set(stale.map(changedFor))].flat())].slice(0, 100);
+    return { count: stale.length, usage: stale.reduce((sum, { usage }) => addUsage(sum, usage), NO_USAGE), paths };
   }
 }

@@ -46,7 +46,7 @@ export function installBuiltins(global: Record<string, unknown>): void {
     Object.defineProperty(owner, name, { value, writable: true, configurable: true });
   };
 
-  // A ReferenceError, so that no branch turns it into null.
+  // It is a ReferenceError, so that no branch turns it into null.
   const refuse = (what: string): never => {
     throw new ReferenceError(
       `${what} is not available, since a resume must repeat the same calls: pass the value in args`,

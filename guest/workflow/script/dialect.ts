@@ -38,7 +38,7 @@ export interface ParsedScript {
   /** Keeps files up to date while a run that started from it goes on. */
   follow?(runDir: string, run: RunState): Promise<Follower>;
   /** Writes the files that a run which started from it leaves behind, and may give a line for the log. */
-  leave?(ended: EndedRun): Promise<string | undefined>;
+  writeReports?(ended: EndedRun): Promise<string | undefined>;
 }
 
 export interface Follower {
@@ -54,7 +54,7 @@ export interface EndedRun {
 }
 
 /** Where a script looks for what it names. */
-export interface Surroundings {
+export interface ScriptLookup {
   /** The project's folder and the workspace. */
   roots: string[];
   options: RunOptions;
@@ -64,7 +64,7 @@ export interface Surroundings {
   args?: Json;
   /** Only the file itself is checked, and not what it names. */
   alone?: boolean;
-  /** Absent where the script is only checked. */
+  /** This is absent where the script is only checked. */
   read?: Read;
 }
 
@@ -76,18 +76,18 @@ export interface PreludeContext {
   options: ResolvedOptions;
   stateRoot: string;
   read: Read;
-  /** Nothing is to be written or launched. */
-  dryRun: boolean;
+  /** Makes a folder for the run's reports. */
+  makeReportFolder(path: string): void;
   /** Adds a warning to the run's log, once. */
   warn(message: string): void;
 }
 
-/** The folders below which a run looks for child workflows, tools and roles, in order. */
+/** Returns the folders below which a run looks for child workflows, tools and roles, in order. */
 export function rootsOf({ header, options }: PreludeContext): string[] {
   return options.projectDir ? [options.projectDir, header.workspace] : [header.workspace];
 }
 
-export function surroundingsOf(context: PreludeContext, file?: string): Surroundings {
+export function lookupOf(context: PreludeContext, file?: string): ScriptLookup {
   const { asked, stateRoot, read } = context;
   return { roots: rootsOf(context), options: asked, stateRoot, file, read };
 }
@@ -101,18 +101,18 @@ export type Found = { file: string; dialect?: string } | { text: string };
 /** A workflow file format: it reads a file, and supplies a prelude over the kernel's operations. */
 export interface Dialect {
   name: string;
-  /** Set where a budget counts only the tokens that models write. */
+  /** This is set where a budget counts only the tokens that models write. */
   budgetOf?: "output";
   /** The folders of a project that its scripts can draw on. They are sent into a sandbox with them. */
   folders: string[];
   /** Throws a `SourceError` for a script that must not run. `program` is its syntax tree, if it was needed already. */
-  parse(source: Source, from: Surroundings, program?: Program): ParsedScript | Promise<ParsedScript>;
-  /** The variables whose values its runs mask, beside those that the caller names. It does not throw. */
-  redacted?(from: Surroundings): string[];
-  /** The text of a `(kernel, config, ask) => ScriptRunner` function, and its `config`. */
+  parse(source: Source, from: ScriptLookup, program?: Program): ParsedScript | Promise<ParsedScript>;
+  /** Returns the variables whose values its runs mask, beside those that the caller names. It does not throw. */
+  redacted?(from: ScriptLookup): string[];
+  /** Resolves to the text of a `(kernel, config, ask) => ScriptRunner` function, and its `config`. */
   prelude(context: PreludeContext): Prelude | Promise<Prelude>;
-  /** The file or text that a script means when it starts a child workflow. */
-  findChild?(reference: Json, from: Surroundings): Found | Promise<Found>;
+  /** Resolves to the file or text that a script means when it starts a child workflow. */
+  findChild?(reference: Json, from: ScriptLookup): Found | Promise<Found>;
 }
 
 export interface Prelude {
@@ -122,7 +122,7 @@ export interface Prelude {
   answer?(question: never): unknown;
 }
 
-/** The paths of a script and of all that it draws on. A sandbox may have each twice: as sent, and in its workspace. */
+/** Returns the paths of a script and of all that it draws on. A sandbox may have each twice: as sent, and in its workspace. */
 export function ownFilesOf(
   { dialect, companions = [], reports = [] }: Script,
   path: string | undefined,

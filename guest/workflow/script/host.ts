@@ -9,7 +9,7 @@ import { clip, MB, readText } from "../../support/text.js";
 import type { RunContext } from "../context.js";
 import { answerBuiltin, installBuiltins } from "./builtins.js";
 import type { Prelude, Script } from "./dialect.js";
-import { ownFilesOf, surroundingsOf } from "./dialect.js";
+import { lookupOf, ownFilesOf } from "./dialect.js";
 import { type Delivery, installKernel, type LoadedScript, type Message } from "./kernel.js";
 import type { Read } from "./readings.js";
 
@@ -47,7 +47,7 @@ export class ScriptHost {
   async load(script: Script, path: string | undefined): Promise<LoadedScript> {
     const { dialect, meta } = script;
     const id = this.scripts.push({ ...script, path }) - 1;
-    this.context.code.watched.leftOut.addOwn(ownFilesOf(script, path, this.context));
+    this.context.code.workspace.excluded.addWorkflowFiles(ownFilesOf(script, path, this.context));
     if (!this.preludes.has(dialect.name)) {
       const prelude = await dialect.prelude(this.context);
       this.preludes.set(dialect.name, prelude);
@@ -64,7 +64,7 @@ export class ScriptHost {
     if (depth > MAX_DEPTH) throw new UserError(`child workflows are nested more than ${MAX_DEPTH} deep`);
     const parent = this.scripts[from];
     if (!parent?.dialect.findChild) throw new Error("the child's parent is not loaded");
-    const found = await parent.dialect.findChild(reference, surroundingsOf(this.context, parent.path));
+    const found = await parent.dialect.findChild(reference, lookupOf(this.context, parent.path));
     const key = JSON.stringify(found);
     const known = this.loaded.get(key);
     if (known) return known;
@@ -73,7 +73,7 @@ export class ScriptHost {
     const text = "text" in found ? found.text : readText(found.file, "the child workflow");
     const source = { file: path ?? `<child workflow ${id}>`, text };
     const script = await this.load(
-      await this.context.formats.readScript(source, surroundingsOf(this.context, path), chosen, id),
+      await this.context.formats.readScript(source, lookupOf(this.context, path), chosen, id),
       path,
     );
     this.loaded.set(key, script);
@@ -88,7 +88,7 @@ export class ScriptHost {
     this.isolate.invoke("__deliver", JSON.stringify(delivery));
   }
 
-  /** What the script has asked for since this was last called. */
+  /** Returns what the script has asked for since this was last called. */
   takeMessages(): Message[] {
     const { messages } = this;
     this.messages = [];
@@ -111,7 +111,7 @@ export class ScriptHost {
     this.sites.push(stack);
   }
 
-  /** The failure for an error of the host's, which arose from what the script did at `site`. */
+  /** Returns the failure for an error of the host's, which arose from what the script did at `site`. */
   failureAt(error: unknown, site?: number): Failure {
     return this.locate({
       ...failureOf(error),

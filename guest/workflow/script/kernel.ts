@@ -1,4 +1,5 @@
 import type { CallDescription, CallResult, Failure, Meta } from "../../journal/events.js";
+import type { CallDetails } from "../../journal/index.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import type { Reading } from "./readings.js";
 
@@ -19,7 +20,7 @@ export interface Scope {
 }
 
 /** Where code is running. `phase(title, fn)` makes a second place in the same scope. */
-export interface Place {
+export interface Position {
   scope: Scope;
   phase: string;
   /** Whatever a dialect wants every scope below this place to know. */
@@ -33,15 +34,16 @@ export interface CallNaming {
 }
 
 /** What a dialect, and never a script, can say of a call. */
-export interface CallTerms {
-  /** For a dialect that has ids of its own: the call's whole key, and its name within its scope. */
+export interface CallExtras {
+  /** A dialect that has ids of its own gives the call's whole key, and its name within its scope. */
   id?: { key: string; name?: string };
   /** Gets what is known of the call, just before it settles. */
   onFacts?(facts: CallFacts): void;
 }
 
 /** The same on a resume as when the call ran. */
-export type CallFacts = Pick<CallResult, "durationMs" | "retried" | "origin"> &
+export type CallFacts = Pick<CallResult, "durationMs" | "origin"> &
+  Pick<CallDetails, "retried"> &
   Pick<CallDescription, "provider" | "model">;
 
 export interface LoadedScript {
@@ -51,15 +53,15 @@ export interface LoadedScript {
 
 /** The operations on which every dialect's prelude is built. */
 export interface Kernel {
-  here(): Place;
-  within<T>(place: Place, fn: () => T): T;
-  /** The next number of a kind in the current scope, from 0. */
+  here(): Position;
+  within<T>(place: Position, fn: () => T): T;
+  /** Returns the next number of a kind in the current scope, from 0. */
   count(kind: string): number;
-  /** A new scope below `parent`. It comes after what `before` has seen written. */
-  open(parent: Place, segment: string, before?: Place): Place;
+  /** Returns a new scope below `parent`. It comes after what `before` has seen written. */
+  open(parent: Position, segment: string, before?: Position): Position;
   /** From here on, `parent` comes after what `child` has seen written. */
-  join(parent: Place, child: Place): void;
-  call(kind: string, input: JsonObject, naming: CallNaming, terms?: CallTerms): Promise<unknown>;
+  join(parent: Position, child: Position): void;
+  call(kind: string, input: JsonObject, naming: CallNaming, terms?: CallExtras): Promise<unknown>;
   /** Runs a child workflow in a scope of its own. `from` is the script that names it. */
   child(reference: Json, args: unknown, from: LoadedScript): Promise<unknown>;
   /** Loads a file that is no workflow, and runs it here with these globals. */
@@ -67,20 +69,20 @@ export interface Kernel {
   /** Calls `fn` after `ms` of real time. It is not recorded, so a resume counts afresh. Returns the way to clear it. */
   timer(ms: number, fn: () => void): () => void;
   /** Stops the calls that are under way in a scope and below it. They fail. */
-  cancel(place: Place): void;
+  cancel(place: Position): void;
   phase(title: string): void;
   log(message: string, level?: "warn"): void;
   /** Puts a value in the journal, for the dialect's own reports. */
   note(kind: string, value: unknown): void;
-  /** The time or a random number. A resume gets the same one at the same point of the same scope. */
+  /** Returns the time or a random number. A resume gets the same one at the same point of the same scope. */
   read(what: Reading): number;
   /** It counts against the run unless it is `handled`, which means that the script is given the error. */
-  branchFailed(place: Place, error: unknown, handled?: boolean): void;
+  branchFailed(place: Position, error: unknown, handled?: boolean): void;
   /** Ends the run, whatever the script catches. */
   fault(error: unknown): never;
   /** Tokens spent, as far as the results that the script has had tell. */
   spent(): number;
-  /** A copy through JSON. It throws on what JSON would lose without a word. `what` names the value. */
+  /** Returns a copy through JSON. It throws on what JSON would lose without a word. `what` names the value. */
   copy(value: unknown, what: string): Json | undefined;
 }
 
@@ -148,7 +150,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
     counts: new Map(),
     names: new Set(),
   });
-  let current: Place = { scope: newScope("root", { wrote: -1, ended: -1 }, 0), phase: "" };
+  let current: Position = { scope: newScope("root", { wrote: -1, ended: -1 }, 0), phase: "" };
   let spent = 0;
   let lastId = 0;
   const pending = new Map<number, (delivery: Delivery) => void>();
@@ -183,7 +185,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
   };
 
   /** Sends a message that the host will answer. The stack of its error is taken now, while the script's line is on it. */
-  const request = (make: (id: number, site: number) => Message, terms?: CallTerms): Promise<unknown> => {
+  const request = (make: (id: number, site: number) => Message, terms?: CallExtras): Promise<unknown> => {
     const { scope } = current;
     const { site, stack } = siteOf(`${new Error().stack}`);
     const message = make(++lastId, site);
@@ -335,7 +337,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
 
   // Promise callbacks run in the place where they were attached. `catch` and `finally` go through `then`.
   const { then } = Promise.prototype;
-  const bound = (place: Place, fn: unknown): never =>
+  const bound = (place: Position, fn: unknown): never =>
     (typeof fn === "function" ? (value: unknown): unknown => kernel.within(place, () => fn(value)) : fn) as never;
   // biome-ignore lint/suspicious/noThenProperty: it is the real one that is being wrapped
   Object.defineProperty(Promise.prototype, "then", {
@@ -345,7 +347,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
   });
 
   /** What the source transform puts around each `await`, `for await` and `yield`. */
-  type Settled = { place: Place; value: unknown; failed: boolean };
+  type Settled = { place: Position; value: unknown; failed: boolean };
   const hooks = {
     suspend(awaited: unknown): Promise<unknown> {
       const place = current;
@@ -360,8 +362,8 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
       if (failed) throw value;
       return value;
     },
-    scope: (): Place => current,
-    restore(place: Place, value?: unknown): unknown {
+    scope: (): Position => current,
+    restore(place: Position, value?: unknown): unknown {
       current = place;
       return value;
     },

@@ -8,7 +8,7 @@ export type Reading = "clock" | "random";
 /** `place` names one reading, and is the same on a resume. */
 export type Read = (what: Reading, place: string) => number;
 
-/** The clock and random numbers for the dialects that allow them. A resume gets what the run before it got. */
+/** Returns the clock and random numbers for the dialects that allow them. A resume gets what the run before it got. */
 export function readingsOf(recorder: Recorder): Read {
   const { reads } = recorder.run;
   const recorded = (key: string, fresh: () => number): number => {

@@ -1,112 +1,124 @@
+// A worktree is a private copy of a commit in which calls work in turn. For example:
+//
+//   const tree = await worktree();    names the commit, and makes no folder yet
+//   await tree.agent("Fix it");       gets a checkout; what it leaves is stored with the run, as a state and a change
+//   await tree.shell("npm test");     works in the same checkout, or in one that is built again from that state
+//
+// So the folder comes and goes (`checkouts.ts`), and a resume needs only the journal and the run's store.
+
 import { join } from "node:path";
 import {
   type Checkout,
+  type CheckoutState,
   changeBranch,
   commitOfState,
-  GitError,
-  giveBranch,
-  type Left,
   MAX_IGNORED_BYTES,
   MAX_IGNORED_FILES,
   namesText,
-  type Snapshots,
   tipsOf,
-  type WorktreeOrder,
+  type WorktreeSpec,
 } from "../../code/index.js";
+import type { CallRunner, Executed } from "../../executors/index.js";
 import {
   CallFailure,
   type CallIdentity,
   type CallResult,
   type CodeState,
-  type Made,
   RunFault,
+  type SavedWork,
 } from "../../journal/index.js";
-import type { CommandOrder } from "../../process/index.js";
-import { canonicalJson, clip, MB, messageOf, sha256 } from "../../support/index.js";
-import type { CallContext, PreparedCall } from "../call.js";
-import type { CheckoutSite } from "./site.js";
+import type { CommandSpec } from "../../process/index.js";
+import { canonicalJson, MB, messageOf, sha256 } from "../../support/index.js";
+import { type CallContext, type CallOutcome, NO_EFFECT, type PreparedCall, type Workplace } from "../call.js";
+import type { Checkouts } from "./checkouts.js";
+import { rethrowAsCallFailure, saveChange } from "./save-change.js";
 
-export interface WorktreeTerms {
-  /** Absent for an isolated call, whose worktree is named after it. */
+export interface WorktreeReference {
+  /** An isolated call gives none, and its worktree is named after it. */
   id?: string;
   base: string | undefined;
-  /** It only tries a change out, so nothing in it is anybody's work. */
+  /** The worktree only tries a change out, so nothing in it is anybody's work. */
   isScratch?: boolean;
 }
 
 /** What a worktree needs of its run. */
-export interface Surround {
-  site: CheckoutSite;
-  runId: string;
-  isRemote(): boolean;
-  concurrency(): number;
+export interface WorktreeServices {
+  checkouts: Checkouts;
+  executor: CallRunner;
+  options: { concurrency: number };
   warn(message: string): void;
 }
 
-/** A private checkout in which calls work in turn. Its state is in the run's store, and its folder comes and goes. */
 export class Worktree {
-  /** Changes with each call that wrote here, so that the next call's content depends on all that it finds. */
-  found: string;
-  made: Made = {};
+  /** This changes with each call that worked here, so that the next call's content depends on all that it finds. */
+  history: string;
+  saved?: SavedWork;
   private state?: CodeState;
-  private readonly again: CommandOrder[] = [];
+  private readonly rebuildCommands: CommandSpec[] = [];
   private checkout?: Checkout;
-  /** The name of its branch in this run. */
+  /** The last part of its branch's name in this run. */
   private name?: string;
 
   constructor(
-    readonly terms: WorktreeTerms,
-    private readonly surround: Surround,
+    private readonly reference: WorktreeReference,
+    private readonly run: WorktreeServices,
   ) {
-    this.found = terms.base ?? "";
+    this.history = reference.base ?? "";
   }
 
-  /** `command` is the call's, if it is one. */
-  visit(command?: CommandOrder): Pick<PreparedCall, "visit" | "settle"> {
-    const { site, isRemote } = this.surround;
-    let hasEntered = false;
-    let left: Left | undefined;
-    const order = (): WorktreeOrder => ({ base: this.base, state: left?.state ?? this.state, again: this.again });
-    return {
-      visit: {
-        isOnly: this.terms.id === undefined,
-        enter: async (context) => {
-          if (isRemote()) return site.prefix;
-          if (!hasEntered) this.checkout = await site.occupy(context, order(), this.checkout).catch(failing);
-          hasEntered = true;
-          return join(String(this.checkout?.top), site.prefix);
-        },
-        async travel(_context, attempt) {
-          const done = await attempt(order());
-          left = done.left ?? left;
-          return done;
-        },
-        leave: async (context) => {
-          if (hasEntered && this.checkout) left = await this.take(this.checkout);
-          if (left) await this.record(left, context).catch(failing);
-          if (left?.fault)
-            throw new CallFailure(
-              "git",
-              `the call broke its worktree's repository, and its files were kept: ${left.fault}`,
-            );
-        },
-      },
-      settle: (result, identity) => this.settle(result, identity, left, command),
+  /** Returns the parts that put one call here. `command` is the call's, if it is one. */
+  admit(command?: CommandSpec): Pick<PreparedCall, "workplace" | "onResult"> {
+    const { checkouts, executor } = this.run;
+    let [isOccupied, looked] = [false, false];
+    let after: CheckoutState | undefined;
+    const spec = (): WorktreeSpec => ({
+      base: this.base,
+      state: after?.state ?? this.state,
+      rebuildCommands: this.rebuildCommands,
+    });
+    const noteState = <Result>(done: Executed<Result>): Result => {
+      after = done.checkout ?? after;
+      return done;
     };
+    const remote: CallRunner = {
+      isRemote: true,
+      runAgent: (request, hooks) => executor.runAgent(request, hooks, spec()).then(noteState),
+      runCommand: (request, hooks) => executor.runCommand(request, hooks, spec()).then(noteState),
+    };
+    const workplace: Workplace = {
+      runner: executor.isRemote ? remote : executor,
+      mayWriteWorkspace: false,
+      enter: async () => {},
+      touch() {
+        looked = true;
+      },
+      cwd: async (context) => {
+        if (executor.isRemote) return checkouts.prefix;
+        if (!isOccupied)
+          this.checkout = await checkouts.occupy(context, spec(), this.checkout).catch(rethrowAsCallFailure);
+        isOccupied = true;
+        return join(String(this.checkout?.top), checkouts.prefix);
+      },
+      leave: async (context) => {
+        if (isOccupied && this.checkout) after = await this.take(this.checkout);
+        return after ? this.outcomeOf(after, looked, context).catch(rethrowAsCallFailure) : { effect: NO_EFFECT };
+      },
+    };
+    return { workplace, onResult: (result, identity) => this.takeResult(result, identity, after, command) };
   }
 
   private get base(): string {
-    const { repository } = this.surround.site.snapshots;
-    if (!this.terms.base)
+    const { repository } = this.run.checkouts.snapshots;
+    if (!this.reference.base)
       throw new RunFault("git", `a worktree needs a git repository with a commit, and ${repository.top} has none`);
-    return this.terms.base;
+    return this.reference.base;
   }
 
-  private async take(checkout: Checkout): Promise<Left> {
+  private async take(checkout: Checkout): Promise<CheckoutState> {
     try {
       return await checkout.take();
     } catch (error) {
-      this.surround.site.abandon(checkout);
+      this.run.checkouts.abandon(checkout);
       this.checkout = undefined;
       throw new CallFailure(
         "git",
@@ -115,90 +127,74 @@ export class Worktree {
     }
   }
 
-  private async record(
-    { state, kept, unkept, madeUnkept }: Left,
-    { facts, index, description }: CallContext,
-  ): Promise<void> {
-    const { site, runId, warn } = this.surround;
-    const { base, terms } = this;
-    const { git } = site.snapshots;
-    const before = this.state ?? { tree: await git.treeOf(base), commit: base };
+  private async outcomeOf(after: CheckoutState, looked: boolean, context: CallContext): Promise<CallOutcome> {
+    const [{ base }, { id, isScratch }, { state, hasLostOutput, fault }] = [this, this.reference, after];
+    const before = this.state ?? { tree: await this.run.checkouts.snapshots.git.treeOf(base), commit: base };
     const changed = state.tree !== before.tree || state.commit !== before.commit;
-    Object.assign(facts, {
-      worktree: terms.id ?? `${runId}-a${index}`,
-      base,
-      left: state,
-      changed,
-      unkept: madeUnkept,
-    });
-    if (terms.isScratch) return;
-
-    this.name ??= `a${index}`;
-    const names = Object.entries(kept).map(([what, commit]) => [changeBranch(runId, `${this.name}-${what}`), commit]);
-    facts.kept = names.length > 0 ? Object.fromEntries(names) : undefined;
-    if (madeUnkept)
-      warn(
-        `"${description.label}" left ignored files that are past ${MAX_IGNORED_BYTES / MB} MB or ${MAX_IGNORED_FILES} files, and will not be kept: ${namesText(unkept)}`,
-      );
-    if (!changed) facts.changes = this.made.changes;
-    const head = changed && (await commitOfState(git, base, state, description.label));
-    if (head)
-      await handBack(
-        site.snapshots,
-        { base, head, branch: changeBranch(runId, this.name) },
-        facts,
-        warn,
-        tipsOf(state),
-      );
+    const worktree = id ?? `${context.runId}-a${context.index}`;
+    return {
+      effect: { kind: "worktree", worktree, base, looked, state, changed, hasLostOutput },
+      // The change of an isolated call becomes a branch, which later calls may look at.
+      isWrite: changed && id === undefined,
+      saved: isScratch ? undefined : { worktree, base, ...(await this.save(after, changed, context)) },
+      ...(fault && {
+        error: new CallFailure("git", `the call broke its worktree's repository, and its files were kept: ${fault}`),
+      }),
+    };
   }
 
-  /** `left` is absent where the result was reused, or the call never got here. */
-  private settle(
-    result: CallResult,
+  private async save(
+    after: CheckoutState,
+    changed: boolean,
+    { runId, index, description }: CallContext,
+  ): Promise<Pick<SavedWork, "changes" | "kept">> {
+    const [{ checkouts, warn }, { base }, { label }] = [this.run, this, description];
+    this.name ??= `a${index}`;
+    const extras = Object.entries(after.kept).map(([what, commit]) => [
+      changeBranch(runId, `${this.name}-${what}`),
+      commit,
+    ]);
+    const kept = extras.length > 0 ? Object.fromEntries(extras) : undefined;
+    if (after.hasLostOutput)
+      warn(
+        `"${label}" left ignored files that are past ${MAX_IGNORED_BYTES / MB} MB or ${MAX_IGNORED_FILES} files, and will not be kept: ${namesText(after.tooLarge)}`,
+      );
+    if (!changed) return { kept, changes: this.saved?.changes };
+    const head = await commitOfState(checkouts.snapshots.git, base, after.state, label);
+    const branch = changeBranch(runId, this.name);
+    return {
+      kept,
+      changes: head
+        ? await saveChange(checkouts.snapshots, { base, head, branch }, warn, tipsOf(after.state))
+        : undefined,
+    };
+  }
+
+  /** `after` is absent where the result was reused, or the call never got here. */
+  private takeResult(
+    { effect, saved }: CallResult,
     { content }: CallIdentity,
-    left: Left | undefined,
-    command: CommandOrder | undefined,
+    after: CheckoutState | undefined,
+    command?: CommandSpec,
   ): void {
-    const { site, concurrency } = this.surround;
-    const { checkout, terms } = this;
-    if (result.left) {
-      const isSame = canonicalJson(result.left) === canonicalJson(this.state);
-      this.state = result.left;
-      this.made = { worktree: terms.id, base: result.base, changes: result.changes, kept: result.kept };
-      this.found = sha256(`${this.found} ${content} ${result.left.tree}`);
-      if (result.unkept && command) this.again.push(command);
-      if (!left && isSame && !result.unkept) return;
-    } else if (!left) return;
-    if (!checkout) return;
+    let isCheckoutStale = false;
+    if (effect.kind === "worktree") {
+      isCheckoutStale = effect.hasLostOutput || canonicalJson(effect.state) !== canonicalJson(this.state);
+      this.state = effect.state;
+      this.saved = saved;
+      this.history = sha256(`${this.history} ${content} ${effect.state.tree}`);
+      if (effect.hasLostOutput && command) this.rebuildCommands.push(command);
+    }
+    const [{ checkouts, options }, { checkout }, { id, isScratch }] = [this.run, this, this.reference];
+    if (!checkout || !(after || isCheckoutStale)) return;
     const forget = (): void => {
       this.checkout = undefined;
     };
-    if (left && terms.id && !terms.isScratch)
-      site.rest(checkout, concurrency(), left.unkept.length > 0 ? undefined : forget);
+    if (after && id && !isScratch)
+      checkouts.release(checkout, options.concurrency, after.tooLarge.length > 0 ? undefined : forget);
     else {
       forget();
-      site.discard(checkout);
+      checkouts.discard(checkout);
     }
   }
-}
-
-/** A fault of git in a worktree fails that call, and not the run. */
-export function failing(error: unknown): never {
-  throw error instanceof GitError ? new CallFailure("git", error.message) : error;
-}
-
-/** Keeps a change with the run, and makes it a branch of the workspace's repository. `known` are in the store already. */
-export async function handBack(
-  snapshots: Snapshots,
-  { base, head, branch }: { base: string; head: string; branch: string },
-  facts: Made,
-  warn: Surround["warn"],
-  known: string[] = [],
-): Promise<void> {
-  await snapshots.keepCommit(head, [base, ...known.filter((tip) => tip !== head)]);
-  const status = (await snapshots.diff(base, head)).map((one) => `${one.status}\t${one.path}`).join("\n");
-  facts.changes = { branch, head, status: clip(status, 4000) };
-  await giveBranch(snapshots, branch, head, base).catch((error) =>
-    warn(`the branch ${branch} could not be made, so its change is only kept with the run: ${messageOf(error)}`),
-  );
 }

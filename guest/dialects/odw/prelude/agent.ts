@@ -1,6 +1,6 @@
 import type { Failure } from "../../../journal/events.js";
 import type { Json, JsonObject } from "../../../support/json.js";
-import type { CallFacts, LoadedScript, Place } from "../../../workflow/script/kernel.js";
+import type { CallFacts, LoadedScript, Position } from "../../../workflow/script/kernel.js";
 import type { Routed } from "../routing.js";
 import type { Base, OdwFailure } from "./base.js";
 
@@ -32,7 +32,7 @@ export function makeAgent(base: Base, moduleGlobals: object) {
   });
   const pending = new Set<Promise<unknown>>();
   const folders = new Map<string, number>();
-  const failures: [Place, Failure][] = [];
+  const failures: [Position, Failure][] = [];
   let anySucceeded = false;
 
   const uuid = (): string => {
@@ -60,7 +60,7 @@ export function makeAgent(base: Base, moduleGlobals: object) {
   };
 
   /** Where a call stands. The rest of a script's metadata may hold anything, and so goes into no report. */
-  const originOf = ({ metadata }: Call, here: Place): object => {
+  const originOf = ({ metadata }: Call, here: Position): object => {
     const { pipeline, sharedAgentId } = ambientOf(here);
     const { pipelineLabel: label } = Object(metadata);
     const pipelineLabel = typeof label === "string" ? label.replace(/(?<=^.{256}).+/s, "...") : undefined;
@@ -68,7 +68,7 @@ export function makeAgent(base: Base, moduleGlobals: object) {
   };
 
   /** Tells of a call that failed before it could start, and gives its envelope. */
-  const refused = (call: Call, id: string, here: Place, error: unknown): object => {
+  const refused = (call: Call, id: string, here: Position, error: unknown): object => {
     const key = `${here.scope.path}/refused:${kernel.within(here, () => kernel.count("refused"))}`;
     const [artifacts, origin] = [artifactsOf(id), originOf(call, here)];
     const { label, provider, prompt } = call;
@@ -86,7 +86,7 @@ export function makeAgent(base: Base, moduleGlobals: object) {
     return result;
   };
 
-  const direct = async (call: Call, here: Place): Promise<object> => {
+  const direct = async (call: Call, here: Position): Promise<object> => {
     const { prompt, ...rest } = call;
     if (typeof prompt !== "string" || !prompt.trim()) misuse("agent(): the prompt must be text that is not blank");
     const { idFor, onCall, gates, stops } = ambientOf(here);
@@ -214,7 +214,7 @@ export function makeAgent(base: Base, moduleGlobals: object) {
     });
   };
 
-  const shared = async (call: Call, here: Place): Promise<unknown> => {
+  const shared = async (call: Call, here: Position): Promise<unknown> => {
     const { name } = ask({ what: "find", type: "agent", name: `${call.definition}` });
     const { script, stops, pipeline } = ambientOf(here);
     const place = base.withAmbient(base.openNamed(here, `shared:${name}`), { sharedAgentId: name });

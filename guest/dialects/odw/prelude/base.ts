@@ -1,5 +1,5 @@
 import type { Json, JsonObject } from "../../../support/json.js";
-import type { Kernel, LoadedScript, Place } from "../../../workflow/script/kernel.js";
+import type { Kernel, LoadedScript, Position } from "../../../workflow/script/kernel.js";
 import type { Ask } from "../answers.js";
 import type { Settings } from "../project.js";
 
@@ -56,8 +56,8 @@ export type Base = ReturnType<typeof makeBase>;
 
 export function makeBase(kernel: Kernel, config: OdwConfig, ask: Ask) {
   const NOWHERE: Ambient = { names: [], prefix: "", stops: [], gates: [] };
-  const ambientOf = (place: Place): Ambient => (place.ambient as Ambient | undefined) ?? NOWHERE;
-  const withAmbient = (place: Place, more: Partial<Ambient>): Place => ({
+  const ambientOf = (place: Position): Ambient => (place.ambient as Ambient | undefined) ?? NOWHERE;
+  const withAmbient = (place: Position, more: Partial<Ambient>): Position => ({
     ...place,
     ambient: { ...ambientOf(place), ...more },
   });
@@ -81,7 +81,7 @@ export function makeBase(kernel: Kernel, config: OdwConfig, ask: Ask) {
     misuse,
     isStopped,
     /** A scope of its own below `parent`. A second one of a kind is numbered. */
-    openNamed(parent: Place, kind: string): Place {
+    openNamed(parent: Position, kind: string): Position {
       const count = kernel.within(parent, () => kernel.count(kind));
       return kernel.open(parent, count === 0 ? kind : `${kind}#${count + 1}`);
     },
@@ -99,7 +99,7 @@ export function makeBase(kernel: Kernel, config: OdwConfig, ask: Ask) {
       return value as number | undefined;
     },
     /** Starts a stopwatch on the recorded clock, so that times which go into a prompt are the same on a resume. */
-    stopwatch(place: Place): () => { startedAt: string; finishedAt: string; durationMs: number } {
+    stopwatch(place: Position): () => { startedAt: string; finishedAt: string; durationMs: number } {
       const now = (): number => kernel.within(place, () => kernel.read("clock"));
       const start = now();
       return () => {
@@ -125,7 +125,7 @@ export function makeBase(kernel: Kernel, config: OdwConfig, ask: Ask) {
       };
     },
     /** Cancels the calls below a place, and tells the signals that depend on `stop`. */
-    abort(stop: { aborted: boolean }, place?: Place): void {
+    abort(stop: { aborted: boolean }, place?: Position): void {
       stop.aborted = true;
       if (place) kernel.cancel(place);
       const due = watchers.filter(({ stops }) => isStopped(stops));
@@ -153,7 +153,7 @@ export function makeBase(kernel: Kernel, config: OdwConfig, ask: Ask) {
     },
     /** Runs `task` at `place`, where it can be cancelled. Past `timeoutMs` it is, and this rejects. */
     limited<T>(
-      place: Place,
+      place: Position,
       timeoutMs: number | undefined,
       what: string,
       task: (signal: object) => T,

@@ -1,4 +1,4 @@
-import type { Place } from "../../../workflow/script/kernel.js";
+import type { Position } from "../../../workflow/script/kernel.js";
 import type { inLanes } from "../../lanes.js";
 import type { Base, Gate, OdwFailure } from "./base.js";
 
@@ -22,7 +22,7 @@ interface Item {
   index: number;
   value: unknown;
   /** Where its latest stage ran. */
-  place: Place;
+  place: Position;
   stages: object[];
   elapsed?: ReturnType<Base["stopwatch"]>;
   ending?: { status: string; failedStage?: string; error: OdwFailure };

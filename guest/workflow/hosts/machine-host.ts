@@ -1,0 +1,75 @@
+import { localExecutor } from "../../executors/local.js";
+import { CallFailure, type Question, RunFault } from "../../journal/index.js";
+import { addToHostLedger } from "../../meter/index.js";
+import { runProcess } from "../../process/index.js";
+import { bundlePath, clip, type Json } from "../../support/index.js";
+import { fileMemory } from "../memory/file-memory.js";
+import type { PublisherReply, PublisherRequest } from "./outgoing.js";
+import type { AskingCall, RunHost } from "./run-host.js";
+
+/** Returns the host of a run on the user's own machine. No daemon is needed: the engine holds its questions, and files hold the rest. */
+export function machineHost(): RunHost {
+  const waiting = new Map<number, (choice: string) => void>();
+
+  async function ask(call: AskingCall, question: Question, timeoutMs?: number): Promise<string | undefined> {
+    const { index, signal } = call;
+    let timer: NodeJS.Timeout | undefined;
+    const choice = await new Promise<string | undefined>((resolve, reject) => {
+      signal.throwIfAborted();
+      signal.addEventListener("abort", () => reject(signal.reason));
+      if (timeoutMs) timer = setTimeout(resolve, timeoutMs, undefined);
+      waiting.set(index, resolve);
+      call.showQuestion(question);
+    }).finally(() => {
+      clearTimeout(timer);
+      waiting.delete(index);
+    });
+    call.showQuestion(null);
+    return choice;
+  }
+
+  async function publish(call: AskingCall, request: PublisherRequest, isAllowed: boolean): Promise<Json> {
+    if (!isAllowed)
+      throw new RunFault(
+        "not-allowed",
+        `${request.route}() would write to this repository's remote: allow that with --allow-publish`,
+      );
+    let reply = await askPublisher(request, call.signal);
+    if ("question" in reply && (await ask(call, reply.question)) === reply.question.choices[0])
+      reply = await askPublisher({ ...request, isApproved: true }, call.signal);
+    if ("result" in reply) return reply.result;
+    throw new CallFailure("refused", "error" in reply ? reply.error : "the change was not approved");
+  }
+
+  return {
+    defaults: {},
+    executor: localExecutor(),
+    ledger: { add: ({ workflow }, { usage, model }) => void addToHostLedger({ workflow, model, usage }) },
+    sandboxWorkspace: () => undefined,
+    announce() {},
+    watch: () => ({ take() {}, close: async () => {} }),
+    memory: ({ stateRoot, repository, workflow }) => fileMemory(stateRoot, repository, workflow),
+    ask: (call, { key: _key, isRepeat: _isRepeat, timeoutMs, ...question }) => ask(call, question, timeoutMs),
+    answer(index, choice) {
+      waiting.get(index)?.(choice);
+      return waiting.delete(index);
+    },
+    genuineAnswers: async () => undefined,
+    publisherHas: (base) => [base],
+    publish,
+  };
+}
+
+async function askPublisher(request: PublisherRequest, signal: AbortSignal): Promise<PublisherReply> {
+  const printed = { stdout: [] as Buffer[], stderr: [] as Buffer[] };
+  const launch = { command: process.execPath, args: [bundlePath("../publisher.js")], stdin: JSON.stringify(request) };
+  const { exitCode } = await runProcess(launch, {
+    cwd: request.workspace,
+    signal,
+    onOutput: (stream, chunk) => void printed[stream].push(chunk),
+  });
+  signal.throwIfAborted();
+  return exitCode === 0
+    ? JSON.parse(Buffer.concat(printed.stdout).toString())
+    : { error: `publishing failed: ${clip(Buffer.concat(printed.stderr).toString(), 2000)}` };
+}

@@ -1,0 +1,36 @@
+// What a run asks of the publisher. The daemon is the publisher in a job, and on the host a process of its own is.
+
+import * as z from "zod";
+import { objectName, type Question } from "../../journal/index.js";
+import { type Json, MB } from "../../support/index.js";
+
+const publication = z.object({
+  commit: objectName,
+  branch: z.string().max(250),
+  title: z.string().max(10_000),
+  body: z.string().max(4 * MB),
+  draft: z.boolean(),
+  /** The commits that the forge may lack, as a pack, and the content of their LFS files. */
+  files: z.record(z.string(), z.string()),
+});
+const comment = z.object({
+  number: z.int().min(1),
+  body: z.string().max(4 * MB),
+  /** This is needed only on GitLab, where an issue and a merge request can have one number. */
+  on: z.enum(["issue", "pull"]).optional(),
+  /** This is the same for the same call of any run, which then updates its comment. */
+  name: z.string().max(1000),
+});
+export const OUTGOING = { publish: publication, comment };
+export type PublishRequest = z.output<typeof publication>;
+export type CommentRequest = z.output<typeof comment>;
+
+/** The host's publisher reads this on standard input, and prints a `PublisherReply`. */
+export type PublisherRequest = {
+  route: keyof typeof OUTGOING;
+  input: PublishRequest | CommentRequest;
+  workspace: string;
+  redactEnv?: string[];
+  isApproved?: boolean;
+};
+export type PublisherReply = { result: Json } | { error: string } | { question: Question };

@@ -1,0 +1,76 @@
+import { randomUUID } from "node:crypto";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { localExecutor } from "../../executors/local.js";
+import { CallFailure, type Question } from "../../journal/index.js";
+import type { SandboxSettings } from "../../support/index.js";
+import { currentPaths, isInside, type Json } from "../../support/index.js";
+import type { RunOptions } from "../options.js";
+import { DaemonClient, DaemonRefusal } from "./daemon-client.js";
+import { machineHost } from "./machine-host.js";
+import { ProgressReporter } from "./progress-reporter.js";
+import type { AskingCall, GivenAnswer, RunHost } from "./run-host.js";
+
+/** Returns the host of a run in a sandbox. In a job, the daemon holds the run's questions, memory and publications, out of every agent's reach. */
+export function sandboxHost(sandbox: SandboxSettings): RunHost {
+  const { id: sandboxId, jobId, gatewayUrl, source, noticesDir } = sandbox;
+  const machine = machineHost();
+  const daemon = new DaemonClient(sandbox);
+  const outsideJobs: RunHost = {
+    ...machine,
+    sandboxId,
+    jobId,
+    isRehearsal: sandbox.isRehearsal,
+    holdingFile: sandbox.holdingFile,
+    defaults: {
+      permissions: sandbox.isContainer ? "full" : "read-only",
+      allowShell: sandboxId !== undefined,
+      allowFailures: sandbox.allowFailures,
+      providers: sandbox.providers as RunOptions["providers"],
+    },
+    executor: localExecutor(sandbox),
+    ledger: gatewayUrl ? daemon.ledger : machine.ledger,
+    sandboxWorkspace(folder) {
+      const { workspace: path, stateRoot } = currentPaths();
+      return sandboxId && isInside(path, folder) ? { path, source, id: () => workspaceId(stateRoot) } : undefined;
+    },
+    announce(runDir) {
+      if (noticesDir && dirname(runDir) === sandbox.runsDir && existsSync(noticesDir))
+        writeFileSync(join(noticesDir, basename(runDir)), "");
+    },
+    publish: (call, request) => machine.publish(call, request, false),
+  };
+  return jobId && gatewayUrl
+    ? { ...outsideJobs, ...jobParts(daemon), publisherHas: () => source?.known ?? [] }
+    : outsideJobs;
+}
+
+function jobParts(daemon: DaemonClient): Pick<RunHost, "watch" | "memory" | "ask" | "genuineAnswers" | "publish"> {
+  /** The call reads as waiting while the daemon puts a question to a person on its behalf. */
+  const askFor = ({ runId, index, signal, showQuestion }: AskingCall, route: string, input: object): Promise<Json> =>
+    daemon
+      .ask<Json, Question | null>(route, { runId, call: index }, input, { signal, onNews: showQuestion })
+      .catch((error) =>
+        Promise.reject(error instanceof DaemonRefusal ? new CallFailure("refused", error.message) : error),
+      );
+  return {
+    watch: () => new ProgressReporter(daemon),
+    memory: ({ runId }) => ({
+      read: async (chain, key) =>
+        (await daemon.ask<string | null>("state-read", { runId }, { chain, key })) ?? undefined,
+      commit: (commit) => daemon.ask("state-commit", { runId }, commit),
+      answers: (call) => daemon.ask("cache-read", { runId }, { call }),
+      keepAnswer: (call, answer) => daemon.ask("cache-write", { runId }, { call, answer }),
+    }),
+    ask: async (call, { isRepeat: takesUp, ...question }) =>
+      ((await askFor(call, "question", { ...question, takesUp })) as string | null) ?? undefined,
+    genuineAnswers: (runId, question) => daemon.ask<GivenAnswer[]>("answers", { runId }, question),
+    publish: (call, { route, input }) => askFor(call, route, input),
+  };
+}
+
+function workspaceId(stateRoot: string): string {
+  const file = join(stateRoot, "workspace-id");
+  if (!existsSync(file)) writeFileSync(file, randomUUID());
+  return readFileSync(file, "utf8");
+}

@@ -1,0 +1,83 @@
+import { existsSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { type CallRecord, checkRunId, type Stored, secretsSealedIn } from "../journal/index.js";
+import {
+  checkOptions,
+  isTooDeep,
+  MAX_JSON_DEPTH,
+  readText,
+  Secrets,
+  SYSTEM_PROMPT_FILE,
+  UserError,
+} from "../support/index.js";
+import type { Formats } from "./context.js";
+import type { RunHost } from "./hosts/run-host.js";
+import { type ResolvedOptions, runOptions } from "./options.js";
+import type { RunRequest } from "./request.js";
+import { recordsOf } from "./resume/records.js";
+import { type ResumedRun, withInherited, withUnfinishedReruns } from "./resume/resumed-run.js";
+import { optionsOn } from "./routing-checks.js";
+
+/** All that a run starts from, read and checked before anything is written. */
+export interface RunInputs {
+  host: RunHost;
+  formats: Formats;
+  /** The request, with what a resume takes over filled in. */
+  request: RunRequest;
+  options: ResolvedOptions;
+  source: string;
+  systemPrompt: string;
+  secrets: Secrets;
+  earlier?: ResumedRun;
+  /** The earlier run again, unless nothing of it is to be reused. */
+  carried?: ResumedRun;
+  records: CallRecord[];
+  carriedValues: (Stored | undefined)[];
+}
+
+/** Throws a `UserError` for a request that cannot work. */
+export async function readInputs(
+  asked: RunRequest,
+  earlier: ResumedRun | undefined,
+  formats: Formats,
+  host: RunHost,
+): Promise<RunInputs> {
+  const request = completeRequest(asked, earlier, formats, host);
+  const { runId, workspace, stateRoot, file, args, options: given } = request;
+  // A dialect may have names of its own for providers. The caller's is then checked once the script is read.
+  const options = optionsOn(host, given.dialectOptions ? { ...given, provider: undefined } : given);
+  checkRunId(runId);
+  if (!statSync(workspace, { throwIfNoEntry: false })?.isDirectory())
+    throw new UserError(`the workspace ${workspace} is not a folder`);
+  const source = request.source?.replace(/^\ufeff/, "") ?? readText(String(file), "the workflow file");
+  if (isTooDeep(args ?? null)) throw new UserError(`args is nested more than ${MAX_JSON_DEPTH} levels deep`);
+  const promptFile = join(stateRoot, SYSTEM_PROMPT_FILE);
+  const systemPrompt = existsSync(promptFile) ? readText(promptFile, "the system prompt") : "";
+
+  const carried = request.resume?.reuse === "none" ? undefined : earlier;
+  const records = carried ? recordsOf(carried.run) : [];
+  const carriedValues = records.flatMap(({ result }) => [result?.value, result?.wholeMessage]);
+  const roots = [given.projectDir ?? [], workspace].flat();
+  const redacted = await formats.redactedIn({ file: file ?? "<workflow>", text: source }, roots, given);
+  const sealed = earlier
+    ? secretsSealedIn(earlier.dir, [earlier.run.header?.script, earlier.run.header?.args, ...carriedValues])
+    : [];
+  const secrets = Secrets.in(process.env, [...(given.redactEnv ?? []), ...redacted]).with(sealed);
+  return { host, formats, request, options, source, systemPrompt, secrets, earlier, carried, records, carriedValues };
+}
+
+function completeRequest(
+  asked: RunRequest,
+  earlier: ResumedRun | undefined,
+  formats: Formats,
+  host: RunHost,
+): RunRequest {
+  const request = earlier ? withInherited(asked, earlier) : asked;
+  const { file, source, options, resume } = request;
+  return {
+    ...request,
+    file: file && !source ? formats.locate(file) : file,
+    options: { ...checkOptions(runOptions, options), ...((host.isRehearsal || options.answers) && { mock: true }) },
+    resume: earlier && resume && withUnfinishedReruns(resume, earlier.run),
+  };
+}
