@@ -43,7 +43,7 @@ test("Cursor's documented output gives the last message, the tools and the sessi
   expect(w.read("argv")).toBe(`${start} --mode ask --model m\n${start} --model m\n${start} --force --model m\n`);
   expect(w.read("stdin")).toMatch(/^<instructions>.*\/help me.*JSON Schema/s);
   const ended = await w.events(runId, "call_ended");
-  expect(ended.map(({ result }) => [result.sessionId, Boolean(result.wrote)])).toEqual([
+  expect(ended.map(({ result }) => [result.details.sessionId, result.effect.kind === "wrote"])).toEqual([
     ["c6b6", false],
     ["c6b6", true],
     ["c6b6", true],

@@ -117,7 +117,7 @@ export function conformance(provider, program) {
       expect(result.usage.selfReported).toBeUndefined();
       expect(result.model).toBe(program.model);
       expect(counted(run)).toEqual(Array(count).fill([100, 40, 20]));
-      expect(result.sessionId).toMatch(/^[\w-]{20,}$/);
+      expect(result.details.sessionId).toMatch(/^[\w-]{20,}$/);
     });
 
     test("takes /init as text, writes under full, and goes on with its session after a cut-off stream", async () => {
@@ -147,7 +147,7 @@ export function conformance(provider, program) {
       });
       expect(readFileSync(join(w.dir, "env.txt"), "utf8")).not.toContain("dummy-key");
       expect(run.ofType("call_ended")[0].result).toMatchObject({
-        wrote: true,
+        effect: { kind: "wrote" },
         usage: { estimated: true },
       });
       expect(counted(run)).toEqual(Array(2).fill([100, 40, 20]));
