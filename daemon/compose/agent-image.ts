@@ -1,9 +1,16 @@
-import { adapterOf, DEFAULT_PROVIDER } from "../../guest/providers/index.js";
+import { ADAPTERS, adapterOf, DEFAULT_PROVIDER } from "../../guest/providers/index.js";
 import type { Settings } from "./deployment.js";
 import type { AgentSpec } from "./schema.js";
 
 /** Any tag of this is built from our own Dockerfile when it is first needed. */
 export const GUEST_REPOSITORY = "agent-compose-guest";
+export const GUEST_IMAGE = `${GUEST_REPOSITORY}:latest`;
+/** These are the provider programs that the guest image can install. */
+export const GUEST_COMMANDS = Object.values(ADAPTERS).flatMap(({ command, testedVersion }) =>
+  testedVersion ? command : [],
+);
+
+export const isGuestImage = (name: string): boolean => name.split(":")[0] === GUEST_REPOSITORY;
 
 export function driverOf(agent: AgentSpec, settings: Settings): "docker" | "local" {
   return settings.driver ?? (agent.driver.local ? "local" : "docker");
@@ -15,7 +22,7 @@ export function tagsOf({ image, build }: AgentSpec): string[] {
 }
 
 export function imageOf(agent: AgentSpec, settings: Settings): string {
-  return tagsOf(agent)[0] ?? settings.defaultImage ?? `${GUEST_REPOSITORY}:latest`;
+  return tagsOf(agent)[0] ?? settings.defaultImage ?? GUEST_IMAGE;
 }
 
 /** The `PROVIDERS` that the default guest image needs, if it lacks one of `used`. One built with none brings its own. */

@@ -14,6 +14,9 @@ export interface Settings {
   timeLimits?: Record<string, string>;
 }
 
+/** An image that lacks only `providers` still runs the engine on its own Node. */
+export type GuestNeed = "node" | "providers";
+
 /** One revision of a project. */
 export interface Definition extends Project {
   settings: Settings;
@@ -21,6 +24,8 @@ export interface Definition extends Project {
   triggers: Record<string, Trigger[]>;
   /** By agent: the folder that holds its skills, named by their content. */
   skills: Record<string, string>;
+  /** By agent: what its image lacks, and takes from the guest image. */
+  guestNeeds?: Record<string, GuestNeed>;
 }
 
 export interface Deployment extends Definition {
@@ -47,7 +52,7 @@ export function isArmed(deployment: Definition, agent: string): boolean {
 }
 
 /** The project's variables under the agent's own, model keys included. */
-export function declaredEnvOf({ spec }: Deployment, agent: string): Record<string, string> {
+export function declaredEnvOf({ spec }: Definition, agent: string): Record<string, string> {
   const merged = { ...spec.variables, ...spec.agents[agent]?.env };
   return Object.fromEntries(Object.entries(merged).map(([name, { value }]) => [name, value]));
 }

@@ -4,8 +4,8 @@ import * as z from "zod";
 import { EXIT, UserError } from "../../guest/support/index.js";
 import { driverOf, imageOf, tagsOf } from "../compose/agent-image.js";
 import type { Definition, Deployment } from "../compose/deployment.js";
-import { schedulersOf } from "../compose/deployment.js";
-import { providerOf } from "../compose/exposure.js";
+import { agentOf, schedulersOf } from "../compose/deployment.js";
+import { guestProvidersOf } from "../compose/named-providers.js";
 import { projectSchema } from "../compose/schema.js";
 import { timeLimitsIn } from "../compose/time-limits.js";
 import { withEarlierIds } from "../compose/trigger-ids.js";
@@ -15,8 +15,7 @@ import { fetchSkills } from "../sandbox/skills.js";
 import { prepareVolumes } from "../sandbox/volumes.js";
 import { runScriptThread } from "../scheduler/script/thread.js";
 import { workspaceSource } from "../workspaces/folder-source.js";
-import { missingProgramWarnings } from "./missing-programs.js";
-
+import { checkImage, localProgramWarnings } from "./agent-programs.js";
 import type { Services } from "./services.js";
 import { operationWarnings } from "./up-warnings.js";
 
@@ -70,6 +69,8 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
     await prepareEquipment(services, definition);
     const notes = new Set<string>();
     const imagesChanged = await prepareImages(services, definition, request, progress, (line) => notes.add(line));
+    for (const agent of agentsOn("local", definition))
+      for (const line of await localProgramWarnings(definition, agent)) notes.add(line);
 
     const before = store.projects.find(name);
     store.db.transaction(() => {
@@ -90,7 +91,6 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
       ...notes,
       ...warningsFor(services, after, before),
       ...operationWarnings(services, after, before),
-      ...(await missingProgramWarnings(services, after)),
       ...(excess ? [excess] : []),
     ];
     return { before, after, imagesChanged, warnings };
@@ -125,30 +125,36 @@ async function prepareEquipment({ home, drivers }: Services, definition: Definit
   }
 }
 
+function agentsOn(driver: "docker" | "local", { spec, settings }: Definition): string[] {
+  return Object.entries(spec.agents).flatMap(([name, agent]) =>
+    agent.enabled && driverOf(agent, settings) === driver ? name : [],
+  );
+}
+
 async function prepareImages(
   { drivers }: Services,
-  { spec, settings, file }: Definition,
+  definition: Definition,
   { guestArgs, userEnv }: UpRequest,
   progress: (line: string) => void,
   note: (line: string) => void,
 ): Promise<boolean> {
-  const agents = Object.values(spec.agents).filter((agent) => agent.enabled && driverOf(agent, settings) === "docker");
-  if (agents.length === 0) return false;
+  const { settings, file } = definition;
+  const names = agentsOn("docker", definition);
+  if (names.length === 0) return false;
+  const agents = names.map((name) => agentOf(definition, name));
   const { Images } = await import("../sandbox/docker/images.js");
-  const providers = agents.map((agent) => providerOf(spec, agent));
-  const images = new Images(
-    (await drivers.docker(settings.dockerHost ?? null)).engine,
-    userEnv,
-    guestArgs,
-    progress,
-    providers,
-    note,
-  );
+  const { engine, guestPrograms } = await drivers.docker(settings.dockerHost ?? null);
+  const images = new Images(engine, userEnv, guestArgs, progress, await guestProvidersOf(definition, names), note);
   // Builds first: one agent may run in what another builds.
   for (const agent of agents) if (agent.build) await images.build(tagsOf(agent), agent.build, file);
   for (const agent of agents.filter(({ build }) => !build)) {
     agent.image = (await images.standInFor(imageOf(agent, settings))) ?? agent.image;
     await images.ensure(imageOf(agent, settings));
+  }
+  for (const name of names) {
+    const { need, warnings } = await checkImage({ images, guestPrograms }, definition, name);
+    if (need) definition.guestNeeds = { ...definition.guestNeeds, [name]: need };
+    for (const line of warnings) note(line);
   }
   return images.changed;
 }

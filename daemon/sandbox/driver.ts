@@ -1,5 +1,6 @@
 import type { Duplex } from "node:stream";
 import { UserError } from "../../guest/support/index.js";
+import type { GuestNeed } from "../compose/deployment.js";
 import type { SandboxAccess } from "../compose/exposure.js";
 import type { AgentSpec } from "../compose/schema.js";
 
@@ -41,6 +42,7 @@ export interface SandboxSpec {
   project: string;
   agent: string;
   image: string;
+  guestNeed?: GuestNeed;
   access: SandboxAccess;
   resources: AgentSpec["resources"];
   mounts: Mount[];

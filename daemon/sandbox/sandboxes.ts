@@ -371,6 +371,7 @@ export class Sandboxes {
       project,
       agent,
       image: imageOf(agentSpec, settings),
+      guestNeed: deployment.guestNeeds?.[agent],
       access: sandboxAccessOf(deployment.spec, agentSpec, modelSettingOf(this.store, project, agent).env),
       resources: agentSpec.resources,
       mounts: [...workspaceMountsOf(deployment, agentSpec), ...mountsOf(deployment, agentSpec)],

@@ -71,6 +71,8 @@ export const SUPERVISOR_ENV = {
   logins: "AGENT_COMPOSE_LOGINS",
   /** A folder that outlives the container, for the parts of `HOME` that must. */
   durableHome: "AGENT_COMPOSE_DURABLE_HOME",
+  /** This folder has the guest image's Node and provider programs, for an image that lacks some of them. */
+  programsDir: "AGENT_COMPOSE_PROGRAMS_DIR",
   /** Where to link the SDK, so that it resolves from every folder below that one's parent. */
   modulesDir: "AGENT_COMPOSE_MODULES_DIR",
 } as const;

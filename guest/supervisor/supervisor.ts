@@ -11,7 +11,9 @@ import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { HTTPException } from "hono/http-exception";
 import { Hono } from "hono/tiny";
 import type { Control } from "../journal/control.js";
-import { readSandbox, sandboxVariables } from "../support/index.js";
+import { bundlePath } from "../support/bundle.js";
+import { setting } from "../support/environment.js";
+import { isInside, readSandbox, sandboxVariables } from "../support/index.js";
 import { jsonLine } from "../support/lines.js";
 import { listenAt } from "../support/socket.js";
 import { SESSION_OPTIONS, splitChannel } from "./channel.js";
@@ -41,7 +43,16 @@ furnish(String(relay.env().OPENAI_BASE_URL), sandbox);
 installSkills(sandbox.skillsDir);
 
 const userBins = [join(homedir(), ".local/bin"), "/usr/local/go/bin", join(homedir(), ".cargo/bin")];
-const PATH = [...userBins, process.env.PATH, dirname(process.execPath)].join(":");
+const usualPath = [...userBins, process.env.PATH].join(":");
+// These come last, so that the image's own programs win, and they stay when an agent sets a PATH of its own.
+const lastBins = new Set([dirname(process.execPath), setting(SUPERVISOR_ENV.programsDir) ?? []].flat());
+
+/** The bundle's programs run on the supervisor's Node, since the project's own may be too old for them. */
+function onOwnNode(command: Command): Command {
+  const [program, script, ...args] = command.argv ?? [];
+  const isOurs = program === "node" && script !== undefined && isInside(bundlePath(), script);
+  return isOurs ? { ...command, argv: [process.execPath, script, ...args] } : command;
+}
 
 function commandOf(id: string): SpooledCommand {
   const command = commands.get(id);
@@ -62,9 +73,10 @@ const routes = new Hono<{ Bindings: Http2Bindings }>()
     return text(jsonLine(await relayControl(join(String(sandbox.runsDir), req.param("runId")), control)));
   })
   .put(COMMAND, async ({ req, body }) => {
-    const [id, given] = [req.param("id"), await req.json<Command>()];
+    const [id, given] = [req.param("id"), onOwnNode(await req.json<Command>())];
     const modelEnv = { ...relay.env(readSandbox(given.env).jobId), ...proxyEnv };
-    const env = { ...process.env, PATH, ...given.env, ...modelEnv, ...sandboxVariables({ holdingFile }) };
+    const PATH = [given.env.PATH ?? usualPath, ...lastBins].join(":");
+    const env = { ...process.env, ...given.env, PATH, ...modelEnv, ...sandboxVariables({ holdingFile }) };
     if (!commands.has(id)) commands.set(id, new SpooledCommand(sandbox, join(spoolDir, id), given, env));
     return body(null);
   })

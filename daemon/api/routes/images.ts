@@ -1,7 +1,7 @@
 import { Hono } from "hono";
 import { EXIT, UserError } from "../../../guest/support/index.js";
 import { tagsOf } from "../../compose/agent-image.js";
-import { providerOf } from "../../compose/exposure.js";
+import { guestProvidersOf } from "../../compose/named-providers.js";
 import type { Services } from "../../projects/services.js";
 import type { DockerEngine } from "../../sandbox/docker/engine.js";
 import type { ImageRequest } from "../requests.js";
@@ -31,7 +31,7 @@ export function imageRoutes({ drivers, logger }: Services) {
         logger,
       )(async (report) => {
         const agents = names.flatMap((name) => project.spec.agents[name] ?? []);
-        const providers = agents.map((agent) => providerOf(project.spec, agent));
+        const providers = await guestProvidersOf(project, names);
         const { Images } = await imagesModule();
         const images = new Images(await engineAt(settings.dockerHost), userEnv, guestArgs, report, providers);
         for (const agent of agents) if (agent.build) await images.build(tagsOf(agent), agent.build, project.file);

@@ -1,23 +1,18 @@
 import { Duplex, PassThrough } from "node:stream";
 import type Docker from "dockerode";
 import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/index.js";
-import { clip, EXIT, isInside, oneLine, sandboxVariables, sha256, UserError } from "../../../guest/support/index.js";
+import { clip, isInside, oneLine, sandboxVariables, sha256 } from "../../../guest/support/index.js";
 import type { SandboxAccess } from "../../compose/exposure.js";
 import type { Home } from "../../support/home.js";
 import { SOURCE_LINK } from "../../workspaces/origin.js";
 import type { Driver, GuestPaths, Instance, Loss, SandboxSpec } from "../driver.js";
 import { accessEnv, guestEnv } from "../guest-env.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
+import { GUEST_PROGRAMS_DIR, type GuestPrograms } from "./guest-programs.js";
+import { logOf } from "./helper-container.js";
+import { LABEL } from "./labels.js";
 import { cutOffLinkLocal } from "./link-local.js";
 import { SharedFiles } from "./shared-files.js";
-
-const LABEL = {
-  home: "agent-compose.home",
-  project: "agent-compose.project",
-  agent: "agent-compose.agent",
-  sandbox: "agent-compose.sandbox",
-  fingerprint: "agent-compose.fingerprint",
-};
 
 const PATHS: GuestPaths = {
   workspace: "/workspace",
@@ -47,6 +42,7 @@ export class DockerDriver implements Driver {
   constructor(
     private readonly engine: DockerEngine,
     private readonly home: Home,
+    private readonly guestPrograms: GuestPrograms,
   ) {
     this.homeId = sha256(home.path).slice(0, 8);
     this.files = new SharedFiles(engine, home);
@@ -60,11 +56,8 @@ export class DockerDriver implements Driver {
     return sha256((await this.imageIdOf(spec.image)) + JSON.stringify(await this.optionsOf(spec)));
   }
 
-  async imageIdOf(name: string): Promise<string> {
-    const image = await this.engine.image(name);
-    if (!image)
-      throw new UserError(`the image ${name} is gone from Docker: run "agent-compose up" to get it back`, EXIT.failed);
-    return image.Id;
+  imageIdOf(name: string): Promise<string> {
+    return this.engine.idOf(name);
   }
 
   async create(spec: SandboxSpec, fingerprint: string): Promise<void> {
@@ -103,8 +96,9 @@ export class DockerDriver implements Driver {
   /** The channel is one long-lived exec. It needs no port and no shared socket, so it works with no network, and across a VM. */
   connect(sandboxId: string): Promise<Duplex> {
     return this.engine.ask(async (docker) => {
-      const Cmd = ["node", `${PATHS.guest}/bridge.js`, `${CONTROL_DIR}/${SUPERVISOR_SOCKET}`];
       const container = docker.getContainer(this.nameOf(sandboxId));
+      const { Path: node } = await container.inspect();
+      const Cmd = [node, `${PATHS.guest}/bridge.js`, `${CONTROL_DIR}/${SUPERVISOR_SOCKET}`];
       const exec = await container.exec({ Cmd, AttachStdin: true, AttachStdout: true, AttachStderr: true });
       const socket = await exec.start({ hijack: true, stdin: true });
       const wire = new Duplex({
@@ -133,9 +127,8 @@ export class DockerDriver implements Driver {
       if (!info) return { why: "its container was removed" };
       if (info.State.Running) return { why: "the connection to its container broke" };
       if (info.State.OOMKilled) return { why: "it ran out of memory", outOfMemory: true };
-      const logs = await this.engine.ask((docker) => container(docker).logs({ stdout: true, stderr: true, tail: 10 }));
-      const said = clip(oneLine(logs.toString().replace(/^.{8}/gm, "")), 500);
-      const hint = info.State.ExitCode === 127 ? ". The image needs Node 20 or newer, and bash" : "";
+      const said = clip(oneLine(await logOf(this.engine, info.Id, 10)), 500);
+      const hint = info.State.ExitCode === 127 ? '. If its image has changed, run "agent-compose up"' : "";
       return { why: `its container exited with code ${info.State.ExitCode}${said && `: ${said}`}${hint}` };
     } catch (error) {
       return { why: dockerMessage(error) };
@@ -148,7 +141,7 @@ export class DockerDriver implements Driver {
   }
 
   private async optionsOf(spec: SandboxSpec): Promise<Docker.ContainerCreateOptions> {
-    const { dirs, resources, access } = spec;
+    const { dirs, resources, access, guestNeed } = spec;
     const loginPath = ({ inode }: { inode: number }): string => `${LOGINS_DIR}/${inode}`;
     const owner = await this.files.ownerOf({ Image: spec.image, Labels: this.labelsOf(spec) });
     const env = {
@@ -159,6 +152,7 @@ export class DockerDriver implements Driver {
       [SUPERVISOR_ENV.controlDir]: CONTROL_DIR,
       [SUPERVISOR_ENV.durableHome]: DURABLE_HOME,
       [SUPERVISOR_ENV.modulesDir]: "/node_modules",
+      ...(guestNeed && { [SUPERVISOR_ENV.programsDir]: GUEST_PROGRAMS_DIR }),
       ...(owner && { [SUPERVISOR_ENV.owner]: owner }),
       // The workspace is the daemon's and the guest is root, which git would take for a trap.
       ...(process.getuid?.() !== 0 && {
@@ -184,7 +178,7 @@ export class DockerDriver implements Driver {
     const Memory = size ? Math.round(Number(size) * (SIZE_UNITS[unit] ?? 1)) : undefined;
     return {
       Image: spec.image,
-      Entrypoint: ["node", `${PATHS.guest}/supervisor.js`],
+      Entrypoint: [guestNeed === "node" ? `${GUEST_PROGRAMS_DIR}/node` : "node", `${PATHS.guest}/supervisor.js`],
       Cmd: [],
       User: "0:0",
       WorkingDir: PATHS.workspace,
@@ -203,6 +197,7 @@ export class DockerDriver implements Driver {
         MemorySwap: Memory,
         Mounts: [
           bind(dirs.guest, PATHS.guest, true),
+          ...(guestNeed ? [(await this.guestPrograms.ensure()).mount] : []),
           ...access.logins.map((login) => bind(login.source, loginPath(login))),
           ...(spec.mounts.some(({ target }) => target === PATHS.workspace)
             ? []

@@ -80,6 +80,21 @@ export class DockerEngine {
     return this.tolerant((docker) => docker.getImage(name).inspect());
   }
 
+  /** Resolves to the id of an image that `up` has put into the store. */
+  async idOf(name: string): Promise<string> {
+    const image = await this.image(name);
+    if (!image)
+      throw new UserError(`the image ${name} is gone from Docker: run "agent-compose up" to get it back`, EXIT.failed);
+    return image.Id;
+  }
+
+  /** Removes a volume or an image, unless a container still has it. */
+  async removeUnused(find: (docker: Docker) => { remove(): Promise<unknown> }): Promise<void> {
+    await this.tolerant((docker) => find(docker).remove()).catch((error: { statusCode?: number }) =>
+      error.statusCode === 409 ? undefined : Promise.reject(error),
+    );
+  }
+
   /** Follows a build or a pull. Docker reports their failure inside the stream, with a status of success. */
   async follow(
     start: (docker: Docker) => Promise<NodeJS.ReadableStream>,

@@ -8,10 +8,11 @@ import {
   shellQuote,
   UserError,
 } from "../../../guest/support/index.js";
-import { GUEST_REPOSITORY, providersArgument } from "../../compose/agent-image.js";
+import { GUEST_IMAGE, isGuestImage, providersArgument } from "../../compose/agent-image.js";
 import type { BuildSpec } from "../../compose/schema.js";
 import { type BuildContext, baseImagesOf, readBuildContext } from "./build-context.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
+import { contentsOf, type ImageContents } from "./image-contents.js";
 import { loginFor, registryOf } from "./registry-login.js";
 
 const BUILD_LABEL = "agent-compose.build";
@@ -28,6 +29,7 @@ export class Images {
   /** This is set when something was built or pulled. */
   changed = false;
   private readonly done = new Set<string>();
+  private readonly contents = new Map<string, Promise<ImageContents>>();
 
   /** `guestArgs` are for our own Dockerfile. One that is absent leaves an existing image as it is. */
   constructor(
@@ -36,7 +38,7 @@ export class Images {
     private readonly userEnv: Record<string, string> | undefined,
     private readonly guestArgs: Record<string, string>,
     private readonly progress: Progress,
-    /** Returns the images that the project's agents use. The default guest image gains them, unless `guestArgs` has a list. */
+    /** These are the providers that the project names. The default guest image gains them, unless `guestArgs` has a list. */
     private readonly providers: string[] = [],
     private readonly note: Progress = progress,
   ) {}
@@ -44,17 +46,16 @@ export class Images {
   /** Resolves to our guest image, in the place of another runner's that Docker does not have. */
   async standInFor(name: string): Promise<string | undefined> {
     if (!OTHER_GUEST.test(name) || (await this.engine.image(name))) return undefined;
-    const ours = `${GUEST_REPOSITORY}:latest`;
     this.note(
-      `${ours} stands in for ${name}, and has no Python or compiler. To use that one: docker pull ${shellQuote(name)}`,
+      `${GUEST_IMAGE} stands in for ${name}, and has no Python or compiler. To use that one: docker pull ${shellQuote(name)}`,
     );
-    return ours;
+    return GUEST_IMAGE;
   }
 
   /** The image comes from Docker's store, or else is pulled. The default guest image is built instead, since no registry has it. */
   async ensure(name: string): Promise<void> {
     const image = await this.engine.image(name);
-    if (name.split(":")[0] !== GUEST_REPOSITORY) return image ? undefined : this.pull(name);
+    if (!isGuestImage(name)) return image ? undefined : this.pull(name);
 
     const builtWith = (arg: string): string | undefined => image?.Config.Labels?.[ARGUMENT_LABEL + arg];
     const guestArgs = { ...providersArgument(builtWith("PROVIDERS"), this.providers), ...this.guestArgs };
@@ -69,9 +70,16 @@ export class Images {
     await this.run([name], context, { args }, context.hash);
   }
 
+  contentsOf(name: string, commands: string[], path?: string): Promise<ImageContents> {
+    const key = canonicalJson([name, commands, path]);
+    const found = this.contents.get(key) ?? contentsOf(this.engine, name, commands, path);
+    this.contents.set(key, found);
+    return found;
+  }
+
   /** Pulls it although the store may have it. */
   refresh(name: string, platform?: string): Promise<void> {
-    return name.split(":")[0] === GUEST_REPOSITORY ? this.ensure(name) : this.pull(name, platform);
+    return isGuestImage(name) ? this.ensure(name) : this.pull(name, platform);
   }
 
   /** Does nothing if the images under `tags` were built from just these files, arguments and bases. */

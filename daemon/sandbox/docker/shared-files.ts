@@ -5,6 +5,7 @@ import { EXIT, messageOf, UserError } from "../../../guest/support/index.js";
 import { removeFolder } from "../../support/folders.js";
 import type { Home } from "../../support/home.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
+import { runHelper } from "./helper-container.js";
 
 type HelperContainer = Pick<Docker.ContainerCreateOptions, "Image" | "Labels"> & { Mounts: Docker.MountSettings[] };
 
@@ -73,21 +74,7 @@ export class SharedFiles {
   }
 
   private async run({ Mounts, ...chore }: HelperContainer, ...script: string[]): Promise<void> {
-    const HostConfig = { ...(await this.hostConfig()), Mounts, NetworkMode: "none" };
-    await this.engine.ask(async (docker) => {
-      const container = await docker.createContainer({
-        ...chore,
-        Entrypoint: ["sh", "-c", ...script],
-        Cmd: [],
-        User: "0:0",
-        HostConfig,
-      });
-      try {
-        await container.start();
-        await container.wait();
-      } finally {
-        await container.remove({ force: true, v: true });
-      }
-    });
+    const HostConfig = { ...(await this.hostConfig()), Mounts };
+    await runHelper(this.engine, ["sh", "-c", ...script], { ...chore, HostConfig });
   }
 }

@@ -102,6 +102,7 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { env } = attemptSetting;
   const { key, baseUrl } = accessOf("openai", attemptSetting.env);
   const settings = ['approval_policy="never"', "analytics.enabled=false", "check_for_update_on_startup=false"];
+  settings.push("allow_login_shell=false"); // A login shell would reset the PATH that shell() has.
   const more = {
     request_max_retries: 0,
     stream_max_retries: 0,

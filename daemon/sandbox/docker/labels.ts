@@ -1,0 +1,10 @@
+/** Clean-up goes by these labels, so it also finds what a daemon that died has left. */
+export const LABEL = {
+  home: "agent-compose.home",
+  project: "agent-compose.project",
+  agent: "agent-compose.agent",
+  sandbox: "agent-compose.sandbox",
+  fingerprint: "agent-compose.fingerprint",
+  /** A volume has the id of the guest image whose programs it holds. */
+  programsOf: "agent-compose.programs-of",
+};
