@@ -36,7 +36,12 @@ export const budget = wordOrMap(
 export const prices = mapOf(
   /^\S{1,200}$/,
   "the name of a model",
-  section({ input: amount(AMOUNT_RULE), cached_input: amount(AMOUNT_RULE).optional(), output: amount(AMOUNT_RULE) }),
+  section({
+    input: amount(AMOUNT_RULE),
+    cached_input: amount(AMOUNT_RULE).optional(),
+    cache_write: amount(AMOUNT_RULE).optional(),
+    output: amount(AMOUNT_RULE),
+  }),
 );
 
 type Budget = z.output<typeof budget> | undefined;

@@ -28,7 +28,7 @@ export const usageSchema = z.object({
   assumedUsd: count.optional(),
   /** A model has no price. */
   unpriced: z.boolean().optional(),
-  /** A request ended before it told its usage, which was then worked out from its size. */
+  /** A price is that of a related model or tier, or a request that was cut was counted by its size. */
   estimated: z.boolean().optional(),
   /** A reply could not be read, so its tokens are missing. */
   unmetered: z.boolean().optional(),

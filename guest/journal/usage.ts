@@ -43,7 +43,7 @@ export function costNotes(given: Usage = NO_USAGE): string[] {
   const { estimated, unpriced, unmetered, selfReported } = addUsage(given);
   return [
     unpriced && "a model has no known price",
-    estimated && "a request that told no usage is estimated",
+    estimated && "a price or a request's usage is estimated",
     unmetered && "a reply could not be read",
     selfReported && "by the program's own count",
   ].flatMap((note) => note || []);

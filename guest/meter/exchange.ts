@@ -88,10 +88,16 @@ function wireOf(path: string): Wire | undefined {
   return route === "/v1/messages" ? "anthropic" : /enerateContent$/.test(route) ? "gemini" : undefined;
 }
 
+/** Codex's newer models get their tools as an item of the input. */
+function offersTools({ tools, input }: JsonObject): boolean {
+  const items = Array.isArray(input) ? input.filter(isObject).filter(({ type }) => type === "additional_tools") : [];
+  return [tools, ...items.map((item) => item.tools)].some((list) => Array.isArray(list) && list.length > 0);
+}
+
 function askedIn({ path, body }: ModelRequest): { model?: string; isTurn: boolean; likely: Tokens } {
   const text = body?.toString() ?? "";
   const parsed = jsonOrNothing(text);
-  const { model, tools, ...rest } = isObject(parsed) ? parsed : ({} as JsonObject);
+  const { model, ...rest } = isObject(parsed) ? parsed : ({} as JsonObject);
   const limit =
     [rest.max_tokens, rest.max_output_tokens, rest.max_completion_tokens].find((one) => typeof one === "number") ?? 0;
   let inputTokens = (body?.length ?? 0) / BYTES_PER_TOKEN;
@@ -100,10 +106,11 @@ function askedIn({ path, body }: ModelRequest): { model?: string; isTurn: boolea
   const name = /\/models\/([^:]+):/.exec(path)?.[1] ?? model;
   return {
     model: typeof name === "string" ? clip(name, 200) : undefined,
-    isTurn: Array.isArray(tools) && tools.length > 0,
+    isTurn: offersTools(rest),
     likely: {
       inputTokens: Math.max(Math.ceil(inputTokens), 1),
       cachedInputTokens: 0,
+      tier: [rest.speed, rest.service_tier].find((one) => typeof one === "string"),
       outputTokens: limit >= 1 ? Math.min(Math.floor(limit), LIKELY_OUTPUT_TOKENS) : LIKELY_OUTPUT_TOKENS,
     },
   };
@@ -202,7 +209,9 @@ export async function exchange(request: ModelRequest, account: Account, sink: Si
     const reading = reader.end(isWhole);
     const usage = refused
       ? undefined
-      : usageOf(reading, { bytes: reader.bytes, isWhole }, likely, (tokens) => price(tokens, reading.model));
+      : usageOf(reading, { bytes: reader.bytes, isWhole }, likely, (tokens) =>
+          price({ ...tokens, tier: reading.tier ?? likely.tier }, reading.model),
+        );
     const failure = refused?.failure ?? failureIn(reading, isWhole && reader.bytes > 0, upstream.key);
     if (failure?.code === "rate-limit") backOff?.extend(failure.retryAt ?? Date.now() + (account.backOffMs ?? 0));
     try {

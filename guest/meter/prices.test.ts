@@ -31,3 +31,28 @@ test("money has two decimals at least, and a small amount is not 0", () => {
     "$0.00 $0.50 $0.104 $0.00042 $0.0000012 $1,234.50",
   );
 });
+
+test.each([
+  ["gpt-6.3-astra", "gpt-6-astra"],
+  ["claude-opus-5-6", "claude-opus-5-5"],
+  ["anthropic/claude-opus-5.6-20270101[1m]", "claude-opus-5-5"],
+  ["gpt-5.7-sol", "gpt-5.6-sol"],
+  ["gpt-6.2-sol-max", "gpt-6.1-sol"],
+  ["gemini-3.9-pro", "gemini-3.1-pro-preview"],
+])("%s is estimated from %s", async (unknown, known) => {
+  const price = await loadPricer({});
+  expect(price(TOKENS, [known]).estimated).toBeUndefined();
+  expect(price(TOKENS, [unknown])).toEqual({ ...price(TOKENS, [known]), estimated: true });
+});
+
+test("a model of no known family stays unpriced", async () => {
+  expect((await loadPricer({}))(TOKENS, ["gpt-7-colossus"])).toMatchObject({ unpriced: true });
+});
+
+test("the user's rate for cache writes counts, and defaults to that of input", async () => {
+  const rates = { input: 1, cached_input: 0, output: 0 };
+  const price = await loadPricer({ a: rates, b: { ...rates, cache_write: 2 } });
+  expect(["a", "b"].map((model) => price({ ...TOKENS, cacheWriteTokens: 50_000 }, [model]).costUsd)).toEqual([
+    0.06, 0.11,
+  ]);
+});

@@ -1,11 +1,17 @@
 import * as z from "zod";
-import type { Usage } from "../journal/index.js";
+import { addUsage, type Usage } from "../journal/index.js";
 import { addUsd } from "../support/money/index.js";
+import { relativesOf } from "./model-family.js";
 
 export const MAX_USD = 1_000_000;
 
 const rate = z.number().min(0).max(MAX_USD);
-export const priceSchema = z.strictObject({ input: rate, cached_input: rate.optional(), output: rate });
+export const priceSchema = z.strictObject({
+  input: rate,
+  cached_input: rate.optional(),
+  cache_write: rate.optional(),
+  output: rate,
+});
 
 /** US dollars for a million tokens. */
 export type Price = z.output<typeof priceSchema>;
@@ -20,6 +26,10 @@ export interface Tokens extends Pick<Usage, "inputTokens" | "cachedInputTokens" 
   cacheWriteTokens?: number;
   hourCacheWriteTokens?: number;
   webSearches?: number;
+  /** The service tier, in the service's own word. */
+  tier?: string;
+  /** Where one request had models work several times. These are then billed, in the place of the counts above. */
+  iterations?: (Tokens & { model?: string })[];
 }
 
 /** `models` are names of one model: the one that answered, and the one that was asked for. */
@@ -29,45 +39,90 @@ type Catalogue = typeof import("@pydantic/genai-prices");
 
 const MAX_NAME_LENGTH = 200;
 
-function at({ input, cached_input = input, output }: Price, tokens: Tokens): number {
-  const { inputTokens, cachedInputTokens, outputTokens } = tokens;
-  return addUsd(
-    ((inputTokens - cachedInputTokens) * input + cachedInputTokens * cached_input + outputTokens * output) / 1e6,
+/** What a tier costs beside the standard one, for a price that has no rates of its own for it. */
+const TIER_FACTORS = new Map([
+  ["priority", 2],
+  ["fast", 2],
+  ["flex", 0.5],
+]);
+
+type Cost = Pick<Usage, "costUsd" | "estimated">;
+
+const writtenIn = ({ inputTokens, cachedInputTokens, cacheWriteTokens = 0 }: Tokens): number =>
+  Math.min(cacheWriteTokens, inputTokens - cachedInputTokens);
+
+function at({ input, cached_input = input, cache_write = input, output }: Price, tokens: Tokens): number {
+  const { inputTokens, cachedInputTokens: read, outputTokens } = tokens;
+  const written = writtenIn(tokens);
+  return (
+    ((inputTokens - read - written) * input + read * cached_input + written * cache_write + outputTokens * output) / 1e6
   );
 }
 
-/** By the service's own list if it has one, else by the maker's, since a reseller puts a prefix before the maker's name. */
-function listed({ calcPrice }: Catalogue, tokens: Tokens, model: string, baseUrl?: string): number | undefined {
-  const { inputTokens, cachedInputTokens, cacheWriteTokens = 0, hourCacheWriteTokens = 0 } = tokens;
-  const written = Math.min(cacheWriteTokens, inputTokens - cachedInputTokens);
+function inTier(standardUsd: number, tier: string = ""): Cost {
+  const factor = TIER_FACTORS.get(tier);
+  return factor && standardUsd > 0
+    ? { costUsd: addUsd(standardUsd * factor), estimated: true }
+    : { costUsd: addUsd(standardUsd) };
+}
+
+/** A reseller puts a prefix before the maker's name. */
+const makersName = (model: string): string => model.slice(model.lastIndexOf("/") + 1);
+
+/** By the service's own list if it has one, else by the maker's. */
+function listed({ calcPrice }: Catalogue, tokens: Tokens, model: string, baseUrl?: string): Cost | undefined {
+  const { tier, hourCacheWriteTokens = 0 } = tokens;
   const counts = {
-    input_tokens: inputTokens,
-    cache_read_tokens: cachedInputTokens,
-    cache_write_tokens: written,
-    cache_write_1h_tokens: Math.min(hourCacheWriteTokens, written),
+    input_tokens: tokens.inputTokens,
+    cache_read_tokens: tokens.cachedInputTokens,
+    cache_write_tokens: writtenIn(tokens),
+    cache_write_1h_tokens: Math.min(hourCacheWriteTokens, writtenIn(tokens)),
     output_tokens: tokens.outputTokens,
     web_searches: tokens.webSearches,
   };
+  const priceContext = tier ? { service_tier: tier } : undefined;
   const found =
-    (baseUrl && calcPrice(counts, model, { providerApiUrl: baseUrl })) ||
-    calcPrice(counts, model.slice(model.lastIndexOf("/") + 1));
+    (baseUrl && calcPrice(counts, model, { providerApiUrl: baseUrl, priceContext })) ||
+    calcPrice(counts, makersName(model), { priceContext });
   // A model can be listed with no price at all.
-  return found && Object.keys(found.model_price).length > 0 ? addUsd(found.total_price) : undefined;
+  if (!found || Object.keys(found.model_price).length === 0) return undefined;
+  const hasTier = found.model.price_variants?.some(({ when }) => when.service_tier === tier);
+  return inTier(found.total_price, hasTier ? undefined : tier);
+}
+
+function byFamily(catalogue: Catalogue, tokens: Tokens, model: string): Cost | undefined {
+  const name = makersName(model);
+  const ids = catalogue.findProvider({ modelId: name })?.models.map(({ id }) => id) ?? [];
+  for (const relative of relativesOf(name, ids)) {
+    const cost = listed(catalogue, tokens, relative);
+    if (cost) return { ...cost, estimated: true };
+  }
+  return undefined;
 }
 
 /** The user's `own` prices beat the catalogue's. Without `catalogue`, they alone are known. */
 export function pricerOf(own: Prices = {}, catalogue?: Catalogue): Pricer {
   const prices = new Map(Object.entries(own).map(([name, price]) => [name.toLowerCase(), price]));
-  return (given, models, baseUrl) => {
+  const priceOnce: Pricer = (given, models, baseUrl) => {
     const { inputTokens, outputTokens } = given;
     const counts = { inputTokens, cachedInputTokens: Math.min(given.cachedInputTokens, inputTokens), outputTokens };
+    const tokens = { ...given, ...counts };
     const names = models.flatMap((name) => (name && name.length <= MAX_NAME_LENGTH ? name.toLowerCase() : []));
     const price = names.map((name) => prices.get(name)).find(Boolean);
-    let costUsd = price && at(price, counts);
-    for (const name of names) costUsd ??= catalogue && listed(catalogue, { ...given, ...counts }, name, baseUrl);
-    if (costUsd !== undefined) return { ...counts, costUsd };
-    return { ...counts, unpriced: true, assumedUsd: at(ASSUMED_PRICE, counts) };
+    let cost = price && inTier(at(price, tokens), tokens.tier);
+    for (const name of names) cost ??= catalogue && listed(catalogue, tokens, name, baseUrl);
+    for (const name of names) cost ??= catalogue && byFamily(catalogue, tokens, name);
+    if (cost) return { ...counts, ...cost };
+    return { ...counts, unpriced: true, assumedUsd: inTier(at(ASSUMED_PRICE, tokens), tokens.tier).costUsd };
   };
+  return (tokens, models, baseUrl) =>
+    (tokens.iterations ?? [{ ...tokens, model: undefined }])
+      .map(({ model, ...one }) => {
+        // An advisor or a fallback is another model, with a price and a tier of its own.
+        const isOther = model !== undefined && !models.includes(model);
+        return isOther ? priceOnce(one, [model], baseUrl) : priceOnce({ ...one, tier: tokens.tier }, models, baseUrl);
+      })
+      .reduce((sum, one) => addUsage(sum, one));
 }
 
 let loading: Promise<Catalogue> | undefined;

@@ -1,6 +1,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import fc from "fast-check";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { CapReached, Purse } from "./purse.js";
 
 const { signal } = new AbortController();
@@ -39,4 +39,24 @@ test("far from a cap, and for a free model, no request waits for another", async
     purse.admit(capAt(1), { model: "free", usd: () => 0 }, signal),
   ]);
   expect(await Promise.all(asked.flat())).toHaveLength(400);
+});
+
+test("a request holds its reserve until it ends, however long that takes and whatever others cost", async () => {
+  vi.useFakeTimers();
+  onTestFinished(() => void vi.useRealTimers());
+  const purse = new Purse();
+  const ask = (usd) =>
+    purse.admit(
+      () => [{ id: "run", usd, spent: () => 0, park: () => ({ reason: "" }) }],
+      { model: "m", usd: () => 0.01 },
+      signal,
+    );
+  const settleSlow = await ask(1);
+  (await ask(100))(0.01);
+  const admitted = vi.fn();
+  const waiting = ask(1).then(admitted);
+  await vi.advanceTimersByTimeAsync(60_000);
+  expect(admitted).not.toHaveBeenCalled();
+  settleSlow(0.25);
+  await waiting;
 });

@@ -32,9 +32,8 @@ export type Settle = (usd: number) => void;
 
 const KEPT_COSTS = 16;
 const MAX_MODELS = 1000;
-/** Until a model has answered once, little is known of its costs. For a moment each request reserves this much. */
+/** Until a model has answered once, little is known of its costs, so each request reserves this much. */
 const UNKNOWN_USD = 5;
-const UNKNOWN_MS = 5000;
 /** How soon a request that waits notices a higher cap. */
 const RECHECK_MS = 500;
 
@@ -43,8 +42,8 @@ const RECHECK_MS = 500;
  * passed by about one request. One that does not fit waits for the others, and only real spending refuses it.
  */
 export class Purse {
-  private readonly inFlight = new Set<{ capIds: string[]; intent: Intent }>();
-  private readonly models = new Map<string, { since: number; costs: number[]; dearest?: number }>();
+  private readonly inFlight = new Set<{ capIds: string[]; reserve(): number }>();
+  private readonly models = new Map<string, { costs: number[]; dearest?: number }>();
   private readonly waiting = new Set<() => void>();
 
   /** The caps are looked up anew each time, since they can be raised. Throws `CapReached`. */
@@ -65,10 +64,17 @@ export class Purse {
 
   private hold(capIds: string[], intent: Intent): Settle {
     if (this.models.size >= MAX_MODELS) this.models.clear();
-    const known = this.models.get(intent.model) ?? { since: performance.now(), costs: [] };
+    const known = this.models.get(intent.model) ?? { costs: [] };
     this.models.set(intent.model, known);
     let likely: number | undefined;
-    const held = { capIds, intent: { model: intent.model, usd: () => (likely ??= intent.usd()) } };
+    const atStart = known.dearest ?? UNKNOWN_USD;
+    // A reserve may grow, but never shrinks: another request's cheap answer says little of one that is still being written.
+    const reserve = (): number => {
+      likely ??= intent.usd();
+      // A model that is free stays so, however much it writes.
+      return likely === 0 ? 0 : Math.max(likely, atStart, known.dearest ?? 0);
+    };
+    const held = { capIds, reserve };
     this.inFlight.add(held);
     return (usd) => {
       this.inFlight.delete(held);
@@ -81,12 +87,7 @@ export class Purse {
 
   private reserved(capId: string): number {
     let sum = 0;
-    for (const { capIds, intent } of this.inFlight) {
-      // A model that is free stays so, however much it writes.
-      if (!capIds.includes(capId) || intent.usd() === 0) continue;
-      const { dearest, since = 0 } = this.models.get(intent.model) ?? {};
-      sum += Math.max(intent.usd(), dearest ?? (performance.now() - since < UNKNOWN_MS ? UNKNOWN_USD : 0));
-    }
+    for (const { capIds, reserve } of this.inFlight) if (capIds.includes(capId)) sum += reserve();
     return sum;
   }
 

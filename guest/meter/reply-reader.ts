@@ -72,5 +72,5 @@ function lastUsageIn(text: string): JsonObject | undefined {
   const found = [...text.matchAll(/"(usage|usageMetadata)"\s*:\s*(?=\{)/g)].at(-1);
   if (!found) return undefined;
   // This parser stops at the end of the first value.
-  return { [String(found[1])]: parse(text.slice(found.index + found[0].length).slice(0, 4000)) };
+  return { [String(found[1])]: parse(text.slice(found.index + found[0].length).slice(0, 65_536)) };
 }

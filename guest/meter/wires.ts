@@ -7,6 +7,8 @@ export interface Reading {
   /** Something in it had the protocol's form. */
   isKnown?: boolean;
   model?: string;
+  /** The service tier that served it. */
+  tier?: string;
   tokens?: Tokens;
   /** `tokens` are the final ones. */
   isCounted?: boolean;
@@ -41,6 +43,12 @@ function name(reading: Reading, model: Json | undefined): void {
   if (typeof model === "string" && model) reading.model = clip(model, 200);
 }
 
+/** `auto` is what was asked for, and not yet what was given. */
+function noteTier(reading: Reading, tier: Json | undefined): void {
+  if (typeof tier === "string" && tier !== "auto")
+    reading.tier = clip(tier.toLowerCase().replace(/^on_demand_/, ""), 40);
+}
+
 function openAiTokens(usage: Json | undefined, input: string, output: string): Tokens | undefined {
   if (typeof at(usage, `${input}_tokens`) !== "number") return undefined;
   const inputTokens = count(at(usage, `${input}_tokens`));
@@ -59,6 +67,7 @@ function responses(event: JsonObject, reading: Reading): void {
   const type = typeOf(event);
   const reply = type ? event.response : event;
   if (type.startsWith("response.") || event.output) name(reading, at(reply, "model"));
+  noteTier(reading, at(reply, "service_tier"));
   if (type.endsWith(".delta")) reading.length += lengthOf(event.delta);
   if (type === "error" || at(reply, "error")) reading.error = errorIn(at(reply, "error") ?? event);
   const status = type ? type.slice("response.".length) : event.output && (event.status ?? "completed");
@@ -71,6 +80,7 @@ function responses(event: JsonObject, reading: Reading): void {
 
 function chat(event: JsonObject, reading: Reading): void {
   if (event.choices) name(reading, event.model);
+  noteTier(reading, event.service_tier);
   for (const choice of list(event.choices)) {
     reading.length += lengthOf(at(choice, "delta") ?? at(choice, "message"));
     const reason = at(choice, "finish_reason");
@@ -79,6 +89,41 @@ function chat(event: JsonObject, reading: Reading): void {
   const tokens = openAiTokens(event.usage, "prompt", "completion");
   // Some servers give the count so far with every chunk.
   if (tokens) Object.assign(reading, { tokens, isCounted: reading.end !== undefined });
+}
+
+/** Counts run on from the start, and a later event may leave one out. */
+function anthropicTokens(usage: JsonObject, before: Partial<Tokens> = {}): Tokens {
+  const { inputTokens = 0, cachedInputTokens = 0, cacheWriteTokens = 0, outputTokens = 0 } = before;
+  const cached = count(usage.cache_read_input_tokens) || cachedInputTokens;
+  const written = count(usage.cache_creation_input_tokens) || cacheWriteTokens;
+  const fresh = count(usage.input_tokens) || inputTokens - cachedInputTokens - cacheWriteTokens;
+  return {
+    inputTokens: fresh + cached + written,
+    cachedInputTokens: cached,
+    cacheWriteTokens: written,
+    hourCacheWriteTokens:
+      count(at(usage, "cache_creation", "ephemeral_1h_input_tokens")) || before.hourCacheWriteTokens,
+    webSearches: count(at(usage, "server_tool_use", "web_search_requests")) || before.webSearches,
+    outputTokens: count(usage.output_tokens) || outputTokens,
+  };
+}
+
+/** The `total` of a request leaves out its compactions, its advisors and the models that declined it. */
+function iterationsOf(usage: JsonObject, total: Tokens): Tokens["iterations"] {
+  const all = list(usage.iterations).filter(isObject);
+  const isMessage = (one: JsonObject): boolean => one.type === "message" || one.type === "fallback_message";
+  const tokensOf = (one: JsonObject): Tokens & { model?: string } => ({
+    ...anthropicTokens(one),
+    model: typeof one.model === "string" ? one.model : undefined,
+  });
+  if (all.filter(isMessage).length <= 1) {
+    const others = all.filter((one) => !isMessage(one));
+    return others.length > 0 ? [...others.map(tokensOf), total] : undefined;
+  }
+  // A model that declines before it writes anything is not paid.
+  const fellBack = all.some((one) => one.type === "fallback_message");
+  const billed = all.filter((one) => !(fellBack && one.type === "message" && !count(one.output_tokens)));
+  return billed.map((one, index) => ({ ...tokensOf(one), webSearches: index === 0 ? total.webSearches : 0 }));
 }
 
 function anthropic(event: JsonObject, reading: Reading): void {
@@ -90,26 +135,11 @@ function anthropic(event: JsonObject, reading: Reading): void {
   if (event.type === "message_stop") reading.end ??= "whole";
   const usage = at(message, "usage");
   if (!isObject(usage)) return;
-  // Counts run on from the start, and a later event may leave one out.
-  const {
-    inputTokens = 0,
-    cachedInputTokens = 0,
-    cacheWriteTokens = 0,
-    ...before
-  } = reading.tokens ?? ({} as Partial<Tokens>);
-  const cached = count(usage.cache_read_input_tokens) || cachedInputTokens;
-  const written = count(usage.cache_creation_input_tokens) || cacheWriteTokens;
-  const fresh = count(usage.input_tokens) || inputTokens - cachedInputTokens - cacheWriteTokens;
-  reading.tokens = {
-    inputTokens: fresh + cached + written,
-    cachedInputTokens: cached,
-    cacheWriteTokens: written,
-    hourCacheWriteTokens:
-      count(at(usage, "cache_creation", "ephemeral_1h_input_tokens")) || before.hourCacheWriteTokens,
-    webSearches: count(at(usage, "server_tool_use", "web_search_requests")) || before.webSearches,
-    outputTokens: count(usage.output_tokens) || (before.outputTokens ?? 0),
-  };
+  // Its `service_tier` is capacity that was bought beforehand, so only the speed changes what a token costs.
+  noteTier(reading, usage.speed);
+  const tokens = anthropicTokens(usage, reading.tokens);
   reading.isCounted = event.type !== "message_start";
+  reading.tokens = { ...tokens, iterations: reading.isCounted ? iterationsOf(usage, tokens) : undefined };
 }
 
 function gemini(event: JsonObject, reading: Reading): void {
@@ -121,6 +151,7 @@ function gemini(event: JsonObject, reading: Reading): void {
     if (reason) reading.end = reason === "MAX_TOKENS" ? "limit" : "whole";
   }
   if (at(promptFeedback, "blockReason")) reading.end = "whole";
+  noteTier(reading, at(usage, "serviceTier") ?? at(usage, "trafficType"));
   if (!isObject(usage) || usage.promptTokenCount === undefined) return;
   reading.tokens = {
     inputTokens: count(usage.promptTokenCount) + count(usage.toolUsePromptTokenCount),

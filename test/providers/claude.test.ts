@@ -1,7 +1,7 @@
 import { conformance } from "../rigs/conformance.js";
 
 conformance("claude", {
-  model: "claude-opus-5-6",
+  model: "claude-opus-5-5",
   effort: '"effort":"high"',
   startMs: 3000,
   helper: { tool: "Agent", input: { description: "Look", prompt: "Look around" } },
