@@ -19,7 +19,7 @@ test("a run outlives its client, and the next one pauses it, restarts a call, re
   expect(dashboard).toMatchObject({ opened: false, command: `agent-compose workflow watch ${runId}` });
   await first.client.close();
 
-  const { call, until } = await connect(w);
+  const { call, until, asPerson } = await connect(w);
   await eventually(() => expect(agents.launches()).toHaveLength(2));
   expect((await call("workflow_list")).runs).toMatchObject([{ runId, status: "running", where: w.dir }]);
   expect(await call("workflow_pause", { runId })).toMatchObject({ runId, command: "pause", status: "paused" });
@@ -30,8 +30,12 @@ test("a run outlives its client, and the next one pauses it, restarts a call, re
   for (const word of ["a", "b"]) agents.release(word);
   const waiting = await call("workflow_status", { runId, waitSeconds: 50 });
   expect(waiting.agents[0]).toMatchObject({ agentId: "a3", question: { text: "Ship?" } });
-  await expect(call("workflow_approve", { runId, answer: "maybe" })).rejects.toThrow("not one of: yes, no");
-  await call("workflow_approve", { runId, answer: "yes" });
+  expect(await call("workflow_approve", { runId, answer: "maybe" })).toMatchObject({
+    command: `agent-compose workflow approve ${runId} a3 --answer CHOICE`,
+    choices: ["yes", "no"],
+  });
+  await call("workflow_approve", { runId, answer: "no" }); // The model's word answers nothing.
+  await asPerson(await call("workflow_approve", { runId, answer: "yes" }));
   const { report } = await until(runId, { status: "completed" });
   expect(JSON.parse(report.text)).toEqual([["re: a", "re: b"], true]);
   expect(agents.take().sort()).toEqual(["a", "a", "b"]);
@@ -76,17 +80,21 @@ test("a workflow that can write needs an approval, which holds until its files c
     "shell.js": `${META}return (await shell("echo hi")).stdout;`,
   });
   const agents = standIn(w);
-  const { run, call, until } = await connect(w);
+  const { run, call, until, asPerson } = await connect(w);
   const completes = async (started) => until((await started).runId, { status: "completed" });
   const refused = { cancelled: true, needsApproval: true };
   expect(await call("workflow_preview", { workflowPath: "flow.js" })).toMatchObject({ needsApproval: true });
   expect(await run()).toMatchObject(refused);
   expect(await run({ approval: "deny" })).toMatchObject({ cancelled: true });
   await completes(run({ adapter: "simulate" }));
-  const once = await completes(run({ approval: "once" }));
+  const asked = await run({ approval: "always" });
+  expect(asked).toMatchObject(refused);
+  expect((await asPerson(asked)).stderr).toMatch(/flow.js in .*its agents may change files/);
+  const once = await completes(run());
   expect(await run()).toMatchObject(refused);
   await completes(call("workflow_resume", { runId: once.runId }));
-  await completes(run({ approval: "always" }));
+  await asPerson(asked, "--always");
+  await completes(run());
   await completes(run());
   expect(await run({ permissions: "full" })).toMatchObject(refused);
   w.write({ "flow.js": writer("b") });
@@ -95,12 +103,14 @@ test("a workflow that can write needs an approval, which holds until its files c
   expect(await call("workflow_restart_agent", { runId: once.runId, agentId: "a1" })).toMatchObject(refused);
   expect(agents.take()).toEqual(["a", "a", "a"]);
 
-  const { runId } = await run({ workflowPath: "computed.js", args: "full" });
+  const { runId } = await run({ workflowPath: "computed.js", args: "full", approval: "once" });
   await until(runId, { status: "failed", error: { code: "needs-approval" } });
   expect(agents.take()).toEqual([]);
-  await completes(call("workflow_resume", { runId, approval: "once" }));
+  await asPerson(await call("workflow_resume", { runId, approval: "once" }));
+  await completes(call("workflow_resume", { runId }));
   expect(await run({ workflowPath: "shell.js", adapter: "simulate" })).toMatchObject(refused);
-  expect((await completes(run({ workflowPath: "shell.js", approval: "once" }))).report.text).toBe("hi\n");
+  await asPerson(await run({ workflowPath: "shell.js" }));
+  expect((await completes(run({ workflowPath: "shell.js" }))).report.text).toBe("hi\n");
 });
 
 test("replies are short, and their pages add up to the whole", async () => {
@@ -190,12 +200,12 @@ test("a scheduler is invoked, and its run in the sandbox is steered", async () =
     { a: { scheduler: { workflow: { file: "flow.js" } } } },
     { "flow.js": `${META}return approve(args.ask);` },
   );
-  const { call, until } = await connect(w, { cwd: w.base });
+  const { call, until, asPerson } = await connect(w, { cwd: w.base });
   const { jobId } = await call("scheduler_invoke", { cwd: w.dir, scheduler: "a", payload: { ask: "Ship?" } });
   const job = () => call("scheduler_status", { project: "p", jobId });
   const runId = await eventually(async () => (await job()).runs[0].runId);
   await until(runId, { agents: [{ question: { text: "Ship?" } }] });
-  await call("workflow_approve", { runId, answer: "no" });
+  await asPerson(await call("workflow_approve", { runId, answer: "no" }));
   await eventually(async () => expect(await job()).toMatchObject({ status: "succeeded" }));
 });
 

@@ -1,15 +1,14 @@
-import { existsSync, mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
 import * as z from "zod";
 import { readWithCompanions } from "../../guest/dialects/index.js";
-import { homePath, isBuiltIn, readText, sha256 } from "../../guest/support/index.js";
+import { isBuiltIn, readText, sha256 } from "../../guest/support/index.js";
 import type { RunOptions } from "../../guest/workflow/index.js";
-import type { Person } from "./person.js";
+import { allow, fileRequest, takeAllowance } from "../workflows/allowances.js";
+import { FOR_THE_USER, type Person } from "./person.js";
 
 export const approval = z
   .enum(["once", "always", "deny"])
   .optional()
-  .describe("The user's own answer, needed only if the workflow can write. always holds until its files change");
+  .describe("deny starts nothing. The others allow nothing: the user is asked, or the reply has a command for them");
 export type Approval = z.output<typeof approval>;
 
 export interface Subject {
@@ -18,6 +17,8 @@ export interface Subject {
   storedScript?: string;
   workspace: string;
   options: RunOptions;
+  /** The engine has ended its run before a call that would write. */
+  wasStopped?: boolean;
 }
 
 export interface Risk {
@@ -42,17 +43,14 @@ export async function riskOf({ file, storedScript, workspace, options }: Subject
     usesShell && "it runs shell commands",
     /\btool\s*\(\s*\{/.test(own) && "it runs the project's tools",
   ].filter((reason) => typeof reason === "string");
-  return { hash: sha256(JSON.stringify([text, companions.sort(), workspace, permissions])), writes, usesShell };
+  return {
+    hash: sha256(JSON.stringify([text, companions.sort(), workspace, permissions, options.allowEnv])),
+    writes,
+    usesShell,
+  };
 }
 
-/** With no `firstRunId`, that of "always". An approval given once also covers the resumes of its run. */
-const recordOf = (hash: string, firstRunId: string = ""): string =>
-  join(homePath(), "workflows", "approved", sha256(hash + firstRunId));
-
-export const isApproved = ({ hash }: Risk, firstRunId?: string): boolean =>
-  existsSync(recordOf(hash)) || existsSync(recordOf(hash, firstRunId));
-
-/** What the model says that the user said, and the way to ask them instead. Where there is one, the model's word is not taken. */
+/** What the model says that the user said, which can only refuse a run, and the way to ask them, if there is one. */
 export interface Consent {
   said: Approval;
   person?: Person;
@@ -66,23 +64,20 @@ export async function decide(subject: Subject, firstRunId: string, { said, perso
     refusal: { cancelled: true, reason, workflowPath: subject.file, ...more },
   });
   if (said === "deny") return refuse("the user denied it");
-  const risk = await riskOf(subject);
-  let given: string | undefined = person ? undefined : said;
-  if (person && (said || risk.writes.length > 0) && !isApproved(risk, firstRunId)) {
-    const how = risk.writes.join("; ") || "it may change files or run commands";
-    given = await person(
-      `Run ${subject.file ?? "this workflow"} in ${subject.workspace}? It can write on this machine: ${how}.`,
-      approval.unwrap().options,
-    );
-    if (given !== "once" && given !== "always") return refuse("the user denied it");
+  const { hash, writes, usesShell } = await riskOf(subject);
+  const allowed = { options: { allowShell: usesShell } };
+  if (takeAllowance(hash, firstRunId)) return allowed;
+  if (writes.length === 0 && !subject.wasStopped && !(person && said)) return { options: { refuseWrites: true } };
+
+  const how = `can write on this machine: ${writes.join("; ") || "it may change files or run commands"}.`;
+  const request = { hash, question: `Run ${subject.file ?? "this workflow"} in ${subject.workspace}? It ${how}` };
+  if (!person) {
+    const command = `agent-compose workflow allow ${fileRequest(request)}`;
+    return refuse(`This workflow ${how} ${FOR_THE_USER} Then repeat this call.`, { needsApproval: true, command });
   }
-  if (given) {
-    const record = recordOf(risk.hash, given === "once" ? firstRunId : undefined);
-    mkdirSync(dirname(record), { recursive: true, mode: 0o700 });
-    writeFileSync(record, `${subject.file}\n`);
-  }
-  if (isApproved(risk, firstRunId)) return { options: { allowShell: risk.usesShell } };
-  if (risk.writes.length === 0) return { options: { refuseWrites: true } };
-  const reason = `This workflow can write on this machine: ${risk.writes.join("; ")}. Ask the user, and pass their answer as approval.`;
-  return refuse(reason, { needsApproval: true });
+  const given = await person(request.question, approval.unwrap().options);
+  if (given !== "once" && given !== "always") return refuse("the user denied it");
+  allow(request, given);
+  takeAllowance(hash, firstRunId);
+  return allowed;
 }

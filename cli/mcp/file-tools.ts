@@ -2,10 +2,11 @@ import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
 import { messageOf, readText, sha256 } from "../../guest/support/index.js";
 import { declaredAgents } from "../compat/cwf.js";
+import { isAllowed } from "../workflows/allowances.js";
 import { withProjectProfiles } from "../workflows/profiles.js";
 import { saveWorkflow } from "../workflows/save.js";
 import { type Validation, validateWorkflow } from "../workflows/validate.js";
-import { isApproved, riskOf } from "./approvals.js";
+import { riskOf } from "./approvals.js";
 import { LIST_PAGE, note, pageOf } from "./pages.js";
 import { addTool, cursor, ofRun, projectDir } from "./tool.js";
 import { ofWorkflow, profileOptions } from "./workflow-input.js";
@@ -43,7 +44,7 @@ export function addFileTools(server: McpServer): void {
       const phases = items.map(({ title, detail }) => ({ id: title, title, detail: note(detail) }));
       return {
         ...{ name: meta.name, description: note(meta.description), summary, hash: hashOf(checked) },
-        ...{ writes: risk.writes, needsApproval: risk.writes.length > 0 && !isApproved(risk) },
+        ...{ writes: risk.writes, needsApproval: risk.writes.length > 0 && !isAllowed(risk.hash) },
         ...(declaredAgents(checked, (agents) => pageOf(agents, given.cursor)) ?? { phases, nextCursor }),
       };
     },

@@ -4,6 +4,9 @@ import { plain } from "../../guest/support/index.js";
 /** People take their time. The protocol's own limit is a minute. */
 const ANSWER_WAIT_MS = 3_600_000;
 
+/** This goes with the `command` of a reply, where the client cannot ask. */
+export const FOR_THE_USER = "Give the user this command to run in their own terminal, and do not run it yourself.";
+
 /** Asks the person at the client, past the model. Resolves to nothing if they do not choose. */
 export type Person = (message: string, choices: string[]) => Promise<string | undefined>;
 

@@ -2,24 +2,26 @@ import { existsSync } from "node:fs";
 import type { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import * as z from "zod";
 import { hasEnded, loadValue } from "../../guest/journal/index.js";
-import { UserError } from "../../guest/support/index.js";
+import { shellQuote, UserError } from "../../guest/support/index.js";
 import { optionsOf } from "../../guest/workflow/index.js";
 import { trueQuestion } from "../runs/questions.js";
 import { findCall, RunHandle } from "../runs/run-handle.js";
 import { type Start, startDetached } from "../runs/start.js";
 import { type Steering, steer, waitingCall } from "../runs/steer.js";
 import { type Approval, approval, type Consent, decide, type Verdict } from "./approvals.js";
-import { type Person, personAt } from "./person.js";
+import { note } from "./pages.js";
+import { FOR_THE_USER, type Person, personAt } from "./person.js";
 import { addTool, agentId, ofRun } from "./tool.js";
 
 /** A resume reads the file as it is now, so it needs an approval as a first run does. One in a sandbox needs none. */
 async function decideOnResume(handle: RunHandle, given: Consent): Promise<Verdict> {
-  const { header } = await handle.read();
+  const { header, error } = await handle.read();
   if (!header || handle.location.owner) return { options: {} };
   const { file, script, workspace, firstRunId } = header;
   const isGone = !file || !existsSync(file);
   const storedScript = isGone && script ? String(loadValue(handle.location.dir, script)) : undefined;
-  return decide({ file, storedScript, workspace, options: optionsOf(header) }, firstRunId, given);
+  const wasStopped = error?.code === "needs-approval";
+  return decide({ file, storedScript, workspace, options: optionsOf(header), wasStopped }, firstRunId, given);
 }
 
 async function send(
@@ -79,16 +81,31 @@ export function addSteerTools(server: McpServer): void {
   });
   addTool(server, "workflow_approve", {
     description:
-      "Have the user answer a question that a run is waiting on. If your client can ask them, it does. Otherwise ask them yourself, and pass on their answer; do not answer for them.",
-    input: { ...ofRun, agentId: agentId.optional(), answer: z.string().optional().describe("The user's own choice") },
+      "Have the user answer a question that a run is waiting on. If your client can ask them, it does. Otherwise the reply has the command with which they answer.",
+    input: {
+      ...ofRun,
+      agentId: agentId.optional(),
+      answer: z.string().optional().describe("A choice to put into that command"),
+    },
     async run(given, signal) {
       const handle = RunHandle.find(given.runId);
       const { index, question } = await waitingCall(handle, given.agentId);
       const person = personAt(server, signal);
-      if (!person && given.answer === undefined)
-        throw new UserError("this client cannot ask the user: ask them, and pass their answer");
       const { text, detail, choices } = await trueQuestion(handle, index, question);
-      const answer = person ? await person([text, detail].filter(Boolean).join("\n\n"), choices) : given.answer;
+      if (!person) {
+        const choice = choices.find((one) => one.toLowerCase() === given.answer?.trim().toLowerCase()) ?? "CHOICE";
+        const command = `agent-compose workflow approve ${handle.runId} a${index} --answer ${shellQuote(choice)}`;
+        const reason = `This client cannot ask the user, and the run goes on waiting. ${FOR_THE_USER}`;
+        return {
+          runId: handle.runId,
+          cancelled: true,
+          needsApproval: true,
+          reason,
+          command,
+          choices: choices.map(note),
+        };
+      }
+      const answer = await person([text, detail].filter(Boolean).join("\n\n"), choices);
       if (answer === undefined)
         return { runId: handle.runId, cancelled: true, reason: "the user gave no answer, and the run goes on waiting" };
       return send(given, { type: "approve", call: `a${index}`, answer });

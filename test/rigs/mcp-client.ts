@@ -20,6 +20,8 @@ export async function connect(w, { args = [CLI, "mcp"], cwd = w.dir, env = {}, p
   return {
     client,
     call,
+    /** Does what a reply asks of the person. */
+    asPerson: ({ command }, ...more) => w.ok([...command.split(" ").slice(1), ...more]),
     run: (input) => call("workflow_run", { workflowPath: "flow.js", openTui: false, ...input }),
     until: (runId, expected) =>
       eventually(async () => {

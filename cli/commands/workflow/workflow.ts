@@ -11,6 +11,7 @@ const GROUPS: Groups = [
   ["runs status watch logs report prune", async () => (await import("./read.js")).addReadCommands],
   ["diff fetch dismiss", async () => (await import("./changes.js")).addChangeCommands],
   ["pause stop stop-agent restart-agent questions approve", async () => (await import("./steer.js")).addSteerCommands],
+  ["allow", async () => (await import("./allow.js")).addAllowCommand],
   ["list save", async () => (await import("./library.js")).addLibraryCommands],
   ["plan", async () => (await import("./plan.js")).addPlanCommand],
 ];
