@@ -3,7 +3,7 @@ import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { ODW_COMPANIONS, TWO_CALLS } from "./rigs/dialect-files.js";
 import { standIn } from "./rigs/stand-in.js";
-import { eventually, ROOT, world } from "./rigs/world.js";
+import { eventually, META, ROOT, world } from "./rigs/world.js";
 
 test.each(Object.keys(TWO_CALLS))(
   "%s is killed, and workflowFile() resumes it with no finished call repeated",
@@ -29,3 +29,20 @@ test.each(Object.keys(TWO_CALLS))(
     expect(asked()).toEqual(["<one>", "<two>", "<two>"]);
   },
 );
+
+test("an ODW tool is reused only if it is cacheable, and the agent after it is not paid again", async () => {
+  const tool = (id, more) =>
+    `export default defineTool({ id: "${id}", description: "d", inputSchema: {}, ${more} run: () => process.pid });`;
+  const w = world({
+    ...ODW_COMPANIONS,
+    ".open-dynamic-workflow/tools/plain.tool.js": tool("plain", ""),
+    ".open-dynamic-workflow/tools/kept.tool.js": tool("kept", "cacheable: true,"),
+    "flow.js": `${META}const pids = [await tool({ definition: "plain", args: {} }), await tool({ definition: "kept", args: {} })];
+      await agent({ id: "a", prompt: "a" });
+      export default pids;`,
+  });
+  const codex = standIn(w);
+  const first = await w.json(["workflow", "run", "flow.js", "-p", "codex"]);
+  const { result } = await w.json(["workflow", "resume", first.runId]);
+  expect([result.map((pid, at) => pid === first.result[at]), codex.launches().length]).toEqual([[false, true], 1]);
+});

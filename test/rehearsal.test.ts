@@ -79,3 +79,21 @@ test("the built-in workflows pass their own tests", async () => {
   const outcome = await world().cli(["workflow", "test", join(ROOT, "test/built-in")]);
   expect(outcome.exitCode, outcome.stdout + outcome.stderr).toBe(0);
 });
+
+test("a rehearsal replaces what its answers wrote, and no file of the user's", async () => {
+  const w = world({
+    "mine.txt": "mine",
+    "answers.yml": `- { label: first, files: { made.txt: one } }
+- { label: second, reply: "", files: { made.txt: two } }
+- { label: third, reply: "", files: { new.txt: new, mine.txt: scripted } }`,
+  });
+  for (const call of ["agent", "shell"]) {
+    const { error } = await w.run(
+      `await agent("x", { label: "first" }); for (const label of ["second", "third"]) await ${call}("x", { label });`,
+      ...["--answers", "answers.yml"],
+    );
+    expect(error.message).toMatch(/"third" would replace .*mine.txt.*workflow test/);
+    expect(["mine.txt", "made.txt"].map((name) => readFileSync(join(w.dir, name), "utf8"))).toEqual(["mine", "two"]);
+    expect(existsSync(join(w.dir, "new.txt"))).toBe(false);
+  }
+});

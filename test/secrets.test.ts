@@ -1,6 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Secrets } from "../guest/support/secrets.js";
+import { modelServer } from "./rigs/model-server.js";
 import { standIn } from "./rigs/stand-in.js";
 import { META, world } from "./rigs/world.js";
 
@@ -48,8 +49,21 @@ const FLOW = `const { stdout } = await shell("printenv MY_TOKEN PEM");
   await parallel([() => agent("fail " + args.word, { label: args.word })]);
   return [stdout, await agent("tell"), args.word];`;
 const MASKED = ["[REDACTED]\n[REDACTED]\n", "[REDACTED] [REDACTED]", "[REDACTED]"];
-const filesWithSecrets = async (w, ...places) =>
-  (await w.exec("grep", ["-rlE", "-D", "skip", "hunter[0-9]", ...places])).stdout;
+// Git compresses what it stores, so each pack is also read through git.
+const PACKS_WITH_SECRETS = `find "$@" -name '*.pack' | while read -r pack; do
+  scratch=$(mktemp -d) && git init -q --bare "$scratch" && git -C "$scratch" unpack-objects -q < "$pack" || echo "unread: $pack"
+  git -C "$scratch" cat-file --batch-all-objects --batch | grep -aE 'hunter[0-9]'; rm -rf "$scratch"
+done`;
+async function filesWithSecrets(w, ...places) {
+  const files = await w.exec("grep", ["-rlE", "-D", "skip", "hunter[0-9]", ...places]);
+  const packs = await w.exec("sh", ["-c", PACKS_WITH_SECRETS, "sh", ...places.filter((one) => !one.startsWith("-"))]);
+  return files.stdout + packs.stdout;
+}
+const makeRepository = (w, more = "") =>
+  w.exec("sh", [
+    "-ec",
+    `git init -q; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm one; ${more}`,
+  ]);
 
 test("--redact-env keeps values out of the run's folder and off every screen", async () => {
   const w = world({ "flow.js": META + FLOW }, { MY_TOKEN: TOKEN, PEM });
@@ -140,4 +154,121 @@ test("an Open Dynamic Workflow run stores its args masked", async () => {
   const w = world({ "flow.js": `${META}export default args.word.length;` }, { MY_TOKEN: "hunter2" });
   expect((await w.json(["workflow", "run", "flow.js", "--arg", "word=hunter2"])).result).toBe(7);
   expect(await filesWithSecrets(w, w.home, w.dir)).toBe("");
+});
+
+test("no text of a run holds a secret or a remote's password, in its journal or in its packs", async () => {
+  const w = world({ "a.txt": "a" }, { MY_TOKEN: "hunter2" });
+  await makeRepository(w, "git remote add origin https://me:hunter3-password@forge.invalid/app.git");
+  const agents = standIn(w, () => "done");
+  const body = `const word = args, tree = await worktree();
+    await tree.shell("echo b > a.txt", { label: word });
+    await tree.change();
+    await pipeline([word], () => agent("hi", { key: word, inputs: [word + "/**"], model: word }));
+    const choice = await approve("Which?", { choices: [word, "no"], default: word, timeoutMs: 1 });
+    return [choice === word, (await shell("git remote get-url origin")).stdout];`;
+  const flags = ["--redact-env", "MY_TOKEN", "--allow-shell", "--args", '"hunter2"', "--model-alias", "hunter2=m"];
+  const first = await w.run(body, ...flags, "--prompt-suffix", "Use hunter2.");
+  expect(first.result).toEqual([true, "https://me:[REDACTED]@forge.invalid/app.git\n"]);
+  // The resume finds its calls and its options by their true names, although the secret has changed.
+  const resumed = await w.json(["workflow", "resume", first.runId], { env: { MY_TOKEN: "another" } });
+  expect([resumed.result, agents.take().length]).toEqual([first.result, 1]);
+  expect(JSON.stringify([first, resumed])).not.toMatch(LEAK);
+  for (const view of ["status", "logs", "report"])
+    expect((await w.ok(["workflow", view, first.runId, "--json"])).stdout, view).not.toMatch(LEAK);
+  expect(await filesWithSecrets(w, w.home)).toBe("");
+});
+
+test("a file keeps a secret that was written into it, and its diff is masked, in a shell without the secret too", async () => {
+  const w = world({ "a.txt": "a\n" });
+  await makeRepository(w);
+  w.write({ "../flow.js": `${META}await shell("printf 'caf\\\\351 %s\\\\n' $MY_TOKEN > $MY_TOKEN.log"); return 1;` });
+  const flags = ["--run-id", "r", "--redact-env", "MY_TOKEN", "--allow-shell"];
+  const run = await w.ok(["workflow", "run", "../flow.js", ...flags], { env: { MY_TOKEN: "hunter2" } });
+  for (const text of [run.stderr, (await w.ok(["workflow", "status", "r"])).stdout])
+    expect(text).toContain("Edited: [REDACTED].log");
+  const diff = await w.ok(["workflow", "diff", "r"], { encoding: "latin1" });
+  expect(diff.stdout).toMatch(/b\/\[REDACTED\].log.*\+café \[REDACTED\]/s);
+  expect(diff.stdout + (await w.ok(["workflow", "diff", "r", "--json"])).stdout).not.toMatch(LEAK);
+  expect((await w.exec("grep", ["-rlE", "hunter2", "--exclude-dir=code", w.home])).stdout).toBe("");
+  // This also shows that the search looks into packs.
+  expect(await filesWithSecrets(w, w.home)).toContain("hunter2");
+});
+
+const KEYS = {
+  GH_TOKEN: "made-up",
+  GITLAB_TOKEN: "made-up",
+  DEEPSEEK_API_KEY: "made-up",
+  ANTHROPIC_API_KEY: "made-up",
+};
+const NAMES = `Object.keys(process.env).filter((name) => process.env[name] === "made-up").sort().join()`;
+
+test.each([
+  [[], ""],
+  [["--allow-env", "gh_*,DEEPSEEK_API_KEY"], "DEEPSEEK_API_KEY,GH_TOKEN"],
+])("on the host, with the flags %j, agents, commands and tools get the keys %j", async (flags, names) => {
+  const w = world(
+    {
+      ".agent-compose/tools/t.js": `export default defineTool({ id: "t", description: "d", inputSchema: {}, run: () => ${NAMES} });`,
+      "names.cjs": `process.stdout.write("(" + ${NAMES} + ")")`,
+      "agent-compose.yml": JSON.stringify({ providers: { own: { command: process.execPath, args: ["names.cjs"] } } }),
+    },
+    KEYS,
+  );
+  await makeRepository(w);
+  standIn(
+    w,
+    () =>
+      `(${Object.keys(process.env)
+        .filter((name) => process.env[name] === "made-up")
+        .sort()})`,
+  );
+  const { result, logs } = await w.run(
+    `const command = "node names.cjs # $GITLAB_TOKEN";
+    const printed = [await shell(command), await (await worktree()).shell(command)].map(({ stdout }) => stdout);
+    return [await agent("a"), await agent("a", { provider: "own" }), ...printed, "(" + await tool({ definition: "t", args: {} }) + ")"];`,
+    ...["--allow-shell", ...flags],
+  );
+  expect(result).toEqual(Array(5).fill(`(${names})`));
+  expect(logs.join()).toContain("--allow-env GITLAB_TOKEN");
+});
+
+test("a program keeps the key that its own settings name", async () => {
+  const w = world(
+    { "../user/.codex/config.toml": 'model_provider = "d"\n[model_providers.d]\nenv_key = "DEEPSEEK_API_KEY"' },
+    KEYS,
+  );
+  standIn(w, () =>
+    Object.keys(process.env)
+      .filter((name) => process.env[name] === "made-up")
+      .join(),
+  );
+  expect((await w.run('return agent("a")')).result).toBe("DEEPSEEK_API_KEY");
+});
+
+test("a project's secret variables enter no sandbox, and its model keys reach the gateway", async () => {
+  const model = await modelServer(() => "Hello.");
+  const secret = (value) => ({ value, secret: true });
+  const variables = {
+    PLAIN: "plain",
+    HIDDEN: secret("hunter2"),
+    GROQ_API_KEY: "hunter3",
+    OPENAI_API_KEY: secret("hunter4"),
+    OPENAI_BASE_URL: model.url,
+    DATABASE: "postgres://me:pass5@db.invalid/app",
+  };
+  // The sandbox counts for itself, since its output would be masked.
+  const script = `function main() {
+    return [scheduler.shell("echo $PLAIN; env | grep -c 'hunter[0-9]'; printf %s $HIDDEN | wc -c").output, scheduler.llm("hi", { model: "m" }).text];
+  }`;
+  const agent = (env) => ({ driver: { local: {} }, env, scheduler: { script } });
+  const agents = { without: agent({}), with: agent({ HIDDEN: secret("own-one!") }) };
+  const w = world({ "agent-compose.yml": JSON.stringify({ variables, agents }) });
+  await w.ok(["up"]);
+  const invoke = async (name) => JSON.parse((await w.json(["scheduler", "invoke", name])).result_json);
+  expect([await invoke("without"), await invoke("with")]).toEqual([
+    ["plain\n0\n0\n", "Hello."],
+    ["plain\n0\n8\n", "Hello."],
+  ]);
+  expect(model.requests[0].headers.authorization).toBe("Bearer hunter4");
+  expect((await w.ok(["config"])).stdout).not.toMatch(/hunter\d|pass5/);
 });

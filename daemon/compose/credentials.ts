@@ -2,18 +2,18 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Environment } from "../../guest/meter/index.js";
 import { PROTOCOLS } from "../../guest/meter/index.js";
-import { MODEL_KEYS, readText, UserError } from "../../guest/support/index.js";
+import { DAEMON_KEYS, readText, UserError } from "../../guest/support/index.js";
 
 const SETTINGS = [...Object.values(PROTOCOLS).flatMap(({ endpoints }) => endpoints), "LLM_API_PROTOCOL"];
 
 /** Model keys and endpoints, by the names of their variables. They stay in the daemon. */
 export type Credentials = Record<string, string>;
 
-export function isModelKey(name: string): boolean {
-  return MODEL_KEYS.includes(name);
+export function isDaemonKey(name: string): boolean {
+  return DAEMON_KEYS.includes(name);
 }
 
-const isCredential = (name: string): boolean => isModelKey(name) || SETTINGS.includes(name);
+const isCredential = (name: string): boolean => isDaemonKey(name) || SETTINGS.includes(name);
 
 function pick(env: Environment, wanted: (name: string, value: string) => boolean): Record<string, string> {
   return Object.fromEntries(

@@ -1,5 +1,5 @@
 import { DEFAULT_PROVIDER } from "../../guest/providers/index.js";
-import { didYouMean, UserError } from "../../guest/support/index.js";
+import { didYouMean, MODEL_KEYS, UserError } from "../../guest/support/index.js";
 import type { AgentProfile, RunOptions } from "../../guest/workflow/index.js";
 import type { AgentSpec, ComposeSpec, EnvSpec, Project, SchedulerSpec } from "./schema.js";
 import type { Trigger } from "./triggers.js";
@@ -55,6 +55,14 @@ export function isArmed(deployment: Definition, agent: string): boolean {
 export function declaredEnvOf({ spec }: Definition, agent: string): Record<string, string> {
   const merged = { ...spec.variables, ...spec.agents[agent]?.env };
   return Object.fromEntries(Object.entries(merged).map(([name, { value }]) => [name, value]));
+}
+
+/** Those that may enter its sandboxes. The project's secrets and model keys stay out, unless the agent sets them too. */
+export function sandboxEnvOf(deployment: Deployment, agent: string): Record<string, string> {
+  const { variables = {}, agents } = deployment.spec;
+  const mayEnter = (name: string): boolean =>
+    Object.hasOwn(agents[agent]?.env ?? {}, name) || !(variables[name]?.secret || MODEL_KEYS.includes(name));
+  return Object.fromEntries(Object.entries(declaredEnvOf(deployment, agent)).filter(([name]) => mayEnter(name)));
 }
 
 /** An agent's MCP servers, as the providers in its sandbox read them. */

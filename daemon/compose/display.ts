@@ -1,15 +1,18 @@
-import { nameMatches } from "../../guest/support/index.js";
-import { isModelKey } from "./credentials.js";
+import { isKey, nameMatches } from "../../guest/support/index.js";
 import type { McpServerSpec } from "./equipment.js";
 import type { AgentSpec, ComposeSpec, EnvSpec } from "./schema.js";
 import { kindOf } from "./triggers.js";
 
 const MASK = "********";
 
+const withoutPasswords = (text: string): string => text.replace(/(:\/\/[^\s/:]*:)[^\s/]*(?=@)/g, `$1${MASK}`);
+
 function masked(env: EnvSpec | undefined, patterns: string[] = []): EnvSpec | undefined {
   const entries = Object.entries(env ?? {}).map(([name, one]) => [
     name,
-    one.secret || isModelKey(name) || nameMatches(name, patterns) ? { ...one, value: MASK } : one,
+    one.secret || isKey(name) || nameMatches(name, patterns)
+      ? { ...one, value: MASK }
+      : { ...one, value: withoutPasswords(one.value) },
   ]);
   return env && Object.fromEntries(entries);
 }
@@ -23,7 +26,7 @@ function mapValues<T>(map: Record<string, T> | undefined, change: (value: T) => 
 /** A source or a webhook, without what it logs in with. */
 function withoutLogin<T extends object>(given: T): T {
   const entries = Object.entries(given).map(([key, value]) => {
-    if (key === "url") return [key, value?.replace(/(?<=^https?:\/\/)[^/]*(?=@)/i, MASK)];
+    if (key === "url") return [key, value && withoutPasswords(value.replace(/(?<=^https?:\/\/)[^/]*(?=@)/i, MASK))];
     return [key, value && SECRET_KEYS.includes(key) ? MASK : value];
   });
   return Object.fromEntries(entries) as T;

@@ -4,7 +4,7 @@ import { setImmediate as nextTurn } from "node:timers/promises";
 import type { RunState } from "../../guest/journal/index.js";
 import { hasEnded, isAgentCall, isOwnChange, JournalReader, markInterrupted } from "../../guest/journal/index.js";
 import type { JsonObject, Secrets } from "../../guest/support/index.js";
-import { clip, messageOf, modelKeysIn } from "../../guest/support/index.js";
+import { clip, keysIn, messageOf } from "../../guest/support/index.js";
 import { holdsUnpublished } from "../../guest/workflow/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf, declaredEnvOf } from "../compose/deployment.js";
@@ -122,7 +122,7 @@ export class Job {
 
   /** Model keys are masked too, since one that is passed through can be printed. */
   secretsWith(more: string[] = []): Secrets {
-    const keys = modelKeysIn({
+    const keys = keysIn({
       ...this.store.projects.credentials(this.row.project),
       ...declaredEnvOf(this.deployment, this.row.agent),
     });

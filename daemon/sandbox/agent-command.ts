@@ -5,7 +5,7 @@ import type { WorkspaceSource } from "../../guest/support/index.js";
 import { PROFILES_FILE, SYSTEM_PROMPT_FILE, sandboxVariables } from "../../guest/support/index.js";
 import { withoutCredentials } from "../compose/credentials.js";
 import type { Deployment } from "../compose/deployment.js";
-import { agentOf, declaredEnvOf, mcpConfigOf, profilesOf } from "../compose/deployment.js";
+import { agentOf, mcpConfigOf, profilesOf, sandboxEnvOf } from "../compose/deployment.js";
 import { accessEnvOf } from "../gateway/command-env.js";
 import type { Store } from "../store/store.js";
 import type { GuestPaths } from "./driver.js";
@@ -31,7 +31,7 @@ export function agentCommand(
     cwd: posix.resolve(paths.workspace, given.cwd ?? "."),
     env: {
       ...(defaultModel && { LLM_MODEL: defaultModel }),
-      ...withoutCredentials({ ...declaredEnvOf(deployment, agent), ...given.env }),
+      ...withoutCredentials({ ...sandboxEnvOf(deployment, agent), ...given.env }),
       ...sandboxVariables({ source }),
       ...accessEnvOf(store, deployment, agent, given.env, secrets),
     },

@@ -77,6 +77,8 @@ export interface RunState {
   carried: CallRecord[];
   /** Those of its whole chain, oldest first. */
   snapshots: Snapshot[];
+  /** The files that the run changed in its workspace, as they may be shown. */
+  edited: Set<string>;
   outdated?: { count: number; usage: Usage; paths: string[] };
   /** The calls that took each carried record's key, by its position. */
   displaced: Map<number, CallState>;
@@ -153,6 +155,7 @@ export function emptyRun(): RunState {
     reads: new Map(),
     carried: [],
     snapshots: [],
+    edited: new Set(),
     displaced: new Map(),
     calls: [],
     restartedAfter: 0,
@@ -169,8 +172,13 @@ export function branchFailureText(scope: string, error: Failure): string {
   return `${scope} failed: ${error.message}`;
 }
 
-/** The one fold: every view of a run is this state. It changes `run`, and throws on an event that does not fit. */
-export function fold(run: RunState, event: JournalEvent): void {
+/**
+ * The one fold: every view of a run is this state. It changes `run`, and throws on an event that does not fit.
+ * `shown` is the event as it was written, where the name of a file or a key held a secret.
+ */
+export function fold(run: RunState, event: JournalEvent, shown: JournalEvent = event): void {
+  if (shown.type === "snapshot" && shown.snapshot.by === "run")
+    for (const path of shown.snapshot.paths ?? ["many files"]) run.edited.add(path);
   run.startedAt ||= event.at;
   run.lastEventAt = event.at;
   switch (event.type) {

@@ -27,6 +27,7 @@ export {
   type Verdict,
 } from "./events.js";
 export { CallFailure, failureOf, RunFault } from "./faults.js";
+export { secretsFor, secretsOfRunIn, writeFingerprints } from "./fingerprints.js";
 export {
   awaiting,
   branchFailureText,

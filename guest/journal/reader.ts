@@ -9,6 +9,7 @@ import { JOURNAL_VERSION, type JournalEvent, journalEvent, type RunHeader } from
 import { emptyRun, fold, type RunState } from "./fold.js";
 import { JOURNAL_FILE } from "./location.js";
 import { openRunFile } from "./run-file.js";
+import { unsealIfAble } from "./sealed.js";
 import { upgradeEvent } from "./upgrade.js";
 
 export const MAX_JOURNAL_BYTES = 1024 * MB;
@@ -100,7 +101,9 @@ export class JournalReader {
     const event = checked(isOld ? (upgradeEvent(value, this.run, this.allowance) as Json) : value, line);
     if (event.n !== this.lineCount + 1) throw new Error(`it is numbered ${event.n}, so lines are missing or repeated`);
     if ((event.type === "run_started") !== (event.n === 1)) throw new Error("a run starts once, on the first line");
-    fold(this.run, event);
+    // The run gets the true names of files and keys. Whoever follows the events gets them as they were written.
+    const whole = "sealed" in event ? unsealIfAble(this.runDir, event.sealed) : undefined;
+    fold(this.run, whole === undefined ? event : checked(whole, JSON.stringify(whole)), event);
     this.lineCount++;
     return event;
   }

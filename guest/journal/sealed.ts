@@ -50,15 +50,31 @@ export function storeMasked(runDir: string, value: Json, secrets: Secrets): Stor
   const stored = storeValue(runDir, masked);
   const text = masked === value ? undefined : JSON.stringify(value);
   if (text === undefined || text === JSON.stringify(masked)) return stored;
+  return { ...stored, sealed: seal(runDir, value, secrets.foundIn(text)) };
+}
+
+export type Sealed = NonNullable<Stored["sealed"]>;
+
+/** `found` are the secrets in `value`. */
+export function seal(runDir: string, value: unknown, found: string[] = []): Sealed {
   const [key, nonce] = [keyNameIn(dirname(runDir)), randomBytes(NONCE_BYTES)];
   const cipher = createCipheriv(CIPHER, readKey(dirname(runDir), key), nonce);
   const box = Buffer.concat([
     nonce,
-    cipher.update(`[${text},${JSON.stringify(secrets.foundIn(text))}]`),
+    cipher.update(JSON.stringify([value, found])),
     cipher.final(),
     cipher.getAuthTag(),
   ]);
-  return { ...stored, sealed: { key, box: storeValue(runDir, box.toString("base64")) } };
+  return { key, box: storeValue(runDir, box.toString("base64")) };
+}
+
+/** Returns nothing where the seal cannot be opened, as in a run's folder that was handed on without its key. */
+export function unsealIfAble(runDir: string, sealed: unknown): Json | undefined {
+  try {
+    return unseal(runDir, sealed as Sealed)[0];
+  } catch {
+    return undefined;
+  }
 }
 
 /** A value as it was before masking. It is for scripts, and must not be shown. */
@@ -71,7 +87,7 @@ export function secretsSealedIn(runDir: string, all: (Stored | undefined)[]): st
   return [...new Set(all.flatMap((stored) => (stored?.sealed ? unseal(runDir, stored.sealed)[1] : [])))];
 }
 
-function unseal(runDir: string, { key, box: stored }: NonNullable<Stored["sealed"]>): [value: Json, secrets: string[]] {
+function unseal(runDir: string, { key, box: stored }: Sealed): [value: Json, secrets: string[]] {
   const box = Buffer.from(String(loadValue(runDir, stored)), "base64");
   try {
     const decipher = createDecipheriv(CIPHER, readKey(dirname(runDir), key), box.subarray(0, NONCE_BYTES));

@@ -2,8 +2,11 @@ import { closeSync, existsSync, fdatasync, openSync, renameSync, writeFileSync }
 import { dirname, join } from "node:path";
 import { promisify } from "node:util";
 import { jsonLine } from "../support/lines.js";
+import { Secrets } from "../support/secrets.js";
 import type { JournalEvent } from "./events.js";
 import { JOURNAL_FILE } from "./location.js";
+import { maskNames } from "./masking.js";
+import { seal } from "./sealed.js";
 import { syncPath } from "./values.js";
 
 const datasync = promisify(fdatasync);
@@ -17,10 +20,14 @@ export class JournalWriter {
   private nextSync?: Promise<void>;
 
   /** The journal appears with all of `opening` or not at all: half of what a resume carries would be paid for again. */
-  constructor(runDir: string, opening: JournalEvent[]) {
+  constructor(
+    private readonly runDir: string,
+    opening: JournalEvent[],
+    private readonly secrets: Secrets = new Secrets([]),
+  ) {
     const path = join(runDir, JOURNAL_FILE);
     this.fd = openSync(`${path}.partial`, "ax");
-    writeFileSync(this.fd, opening.map(jsonLine).join(""));
+    writeFileSync(this.fd, opening.map((event) => this.lineOf(event)).join(""));
     for (const name of [`${path}.partial`, join(runDir, "values")].filter(existsSync)) syncPath(name);
     renameSync(`${path}.partial`, path);
     syncPath(runDir);
@@ -28,7 +35,12 @@ export class JournalWriter {
   }
 
   append(event: JournalEvent): void {
-    this.unwritten += jsonLine(event);
+    this.unwritten += this.lineOf(event);
+  }
+
+  private lineOf(event: JournalEvent): string {
+    const masked = maskNames(event, this.secrets);
+    return jsonLine(masked === event ? event : { ...masked, sealed: seal(this.runDir, event) });
   }
 
   /** Hands what was appended to the system. From here it survives the process, but not yet the machine. */

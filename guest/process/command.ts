@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { StringDecoder } from "node:string_decoder";
-import { clip, MB, type Output, OutputCollector } from "../support/index.js";
+import { clip, MB, type Output, OutputCollector, withheldKeys } from "../support/index.js";
 import { runProcess } from "./runner.js";
 
 /** A command of a script. It is plain data, so that it can be run on another machine. */
@@ -9,6 +9,8 @@ export interface CommandSpec {
   argv: string[];
   cwd?: string;
   env?: Record<string, string>;
+  /** The keys that it may inherit on the host. */
+  allowEnv?: string[];
   stdin?: string;
   maxOutputBytes?: number;
   timeoutMs: number;
@@ -37,7 +39,7 @@ export async function runScriptCommand(
   const collector = new OutputCollector(order.maxOutputBytes || MB);
   const decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() };
   const end = await runProcess(
-    { command, args, env, stdin },
+    { command, args, env: { ...withheldKeys(order.allowEnv), ...env }, stdin },
     {
       cwd,
       signal,

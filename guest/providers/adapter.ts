@@ -56,14 +56,16 @@ export interface AttemptSetting {
 export interface Plan extends Omit<Launch, "command" | "uid"> {
   /** The user's own arguments, where some had to be taken out. */
   configured?: string[];
+  /** On the host: the keys, beside its usual ones, that it logs in with for this call. */
+  loginKeys?: string[];
   /** Reads a line of standard output. It may throw on one that is no event. */
   read(line: string): ProviderEvent[];
   /** What can be told only when the program has ended. */
   finish?(exitCode: number | undefined): ProviderEvent[];
 }
 
-/** `any key` is for a program whose settings can name any variable. */
-export type OwnWay = false | "its own keys" | "any key";
+/** Which protocols bypass the gateway. Settings that name an endpoint can lead any of them there. */
+export type OwnWay = false | "its protocols" | "all protocols";
 
 /** A coding-agent program: how to start it, and how to read what it prints. */
 export interface Adapter {

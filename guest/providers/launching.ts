@@ -1,12 +1,12 @@
 import { chownSync, existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { dirname, join } from "node:path";
-import { servicesIn } from "../meter/index.js";
+import { PROTOCOLS, servicesIn } from "../meter/index.js";
 import type { Environment } from "../meter/protocols.js";
 import type { Launch } from "../process/runner.js";
 import { sha256 } from "../support/hash.js";
 import type { SandboxSettings } from "../support/index.js";
-import { MODEL_KEYS, SECRET_LIST_VARIABLES } from "../support/index.js";
+import { DAEMON_KEYS, SECRET_LIST_VARIABLES, withheldKeys } from "../support/index.js";
 import { nameMatches } from "../support/secrets.js";
 import type { Adapter, AttemptSetting, Plan } from "./adapter.js";
 import { wrapped } from "./adapters/wrapper.js";
@@ -81,7 +81,7 @@ export class Launching {
         ...(request.program?.laterArgs ?? []),
       ],
       // Some programs go by PWD rather than by their working folder.
-      env: { ...adapterEnv, PWD: request.cwd, ...plan.env },
+      env: { ...adapterEnv, ...this.loginKeys(plan), PWD: request.cwd, ...plan.env },
       stdin: plan.stdin,
       uid: reader?.uid,
     };
@@ -131,21 +131,34 @@ export class Launching {
     return path;
   }
 
-  /** A program keeps only the keys that it may log in with. */
+  /** A program keeps only the keys that it may log in with, and those that the user has named. */
   private othersKeys(): Environment {
+    const { passEnv = [], allowEnv = [] } = this.request;
     const own = [
       ...protocolVariablesOf(this.adapter),
       ...credentialVariablesOf(this.adapter),
-      ...(this.request.passEnv ?? []),
+      // A pattern there narrows the environment, and is no decision about a key.
+      ...passEnv.filter((name) => !name.includes("*")),
     ];
-    return this.metering.ownWay === "any key" ? {} : unset(MODEL_KEYS.filter((name) => !own.includes(name)));
+    if (!this.sandbox.gatewayUrl) return withheldKeys([...own, ...allowEnv]);
+    return unset(DAEMON_KEYS.filter((name) => !own.includes(name)));
+  }
+
+  private loginKeys({ loginKeys = [] }: Plan): Environment {
+    const wanted = this.sandbox.gatewayUrl ? [] : loginKeys;
+    // One that leads to the gateway stays a placeholder.
+    const metered = this.metering.protocols.flatMap((protocol) => PROTOCOLS[protocol].keys);
+    return Object.fromEntries(
+      wanted.filter((name) => !metered.includes(name)).map((name) => [name, process.env[name]]),
+    );
   }
 
   private withheld(): Environment {
-    const { passEnv } = this.request;
+    const { passEnv, allowEnv = [] } = this.request;
     if (!passEnv) return {};
     const passed = [
       ...passEnv,
+      ...allowEnv,
       ...BASIC_VARIABLES,
       ...protocolVariablesOf(this.adapter),
       ...credentialVariablesOf(this.adapter),

@@ -28,9 +28,9 @@ import { servicesFor, unset } from "./variables.js";
 const STOPPED = "agent-compose has ended this attempt, and decides what follows";
 
 function ownWayOf(adapter: Adapter, request: AgentRequest, services: ModelServices, sandbox: SandboxSettings): OwnWay {
-  if (sandbox.gatewayUrl) return isPassedThrough(request.provider, sandbox) && "its own keys";
+  if (sandbox.gatewayUrl) return isPassedThrough(request.provider, sandbox) && "its protocols";
   // Nothing says that a custom program would follow the variable which names an endpoint.
-  if (!adapter.command) return "any key";
+  if (!adapter.command) return "all protocols";
   return (
     adapter.goesOwnWay?.(
       process.env,
@@ -69,7 +69,7 @@ export class Metering {
     this.ownWay = ownWayOf(adapter, request, this.services, sandbox);
     // In a sandbox, one that is not set up is there too, so that the gateway can say which key is missing.
     this.protocols = PROTOCOL_NAMES.filter((protocol) => sandbox.gatewayUrl || protocol in this.services).filter(
-      (protocol) => !this.ownWay || (this.ownWay === "its own keys" && !this.isOwn(protocol)),
+      (protocol) => !this.ownWay || (this.ownWay === "its protocols" && !this.isOwn(protocol)),
     );
     this.prices = { ...sandbox.prices, ...request.billing?.prices };
   }

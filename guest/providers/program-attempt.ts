@@ -76,7 +76,7 @@ async function watch(
   metering: Metering,
   holdingFile: string | undefined,
 ): Promise<Seen> {
-  const secrets = Secrets.in(process.env, request.redactEnv);
+  const secrets = hooks.secrets ?? Secrets.in(process.env, request.redactEnv);
   const [stdoutLog, stderrLog] = ["stdout", "stderr"].map(
     (stream) => new RawLog(join(request.dir, `${stream}.${request.attempt}.log`), secrets),
   ) as [RawLog, RawLog];

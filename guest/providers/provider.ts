@@ -2,6 +2,7 @@ import type { Activity, Permissions, Usage } from "../journal/events.js";
 import type { FailureCode, ProviderFailure } from "../meter/failures.js";
 import type { Account, Prices } from "../meter/index.js";
 import type { JsonObject } from "../support/json.js";
+import type { Secrets } from "../support/secrets.js";
 import type { ProgramSettings } from "./settings.js";
 
 /** One attempt at an agent call. It is plain data, so that it can be run on another machine. */
@@ -38,6 +39,7 @@ export interface AgentRequest {
   billing?: Billing;
   /** Where the agent's MCP servers are listed, if it has any. The file is read where the call runs. */
   mcpFile?: string;
+  allowEnv?: string[];
   passEnv?: string[];
   redactEnv?: string[];
   mockReply?: MockReply;
@@ -84,6 +86,8 @@ export type Attempt = AttemptFacts & ({ text: string; failure?: undefined } | { 
 
 export interface AttemptHooks {
   signal: AbortSignal;
+  /** The run's own, where the attempt runs beside it. */
+  secrets?: Secrets;
   onActivity(activity: Activity): void;
   onUsage(usage: Usage, model?: string): void;
   /** Holds a model request to the run's own cap. */

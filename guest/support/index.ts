@@ -24,7 +24,8 @@ export { lazy } from "./lazy.js";
 export { jsonLine, jsonLines, LineSplitter } from "./lines.js";
 export { fenced, inline } from "./markdown.js";
 export { memoryAtHand } from "./memory.js";
-export { MODEL_KEYS } from "./model-keys.js";
+export { DAEMON_KEYS, isKey, MODEL_KEYS, PROGRAM_KEYS } from "./model-keys.js";
+export { SERVICE_KEYS } from "./model-services.js";
 export { type Output, OutputCollector } from "./output.js";
 export { currentPaths, type Paths } from "./paths.js";
 export {
@@ -34,9 +35,10 @@ export {
   sandboxVariables,
   type WorkspaceSource,
 } from "./sandbox.js";
-export { modelKeysIn, nameMatches, REDACTED, Secrets } from "./secrets.js";
+export { keysIn, loginsIn, nameMatches, REDACTED, Secrets } from "./secrets.js";
 export { accepts, connectTo, listenAt } from "./socket.js";
 export { prepareNode } from "./start-up.js";
 export { didYouMean } from "./suggest.js";
 export { clip, MB, oneLine, plain, plural, readText, shellQuote, visible } from "./text.js";
 export { DURATION_RULE, MAX_DELAY_MS, MINUTE, parseDuration } from "./time.js";
+export { withheldKeys } from "./withheld-keys.js";

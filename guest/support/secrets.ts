@@ -1,6 +1,7 @@
+import { unescape as decoded } from "node:querystring";
 import { StringDecoder } from "node:string_decoder";
 import { isObject } from "./json.js";
-import { MODEL_KEYS } from "./model-keys.js";
+import { isKey } from "./model-keys.js";
 import { readSandbox } from "./sandbox.js";
 
 export const REDACTED = "[REDACTED]";
@@ -17,9 +18,21 @@ export function nameMatches(name: string, patterns: readonly string[]): boolean 
   return patterns.some((pattern) => new RegExp(`^${pattern.split("*").map(escaped).join(".*")}$`, "i").test(name));
 }
 
-/** A local server's stand-in key, such as "none" or "ollama", is an ordinary word, and is left out. */
-export function modelKeysIn(env: Record<string, string | undefined>): string[] {
-  return MODEL_KEYS.flatMap((name) => env[name] ?? []).filter((key) => key.length >= 2 * MIN_PART_LENGTH);
+/** Returns the model keys and forge tokens. A local server's stand-in key, such as "none" or "ollama", is an ordinary word, and is left out. */
+export function keysIn(env: Record<string, string | undefined>): string[] {
+  return Object.entries(env).flatMap(([name, key = ""]) =>
+    isKey(name) && key.length >= 2 * MIN_PART_LENGTH ? key : [],
+  );
+}
+
+/** Returns the passwords and tokens of the addresses in a text. */
+export function loginsIn(text: string): string[] {
+  return [...text.matchAll(/:\/\/([^\s/:]*)(?::([^\s/]*))?@/g)].flatMap(([, user = "", password = ""]) => {
+    // A token can stand in the user's place, with no password or a made-up one.
+    if (!password || password === "x-oauth-basic") return user.length >= 2 * MIN_PART_LENGTH ? [user] : [];
+    // A short password could be any word, so it counts only beside its user.
+    return password.length < MIN_PART_LENGTH ? [`${user}:${password}`] : [password, decoded(password)];
+  });
 }
 
 /** Takes secret values out of text. */
@@ -37,12 +50,12 @@ export class Secrets {
     if (forms.length > 0) this.pattern = new RegExp([...this.forms, REDACTED].map(escaped).join("|"), "g");
   }
 
-  /** Those of an environment: model keys, the variables that match `patterns`, and what a sandbox has been told. */
+  /** Those of an environment: keys, the variables that match `patterns`, and what a sandbox has been told. */
   static in(env: Record<string, string | undefined>, patterns: readonly string[] = []): Secrets {
     const { secrets: told = [], token } = readSandbox(env);
     const named = Object.entries(env).flatMap(([name, value = ""]) => (nameMatches(name, patterns) ? [value] : []));
     // The placeholder is worth nothing outside its sandbox.
-    return new Secrets([...told, ...[...named, ...modelKeysIn(env)].filter((value) => value !== token)]);
+    return new Secrets([...told, ...[...named, ...keysIn(env)].filter((value) => value !== token)]);
   }
 
   with(more: string[]): Secrets {
@@ -60,6 +73,13 @@ export class Secrets {
 
   mask(text: string): string {
     return this.pattern ? text.replace(this.pattern, REDACTED) : text;
+  }
+
+  /** Leaves every other byte as it is, in whatever encoding. */
+  maskBytes(bytes: Buffer): Buffer {
+    if (!this.pattern) return bytes;
+    const asBytes = this.forms.map((form) => escaped(Buffer.from(form).toString("latin1")));
+    return Buffer.from(bytes.toString("latin1").replace(new RegExp(asBytes.join("|"), "g"), REDACTED), "latin1");
   }
 
   /** Like `mask`, with another text in the place of each secret. */

@@ -10,6 +10,7 @@ import type {
   SavedWork,
   Usage,
 } from "../journal/events.js";
+import type { Reason } from "../journal/index.js";
 import type { Json } from "../support/json.js";
 import type { AskingCall } from "./hosts/run-host.js";
 import type { Dependency } from "./resume/rules.js";
@@ -94,6 +95,8 @@ export interface PreparedCall {
   onResult?(result: CallResult, identity: CallIdentity): void;
   /** Says whether a result in the journal can be believed, where that takes more than the journal's word. */
   isGenuine?(value: Json, origin: CallResult["origin"]): boolean;
+  /** This is set for a call that runs in every resume, and says why. */
+  neverReused?: Reason;
   /** A rejection counts as a reply with that `error`. */
   run(context: CallContext): Promise<Reply>;
 }

@@ -241,7 +241,7 @@ export class Engine {
     const { calls } = this.recorder.run;
     if (calls.length + asked.length > MAX_CALLS)
       throw new RunFault("call-cap", `a run can have at most ${MAX_CALLS} calls`);
-    const matches = this.matcher?.(asked).map((match, position) => this.unlessForged(match, asked[position]?.call));
+    const matches = this.matcher?.(asked).map((match, position) => this.unlessRefused(match, asked[position]?.call));
     asked.forEach(({ message, call, identity, key }, position) => {
       const description = {
         kind: message.kind,
@@ -264,7 +264,8 @@ export class Engine {
     });
   }
 
-  private unlessForged(match: Match, call: PreparedCall | undefined): Match {
+  private unlessRefused(match: Match, call: PreparedCall | undefined): Match {
+    if (match.reused && call?.neverReused) return { claims: match.claims, reason: call.neverReused };
     const result = match.reused ? this.recorder.run.carried[match.claims ?? -1]?.result : undefined;
     const isForged = result?.value && call?.isGenuine?.(this.recorder.load(result.value), result.origin) === false;
     return isForged ? { claims: match.claims, reason: "no such answer was given" } : match;

@@ -180,6 +180,12 @@ export const runOptions = z.strictObject({
     flag: "--redact-env <pattern>",
     in: ["flags"],
   }),
+  allowEnv: option(z.array(z.string()), {
+    ...ofModels,
+    help: "let agents, commands and tools on this machine have these forge tokens or model keys",
+    flag: "--allow-env <pattern>",
+    in: ["flags"],
+  }),
   passEnv: option(z.array(z.string()), {
     ...ofModels,
     help: "give provider programs only these variables",
@@ -212,6 +218,10 @@ export const runOptions = z.strictObject({
   storeRoot: option(z.string(), { help: "a folder for them, which beats the scope", in: ["mcp"] }),
   projectDir: option(z.string(), {
     help: "searched before the workspace for child workflows, tools and roles",
+    in: [],
+  }),
+  isScratch: option(z.boolean(), {
+    help: "the workspace is made for this rehearsal, which may replace its files",
     in: [],
   }),
   /** It is the word of whoever starts the run, so no resume takes it over. */

@@ -2,7 +2,7 @@ import type { EventBody, JournalEvent, Stored } from "../journal/events.js";
 import { emptyRun, fold, type RunState } from "../journal/fold.js";
 import type { JournalWriter } from "../journal/index.js";
 import { failureOf, loadUnmasked, tickOf } from "../journal/index.js";
-import { maskEvent } from "../journal/masking.js";
+import { maskNames, maskTexts } from "../journal/masking.js";
 import type { Json } from "../support/json.js";
 import type { Secrets } from "../support/secrets.js";
 
@@ -101,12 +101,13 @@ export class Recorder {
   }
 
   private stamp(body: EventBody): JournalEvent {
-    return { n: ++this.lineCount, at: Date.now(), ...maskEvent(body, this.secrets) };
+    return { n: ++this.lineCount, at: Date.now(), ...maskTexts(body, this.secrets) };
   }
 
   private publish(event: JournalEvent): void {
-    fold(this.run, event);
-    this.listener(event, this.run);
+    const shown = maskNames(event, this.secrets);
+    fold(this.run, event, shown);
+    this.listener(shown, this.run);
   }
 
   private flush(): void {

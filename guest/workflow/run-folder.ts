@@ -9,6 +9,7 @@ import {
   runModes,
   runsDirOf,
   storeMasked,
+  writeFingerprints,
 } from "../journal/index.js";
 import { linkFromHome } from "../journal/location.js";
 import { JournalWriter } from "../journal/writer.js";
@@ -35,12 +36,13 @@ export async function inNewRunFolder<Opened>(
     // A rehearsal does not take a real run's place in its chain.
     if (earlier && (!options.mock || earlier.run.header?.options.mock)) await claimSuccession(earlier.dir, dir);
     if (earlier) for (const value of carriedValues) carryMasked(earlier.dir, dir, value);
+    writeFingerprints(dir, secrets, earlier?.dir);
     linkFromHome(dir);
     const opened = await open({
       dir,
       codeDir: dir,
       store: (value) => storeMasked(dir, value, secrets),
-      startJournal: (opening) => new JournalWriter(dir, opening),
+      startJournal: (opening) => new JournalWriter(dir, opening, secrets),
       makeReportFolder: (path) => void mkdirSync(path, { recursive: true }),
     });
     return [opened, controls];

@@ -1,9 +1,11 @@
 import { existsSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { type CallRecord, checkRunId, type Stored, secretsSealedIn } from "../journal/index.js";
+import { Git } from "../code/index.js";
+import { type CallRecord, checkRunId, type Stored, secretsOfRunIn, secretsSealedIn } from "../journal/index.js";
 import {
   checkOptions,
   isTooDeep,
+  loginsIn,
   MAX_JSON_DEPTH,
   readText,
   Secrets,
@@ -59,11 +61,28 @@ export async function readInputs(
   const carriedValues = records.flatMap(({ result }) => [result?.value, result?.wholeMessage]);
   const roots = [given.projectDir ?? [], workspace].flat();
   const redacted = await formats.redactedIn({ file: file ?? "<workflow>", text: source }, roots, given);
-  const sealed = earlier
-    ? secretsSealedIn(earlier.dir, [earlier.run.header?.script, earlier.run.header?.args, ...carriedValues])
-    : [];
-  const secrets = Secrets.in(process.env, [...(given.redactEnv ?? []), ...redacted]).with(sealed);
+  const inherited = earlier ? secretsCarried(earlier, records, carriedValues) : [];
+  const secrets = Secrets.in(process.env, [...(given.redactEnv ?? []), ...redacted]).with([
+    ...inherited,
+    ...(await remotePasswords(workspace)),
+  ]);
   return { host, formats, request, options, source, systemPrompt, secrets, earlier, carried, records, carriedValues };
+}
+
+/** Returns the secrets in what a resume takes over. It must mask them, although its environment may no longer have them. */
+function secretsCarried({ dir, run }: ResumedRun, records: CallRecord[], values: (Stored | undefined)[]): string[] {
+  const names = records.map(({ identity, result }) => [identity, result?.effect, result?.saved]);
+  return [
+    ...secretsSealedIn(dir, [run.header?.script, run.header?.args, ...values]),
+    ...secretsOfRunIn(dir, JSON.stringify([run.header, run.snapshots, [...run.reads.keys()], names])),
+  ];
+}
+
+/** Any `git remote -v`, and many of git's errors, would print these. */
+async function remotePasswords(workspace: string): Promise<string[]> {
+  const settings = new Git(workspace).maybe(["config", "--get-regexp", "^(remote|url|submodule|lfs)\\."]);
+  // A folder outside git can be worked on without the program.
+  return loginsIn((await settings.catch(() => undefined)) ?? "");
 }
 
 function completeRequest(

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { describeChange, findRepository, patchOf } from "../../../guest/code/index.js";
-import { hasEnded, isOwnChange } from "../../../guest/journal/index.js";
-import { oneLine, plain, UserError } from "../../../guest/support/index.js";
+import { hasEnded, isOwnChange, secretsFor } from "../../../guest/journal/index.js";
+import { oneLine, plain, type Secrets, UserError } from "../../../guest/support/index.js";
 import { changeOfCall, fetchRun, markFetched, type RunChange, withRunCode } from "../../runs/changes.js";
 import { dismissFinding } from "../../runs/dismiss.js";
 import { findCall, RunHandle } from "../../runs/run-handle.js";
@@ -41,6 +41,7 @@ async function showDiff(runId: string, name: string | undefined, options: Global
   const handle = RunHandle.find(runId);
   const run = await handle.read();
   const call = name === undefined ? undefined : findCall(run, name);
+  const secretsIn = (text: Buffer | string): Secrets => secretsFor(handle.location.dir, run, text);
   await withRunCode(handle.location, run, async (code) => {
     const own = call && (await changeOfCall(code, run, call));
     const shown: (Pick<RunChange, "base" | "commit"> & Partial<RunChange>)[] = call
@@ -50,12 +51,17 @@ async function showDiff(runId: string, name: string | undefined, options: Global
       const changes = [];
       for (const { base, commit, branch = "", ...about } of shown)
         changes.push({ ...about, ...(await describeChange(code.git, base, commit, branch)) });
-      return printJson({ changes, kept: code.changes.filter(({ isKept }) => isKept).map(({ branch }) => branch) });
+      return printJson({
+        changes: secretsIn(JSON.stringify(changes)).maskValue(changes),
+        kept: code.changes.filter(({ isKept }) => isKept).map(({ branch }) => branch),
+      });
     }
     for (const { base, commit, branch, label } of shown) {
-      if (shown.length > 1) print(`# ${branch}: ${oneLine(label ?? "")}`);
+      if (shown.length > 1) print(secretsIn(`${branch}`).mask(`# ${branch}: ${oneLine(label ?? "")}`));
       // A file or a pipe gets every byte, so that `git apply` can take it.
-      const patch = await patchOf(code.git, base, commit, ...(process.stdout.isTTY ? [] : ["--binary"]));
+      const whole = await patchOf(code.git, base, commit, ...(process.stdout.isTTY ? [] : ["--binary"]));
+      const patch = secretsIn(whole).maskBytes(whole);
+      if (!patch.equals(whole)) tell('Secrets in this diff are masked. "workflow fetch" gives the files as they are.');
       process.stdout.write(process.stdout.isTTY ? plain(patch.toString()) : patch);
     }
     const isOutsideGit = run.snapshots.some((one) => isOwnChange(one) && one.tree.startsWith("listing-"));

@@ -5,6 +5,7 @@ import {
   isInWorkspace,
   loadValue,
   type RunState,
+  secretsFor,
 } from "../../../guest/journal/index.js";
 import { isObject, type JsonObject, oneLine, UserError, visible } from "../../../guest/support/index.js";
 import { changeOfCall, withRunCode } from "../../runs/changes.js";
@@ -42,6 +43,7 @@ export async function changeOf(location: RunLocation, run: RunState, index: numb
   const call = calls[index - 1];
   if (!call) throw new UserError(`the run has no call ${index}`);
   const { branch, commit, diff } = await readChange(location, run, call);
+  const secrets = secretsFor(runDir, run, `${branch}\n${diff}`);
   if (!commit) throw new UserError("No content is kept of what it changed.");
   const own = call.result?.effect;
   const ranOnIt = ({ result }: CallState): boolean => {
@@ -55,8 +57,8 @@ export async function changeOf(location: RunLocation, run: RunState, index: numb
     .map((one) => objectOf(runDir, one))
     .findLast((one) => one.commit === commit);
   return {
-    branch: oneLine(String(published?.branch ?? branch)),
-    diff: visible(String(diff)),
+    branch: oneLine(secrets.mask(String(published?.branch ?? branch))),
+    diff: visible(secrets.mask(String(diff))),
     commands: ofKind("shell")
       .filter(ranOnIt)
       .map((one) => {

@@ -7,7 +7,6 @@ import {
   costNotes,
   costText,
   countByStatus,
-  isOwnChange,
   parkText,
   savedBy,
   spentBy,
@@ -144,12 +143,11 @@ export function outdatedText({ count, usage, paths }: NonNullable<RunState["outd
 
 function changeLines(runId: string, run: RunState): string[] {
   const worktrees = worktreesOf(run);
-  const edited = new Set(run.snapshots.filter(isOwnChange).flatMap(({ paths = ["many files"] }) => paths));
   const [branches, kept] = [
     worktrees.flatMap(({ changes }) => changes?.branch ?? []),
     worktrees.flatMap((one) => Object.keys(one.kept ?? {})),
   ];
-  const lines = Object.entries({ Edited: [...edited], Branches: branches, "Also kept": kept }).flatMap(
+  const lines = Object.entries({ Edited: [...run.edited], Branches: branches, "Also kept": kept }).flatMap(
     ([what, names]) => (names.length > 0 ? `${what}: ${namesText(names)}` : []),
   );
   const isElsewhere = kept.length > 0 || (lines.length > 0 && run.header?.sandboxId);

@@ -51,7 +51,7 @@ export async function runTest(
     const lent = await withComposeFile(given, target.file);
     const options: RunOptions = {
       ...(target.dialect === "spec" ? await withProjectProfiles(lent, projectDir) : lent),
-      ...{ mock: true, answers: test.answers, projectDir, storeRoot: scratch },
+      ...{ mock: true, isScratch: true, answers: test.answers, projectDir, storeRoot: scratch },
     };
     const limit = AbortSignal.timeout(TIME_LIMIT_MS);
     const { run, runDir } = await runEngine(

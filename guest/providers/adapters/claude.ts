@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../../meter/index.js";
 import { accessOf } from "../../meter/protocols.js";
-import { isFile, jsonOrNothing, readText } from "../../support/index.js";
+import { isFile, jsonOrNothing, PROGRAM_KEYS, readText } from "../../support/index.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import type { Adapter, AttemptSetting, OwnWay, Plan, ProviderEvent } from "../adapter.js";
 import { mcpConfig } from "../mcp.js";
@@ -73,7 +73,7 @@ function goesOwnWay(env: Environment, _named: boolean, { cwd, permissions }: Age
   const isOwn =
     !accessOf("anthropic", env).key ||
     anyHolds([users, ...projects], /"(ANTHROPIC_(BASE_URL|API_KEY|AUTH_TOKEN)|apiKeyHelper)"/);
-  return isOwn && "its own keys";
+  return isOwn && "its protocols";
 }
 
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
@@ -101,6 +101,8 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   }
   return {
     args,
+    // Its settings can send it to Bedrock or Foundry.
+    loginKeys: [...PROGRAM_KEYS.claude, "AWS_BEARER_TOKEN_BEDROCK"],
     env: {
       ANTHROPIC_BASE_URL: accessOf("anthropic", env).baseUrl,
       ...(attemptSetting.metered.includes("anthropic") && { CLAUDE_CODE_OAUTH_TOKEN: undefined }),

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, realpathSync } from "node:fs";
+import { existsSync, readdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import type { Permissions } from "../../journal/events.js";
 import type { Environment } from "../../meter/index.js";
 import { accessOf } from "../../meter/protocols.js";
-import { isFile, readText } from "../../support/index.js";
+import { isFile, PROGRAM_KEYS, readText } from "../../support/index.js";
 import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import { providerEvents } from "../events.js";
 import type { AgentRequest } from "../provider.js";
@@ -14,6 +14,7 @@ import { codexHome, configNamesEndpoint, unknownCodexModels } from "./codex-mode
 import { codexUsage, Rollout } from "./codex-rollout.js";
 import { cannotHold, failed, notice, said, warnOfMcpServers, withSystemPrompt } from "./common.js";
 import { nearestEffort } from "./efforts.js";
+import { keysNamedIn } from "./login-keys.js";
 import { foldersDownTo, withInstructions } from "./repository.js";
 
 type Toml = string | number | boolean | string[] | { [key: string]: Toml };
@@ -97,6 +98,17 @@ function foldersToDistrust({ cwd, permissions }: AgentRequest, env: Environment)
   return hasSettings ? [...new Set(folders.flatMap((dir) => [dir, realpathSync(dir)]))] : [];
 }
 
+/** Its settings name the variable of another service's key as `env_key`. That of Bedrock is built in. */
+function loginKeysOf({ program }: AgentRequest, { env }: AttemptSetting): string[] {
+  const home = codexHome(env);
+  const files = existsSync(home) ? readdirSync(home).filter((name) => name.endsWith("config.toml")) : [];
+  const named = keysNamedIn(
+    files.map((name) => join(home, name)),
+    program?.args,
+  );
+  return [...PROGRAM_KEYS.codex, "AWS_BEARER_TOKEN_BEDROCK", ...named];
+}
+
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { model, effort, schema, continues, permissions } = request;
   const { env } = attemptSetting;
@@ -138,6 +150,7 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   return {
     args: [...args, "-"],
     configured: profile?.configured,
+    loginKeys: attemptSetting.metered.includes("openai") ? [] : loginKeysOf(request, attemptSetting),
     env: key ? { CODEX_API_KEY: key } : undefined,
     stdin: profile ? prompt : withSystemPrompt(prompt, { ...request, systemPrompt }),
     ...reader(strict, follow, continues),
@@ -239,7 +252,7 @@ export const codex: Adapter = {
     !named &&
     (configNamesEndpoint(env) ||
       /(^| )(-p|--profile|--oss)\b|model_provider|base_url/.test(program?.args?.join(" ") ?? "")) &&
-    "any key",
+    "all protocols",
   continuesSessions: true,
   takesDefaultModel: true,
   plan,

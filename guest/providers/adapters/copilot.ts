@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { Environment } from "../../meter/protocols.js";
-import { jsonOrNothing } from "../../support/index.js";
+import { jsonOrNothing, PROGRAM_KEYS } from "../../support/index.js";
 import type { Json } from "../../support/json.js";
 import { type Adapter, type AttemptSetting, type Plan, type ProviderEvent, Refusal } from "../adapter.js";
 import { mcpConfig } from "../mcp.js";
@@ -65,6 +65,12 @@ function distrustingEnv({ env, file, sessionDir }: AttemptSetting): Environment 
   return { ...distrusting, COPILOT_HOME: home };
 }
 
+/** With no service or token of its own, it logs in to GitHub with the forge's token. */
+function loginKeysOf({ env }: AttemptSetting): string[] {
+  if (env.COPILOT_PROVIDER_BASE_URL) return PROGRAM_KEYS.copilot;
+  return env.COPILOT_GITHUB_TOKEN ? [] : ["GH_TOKEN", "GITHUB_TOKEN"];
+}
+
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { effort, continues } = request;
   const { file, mcpServers } = attemptSetting;
@@ -87,6 +93,7 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   }
   return {
     args,
+    loginKeys: env.COPILOT_OFFLINE ? [] : loginKeysOf(attemptSetting),
     env: {
       COPILOT_AUTO_UPDATE: "false",
       ...env,

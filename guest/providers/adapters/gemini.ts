@@ -192,7 +192,7 @@ export const gemini: Adapter = {
     (!env.GEMINI_API_KEY ||
       Boolean(env.GOOGLE_GENAI_USE_VERTEXAI || env.GOOGLE_GENAI_USE_GCA) ||
       anyHolds([geminiSettingsFile(env)], /"selectedType"\s*:\s*"(?!gemini-api-key)/)) &&
-    "its own keys",
+    "its protocols",
   restrictsTools: true,
   continuesSessions: true,
   plan,

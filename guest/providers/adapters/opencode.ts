@@ -22,6 +22,7 @@ import {
   ToolCalls,
 } from "./common.js";
 import { nearestEffort } from "./efforts.js";
+import { serviceKeysFor } from "./login-keys.js";
 import { foldersDownTo, inRepository, sets, withInstructions } from "./repository.js";
 
 const OURS = "agent-compose";
@@ -47,7 +48,7 @@ function builtInConfig(attemptSetting: AttemptSetting): object {
   return Object.fromEntries(entries);
 }
 
-function goesOwnWay(env: Environment, named: boolean, { cwd, permissions }: AgentRequest): OwnWay {
+function configFiles(env: Environment, { cwd, permissions }: AgentRequest): string[] {
   const dirs = [
     join(env.XDG_CONFIG_HOME || join(homedir(), ".config"), "opencode"),
     ...(permissions === "full" ? foldersDownTo(cwd) : []),
@@ -55,12 +56,15 @@ function goesOwnWay(env: Environment, named: boolean, { cwd, permissions }: Agen
   const configs = dirs.flatMap((dir) =>
     ["opencode.json", "opencode.jsonc", "config.json"].map((name) => join(dir, name)),
   );
+  return [...configs, env.OPENCODE_CONFIG ?? ""];
+}
+
+function goesOwnWay(env: Environment, named: boolean, request: AgentRequest): OwnWay {
   const logins = join(env.XDG_DATA_HOME || join(homedir(), ".local/share"), "opencode/auth.json");
   return (
     !named &&
-    (anyHolds([...configs, env.OPENCODE_CONFIG ?? ""], /"baseURL"/) ||
-      anyHolds([logins], /"(openai|anthropic|google)"/)) &&
-    "any key"
+    (anyHolds(configFiles(env, request), /"baseURL"/) || anyHolds([logins], /"(openai|anthropic|google)"/)) &&
+    "all protocols"
   );
 }
 
@@ -108,6 +112,7 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   if (permissions === "full") args.push("--auto");
   return {
     args,
+    loginKeys: endpoint ? [] : serviceKeysFor(model, configFiles(attemptSetting.env, request)),
     env: {
       OPENCODE_CONFIG_CONTENT: JSON.stringify(config),
       // Calls that start together race to make the tables of a shared one.

@@ -23,6 +23,7 @@ import {
   warnOfMcpServers,
 } from "./common.js";
 import { nearestEffort } from "./efforts.js";
+import { serviceKeysFor } from "./login-keys.js";
 import { OUTSIDE, piExtension } from "./pi-extension.js";
 import { sets } from "./repository.js";
 
@@ -61,13 +62,17 @@ function hasOwnCode({ cwd, permissions }: AgentRequest): boolean {
 }
 
 function goesOwnWay(env: Environment, named: boolean): OwnWay {
-  const dir = env.PI_CODING_AGENT_DIR || join(homedir(), ".pi/agent");
+  const dir = settingsDir(env);
   return (
     !named &&
     (anyHolds([join(dir, "models.json")], /"baseUrl"/) ||
       anyHolds([join(dir, "auth.json")], /"(openai|anthropic|google)"/)) &&
-    "any key"
+    "all protocols"
   );
+}
+
+function settingsDir(env: Environment): string {
+  return env.PI_CODING_AGENT_DIR || join(homedir(), ".pi/agent");
 }
 
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
@@ -96,8 +101,12 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   if (distrusts) args.push("--no-extensions");
   warnOfMcpServers(attemptSetting);
   const tools = new ToolCalls(permissions, ["edit", "write"], new RegExp(`"Tool \\S+ not found|${OUTSIDE}`));
+  const settings = ["models.json", "auth.json", "settings.json"].map((name) =>
+    join(settingsDir(attemptSetting.env), name),
+  );
   return {
     args,
+    loginKeys: endpoint ? [] : serviceKeysFor(model, settings),
     // Offline, it installs no package.
     env: {
       ...(distrusts && { PI_OFFLINE: "1" }),

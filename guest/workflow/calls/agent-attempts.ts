@@ -135,11 +135,13 @@ async function attemptOnce(
         maxReplyBytes: run.options.maxValueBytes,
         mcpFile: join(run.stateRoot, MCP_FILE),
         billing: spending.billing,
+        allowEnv: run.options.allowEnv,
         passEnv: run.options.passEnv,
         redactEnv: run.options.redactEnv,
       },
       {
         signal: context.signal,
+        secrets: run.recorder.secrets,
         onUsage: context.onUsage,
         admit: (intent, signal) => spending.admit(intent, signal),
         onActivity(activity) {

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { CallFailure } from "../../journal/faults.js";
-import { clip, type Json } from "../../support/index.js";
+import { clip, type Json, type Secrets } from "../../support/index.js";
 import type { CallKind } from "./kind.js";
 import { decodeOption, decodeOptions, milliseconds } from "./options.js";
 
@@ -17,10 +17,18 @@ const OPTIONS = {
   timeoutMs: milliseconds,
 };
 
+/** Two that differ only in a secret are told apart by their number. */
+function maskedChoices(choices: string[], secrets: Secrets): string[] {
+  const masked = choices.map((choice) => secrets.maskClipped(choice));
+  const isAmbiguous = (one: string): boolean => masked.indexOf(one) !== masked.lastIndexOf(one);
+  return masked.map((one, at) => (one !== choices[at] && isAmbiguous(one) ? `${one} (${at + 1})` : one));
+}
+
 /** With no `choices` the answer is a boolean, since the text "no" would pass an `if`. */
-export const prepareApprove: CallKind = async (input, { header, host, warn }) => {
+export const prepareApprove: CallKind = async (input, { header, host, warn, recorder }) => {
   const given = decodeOptions("approve", OPTIONS, input.options, warn);
-  const choices = given.choices ?? ["yes", "no"];
+  // A person sees and sends back a choice as it is masked, and the script gets the true one.
+  const choices = given.choices ? maskedChoices(given.choices, recorder.secrets) : ["yes", "no"];
   const values: (string | boolean)[] = given.choices ?? [true, false];
   const fallback = decodeOption(
     "approve",

@@ -1,3 +1,5 @@
+import { lstatSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import * as z from "zod";
 import type { Question } from "../../journal/events.js";
 import { CallFailure, RunFault } from "../../journal/faults.js";
@@ -67,6 +69,27 @@ function choiceOf(
   return choice;
 }
 
+/** In a person's own folder, scripted files are only added. One that is there must hold what some answer writes there. */
+function refuseToReplace(
+  dir: string,
+  { files = {} }: ScriptedReply,
+  label: string,
+  { options, host }: RunContext,
+): void {
+  const sandbox = host.sandboxWorkspace(dir);
+  if (options.isScratch || (sandbox && !sandbox.source?.isMounted)) return;
+  for (const name of Object.keys(files)) {
+    const path = join(dir, name);
+    const found = lstatSync(path, { throwIfNoEntry: false });
+    const scripted = (options.answers ?? []).flatMap((answer) => answer.files?.[name] ?? []);
+    if (!found || (found.isFile() && scripted.some((text) => readFileSync(path).equals(Buffer.from(text))))) continue;
+    throw new RunFault(
+      "usage",
+      `the answer for "${label}" would replace ${path}, and a rehearsal replaces no file of yours. Rehearse with "workflow test", which works in a scratch folder`,
+    );
+  }
+}
+
 /** Returns a kind of call as it behaves in a rehearsal: it takes its scripted answer, and waits for no person. */
 export function rehearsable(kind: string, prepare: CallKind): CallKind {
   const rehearse: CallKind = async (input, run, labels) => {
@@ -76,13 +99,23 @@ export function rehearsable(kind: string, prepare: CallKind): CallKind {
       const call = await prepare(turn ? withMockReply(input, turn) : input, run, labels);
       if (turn?.files && call.details.permissions === "read-only")
         run.warn(`the answer for "${label}" writes files, which a real agent could not: the call is read-only`);
-      return call;
+      if (!turn?.files || call.details.isolation) return call;
+      const dir = join(run.header.workspace, String((isObject(input.traits) && input.traits.folder) || "."));
+      return {
+        ...call,
+        async run(context) {
+          refuseToReplace(dir, turn, label, run);
+          return call.run(context);
+        },
+      };
     }
     const call = await prepare(input, run, labels);
     const perform = async (context: CallContext): Promise<Reply> => {
       if (turn?.files) {
+        const dir = await context.workplace.cwd(context);
+        if (dir === run.header.workspace) refuseToReplace(dir, turn, label, run);
         context.workplace.touch("write");
-        writeFiles(await context.workplace.cwd(context), turn.files);
+        writeFiles(dir, turn.files);
       }
       if (turn?.fail !== undefined) throw new CallFailure("crash", turn.fail);
       const reply = turn?.reply;

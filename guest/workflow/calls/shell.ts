@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { CallFailure, RunFault } from "../../journal/index.js";
 import type { CommandSpec } from "../../process/index.js";
-import { shellQuote } from "../../support/index.js";
+import { shellQuote, withheldKeys } from "../../support/index.js";
 import type { CallContext, PreparedCall, Reply } from "../call.js";
 import type { RunContext } from "../context.js";
 import type { CallKind } from "./kind.js";
@@ -27,7 +27,7 @@ export const prepareShell: CallKind = (input, run) => {
     ...given
   } = decodeOptions("shell", { ...OPTIONS, maxOutputBytes: countUpTo(options.maxValueBytes) }, input.options, run.warn);
   const content = { argv: Array.isArray(command) ? command.map(String) : ["bash", "-c", String(command)], ...given };
-  const spec: CommandSpec = { ...content, timeoutMs, idleTimeoutMs };
+  const spec: CommandSpec = { ...content, timeoutMs, idleTimeoutMs, allowEnv: options.allowEnv };
   const prepared: PreparedCall = {
     prompt: Array.isArray(command) ? content.argv.map(shellQuote).join(" ") : String(command),
     content,
@@ -44,7 +44,7 @@ async function runShell(
   command: CommandSpec,
   rejects: boolean | undefined,
   context: CallContext,
-  { options }: RunContext,
+  { options, warn }: RunContext,
 ): Promise<Reply> {
   const {
     workplace,
@@ -62,6 +62,10 @@ async function runShell(
   if (outcome.failure) throw new CallFailure(outcome.failure.code, outcome.failure.message);
   const { checkout: _checkout, failure: _failure, ...printed } = outcome;
   const { exitCode, output } = printed;
+  const mentions = `${command.argv.join(" ")} ${exitCode === 0 ? "" : output}`;
+  for (const name of workplace.runner.isRemote ? [] : Object.keys(withheldKeys(command.allowEnv)))
+    if (mentions.includes(name) && !command.env?.[name])
+      warn(`commands do not get ${name}: allow that with --allow-env ${name}`);
   if (exitCode === 0 || !rejects) return { value: { ...printed, success: exitCode === 0 }, details: { exitCode } };
   return {
     error: new CallFailure("exit", `the command exited with code ${exitCode}: ${output.slice(-2000).trim()}`),

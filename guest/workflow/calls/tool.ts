@@ -6,6 +6,7 @@ import { bundlePath, isBuiltIn } from "../../support/bundle.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import { didYouMean } from "../../support/suggest.js";
 import { MB } from "../../support/text.js";
+import { withheldKeys } from "../../support/withheld-keys.js";
 import type { CallContext, PreparedCall } from "../call.js";
 import type { RunContext, ToolDefinition } from "../context.js";
 import { decodeOptions, globs, milliseconds } from "./options.js";
@@ -40,6 +41,8 @@ export async function prepareTool(input: JsonObject, run: RunContext): Promise<P
     prompt: `${id} ${JSON.stringify(args)}`,
     content: { source: tool.hash, onlyIn: tool.cacheable === false ? header.runId : undefined },
     details: {},
+    // A dialect can have a tool run in every resume unless it says otherwise.
+    neverReused: input.onlyIfCacheable && !tool.cacheable ? "not cached: the tool is not cacheable" : undefined,
     inputs: given.inputs,
     // The built-in workflows use only their own tools, which read.
     writes: !isBuiltIn(header.file ?? "") && "runs a tool's code",
@@ -80,7 +83,12 @@ async function runTool(
     },
   };
   const end = await runProcess(
-    { command: process.execPath, args: [bundlePath("tool-process.js")], stdin: JSON.stringify(request) },
+    {
+      command: process.execPath,
+      args: [bundlePath("tool-process.js")],
+      env: withheldKeys(options.allowEnv),
+      stdin: JSON.stringify(request),
+    },
     {
       cwd: header.workspace,
       signal: context.signal,

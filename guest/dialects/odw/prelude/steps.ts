@@ -21,7 +21,11 @@ export function makeSteps(base: Base, agent: unknown, nativeTool: typeof makeToo
       kind === "tool"
         ? kernel.call(
             kind,
-            { ...input, file: ask({ what: "find", type: "tool", name: `${input.definition}` }).file },
+            {
+              ...input,
+              onlyIfCacheable: true,
+              file: ask({ what: "find", type: "tool", name: `${input.definition}` }).file,
+            },
             { label: naming.label },
           )
         : kernel.call(kind, input, naming),
