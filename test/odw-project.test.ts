@@ -308,7 +308,7 @@ test("reports and folders have a profile's values, a round's calls, a tool's reu
   const w = world({
     [CONFIG]: "tools: {dir: tools}\nprofiles: {base: {args: {n: 1}}, fast: {extends: base}}",
     "tools/one.ts":
-      'export default defineTool({ id: "one", description: "d", inputSchema: {}, run: () => "x".repeat(2000) });',
+      'export default defineTool({ id: "one", description: "d", inputSchema: {}, cacheable: true, run: () => "x".repeat(2000) });',
     "w.js": odw(`await loop({ label: "l", initialState: {}, options: { maxRounds: 1 },
         run: async (state, ctx) => ({ done: true, nextState: { text: await ctx.tool({ id: "t", definition: "one", args: {} }) } }) });
       export default (await agent({ prompt: "p", provider: "opencode", thinkingEffort: "low", metadata: { opencodeVariant: "v" } })).ok;`),
