@@ -44,7 +44,7 @@ export async function riskOf({ file, storedScript, workspace, options }: Subject
     /\btool\s*\(\s*\{/.test(own) && "it runs the project's tools",
   ].filter((reason) => typeof reason === "string");
   return {
-    hash: sha256(JSON.stringify([text, companions.sort(), workspace, permissions, options.allowEnv])),
+    hash: sha256(JSON.stringify([text, companions.sort(), workspace, permissions, Boolean(mock), options.allowEnv])),
     writes,
     usesShell,
   };

@@ -9,6 +9,8 @@ export const REDACTED = "[REDACTED]";
 const MIN_LENGTH = 4;
 /** A part of a secret is masked from this length on: one of its lines, or the start that a clipped text ends in. */
 const MIN_PART_LENGTH = 8;
+/** No forge makes a shorter token, and few people have a longer name. */
+const MIN_TOKEN_LENGTH = 20;
 
 const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
 const inJson = (text: string): string => JSON.stringify(text).slice(1, -1);
@@ -29,7 +31,8 @@ export function keysIn(env: Record<string, string | undefined>): string[] {
 export function loginsIn(text: string): string[] {
   return [...text.matchAll(/:\/\/([^\s/:]*)(?::([^\s/]*))?@/g)].flatMap(([, user = "", password = ""]) => {
     // A token can stand in the user's place, with no password or a made-up one.
-    if (!password || password === "x-oauth-basic") return user.length >= 2 * MIN_PART_LENGTH ? [user] : [];
+    if (!password || password === "x-oauth-basic")
+      return user.length >= MIN_TOKEN_LENGTH && /\d/.test(user) ? [user] : [];
     // A short password could be any word, so it counts only beside its user.
     return password.length < MIN_PART_LENGTH ? [`${user}:${password}`] : [password, decoded(password)];
   });

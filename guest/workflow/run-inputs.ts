@@ -51,6 +51,7 @@ export async function readInputs(
   checkRunId(runId);
   if (!statSync(workspace, { throwIfNoEntry: false })?.isDirectory())
     throw new UserError(`the workspace ${workspace} is not a folder`);
+  const passwords = remotePasswords(workspace); // Git works while the rest is read.
   const source = request.source?.replace(/^\ufeff/, "") ?? readText(String(file), "the workflow file");
   if (isTooDeep(args ?? null)) throw new UserError(`args is nested more than ${MAX_JSON_DEPTH} levels deep`);
   const promptFile = join(stateRoot, SYSTEM_PROMPT_FILE);
@@ -64,7 +65,7 @@ export async function readInputs(
   const inherited = earlier ? secretsCarried(earlier, records, carriedValues) : [];
   const secrets = Secrets.in(process.env, [...(given.redactEnv ?? []), ...redacted]).with([
     ...inherited,
-    ...(await remotePasswords(workspace)),
+    ...(await passwords),
   ]);
   return { host, formats, request, options, source, systemPrompt, secrets, earlier, carried, records, carriedValues };
 }
