@@ -1,23 +1,28 @@
 import { readdirSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { JournalReader } from "../../guest/journal/index.js";
+import { JournalReader, type RunHeader } from "../../guest/journal/index.js";
 import type { RunLocation } from "./locations.js";
 
-/** A header never changes, so each is read once. By the run's folder. */
-const resumedFrom = new Map<string, string | undefined>();
+type ChainHeader = Pick<RunHeader, "runId" | "firstRunId" | "generation" | "resumedFrom">;
 
-function predecessorOf(dir: string): string | undefined {
+/** A header never changes, so each is read once. The key is the run's folder. */
+const headers = new Map<string, ChainHeader>();
+
+function headerOf(dir: string): ChainHeader | undefined {
   try {
-    if (!resumedFrom.has(dir)) resumedFrom.set(dir, new JournalReader(dir).readHeader().resumedFrom);
+    const { runId, firstRunId, generation, resumedFrom } = headers.get(dir) ?? new JournalReader(dir).readHeader();
+    headers.set(dir, { runId, firstRunId, generation, resumedFrom });
   } catch {
     // It is only just starting, or its own page says what is wrong with it.
   }
-  return resumedFrom.get(dir);
+  return headers.get(dir);
 }
 
-/** The runs that resumed this one. They are stored beside it. */
-export function successorsOf({ runId, dir }: RunLocation): string[] {
-  return readdirSync(dirname(dir)).filter(
-    (name) => name !== runId && predecessorOf(join(dirname(dir), name)) === runId,
-  );
+/** Returns the headers of the other runs that are stored beside this one, as all of its chain are. */
+export function headersBeside({ runId, dir }: RunLocation): ChainHeader[] {
+  return readdirSync(dirname(dir)).flatMap((name) => (name !== runId && headerOf(join(dirname(dir), name))) || []);
+}
+
+export function successorsOf(location: RunLocation): string[] {
+  return headersBeside(location).flatMap(({ runId, resumedFrom }) => (resumedFrom === location.runId ? runId : []));
 }

@@ -2,7 +2,14 @@ import { EventEmitter, once } from "node:events";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { RunState } from "../../guest/journal/index.js";
-import { hasEnded, isAgentCall, isOwnChange, JournalReader, markInterrupted } from "../../guest/journal/index.js";
+import {
+  hasEnded,
+  isAgentCall,
+  isOwnChange,
+  JournalReader,
+  markInterrupted,
+  unstoredFoldersOf,
+} from "../../guest/journal/index.js";
 import type { JsonObject, Secrets } from "../../guest/support/index.js";
 import { clip, keysIn, messageOf } from "../../guest/support/index.js";
 import { holdsUnpublished } from "../../guest/workflow/index.js";
@@ -225,7 +232,11 @@ export class Job {
     const edits =
       worked?.origin && sandboxes.get(worked.sandbox_id ?? "")?.policy !== "sticky" && run.snapshots.some(isOwnChange);
     if (!mock && (edits || holdsUnpublished(this.runDirOf(runId), run))) runCode.markHolding({ project, agent, runId });
-    if (run.status !== "completed" || mock) return;
+    if (unstoredFoldersOf(run).length > 0) runCode.markUnstored({ project, agent, runId });
+    // A change that this run passed over is still only in the earlier one.
+    const heads = new Set(run.calls.map(({ saved }) => saved?.changes?.head));
+    const hasAll = run.carried.every(({ result }) => !result?.saved?.changes || heads.has(result.saved.changes.head));
+    if (run.status !== "completed" || mock || !hasAll) return;
     for (const earlier of new Set([
       run.header?.resumedFrom,
       run.header?.firstRunId,

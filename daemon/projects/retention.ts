@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
-import { lstat } from "node:fs/promises";
 import { join } from "node:path";
+import { sizeOfStamp, takeInventory } from "../../guest/code/index.js";
 import { MB, MINUTE, parseDuration } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import { bytesOf } from "../compose/fields.js";
@@ -10,7 +10,6 @@ import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import { removeFolder } from "../support/folders.js";
 import type { Home } from "../support/home.js";
-import { walkFolder } from "../workspaces/workspace-files.js";
 import { copiedWorkspaceOf, mirrorNameOf } from "../workspaces/workspaces.js";
 
 const DEFAULTS = { max_age: "30d", max_jobs: 1000 };
@@ -23,16 +22,8 @@ const UNUSED_SET_UP_MS = 7 * 24 * 60 * MINUTE;
 const namesIn = (dir: string): string[] => (existsSync(dir) ? readdirSync(dir) : []);
 
 async function bytesBelow(dir: string): Promise<number> {
-  let bytes = 0;
-  await walkFolder(
-    dir,
-    async (path) => {
-      const stats = await lstat(join(dir, path)).catch(() => undefined);
-      bytes += stats?.isFile() ? stats.size : 0;
-    },
-    "",
-  );
-  return bytes;
+  const stamps = [...(await takeInventory(dir, () => false)).values()];
+  return stamps.reduce((sum, stamp) => sum + (stamp[0] === "f" ? sizeOfStamp(stamp) : 0), 0);
 }
 
 /** Deletes what a project no longer has to keep. Sticky workspaces stay, and so do changes that exist nowhere else. */

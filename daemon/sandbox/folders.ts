@@ -62,7 +62,13 @@ export class SandboxFolders {
     const { pin, target, setUp } = now;
     const known = [pin.commit, pin.tree ?? `${pin.commit}^{tree}`];
     const isShared = this.store.sandboxes.get(id)?.policy !== "new";
-    return { target, known, isShared, setUp: setUp && workspace?.setup && posix.join(paths.setUps, setUp) };
+    return {
+      target,
+      known,
+      isShared,
+      withheld: pin.withheld,
+      setUp: setUp && workspace?.setup && posix.join(paths.setUps, setUp),
+    };
   }
 
   /** Says whether somebody has deleted its workspace, or all that was in it. */

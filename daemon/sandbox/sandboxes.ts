@@ -69,7 +69,7 @@ export class Sandboxes {
   /** A sandbox that has to be replaced is first left to the jobs that are working in it. */
   async acquire(request: SandboxRequest): Promise<Lease> {
     for (let told = false; ; told = true) {
-      const lease = await this.serial.run(request.id, () => this.lease(request));
+      const lease = await this.serial.run(request.id, () => this.lease(request), request.signal);
       if (lease) return lease;
       if (!told) request.onChange?.("waiting", "has to be replaced, once the jobs that are using it have ended");
       await sleep(BUSY_POLL_MS, undefined, { signal: request.signal });

@@ -52,8 +52,11 @@ export class SetUps {
     ] = [this.sandboxes, request];
     const name = await workspaces.setUpNameOf(project, workspace, origin, imageId);
     const dir = join(workspaces.setUpsOf({ project, agent }, origin.isForeign), name);
-    await this.serial.run(dir, async () =>
-      existsSync(dir) ? utimes(dir, new Date(), new Date()) : this.runSetUp(request, workspace, origin, dir),
+    await this.serial.run(
+      dir,
+      async () =>
+        existsSync(dir) ? utimes(dir, new Date(), new Date()) : this.runSetUp(request, workspace, origin, dir),
+      request.signal,
     );
     return name;
   }

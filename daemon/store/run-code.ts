@@ -37,15 +37,24 @@ export class RunCodeStore {
     this.db.run(`UPDATE job_runs SET holds_change = 1 WHERE ${OF_AGENT}`, key);
   }
 
+  /** Its sandbox holds work that is in none of its snapshots. */
+  markUnstored(key: RunKey): void {
+    this.db.run(`UPDATE job_runs SET is_unstored = 1 WHERE ${OF_AGENT}`, key);
+  }
+
+  holdsUnstored(sandboxId: string): boolean {
+    return this.db.get("SELECT 1 FROM job_runs WHERE sandbox_id = ? AND is_unstored", sandboxId) !== undefined;
+  }
+
   /** Its changes have been fetched, or a resume that completed has them. */
   markCollected(key: RunKey): void {
     this.db.run(`UPDATE job_runs SET collected = 1 WHERE ${OF_AGENT}`, key);
   }
 
-  /** The jobs with a change that was neither published nor fetched. */
+  /** Returns the jobs with a change that was neither published nor fetched, or whose sandbox holds unstored work. */
   holders(project: string): Set<string> {
-    const sql =
-      "SELECT job_id FROM job_runs JOIN jobs ON id = job_id WHERE project = ? AND holds_change AND NOT collected";
+    const sql = `SELECT job_id FROM job_runs JOIN jobs ON id = job_id WHERE project = ?
+      AND (holds_change AND NOT collected OR is_unstored AND sandbox_id IN (SELECT id FROM sandboxes))`;
     return new Set(this.db.all<{ job_id: string }>(sql, project).map(({ job_id }) => job_id));
   }
 

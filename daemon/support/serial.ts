@@ -2,11 +2,21 @@
 export class Serial {
   private readonly tails = new Map<string, Promise<unknown>>();
 
-  run<T>(key: string, task: () => Promise<T>): Promise<T> {
-    const result = (this.tails.get(key) ?? Promise.resolve()).then(task);
-    const settle = (): void => void (this.tails.get(key) === tail && this.tails.delete(key));
-    const tail = result.then(settle, settle);
-    this.tails.set(key, tail);
-    return result;
+  /** `signal` ends only the wait for the task's turn. */
+  run<T>(key: string, task: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    return new Promise((resolve, reject) => {
+      signal?.throwIfAborted();
+      const giveUp = (): void => reject(signal?.reason);
+      signal?.addEventListener("abort", giveUp);
+      const tail: Promise<unknown> = (this.tails.get(key) ?? Promise.resolve())
+        .then(() => {
+          signal?.removeEventListener("abort", giveUp);
+          signal?.throwIfAborted();
+          return task();
+        })
+        .then(resolve, reject)
+        .then(() => this.tails.get(key) === tail && this.tails.delete(key));
+      this.tails.set(key, tail);
+    });
   }
 }

@@ -6,6 +6,7 @@ import {
   commitTree,
   copyObjects,
   filesInside,
+  fillPartialClone,
   findRepository,
   Git,
   gitIn,
@@ -15,6 +16,7 @@ import {
   lfsPathOf,
   nulSeparated,
   objectFoldersOf,
+  onDisk,
   type Pin,
   type Repository,
   Snapshots,
@@ -56,9 +58,12 @@ export async function fetchFolderSource(
     .filter(existsSync)
     .map((path) => realpathSync(path));
   const reader = new FolderReader(mirror, keyFiles, realpathSync(home.path), signal);
-  if (!statSync(source).isDirectory()) return { pin: await reader.pinFiles(dirname(source), [basename(source)]) };
-  const repository = await findRepository(source);
-  const isWhole = repository?.top === source && (await gitIn(repository).commitOf("HEAD"));
+  const isFolder = statSync(source).isDirectory();
+  const repository = isFolder ? await findRepository(source) : undefined;
+  const head = repository?.top === source ? await gitIn(repository).commitOf("HEAD") : undefined;
+  await mirror.make(async () => head);
+  if (!isFolder) return { pin: await reader.pinFiles(dirname(source), [basename(source)]) };
+  const isWhole = repository && head;
   const pin = isWhole
     ? await reader.pinRepository(repository)
     : await reader.pinFiles(source, await reader.list(source, repository));
@@ -83,11 +88,14 @@ class FolderReader {
   async pinRepository(repository: Repository): Promise<Pin> {
     const { top } = repository;
     const space = Mirror.spaceOf(top);
+    const refspecs = ["heads", "tags", "remotes"].map((kind) => `refs/${kind}/*:${space}/${kind}/*`);
+    // A partial clone lacks the files of its history, so only its present commit can be had.
+    const isPartial = await fillPartialClone(repository, "HEAD");
     await this.mirror.fetch(
       this.git,
       top,
-      ...["heads", "tags", "remotes"].map((kind) => `refs/${kind}/*:${space}/${kind}/*`),
-      `HEAD:${space}/at`,
+      [...(isPartial ? [] : refspecs), `HEAD:${space}/at`],
+      isPartial ? ["--depth=1"] : [],
     );
     // Not in the mirror, which a sandbox may be reading.
     const store = new CodeStore(await mkdtemp(`${this.mirror.dir}.partial-`)).make();
@@ -97,7 +105,10 @@ class FolderReader {
       const { git } = snapshots;
       const { state } = await snapshots.take();
       const [commit, committed] = [String(state.commit), await git.treeOf(String(state.commit))];
-      const tree = await this.withoutKeys(git, store.scratch, top, state.plain ?? state.tree);
+      const withheld = await this.keysIn(git, top, committed, state.plain ?? state.tree);
+      const removals = withheld.map((path) => ({ path, status: "D", from: undefined, to: undefined }));
+      const files = state.plain ?? state.tree;
+      const tree = withheld.length > 0 ? await treeWith(git, store.scratch, files, removals) : files;
       if (tree !== committed) await copyObjects(git, this.git, [tree], [committed]);
       await this.takeLfs(git, tree, [...objectFoldersOf(repository), store.objects], top);
       const url = await git.maybe(["config", "remote.origin.url"]);
@@ -106,7 +117,8 @@ class FolderReader {
         branch: state.branch,
         tree: tree === committed ? undefined : tree,
         origin: url && addressOf(url, top),
-        shallow: shallowOf(repository),
+        shallow: shallowOf(isPartial ? { commonDir: this.mirror.dir } : repository),
+        withheld: withheld.length > 0 ? withheld : undefined,
         nested: {},
       };
       for (const path of (await submodulesOf(git, tree)).keys()) {
@@ -135,7 +147,7 @@ class FolderReader {
       [...tracked, ...others].filter((path) => isRepository(join(dir, path))),
     );
     const isFile = (path: string): boolean =>
-      lstatSync(join(dir, path), { throwIfNoEntry: false })?.isDirectory() === false;
+      lstatSync(onDisk(dir, path), { throwIfNoEntry: false })?.isDirectory() === false;
     return [
       ...tracked.filter((path) => !this.staysOut(join(dir, path), false) && isFile(path)),
       ...[...others, ...inside].filter((path) => !path.endsWith("/") && !this.staysOut(join(dir, path), true)),
@@ -179,18 +191,14 @@ class FolderReader {
     return git.run(["write-tree"]);
   }
 
-  private async withoutKeys(git: Git, scratch: string, top: string, tree: string): Promise<string> {
+  /** Resolves to the files with the project's keys that any of `trees` has. */
+  private async keysIn(git: Git, top: string, ...trees: string[]): Promise<string[]> {
     const paths = this.keyFiles.filter((file) => isInside(top, file)).map((file) => relative(top, file));
-    const tracked =
-      paths.length > 0 ? await git.list(["ls-tree", "-r", "-z", "--name-only", tree, "--", ...paths]) : [];
-    return tracked.length === 0
-      ? tree
-      : treeWith(
-          git,
-          scratch,
-          tree,
-          tracked.map((path) => ({ path, status: "D", from: undefined, to: undefined })),
-        );
+    const lists =
+      paths.length > 0
+        ? trees.map((tree) => git.list(["ls-tree", "-r", "-z", "--name-only", tree, "--", ...paths]))
+        : [];
+    return [...new Set((await Promise.all(lists)).flat())];
   }
 
   private async takeLfs(git: Git, tree: string, alternates: string[], top: string): Promise<void> {

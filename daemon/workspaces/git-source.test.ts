@@ -8,7 +8,6 @@ async function source() {
   const { base, dir, sh } = repository();
   sh("git tag first; git switch -qc side; git commit -q --allow-empty -m side; git switch -q main");
   const mirror = new Mirror(join(base, "mirror"));
-  await mirror.open();
   const pinOf = async (ref = undefined, checkout = undefined) =>
     (await fetchGitSource(mirror, { url: dir, ref }, base, checkout)).pin;
   return { sh, mirror, pinOf };

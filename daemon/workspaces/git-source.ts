@@ -43,7 +43,9 @@ export async function fetchGitSource(
   };
 
   try {
-    await mirror.fetch(git, url, `refs/heads/*:${space}/heads/*`, `refs/tags/*:${space}/tags/*`);
+    const outside = git.with({ env: { GIT_DIR: undefined } }, "/");
+    await mirror.make(async () => /^\w+/.exec(await outside.run(["ls-remote", "--heads", "--", url]))?.[0]);
+    await mirror.fetch(git, url, [`refs/heads/*:${space}/heads/*`, `refs/tags/*:${space}/tags/*`]);
     const own = await resolveRef(mirror, git, url, source.ref);
     const at = checkout === undefined ? own : { commit: (await resolveRef(mirror, git, url, checkout)).commit };
     return { pin: { ...(await pinAt(url, at.commit, own.commit, 0)), ...at }, space, hasLfs };
@@ -71,7 +73,7 @@ async function resolveRef(
     return { commit: await commitTree(git, await git.emptyTree(), [], "Empty", 0), branch: "main" };
   // Such as a pull request's, which is on no branch.
   const landing = `${space}/other/${sha256(name).slice(0, 16)}`;
-  await mirror.fetch(git, url, `${name}:${landing}`);
+  await mirror.fetch(git, url, [`${name}:${landing}`]);
   const commit = String(await git.commitOf(landing));
   await git.run(["update-ref", "-d", landing]);
   return { commit };
@@ -83,8 +85,8 @@ export async function defaultBranchOf(git: Git, url: string): Promise<string | u
 
 async function ensure(mirror: Mirror, git: Git, url: string, commit: string): Promise<void> {
   const space = Mirror.spaceOf(url);
-  if (!(await git.commitOf(commit))) await mirror.fetch(git, url, `refs/heads/*:${space}/heads/*`);
-  if (!(await git.commitOf(commit))) await mirror.fetch(git, url, commit);
+  if (!(await git.commitOf(commit))) await mirror.fetch(git, url, [`refs/heads/*:${space}/heads/*`]);
+  if (!(await git.commitOf(commit))) await mirror.fetch(git, url, [commit]);
 }
 
 /** By their paths. One that is not to be checked out is left out. */

@@ -24,9 +24,13 @@ export class Mirror {
     this.git = new Git(dir, { env: { GIT_DIR: dir }, settings: ["gc.pruneExpire=never"] });
   }
 
-  /** Also clears the locks of a git that was killed. Only one task at a time writes to a mirror. */
-  async open(): Promise<void> {
-    if (!existsSync(this.objects)) await makeBare(this.dir);
+  /** Makes it, unless it is there. `anyObject` names an object of the source, which shows the hash that it uses. */
+  async make(anyObject: () => Promise<string | undefined>): Promise<void> {
+    if (!existsSync(this.objects)) await makeBare(this.dir, await anyObject());
+  }
+
+  /** Clears the locks of a git that was killed. Only one task at a time writes to a mirror. */
+  unlock(): void {
     const locks = [
       ...filesBelow(join(this.dir, "refs"), /\.lock$/),
       ...["index", "shallow", "packed-refs"].map((name) => join(this.dir, `${name}.lock`)),
@@ -39,7 +43,7 @@ export class Mirror {
     return `refs/sources/${sha256(address).slice(0, 16)}`;
   }
 
-  async fetch(git: Git, url: string, ...refspecs: string[]): Promise<void> {
+  async fetch(git: Git, url: string, refspecs: string[], flags: string[] = []): Promise<void> {
     await git.run([
       "fetch",
       "--quiet",
@@ -49,6 +53,7 @@ export class Mirror {
       "--update-shallow",
       "--no-write-fetch-head",
       "--no-recurse-submodules",
+      ...flags,
       "--",
       url,
       ...refspecs,
@@ -84,6 +89,7 @@ export class Mirror {
   }
 
   async tidy(): Promise<void> {
+    if (!existsSync(this.objects)) return;
     const packs = (await readdir(join(this.objects, "pack"))).filter((name) => name.endsWith(".pack"));
     const someLoose = await readdir(join(this.objects, "17")).catch(() => []);
     if (packs.length > MOST_PACKS || someLoose.length > 27)

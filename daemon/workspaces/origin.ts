@@ -25,17 +25,14 @@ export interface Origin {
 export type Fetched = Pick<Origin, "pin" | "space" | "isFolder" | "included" | "hasLfs">;
 
 /** The daemon's own note of a sandbox's workspace. It lies where the guest cannot reach. */
-export interface Laid {
-  /** What the files were laid out from. A file whose change time is within `during` is still as it was then. */
-  origin: Origin;
-  during: [from: number, until: number];
-  /** While it is shrunk: the files of its origin that were not there. */
-  gone?: string[];
-}
-
 export interface WorkspaceNote {
-  /** Absent for a workspace that is a clone of its own, as those of database version 1 are. */
-  laid?: Laid;
+  /** This is absent for a workspace that is a clone of its own, as those of database version 1 are. */
+  laid?: {
+    /** What its files were made from. */
+    origin: Origin;
+    /** While it is shrunk, this lists the paths of its origin that had been removed. */
+    gone?: string[];
+  };
   /** What it has last followed. */
   now: Origin;
   /** Stands for that, and for the branches and tags that it was given with it. */

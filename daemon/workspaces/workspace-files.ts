@@ -1,10 +1,9 @@
-// Laying a workspace out, and keeping no more of a stopped one than what differs. No guest runs in it meanwhile, and no
-// git is run with the settings that a guest may have left there.
+// Makes a workspace, and keeps no more of a stopped one than what differs. No guest runs in it meanwhile, and no git is
+// run with the settings that a guest may have left there.
 
 import {
   createReadStream,
   createWriteStream,
-  type Dirent,
   existsSync,
   lstatSync,
   mkdirSync,
@@ -13,20 +12,27 @@ import {
   statSync,
   symlinkSync,
 } from "node:fs";
-import { lstat, mkdir, readdir, rename, rm, rmdir, unlink, utimes } from "node:fs/promises";
+import { mkdir, rename, rm, rmdir, unlink, utimes } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { pipeline } from "node:stream/promises";
+import type { Inventory } from "../../guest/code/index.js";
 import {
   addSetUp,
+  belowAny,
   checkOut,
+  compareInventories,
   diffTrees,
-  filesOfTree,
-  fileTimeNow,
   gitIn,
+  isFolderStamp,
   moveMissing,
+  onDisk,
   pinsIn,
+  readInventory,
+  readOverlooked,
   repositoryAt,
-  submoduleCommit,
+  saveInventory,
+  takeInventory,
+  untilClockMoves,
   withIndex,
   writeOut,
 } from "../../guest/code/index.js";
@@ -34,6 +40,7 @@ import { openRunFile } from "../../guest/journal/index.js";
 import { EXIT, UserError } from "../../guest/support/index.js";
 import { removeFolder } from "../support/folders.js";
 import type { Mirror } from "./mirror.js";
+import type { WorkspaceNote } from "./origin.js";
 import { type Origin, readNote, SOURCE_LINK, writeNote } from "./origin.js";
 
 const BATCH = 64;
@@ -41,6 +48,8 @@ const BATCH = 64;
 /** A sandbox's workspace on the host, with all that it is made from. */
 export class WorkspaceFiles {
   readonly workspace: string;
+  /** This lists the workspace as it was made, for as long as that is whole. */
+  private readonly inventoryFile: string;
 
   constructor(
     private readonly sandboxDir: string,
@@ -48,32 +57,33 @@ export class WorkspaceFiles {
     private readonly setUpOf: (origin: Origin) => string | undefined,
   ) {
     this.workspace = join(sandboxDir, "workspace");
+    this.inventoryFile = join(sandboxDir, "inventory.json");
   }
 
   /** Leaves nothing if it fails or is stopped. */
   async make(origin: Origin, signal?: AbortSignal): Promise<void> {
-    const from = this.now();
-    await this.layInto(this.workspace, origin, signal);
-    writeNote(this.sandboxDir, { laid: { origin, during: [from, this.now()] }, now: origin });
+    await this.checkOutInto(this.workspace, origin, signal);
+    await this.noteWhole(await takeInventory(this.workspace), { laid: { origin }, now: origin });
   }
 
-  /** Deletes the files that are still as they were laid out. With `all`, those that were edited go too. */
+  /** Deletes the files that are still as they were made, since those can be made again. With `all`, edited ones go too. */
   async shrink(all: boolean = false): Promise<void> {
     const note = readNote(this.sandboxDir);
-    if (!note?.laid || note.laid.gone || !existsSync(this.workspace)) return;
-    const { origin, during } = note.laid;
-    const missing = await this.pathsOf(origin);
-    const same: string[] = [];
-    await walkFolder(this.workspace, async (path, entry) => {
-      if (entry.isDirectory() || !missing.delete(path)) return;
-      const { ctimeMs } = await lstat(join(this.workspace, path));
-      if (all || (ctimeMs >= during[0] && ctimeMs <= during[1])) same.push(path);
-    });
+    // With no inventory, nothing shows that a file is unchanged.
+    if (!note?.laid || note.laid.gone || !existsSync(this.workspace) || !existsSync(this.inventoryFile)) return;
+    const { origin } = note.laid;
+    const [made, now] = [readInventory(this.inventoryFile), await takeInventory(this.workspace)];
+    const isSame = (path: string): boolean => made.get(path) === now.get(path);
+    const same = [...now].flatMap(([path, stamp]) =>
+      !isFolderStamp(stamp) && (all ? made.has(path) : isSame(path)) ? path : [],
+    );
     const index = join(origin.target, ".git/index");
-    if (await this.isIndexAsLaid(index, origin)) same.push(index);
-    writeNote(this.sandboxDir, { ...note, laid: { ...note.laid, gone: [...missing] } });
-    await inBatches(same, (path) => unlink(join(this.workspace, path)));
-    await removeEmptied(this.workspace, same);
+    if (await this.isIndexAsMade(index, origin)) same.push(index);
+    writeNote(this.sandboxDir, { ...note, laid: { origin, gone: compareInventories(made, now).removed } });
+    rmSync(this.inventoryFile);
+    // A file that cannot be deleted only takes room.
+    await inBatches(same, (path) => unlink(onDisk(this.workspace, path)).catch(() => undefined));
+    await removeEmptied(this.workspace, same, (folder) => all || isSame(folder));
   }
 
   /** Puts back what `shrink` deleted. */
@@ -81,19 +91,25 @@ export class WorkspaceFiles {
     const note = readNote(this.sandboxDir);
     if (!note?.laid?.gone) return;
     const { origin, gone } = note.laid;
-    const [fresh, from] = [join(this.sandboxDir, "fresh"), this.now()];
-    await this.layInto(fresh, origin, signal);
-    await inBatches(gone, (path) => rm(join(fresh, path), { force: true }));
-    await removeEmptied(fresh, gone);
+    const fresh = join(this.sandboxDir, "fresh");
+    await this.checkOutInto(fresh, origin, signal);
+    const made = await takeInventory(fresh);
+    await inBatches(gone, (path) => rm(onDisk(fresh, path), { recursive: true, force: true }));
+    // A note of database version 2 lists only files.
+    await removeEmptied(fresh, gone, () => true);
     // The repositories are the agent's, and one that it deleted stays so.
     const [index, gitDir] = [join(this.sandboxDir, "fresh.index"), join(this.workspace, origin.target, ".git")];
-    await rename(join(fresh, origin.target, ".git/index"), index);
+    const hasIndex = existsSync(join(fresh, origin.target, ".git/index"));
+    if (hasIndex) await rename(join(fresh, origin.target, ".git/index"), index);
     for (const [path] of pinsIn(origin.pin)) await removeFolder(join(fresh, origin.target, path, ".git"));
-    await moveMissing(fresh, this.workspace);
+    const isMoved = belowAny(await moveMissing(fresh, this.workspace));
     const lacksIndex = this.isPlainFolder(gitDir) && !lstatSync(join(gitDir, "index"), { throwIfNoEntry: false });
-    await (lacksIndex ? rename(index, join(gitDir, "index")) : rm(index));
+    await (hasIndex && lacksIndex ? rename(index, join(gitDir, "index")) : rm(index, { force: true }));
     await removeFolder(fresh);
-    writeNote(this.sandboxDir, { ...note, laid: { origin, during: [from, this.now()] } });
+    // A move changes a file's stamp. One that was not moved keeps a stamp that nothing in the workspace has.
+    const now = await takeInventory(this.workspace);
+    for (const path of made.keys()) if (isMoved(path) && now.has(path)) made.set(path, String(now.get(path)));
+    await this.noteWhole(made, { ...note, laid: { origin } });
   }
 
   /** Makes what is left of a shrunk workspace the folder `dir`, without its repositories. */
@@ -115,9 +131,10 @@ export class WorkspaceFiles {
     symlinkSync(relative(this.sandboxDir, mirror.dir), link);
   }
 
-  private now(): number {
-    mkdirSync(this.sandboxDir, { recursive: true });
-    return fileTimeNow(join(this.sandboxDir, "clock"));
+  private async noteWhole(made: Inventory, note: WorkspaceNote): Promise<void> {
+    saveInventory(this.inventoryFile, made);
+    await untilClockMoves(join(this.sandboxDir, "clock"));
+    writeNote(this.sandboxDir, note);
   }
 
   private isPlainFolder(path: string): boolean {
@@ -128,11 +145,12 @@ export class WorkspaceFiles {
     );
   }
 
-  private async layInto(dir: string, origin: Origin, signal?: AbortSignal): Promise<void> {
+  private async checkOutInto(dir: string, origin: Origin, signal?: AbortSignal): Promise<void> {
     const [mirror, setUp, top] = [this.mirrorOf(origin), this.setUpOf(origin), join(dir, origin.target)];
     const settings = mirror.checkoutSettings(origin.hasLfs);
     try {
       await removeFolder(dir);
+      mkdirSync(this.sandboxDir, { recursive: true });
       this.link(mirror);
       const alternates = [join(this.sandboxDir, SOURCE_LINK, "objects")];
       await checkOut(origin.pin, top, {
@@ -152,33 +170,13 @@ export class WorkspaceFiles {
     }
   }
 
-  /** From the workspace. */
-  private async pathsOf(origin: Origin): Promise<Set<string>> {
-    const { git } = this.mirrorOf(origin);
-    const paths = new Set<string>();
-    const trees = [
-      ...pinsIn(origin.pin).map(([path, { tree, commit }]) => [path, tree ?? commit]),
-      ["", origin.included],
-    ];
-    for (const [folder = "", tree] of trees) {
-      const start = join(origin.target, folder, "/").replace(/^\.\//, "");
-      for (const [path, version] of tree ? await filesOfTree(git, tree) : [])
-        if (!submoduleCommit(version)) paths.add(start + path);
-    }
-    const setUp = this.setUpOf(origin);
-    if (setUp)
-      await walkFolder(
-        setUp,
-        async (path, entry) => void (entry.isDirectory() || paths.add(join(origin.target, path))),
-      );
-    return paths;
-  }
-
   /** An index is larger than all else that an unchanged workspace keeps. The mirror's git reads a copy of it. */
-  private async isIndexAsLaid(index: string, origin: Origin): Promise<boolean> {
+  private async isIndexAsMade(index: string, origin: Origin): Promise<boolean> {
     return withIndex(this.mirrorOf(origin).git, this.sandboxDir, async (git, copy) => {
       await pipeline(createReadStream("", { fd: openRunFile(this.workspace, index) }), createWriteStream(copy));
+      const { assumedUnchanged, skipped } = await readOverlooked(git);
       return (
+        assumedUnchanged.length + skipped.length === 0 &&
         (await git.run(["diff-index", "--cached", "--name-only", "--ignore-submodules=none", origin.pin.commit])) === ""
       );
     }).catch(() => false);
@@ -196,26 +194,11 @@ async function inBatches<T>(items: T[], each: (item: T) => Promise<unknown>): Pr
   for (let at = 0; at < items.length; at += BATCH) await Promise.all(items.slice(at, at + BATCH).map(each));
 }
 
-/** It follows no link, and enters no repository's own folder, nor one that cannot be read. */
-export async function walkFolder(
-  root: string,
-  visit: (path: string, entry: Dirent) => Promise<void>,
-  skips: string = ".git",
-  folder: string = "",
-): Promise<void> {
-  const entries = (await readdir(join(root, folder), { withFileTypes: true }).catch(() => [])).filter(
-    ({ name }) => name !== skips,
-  );
-  const pathOf = ({ name }: Dirent): string => (folder ? `${folder}/${name}` : name);
-  await inBatches(entries, (entry) => visit(pathOf(entry), entry));
-  for (const entry of entries) if (entry.isDirectory()) await walkFolder(root, visit, skips, pathOf(entry));
-}
-
-/** Removes the folders above `paths` that are empty now. */
-async function removeEmptied(root: string, paths: string[]): Promise<void> {
+/** Removes the folders above `paths` that are empty now, and that `mayGo`. */
+async function removeEmptied(root: string, paths: string[], mayGo: (folder: string) => boolean): Promise<void> {
   const folders = new Set<string>();
   for (const path of paths)
     for (let dir = dirname(path); dir !== "." && !folders.has(dir); dir = dirname(dir)) folders.add(dir);
-  for (const dir of [...folders].sort((a, b) => b.length - a.length))
-    await rmdir(join(root, dir)).catch(() => undefined);
+  for (const dir of [...folders].filter(mayGo).sort((a, b) => b.length - a.length))
+    await rmdir(onDisk(root, dir)).catch(() => undefined);
 }

@@ -53,31 +53,42 @@ export class Workspaces {
   }
 
   /** Runs a task that writes to a mirror. */
-  inMirror<T>(project: string, name: string, task: (mirror: Mirror) => Promise<T>): Promise<T> {
-    return this.serial.run(`${project} ${name}`, async () => {
-      const mirror = this.mirror(project, name);
-      await mirror.open();
-      return task(mirror);
-    });
+  inMirror<T>(project: string, name: string, task: (mirror: Mirror) => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const mirror = this.mirror(project, name);
+    return this.serial.run(
+      `${project} ${name}`,
+      () => {
+        mirror.unlock();
+        return task(mirror);
+      },
+      signal,
+    );
   }
 
   /** The source as it is now. */
   fetch(deployment: Deployment, workspace: WorkspaceSpec, checkout?: string, signal?: AbortSignal): Promise<Origin> {
     const name = mirrorNameOf(deployment, workspace);
-    return this.inMirror(deployment.name, name, async (mirror) => ({
-      ...(workspace.provider === "git"
-        ? await fetchGitSource(mirror, workspace, dirname(deployment.file), checkout, signal)
-        : await fetchFolderSource(mirror, this.home, deployment, workspace, signal)),
-      mirror: name,
-      target: workspace.target,
-      isForeign: checkout !== undefined || undefined,
-    }));
+    return this.inMirror(
+      deployment.name,
+      name,
+      async (mirror) => ({
+        ...(workspace.provider === "git"
+          ? await fetchGitSource(mirror, workspace, dirname(deployment.file), checkout, signal)
+          : await fetchFolderSource(mirror, this.home, deployment, workspace, signal)),
+        mirror: name,
+        target: workspace.target,
+        isForeign: checkout !== undefined || undefined,
+      }),
+      signal,
+    );
   }
 
   /** An origin from before the source's address changed, as the mirror of the new one has it. */
   async inMirrorNamed(project: string, name: string, origin: Origin): Promise<Origin> {
     if (origin.mirror === name) return origin;
-    await this.inMirror(project, name, (mirror) => mirror.adopt(this.mirror(project, origin.mirror)));
+    await this.inMirror(project, name, (mirror) =>
+      mirror.make(async () => origin.pin.commit).then(() => mirror.adopt(this.mirror(project, origin.mirror))),
+    );
     return { ...origin, mirror: name };
   }
 

@@ -1,6 +1,7 @@
 import { type CodeState, isOwnChange, type Snapshot } from "../journal/index.js";
 import { MB, oneLine } from "../support/index.js";
 import type { Git } from "./git.js";
+import { GitError } from "./git.js";
 import { gitIn } from "./repository.js";
 import { CHANGE_BRANCHES, type Snapshots } from "./snapshots.js";
 import { commitTree, type Difference, diffTrees, patchOf } from "./trees.js";
@@ -44,10 +45,20 @@ export async function describeChange(git: Git, base: string, commit: string, bra
   return { base, commit, branch, files, diff: patch.subarray(0, MAX_DIFF_BYTES).toString() + rest };
 }
 
-/** Makes a commit of the store a branch of the workspace's repository. No working file is touched. */
-export async function createBranch(snapshots: Snapshots, branch: string, commit: string, base?: string): Promise<void> {
+/** Makes a commit of the store a branch of the workspace's repository. No working file is touched. `previous` is our own last commit there. */
+export async function createBranch(
+  snapshots: Snapshots,
+  branch: string,
+  commit: string,
+  base?: string,
+  previous?: string,
+): Promise<void> {
+  const git = gitIn(snapshots.repository);
   await snapshots.copyToRepository([commit], base);
-  await gitIn(snapshots.repository).run(["branch", "--force", "--no-track", "--", branch, commit]);
+  const tip = await git.commitOf(`refs/heads/${branch}`);
+  if (tip && tip !== previous && !(await git.descends(commit, tip)))
+    throw new GitError("someone else has committed on it");
+  await git.run(["branch", "--force", "--no-track", "--", branch, commit]);
 }
 
 /** Resolves to those differences between two snapshots that the run itself made. */

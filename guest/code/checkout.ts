@@ -1,11 +1,11 @@
-import { existsSync, mkdirSync, rmSync, statSync } from "node:fs";
-import { rm } from "node:fs/promises";
+import { existsSync, lstatSync, mkdirSync, rmSync, statSync } from "node:fs";
+import { rename, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import type { CodeState } from "../journal/index.js";
 import { type CommandSpec, runScriptCommand } from "../process/index.js";
 import { GitError } from "./git.js";
-import { fileTimeNow } from "./ignored.js";
+import type { Inventory } from "./inventory.js";
+import { readInventory, saveInventory, takeInventory, timeOfStamp, untilClockMoves } from "./inventory.js";
 import { addSetUp } from "./layers.js";
 import { type CheckoutOptions, checkOut, type Pin, pinsIn, startRepository } from "./pin.js";
 import { findRepository, gitIn, isRepository, objectFoldersOf, repositoryAt, setAlternates } from "./repository.js";
@@ -32,8 +32,8 @@ export interface CheckoutSpec extends CheckoutOptions {
 }
 
 const MARKER = "made-at";
-/** A file's time is coarse. After this long, a new file is sure to be newer than the marker. */
-const CLOCK_TICK_MS = 15;
+const INVENTORY = "inventory.json";
+const BROKEN = "broken.git";
 
 /** A worktree's folder, which has a repository of its own. One of git's worktrees would share its stash, branches and locks. */
 export class Checkout {
@@ -56,8 +56,9 @@ export class Checkout {
       await checkout.remove();
       await checkOut(spec.pin, checkout.top, checkout.options());
       if (spec.setUp) await addSetUp(spec.setUp, checkout.top, spec.signal);
-      await checkout.track(fileTimeNow(join(dir, MARKER)));
-      await sleep(CLOCK_TICK_MS);
+      const baseline = await takeInventory(checkout.top);
+      saveInventory(join(dir, INVENTORY), baseline);
+      await Promise.all([checkout.track(baseline), untilClockMoves(join(dir, MARKER))]);
       return checkout;
     } catch (error) {
       await checkout.remove();
@@ -69,40 +70,49 @@ export class Checkout {
   static async adopt(dir: string, store: CodeStore, spec: CheckoutSpec): Promise<Checkout> {
     const checkout = new Checkout(dir, store, spec);
     setAlternates(join(checkout.top, ".git"), checkout.options().alternates);
-    await checkout.track(statSync(join(dir, MARKER)).ctimeMs);
+    await checkout.track(await baselineIn(dir, checkout.top));
     checkout.unlock();
     return checkout;
   }
 
   async restore(state: CodeState): Promise<void> {
     await this.snapshots.restore(state);
-    this.tooLargeStamp = (await this.snapshots.ignored?.take(() => false))?.tooLargeStamp ?? "";
+    this.tooLargeStamp = (await this.snapshots.take()).extras?.tooLargeStamp ?? "";
   }
 
-  /** Stores all that is here. */
+  /** Stores all that is here. If it rejects, all is still where the call left it. */
   async take(): Promise<CheckoutState> {
     this.unlock();
     let fault: string | undefined;
-    const { state, nested, ignored } = await this.takeSound().catch(async (error) => {
+    const { state, nested, extras } = await this.takeSound().catch((error) => {
       if (!(error instanceof GitError)) throw error;
       fault = error.message;
-      await rm(join(this.top, ".git"), { recursive: true, force: true });
-      await (await startRepository(this.spec.pin, this.top, { ...this.options(), signal: undefined })).run([
-        "read-tree",
-        "HEAD",
-      ]);
-      return this.snapshots.take();
+      return this.takeWithNewRepository(error);
     });
-    const { tooLarge = [], tooLargeStamp = "" } = ignored ?? {};
+    const { tooLarge = [], tooLargeStamp = "" } = extras ?? {};
     const hasLostOutput = tooLargeStamp !== this.tooLargeStamp && tooLarge.length > 0;
     this.tooLargeStamp = tooLargeStamp;
-    return {
-      state,
-      kept: { ...(await this.extras(state)), ...(await this.histories(state, nested)) },
-      tooLarge,
-      hasLostOutput,
-      fault,
-    };
+    const kept = { ...(await this.extras(state)), ...(await this.histories(state, nested)) };
+    return { state, kept, tooLarge, hasLostOutput, fault };
+  }
+
+  /** It has the remains of a repository that a call broke, in which commits may be. */
+  get holdsRemains(): boolean {
+    return existsSync(join(this.dir, BROKEN));
+  }
+
+  private async takeWithNewRepository(cause: GitError): Promise<TakenSnapshot> {
+    const [gitDir, aside] = [join(this.top, ".git"), join(this.dir, BROKEN)];
+    if (lstatSync(gitDir, { throwIfNoEntry: false })) await rename(gitDir, aside);
+    try {
+      const git = await startRepository(this.spec.pin, this.top, { ...this.options(), signal: undefined });
+      await git.run(["read-tree", "HEAD"]);
+      return await this.snapshots.take();
+    } catch {
+      await removeTree(gitDir);
+      if (this.holdsRemains) await rename(aside, gitDir);
+      throw cause;
+    }
   }
 
   remove(): Promise<void> {
@@ -113,12 +123,16 @@ export class Checkout {
     return { ...this.spec, alternates: [...this.spec.alternates, this.store.objects] };
   }
 
-  private async track(wholeSince: number): Promise<void> {
+  private async track(baseline: Inventory): Promise<void> {
     const repository = repositoryAt(this.top);
     const { commit } = this.spec.pin;
     const git = this.store.under(gitIn(repository), this.spec.alternates);
     const tree = await git.treeOf(commit).catch(() => undefined);
-    this.snapshots = new Snapshots(repository, this.store, { known: tree ? [commit, tree] : [commit], wholeSince });
+    this.snapshots = new Snapshots(repository, this.store, {
+      known: tree ? [commit, tree] : [commit],
+      baseline,
+      startTree: commit,
+    });
   }
 
   /** No process of a call outlives it, so a lock that is still there is nobody's. */
@@ -175,6 +189,13 @@ export class Checkout {
     }
     return kept;
   }
+}
+
+/** A checkout of journal version 2 has no inventory. All in it that is older than its marker is as it was made. */
+async function baselineIn(dir: string, top: string): Promise<Inventory> {
+  if (existsSync(join(dir, INVENTORY))) return readInventory(join(dir, INVENTORY));
+  const madeAt = statSync(join(dir, MARKER)).ctimeMs;
+  return new Map([...(await takeInventory(top))].filter(([, stamp]) => timeOfStamp(stamp) <= madeAt));
 }
 
 /** Some tools make their caches read-only, which only root can delete as they are. */

@@ -3,12 +3,18 @@ import { once } from "node:events";
 import { buffer } from "node:stream/consumers";
 import { signalGroups } from "../process/index.js";
 import { clip, codeOf, EXIT, oneLine, UserError } from "../support/index.js";
+import { nameOf } from "./names.js";
 
-// Hooks and monitors are an agent's to write, and the user's settings would ask for a key or write into their repository.
+// Hooks and monitors are an agent's to write. The user's settings would ask for a key, write into their repository, or
+// take a file for unchanged by its modification time.
 const SETTINGS = [
   "core.hooksPath=/dev/null",
   "core.fsmonitor=false",
   "core.splitIndex=false",
+  "core.untrackedCache=false",
+  "core.ignoreStat=false",
+  "core.trustctime=true",
+  "core.checkStat=default",
   "core.safecrlf=false",
   "core.quotePath=false",
   "commit.gpgsign=false",
@@ -90,11 +96,13 @@ export class Git {
   }
 
   /** Splits the output of a command that was given `-z`. */
-  async list(args: string[]): Promise<string[]> {
-    return (await this.bytes(args)).toString().split("\0").slice(0, -1);
+  async list(args: string[], input?: Uint8Array): Promise<string[]> {
+    return nameOf(await this.bytes(args, input))
+      .split("\0")
+      .slice(0, -1);
   }
 
-  async lines(args: string[], input?: string): Promise<string[]> {
+  async lines(args: string[], input?: string | Uint8Array): Promise<string[]> {
     return (await this.run(args, input)).split("\n").filter(Boolean);
   }
 
@@ -120,5 +128,3 @@ export class Git {
     return Object.fromEntries(lines.map((line) => line.split(" ")));
   }
 }
-
-export const nulSeparated = (paths: string[]): string => paths.map((path) => `${path}\0`).join("");

@@ -1,17 +1,16 @@
 import { posix } from "node:path";
 import picomatch from "picomatch";
 import { clip, oneLine } from "../support/index.js";
+import { belowAny } from "./names.js";
 
-/** Whether a path is among a call's `inputs`. A folder stands for all that is in it, and `!` takes paths out. */
+/** Returns a test for whether a path is among a call's `inputs`. A folder stands for all that is in it, and `!` takes paths out. */
 export function inputsMatcher(inputs: string[]): (path: string) => boolean {
   const tidy = (glob: string): string => posix.normalize(glob).replace(/\/$/, "").replace(/^\.$/, "**");
   const matcherOf = (globs: string[]): ((path: string) => boolean) => {
     // A name such as `app/[id]/page.tsx` is meant as it is written.
-    const literal = new Set(globs);
+    const isNamed = belowAny(globs);
     const patterns = globs.filter((glob) => /[*?[{(]/.test(glob)).flatMap((glob) => [glob, `${glob}/**`]);
     const matches = patterns.length > 0 ? picomatch(patterns, { dot: true }) : () => false;
-    const isNamed = (path: string): boolean =>
-      literal.has(path) || (path.includes("/") && isNamed(path.slice(0, path.lastIndexOf("/"))));
     return (path) => isNamed(path) || matches(path);
   };
   const wanted = inputs.filter((glob) => !glob.startsWith("!")).map(tidy);

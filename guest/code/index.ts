@@ -1,3 +1,4 @@
+export { conversionsOf } from "./attributes.js";
 export { type Change, changeBranch, commitOfState, createBranch, describeChange, editsOf } from "./change.js";
 export {
   buildWorktree,
@@ -7,14 +8,27 @@ export {
   removeTree,
   type WorktreeSpec,
 } from "./checkout.js";
+export { MAX_IGNORED_BYTES, MAX_IGNORED_FILES } from "./extras.js";
 export { type Conflict, type FollowRequest, followSource } from "./follow.js";
-export { AUTHOR, Git, GitError, nulSeparated } from "./git.js";
+export { AUTHOR, Git, GitError } from "./git.js";
 export { inputsMatcher, namesText } from "./globs.js";
-export { fileTimeNow, MAX_IGNORED_BYTES, MAX_IGNORED_FILES } from "./ignored.js";
+export {
+  compareInventories,
+  type Inventory,
+  isFolderStamp,
+  readInventory,
+  saveInventory,
+  sizeOfStamp,
+  stampOf,
+  takeInventory,
+  untilClockMoves,
+} from "./inventory.js";
 export { addSetUp, moveMissing } from "./layers.js";
-export { Listings } from "./listings.js";
+export { Listings, versionOf } from "./listings.js";
+export { belowAny, nulSeparated, onDisk } from "./names.js";
 export { checkOut, lfsFilesOf, type Pin, pinOf, pinsIn, shallowOf, submodulesOf, usesLfs } from "./pin.js";
 export {
+  fillPartialClone,
   findRepository,
   gitIn,
   isRepository,
@@ -24,8 +38,16 @@ export {
   repositoryAt,
   setAlternates,
 } from "./repository.js";
-export { CHANGE_BRANCHES, Snapshots, type TakenSnapshot, TooLarge, type Tracker, tipsOf } from "./snapshots.js";
-export { filesInside } from "./status.js";
+export {
+  CHANGE_BRANCHES,
+  MAX_LISTED_FILES,
+  Snapshots,
+  type TakenSnapshot,
+  TooLarge,
+  type Tracker,
+  tipsOf,
+} from "./snapshots.js";
+export { filesInside, readOverlooked } from "./status.js";
 export { CodeStore, copyObjects, lfsPathOf, linkOrCopy, packOf, type StoreFiles } from "./store.js";
 export {
   commitTree,

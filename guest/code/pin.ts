@@ -1,9 +1,13 @@
-import { existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { appendFile, mkdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { oneLine, writeFiles } from "../support/index.js";
+import type { Conversions } from "./attributes.js";
+import { addConversions } from "./attributes.js";
 import { AUTHOR, Git, GitError } from "./git.js";
+import { nulSeparated } from "./names.js";
 import {
+  fillPartialClone,
   findRepository,
   formatOf,
   gitIn,
@@ -25,6 +29,8 @@ export interface Pin {
   origin?: string;
   /** The text of `.git/shallow`. */
   shallow?: string;
+  /** Tracked files that no checkout gets, since they hold the project's keys. */
+  withheld?: string[];
   /** Its submodules, by their paths. */
   nested: Record<string, Pin>;
 }
@@ -39,6 +45,7 @@ export interface CheckoutOptions {
   user?: { name: string; email: string };
   /** These settings of git hold for the checkout alone. */
   settings?: string[];
+  conversions?: Conversions;
   signal?: AbortSignal;
 }
 
@@ -93,6 +100,7 @@ export async function startRepository(
     origin && branch && `[branch ${inQuotes(branch)}]\nremote = origin\nmerge = ${inQuotes(`refs/heads/${branch}`)}`,
   ];
   await appendFile(join(gitDir, "config"), `${settings.filter(Boolean).join("\n")}\n`);
+  if (how.conversions) await addConversions(repository, how.conversions);
   return gitIn(repository, signal);
 }
 
@@ -103,13 +111,21 @@ export async function checkOut(pin: Pin, dir: string, options: CheckoutOptions):
   });
   await git.run(["read-tree", "--reset", "-u", pin.tree ?? pin.commit]);
   if (pin.tree) await git.run(["read-tree", "--reset", pin.commit]);
+  if (pin.withheld) await withhold(git, pin.withheld);
   for (const [path, nested] of Object.entries(pin.nested)) {
     // Where letter case does not count, a link can stand in a submodule's place.
     if (realpathSync(join(dir, path)) !== join(realpathSync(dir), path))
       throw new GitError(`the submodule ${path} lies behind a link`);
-    await checkOut(nested, join(dir, path), { ...options, refs: {} });
+    await checkOut(nested, join(dir, path), { ...options, refs: {}, conversions: undefined });
   }
   if (Object.keys(pin.nested).length > 0) await git.run(["config", "submodule.active", "."]);
+}
+
+/** Deletes tracked files in such a way that git does not take that for a change. */
+async function withhold(git: Git, paths: string[]): Promise<void> {
+  const tracked = await git.list(["ls-files", "-z", "--", ...paths]);
+  await git.run(["update-index", "--skip-worktree", "-z", "--stdin"], nulSeparated(tracked));
+  for (const path of tracked) rmSync(join(git.cwd, path), { force: true });
 }
 
 /** Resolves to the commits at which a commit's submodules stand, by their paths. */
@@ -133,6 +149,7 @@ export async function pinOf(
   git: Git,
   commit: string,
 ): Promise<{ pin: Pin; alternates: string[] }> {
+  await fillPartialClone(repository, commit);
   const pin: Pin = { commit, shallow: shallowOf(repository), nested: {} };
   const alternates = objectFoldersOf(repository);
   for (const [path, at] of await submodulesOf(git, commit)) {

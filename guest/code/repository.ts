@@ -1,8 +1,10 @@
-import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { Git } from "./git.js";
+import { Git, GitError } from "./git.js";
 
-/** Absolute paths. */
+const NO_REPOSITORY = /not a git repository|must be run in a work tree|could not be started/;
+
+/** Its paths are absolute. */
 export interface Repository {
   top: string;
   gitDir: string;
@@ -19,13 +21,14 @@ export const repositoryAt = (top: string, gitDir: string = join(top, ".git")): R
 /** Resolves to the repository that sees a folder's files. One that ignores the folder does not. */
 export async function findRepository(dir: string): Promise<Repository | undefined> {
   const git = new Git(dir, { env: { GIT_LITERAL_PATHSPECS: undefined } });
-  const facts = await git.maybe([
-    "rev-parse",
-    "--path-format=absolute",
-    "--show-toplevel",
-    "--git-dir",
-    "--git-common-dir",
-  ]);
+  const facts = await git
+    .run(["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"])
+    .catch((error) => {
+      // Any other refusal, such as that of `safe.directory`, means that there is a repository which cannot be read.
+      if (error instanceof GitError && !NO_REPOSITORY.test(error.message))
+        throw new GitError(`cannot read the repository at ${dir}: ${error.message}`);
+      return undefined;
+    });
   const [top, gitDir, commonDir] = facts?.split("\n") ?? [];
   if (!top || !gitDir || !commonDir) return undefined;
   const isIgnored = top !== realpathSync(dir) && (await git.maybe(["check-ignore", "--quiet", "."])) !== undefined;
@@ -62,3 +65,13 @@ export function objectFoldersOf({ commonDir }: Repository): string[] {
 }
 
 export const isRepository = (dir: string): boolean => existsSync(join(dir, ".git"));
+
+/** A partial clone fetches a file only when it is read. This has it fetch all of a commit's, and says whether it is one. */
+export async function fillPartialClone(repository: Repository, commit: string): Promise<boolean> {
+  const packs = join(repository.commonDir, "objects/pack");
+  if (!existsSync(packs) || !readdirSync(packs).some((name) => name.endsWith(".promisor"))) return false;
+  const git = gitIn(repository);
+  // A diff asks for all that is missing at once.
+  if (await git.commitOf(commit)) await git.run(["diff-tree", "-r", "--shortstat", await git.emptyTree(), commit]);
+  return true;
+}

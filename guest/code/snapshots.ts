@@ -2,20 +2,26 @@ import { cpSync, existsSync, lstatSync } from "node:fs";
 import { join } from "node:path";
 import type { CodeState } from "../journal/index.js";
 import { MB, UserError } from "../support/index.js";
-import { type Git, nulSeparated } from "./git.js";
-import { type Ignored, IgnoredFiles } from "./ignored.js";
+import type { TakenExtras } from "./extras.js";
+import { Extras } from "./extras.js";
+import type { Git } from "./git.js";
+import type { Inventory } from "./inventory.js";
+import { stampOf } from "./inventory.js";
+import { nulSeparated, onDisk } from "./names.js";
 import { initialRefsOf } from "./pin.js";
 import { gitIn, objectFoldersOf, type Repository } from "./repository.js";
-import { filesInside, readStatus, type Status } from "./status.js";
+import type { Overlooked } from "./status.js";
+import { filesInside, readOverlooked, readStatus, type Status } from "./status.js";
 import { type CodeStore, copyObjects } from "./store.js";
 import { type Difference, diffTrees, withIndex, writeOut } from "./trees.js";
+
 /** A snapshot's files, and what else was seen in taking it. */
 export interface TakenSnapshot {
   state: CodeState;
   uncommitted: number;
   /** Repositories inside that are not submodules. */
   nested: string[];
-  ignored?: Ignored;
+  extras?: Omit<TakenExtras, "state">;
 }
 
 /** What tells the states of a folder apart. */
@@ -24,6 +30,8 @@ export interface Tracker {
   take(bounded?: boolean): Promise<TakenSnapshot>;
   diff(from: string, to: string): Promise<Difference[]>;
 }
+
+type Trees = Pick<CodeState, "tree" | "plain">;
 
 export class TooLarge extends UserError {}
 
@@ -37,8 +45,10 @@ export interface SnapshotOptions {
   /** Commits and trees that the store can lean on. By default the first commit that is seen. */
   known?: string[];
   excludes?(path: string, isUntracked?: boolean): boolean;
-  /** This is set where the folder may have to be made again. Branches, and ignored files newer than this, are then kept too. */
-  wholeSince?: number;
+  /** This is given where the folder may have to be made again. Its branches, and all that differs from this, are then kept too. */
+  baseline?: Inventory;
+  /** The files before any call. By default they are those of the first snapshot. */
+  startTree?: string;
   /** The repository is ours, for a folder that has none, so its index can be written. */
   ownsIndex?: boolean;
   signal?: AbortSignal;
@@ -48,10 +58,12 @@ export interface SnapshotOptions {
 export class Snapshots implements Tracker {
   /** Reads the repository and the store, and writes to the store. */
   readonly git: Git;
-  readonly ignored?: IgnoredFiles;
+  readonly extras?: Extras;
   private readonly own: Git;
   private base?: string[];
   private kept: string[] = [];
+  private startTree?: string;
+  private flags?: { stamp: string; overlooked: Overlooked };
   private clean?: { commit: string; tree: string };
 
   constructor(
@@ -62,24 +74,23 @@ export class Snapshots implements Tracker {
     this.own = gitIn(repository, options.signal);
     this.git = store.under(this.own, objectFoldersOf(repository));
     this.base = options.known;
-    if (options.wholeSince !== undefined) this.ignored = new IgnoredFiles(this.git, store.scratch, options.wholeSince);
+    this.startTree = options.startTree;
+    if (options.baseline) this.extras = new Extras(this.git, store.scratch, options.baseline);
   }
 
   async take(bounded?: boolean): Promise<TakenSnapshot> {
     const { excludes = () => false } = this.options;
-    const [status, ignored, refs] = await Promise.all([
-      readStatus(this.git, excludes),
-      this.ignored?.take(excludes),
-      this.ignored && this.ownRefs(),
+    const [{ status, trees }, refs] = await Promise.all([
+      this.readFiles(excludes, bounded),
+      this.extras && this.ownRefs(),
     ]);
-    if (bounded) this.checkSize(status.untracked);
     const { commit, branch, uncommitted, nested } = status;
-    const trees =
-      commit && uncommitted.length === 0 ? { tree: await this.treeOfCommit(commit) } : await this.write(status);
-    const state = { ...trees, commit, branch, refs, ignored: ignored?.tree };
+    this.startTree ??= trees.tree;
+    const extras = await this.extras?.take(trees.tree, this.startTree, status, excludes);
+    const state = { ...trees, commit, branch, refs, ...extras?.state };
     this.base ??= commit ? [commit, await this.treeOfCommit(commit)] : [];
     await this.keep(state);
-    return { state, uncommitted: uncommitted.length, nested, ignored };
+    return { state, uncommitted: uncommitted.length, nested, extras };
   }
 
   diff(from: string, to: string): Promise<Difference[]> {
@@ -88,6 +99,7 @@ export class Snapshots implements Tracker {
 
   /** Makes the working files, HEAD and the branches what `to` says. */
   async restore(to: CodeState): Promise<void> {
+    await this.extras?.remove(to);
     const { state: from } = await this.take();
     await this.writeOut(await this.diff(from.tree, to.tree));
     await this.restoreExtras(to);
@@ -98,12 +110,11 @@ export class Snapshots implements Tracker {
     await this.own.run(["reset", "--quiet"]);
   }
 
-  /** Brings back the ignored files, the stashes, and the branches that are not checked out. */
-  async restoreExtras({ ignored, refs = {} }: CodeState): Promise<void> {
-    if (ignored) {
-      await this.writeOut(await this.diff(await this.git.emptyTree(), ignored));
-      await this.ignored?.takeOver(ignored);
-    }
+  /** Brings back all but the files of a state's tree and the branch that is checked out. */
+  async restoreExtras(state: Partial<CodeState>): Promise<void> {
+    const { refs = {} } = state;
+    await this.extras?.write(state);
+    await this.extras?.takeOver(state);
     if (Object.keys(refs).length === 0) return;
     const [now, head] = [await this.ownRefs(), await this.own.maybe(["symbolic-ref", "--quiet", "HEAD"])];
     await this.copyToRepository(Object.values(refs));
@@ -138,10 +149,10 @@ export class Snapshots implements Tracker {
     const tips = tipsOf(state);
     const known = [...(this.base ?? []), ...this.kept];
     const fresh = tips.filter((tip) => !known.includes(tip));
-    const hasCommits = fresh.some((tip) => ![state.tree, state.plain, state.ignored].includes(tip));
+    const hasCommits = fresh.some((tip) => tip === state.commit || Object.values(state.refs ?? {}).includes(tip));
     if (fresh.length > 0)
       await this.store.keep(this.git, fresh, hasCommits ? [...known, ...this.knownCommits()] : known);
-    if (fresh.length > 0 && this.options.wholeSince !== undefined) await this.store.copyLfsFrom(this.repository);
+    if (fresh.length > 0 && this.extras) await this.store.copyLfsFrom(this.repository);
     this.kept = tips;
   }
 
@@ -150,29 +161,58 @@ export class Snapshots implements Tracker {
     return this.clean.tree;
   }
 
-  private write(status: Status): Promise<Pick<CodeState, "tree" | "plain">> {
-    if (this.options.ownsIndex) return this.update(this.git, status);
+  private async readFiles(
+    excludes: NonNullable<SnapshotOptions["excludes"]>,
+    bounded?: boolean,
+  ): Promise<{ status: Status; trees: Trees }> {
+    const [usual, { assumedUnchanged, skipped }] = await Promise.all([
+      readStatus(this.git, excludes),
+      this.overlooked(),
+    ]);
+    if (bounded) this.checkSize(usual.untracked);
+    // A file that is skipped and absent lies outside a sparse checkout, and was not deleted.
+    const present = skipped.filter((path) => lstatSync(onDisk(this.repository.top, path), { throwIfNoEntry: false }));
+    const flags = Object.entries({ "--no-assume-unchanged": assumedUnchanged, "--no-skip-worktree": present }).filter(
+      ([, paths]) => paths.length > 0,
+    );
+    if (flags.length === 0 && usual.commit && usual.uncommitted.length === 0)
+      return { status: usual, trees: { tree: await this.treeOfCommit(usual.commit) } };
+    return this.withOwnIndex(async (git) => {
+      for (const [flag, paths] of flags) await git.run(["update-index", flag, "-z", "--stdin"], nulSeparated(paths));
+      const status = flags.length > 0 ? await readStatus(git, excludes) : usual;
+      return { status, trees: await this.update(git, status) };
+    });
+  }
+
+  /** The index is read again only when it has changed. */
+  private overlooked(): Promise<Overlooked> {
+    const stats = lstatSync(join(this.repository.gitDir, "index"), { throwIfNoEntry: false });
+    if (!stats || this.options.ownsIndex) return Promise.resolve({ assumedUnchanged: [], skipped: [] });
+    const stamp = stampOf(stats);
+    if (this.flags?.stamp === stamp) return Promise.resolve(this.flags.overlooked);
+    return readOverlooked(this.git).then((overlooked) => {
+      this.flags = { stamp, overlooked };
+      return overlooked;
+    });
+  }
+
+  private withOwnIndex<T>(use: (git: Git) => Promise<T>): Promise<T> {
+    if (this.options.ownsIndex) return use(this.git);
     return withIndex(this.git, this.store.scratch, (git, file) => {
       const index = join(this.repository.gitDir, "index");
       // The copy keeps its time, by which git knows which entries it cannot trust.
       if (existsSync(index)) cpSync(index, file, { preserveTimestamps: true });
-      return this.update(git, status);
+      return use(git);
     });
   }
 
   /** A repository inside goes in as its files, since its commits are nowhere else. */
-  private async update(
-    git: Git,
-    { changed, deleted, untracked, nested, submodules }: Status,
-  ): Promise<Pick<CodeState, "tree" | "plain">> {
+  private async update(git: Git, { changed, deleted, untracked, nested, submodules }: Status): Promise<Trees> {
     const { top } = this.repository;
     const inside = async (paths: string[]): Promise<string[]> =>
       (await filesInside(top, paths)).filter((path) => !this.options.excludes?.(path, true));
     const apply = async (gone: string[], there: string[]): Promise<string> => {
       if (gone.length > 0) await git.run(["update-index", "--force-remove", "-z", "--stdin"], nulSeparated(gone));
-      // A name that is not UTF-8 does not survive being read as text.
-      if ([...gone, ...there].some((path) => path.includes("\ufffd")))
-        await git.maybe(["add", "--all", "--ignore-errors"]);
       if (there.length > 0)
         await git.run(["update-index", "--add", "--remove", "--replace", "-z", "--stdin"], nulSeparated(there));
       return git.run(["write-tree"]);
@@ -199,7 +239,7 @@ export class Snapshots implements Tracker {
 
   private checkSize(untracked: string[]): void {
     const sizeOf = (path: string): number =>
-      lstatSync(join(this.repository.top, path), { throwIfNoEntry: false })?.size ?? 0;
+      lstatSync(onDisk(this.repository.top, path), { throwIfNoEntry: false })?.size ?? 0;
     if (
       untracked.length > MAX_LISTED_FILES ||
       untracked.reduce((sum, path) => sum + sizeOf(path), 0) > MAX_UNTRACKED_BYTES
@@ -211,6 +251,6 @@ export class Snapshots implements Tracker {
 }
 
 /** Returns the objects that a state names. */
-export function tipsOf({ tree, plain, commit, ignored, refs = {} }: CodeState): string[] {
-  return [tree, plain, commit, ignored, ...Object.values(refs)].flatMap((tip) => tip ?? []);
+export function tipsOf({ tree, plain, commit, ignored, unconverted, layout, refs = {} }: CodeState): string[] {
+  return [tree, plain, commit, ignored, unconverted, layout, ...Object.values(refs)].flatMap((tip) => tip ?? []);
 }

@@ -1,8 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, readdirSync, realpathSync, rmdirSync, rmSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { lstatSync, readdirSync, rmdirSync, rmSync } from "node:fs";
+import { dirname, isAbsolute, join } from "node:path";
 import { plain } from "../support/index.js";
-import { AUTHOR, type Git, GitError, nulSeparated } from "./git.js";
+import { AUTHOR, type Git, GitError } from "./git.js";
+import { nulSeparated, onDisk } from "./names.js";
 
 // What can be done with trees and commits alone. Only `writeOut` touches working files.
 
@@ -132,11 +133,21 @@ export async function writeOut(git: Git, scratch: string, differences: Differenc
   });
 }
 
-/** This also removes the folders that it leaves empty, as git does it. */
+/** Says whether a path lies below `top`, with no link on the way to it. */
+export function isReachedByNoLink(top: string, path: string): boolean {
+  const folder = dirname(path);
+  if (isAbsolute(path) || path.split("/").includes("..")) return false;
+  if (folder === ".") return true;
+  return (
+    isReachedByNoLink(top, folder) && (lstatSync(onDisk(top, folder), { throwIfNoEntry: false })?.isDirectory() ?? true)
+  );
+}
+
+/** This also removes the folders that it leaves empty, as git does. */
 function removeWorkingFile(top: string, path: string): void {
-  const folder = dirname(join(realpathSync(top), path));
-  if (!existsSync(folder) || realpathSync(folder) !== folder) return;
-  rmSync(join(top, path), { force: true });
-  for (let dir = dirname(path); dir !== "." && readdirSync(join(top, dir)).length === 0; dir = dirname(dir))
-    rmdirSync(join(top, dir));
+  const stats = isReachedByNoLink(top, path) && lstatSync(onDisk(top, path), { throwIfNoEntry: false });
+  if (!stats || stats.isDirectory()) return;
+  rmSync(onDisk(top, path));
+  for (let dir = dirname(path); dir !== "." && readdirSync(onDisk(top, dir)).length === 0; dir = dirname(dir))
+    rmdirSync(onDisk(top, dir));
 }

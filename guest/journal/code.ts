@@ -29,3 +29,10 @@ export function worktreesOf({ calls }: RunState): (SavedWork & { call: CallState
   }
   return [...latest.values()];
 }
+
+/** Returns the folders that hold work of a run which is in none of its snapshots. */
+export function unstoredFoldersOf({ calls, carried, snapshots, header }: RunState): string[] {
+  const saved = [...calls.map((call) => call.saved), ...carried.map(({ result }) => result?.saved)];
+  const workspace = snapshots.at(-1)?.failed && header ? [header.workspace] : [];
+  return [...new Set([...workspace, ...saved.flatMap((one) => one?.unstored ?? [])])];
+}

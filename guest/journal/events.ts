@@ -73,6 +73,10 @@ export const codeState = z.object({
   refs: z.record(text, objectName).optional(),
   /** The ignored files that calls made, as a tree. */
   ignored: objectName.optional(),
+  /** The changed files that git would not write back as they are, byte for byte, as a tree. */
+  unconverted: objectName.optional(),
+  /** A blob that lists what calls removed, the empty folders that they made, and the modes that they set. */
+  layout: objectName.optional(),
 });
 /** How a workspace or a worktree stands. */
 export type CodeState = z.output<typeof codeState>;
@@ -84,6 +88,10 @@ const snapshot = codeState.extend({
   paths: z.array(text).optional(),
   /** The run of its chain during which, or after which, that happened. */
   generation: count,
+  /** Only commands and tools were at work, and no agent. */
+  byCommands: z.boolean().optional(),
+  /** Why this snapshot could not be taken. It then repeats the one before, and anything may have changed. */
+  failed: text.optional(),
 });
 export type Snapshot = z.output<typeof snapshot>;
 
@@ -93,9 +101,11 @@ const savedWork = z.object({
   worktree: text.optional(),
   /** The commit that the change starts from. */
   base: text.regex(/^[0-9a-f]{40,64}\^?$/, "is not the name of a commit"),
-  changes: z.object({ branch: text, head: objectName, status: text }).optional(),
+  changes: z.object({ branch: text, head: objectName, status: text, hasNoBranch: z.boolean().optional() }).optional(),
   /** Commits for all else that was there, by the branch that a fetch makes of each. */
   kept: z.record(text, objectName).optional(),
+  /** A folder that holds work which could not be stored. Nothing deletes it unasked. */
+  unstored: text.optional(),
 });
 export type SavedWork = z.output<typeof savedWork>;
 
@@ -105,7 +115,11 @@ const inWorkspace = {
   to: count,
   /** The files that it looks at, where the script has named them. */
   inputs: z.array(text).optional(),
+  /** A hash of those that are in no snapshot, since git ignores them or they lie outside. */
+  unseen: text.optional(),
 };
+/** The call was a command or a tool, and not an agent. */
+const isCommand = z.boolean().optional();
 /** The call made ignored files that were too large to keep. */
 const hasLostOutput = z.boolean().optional();
 
@@ -114,7 +128,7 @@ const effect = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("none") }),
   z.object({ kind: z.literal("read"), ...inWorkspace }),
   /** It was allowed to write in the workspace, and used a tool. `changed` says whether a file then differed. */
-  z.object({ kind: z.literal("wrote"), ...inWorkspace, changed: z.boolean(), hasLostOutput }),
+  z.object({ kind: z.literal("wrote"), ...inWorkspace, changed: z.boolean(), hasLostOutput, isCommand }),
   /** It was about a commit, and not about the workspace's files. `worktree` is the one that it opened there. */
   z.object({ kind: z.literal("commit"), base: objectName, looked: z.boolean(), worktree: text.optional() }),
   /** It worked in a worktree, and left that in `state`. */
@@ -126,6 +140,7 @@ const effect = z.discriminatedUnion("kind", [
     state: codeState,
     changed: z.boolean(),
     hasLostOutput,
+    isCommand,
   }),
 ]);
 /** What a call had to do with files. It decides for how long the call's result stays true. */
@@ -136,6 +151,8 @@ const ticket = z.object({
   /** The tick at which the attempt began. */
   began: count,
   base: objectName.optional(),
+  /** The position of the snapshot that a remote attempt was sent. */
+  snapshot: count.optional(),
   /** This is set where `id` is that of a provider's session, which holds the call's work since that snapshot. */
   session: z.object({ key: text, cwd: text, snapshot: count }).optional(),
 });

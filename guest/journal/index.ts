@@ -1,5 +1,5 @@
 export { choiceFor } from "./choices.js";
-export { changedWorkspace, codeText, isInWorkspace, isOwnChange, worktreesOf } from "./code.js";
+export { changedWorkspace, codeText, isInWorkspace, isOwnChange, unstoredFoldersOf, worktreesOf } from "./code.js";
 export { type Control, catchUp, controlSchema, isLive, sendControl } from "./control.js";
 export type { CallDescription, Failure, JournalEvent, Meta, Reason, Stored } from "./events.js";
 export {
@@ -77,7 +77,7 @@ export { fileIdOf, noteOutputs, outputsOf, redirections } from "./outputs.js";
 export { JournalReader, readRun } from "./reader.js";
 export { openRunFile } from "./run-file.js";
 export { carryMasked, loadUnmasked, secretsSealedIn, storeMasked } from "./sealed.js";
-export { claimSuccession, newestOfChain } from "./successor.js";
+export { claimantOf, claimSuccession, newestOfChain } from "./successor.js";
 export { tickOf } from "./ticks.js";
 export { addUsage, costNotes, costText, countedUsd, NO_USAGE, tokensOf } from "./usage.js";
 export { loadValue, MAX_STORED_BYTES, syncPath } from "./values.js";

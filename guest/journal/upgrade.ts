@@ -44,11 +44,15 @@ const beganAt = ({ began, generation }: OldResult | OldTicket): number => began 
 
 function effectOf(old: OldResult): Effect {
   const { worktree, base, left: state, looked = false, changed = false, unkept: hasLostOutput } = old;
-  if (worktree && base && state) return { kind: "worktree", worktree, base, looked, state, changed, hasLostOutput };
+  const isCommand = old.exitCode !== undefined;
+  if (worktree && base && state)
+    return { kind: "worktree", worktree, base, looked, state, changed, hasLostOutput, isCommand };
   if (base && !old.changes) return { kind: "commit", base, looked, worktree };
   if (old.saw === undefined || old.until === undefined || !(looked || changed)) return { kind: "none" };
   const span = { from: old.saw, to: old.until, inputs: old.inputs };
-  return old.wrote || changed ? { kind: "wrote", ...span, changed, hasLostOutput } : { kind: "read", ...span };
+  return old.wrote || changed
+    ? { kind: "wrote", ...span, changed, hasLostOutput, isCommand }
+    : { kind: "read", ...span };
 }
 
 function savedOf({ worktree, base, changes, kept, left }: Partial<OldResult>): SavedWork | undefined {

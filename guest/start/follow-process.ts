@@ -1,4 +1,4 @@
-// Makes a sticky workspace follow its source. It reads a `FollowOrder`, and prints the files that conflict.
+// Makes a sticky workspace follow its source. It reads a `FollowRequest`, and prints the files that conflict.
 
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";

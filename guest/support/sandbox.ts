@@ -9,6 +9,8 @@ export interface WorkspaceSource {
   known?: string[];
   /** The folder that holds what set-up made. */
   setUp?: string;
+  /** Tracked files that no checkout gets, since they hold the project's keys. */
+  withheld?: string[];
   /** Other jobs work in it too. */
   isShared?: boolean;
   /** It is the user's own folder, which nothing may restore. */

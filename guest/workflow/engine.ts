@@ -231,7 +231,7 @@ export class Engine {
       key,
       after,
       follows,
-      inputs: call.inputs,
+      ...(this.matcher && call.inputs && (await this.context.code.observe(call.inputs))),
       dependsOn: call.dependsOn,
       identity: { scope, name, content, occurrence, prompt: prompt.slice(0, 16) },
     };

@@ -171,7 +171,9 @@ export class LiveCall {
         const underWay = state.ticket?.session ? undefined : state.ticket;
         await workplace.enter();
         this.start();
-        const ticket = workplace.runner.isRemote ? (underWay ?? this.newTicket()) : undefined;
+        const ticket = workplace.runner.isRemote
+          ? (underWay ?? this.newTicket(workplace instanceof InWorkspace))
+          : undefined;
         recorder.emit({ type: "call_started", index, writes: workplace.mayWriteWorkspace || undefined, ticket });
         if (ticket) await recorder.sync(); // An attempt that the journal does not name could never be picked up.
         return { attempt: state.attempts, ticket: ticket?.id, release };
@@ -211,15 +213,17 @@ export class LiveCall {
   }
 
   /** The id has a random part, since two resumes of one run may both make this attempt, and must not share it. */
-  private newTicket(): Ticket {
+  private newTicket(seesWorkspace: boolean): Ticket {
     const [{ identity, attempts }, { dependsOn }] = [this.state, this.prepared];
     const id = `${identity.content.slice(0, 12)}-${randomUUID().slice(0, 13)}-attempt-${attempts + 1}`;
-    return { id, began: this.context.recorder.tick, base: dependsOn?.kind === "commit" ? dependsOn.head : undefined };
+    const { recorder, code } = this.context;
+    if (seesWorkspace) return { id, began: recorder.tick, snapshot: code.position };
+    return { id, began: recorder.tick, base: dependsOn?.kind === "commit" ? dependsOn.head : undefined };
   }
 
   private ticketFor({ id, key, cwd }: ProviderSession): Ticket {
     const { tick, snapshot } = this.start();
-    return { ...this.newTicket(), id, began: tick, session: { key, cwd, snapshot } };
+    return { ...this.newTicket(true), id, began: tick, session: { key, cwd, snapshot } };
   }
 
   private folder(): string {

@@ -1,7 +1,7 @@
 // The two places in which a call can work outside a worktree.
 
 import type { CallRunner } from "../executors/index.js";
-import { isOwnChange } from "../journal/index.js";
+import { CallFailure, isOwnChange } from "../journal/index.js";
 import {
   type Access,
   type CallContext,
@@ -11,33 +11,36 @@ import {
   type Workplace,
 } from "./call.js";
 import type { RunContext } from "./context.js";
+import type { Writer } from "./snapshots/code-record.js";
 
 /** The call works on the workspace's own files, and snapshots show what it did to them. */
-export class InWorkspace implements Workplace {
+export class InWorkspace implements Workplace, Writer {
   readonly runner: CallRunner;
   readonly mayWriteWorkspace: boolean;
+  readonly isCommand: boolean;
   private access?: Access;
   /** The count of `code.lostOutputs` when the first attempt began. A cached answer makes no attempt. */
   private lostOutputsBefore?: number;
   private isEntered = false;
 
   constructor(
-    private readonly call: Pick<PreparedCall, "writes" | "inputs">,
-    private readonly run: Pick<RunContext, "code" | "header" | "host">,
+    private readonly call: Pick<PreparedCall, "writes" | "inputs" | "details">,
+    private readonly run: Pick<RunContext, "code" | "header" | "host" | "executor">,
   ) {
-    this.runner = run.host.executor;
+    this.isCommand = call.details.provider === undefined;
+    this.runner = run.executor.isRemote && !this.isCommand ? sendingSnapshots(run) : run.host.executor;
     this.mayWriteWorkspace = call.writes !== false;
   }
 
   /** Where nobody else works, a difference is the run's even if the call was meant only to read. */
-  private readonly mayHaveWritten = (): boolean =>
-    this.access === "write" ||
-    (this.access === "read" && this.lostOutputsBefore !== undefined && this.run.code.workspace.isExclusive);
+  mayHaveWritten(): boolean {
+    const hasRunHere = this.lostOutputsBefore !== undefined && !this.runner.isRemote;
+    return this.access === "write" || (this.access === "read" && hasRunHere && this.run.code.workspace.isExclusive);
+  }
 
   async enter(): Promise<void> {
     const { code } = this.run;
-    if ((this.mayWriteWorkspace || code.workspace.isExclusive) && !this.isEntered)
-      await code.enter(this.mayHaveWritten);
+    if (!this.isEntered) await code.enter(this.mayWriteWorkspace || code.workspace.isExclusive ? this : undefined);
     this.isEntered = true;
     this.lostOutputsBefore ??= code.lostOutputs;
   }
@@ -51,46 +54,62 @@ export class InWorkspace implements Workplace {
   }
 
   async leave(_context: CallContext, from: number): Promise<CallOutcome> {
-    const { code } = this.run;
+    const [{ code, header }, { inputs }] = [this.run, this.call];
+    await code.leave(this, this.isEntered && this.access !== undefined);
     this.isEntered = false;
-    await code.leave(this.mayHaveWritten);
-    const span = { from, to: code.position, inputs: this.call.inputs };
-    const changed = this.mayHaveWritten() && code.snapshots.slice(from + 1).some(isOwnChange);
-    if (this.access !== "write" && !changed) return { effect: this.access ? { kind: "read", ...span } : NO_EFFECT };
+    if (!this.access) return { effect: NO_EFFECT };
+    const span = { from, to: code.position, inputs, unseen: inputs && (await code.observe(inputs)).unseen };
+    const failure = this.mayHaveWritten() && code.failure;
+    const changed = Boolean(failure) || (this.mayHaveWritten() && code.snapshots.slice(from + 1).some(isOwnChange));
+    if (this.access === "read" && !changed) return { effect: { kind: "read", ...span } };
     const hasLostOutput = code.lostOutputs > (this.lostOutputsBefore ?? Infinity) || undefined;
-    return { effect: { kind: "wrote", ...span, changed, hasLostOutput }, isWrite: true };
+    return {
+      effect: { kind: "wrote", ...span, changed, hasLostOutput, isCommand: this.isCommand || undefined },
+      isWrite: true,
+      ...(failure && {
+        error: new CallFailure(
+          "git",
+          `what the call left could not be stored, and stays in ${header.workspace}: ${failure}`,
+        ),
+      }),
+    };
   }
 }
 
-/** The call is about a commit: it reads that on another machine, or opens the worktree `worktree` on it. */
-export class OnCommit implements Workplace {
-  readonly runner: CallRunner;
-  readonly mayWriteWorkspace = false;
-  private access?: Access;
+/** Workers have the commit at which the run began. A call that has to see other files is sent the latest snapshot. */
+function sendingSnapshots({ executor, code, header }: Pick<RunContext, "code" | "header" | "executor">): CallRunner {
+  return {
+    isRemote: true,
+    runCommand: (request, hooks) => executor.runCommand(request, hooks),
+    async runAgent(request, hooks) {
+      const { tree, plain, commit } = code.snapshots.at(-1) ?? {};
+      const git = code.workspace.snapshots?.git;
+      if (!tree || !commit || !git || request.permissions !== "read-only") return executor.runAgent(request, hooks);
+      if (code.failure) throw new CallFailure("git", `the workspace cannot be sent to a worker: ${code.failure}`);
+      const isAsSent = commit === header.code?.commit && tree === (await git.treeOf(commit));
+      return executor.runAgent(
+        request,
+        hooks,
+        isAsSent ? undefined : { base: commit, state: { tree, plain, commit }, rebuildCommands: [] },
+      );
+    },
+  };
+}
 
-  constructor(
-    private readonly base: string | undefined,
-    private readonly run: Pick<RunContext, "executor" | "header">,
-    private readonly worktreeOf?: (context: CallContext) => string,
-  ) {
-    this.runner = run.executor;
-  }
-
-  async enter(): Promise<void> {}
-
-  async cwd(): Promise<string> {
-    return this.run.header.workspace;
-  }
-
-  touch(access: Access): void {
-    if (this.access !== "write") this.access = access;
-  }
-
-  async leave(context: CallContext): Promise<CallOutcome> {
-    const [base, looked] = [this.base, this.access !== undefined];
-    return {
-      effect: base ? { kind: "commit", base, looked, worktree: this.worktreeOf?.(context) } : NO_EFFECT,
-      isWrite: this.access === "write",
-    };
-  }
+/** The call opens a worktree on a commit. */
+export function onCommit(
+  base: string | undefined,
+  run: Pick<RunContext, "host" | "header">,
+  idOf: (context: CallContext) => string,
+): Workplace {
+  return {
+    runner: run.host.executor,
+    mayWriteWorkspace: false,
+    enter: async () => {},
+    cwd: async () => run.header.workspace,
+    touch() {},
+    leave: async (context) => ({
+      effect: base ? { kind: "commit", base, looked: true, worktree: idOf(context) } : NO_EFFECT,
+    }),
+  };
 }

@@ -1,11 +1,20 @@
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { namesText, removeTree } from "../../../guest/code/index.js";
-import { hasEnded, type RunState, unlinkFromHome, worktreesOf } from "../../../guest/journal/index.js";
+import type { RunHeader } from "../../../guest/journal/index.js";
+import {
+  claimantOf,
+  hasEnded,
+  isLive,
+  type RunState,
+  unlinkFromHome,
+  worktreesOf,
+} from "../../../guest/journal/index.js";
 import { DURATION_RULE, homePath, parseDuration, plural, UserError } from "../../../guest/support/index.js";
-import { interruptedIn, pruneAnswers, worktreesDirOf } from "../../../guest/workflow/index.js";
+import { pruneAnswers, unstoredIn, worktreesDirOf } from "../../../guest/workflow/index.js";
 import { FETCHED_FILE } from "../../runs/changes.js";
-import { allRunLocations, findRunLocation, newestOf, type RunLocation, stateRootOf } from "../../runs/locations.js";
+import { allRunLocations, findRunLocation, type RunLocation, stateRootOf } from "../../runs/locations.js";
+import { headersBeside } from "../../runs/successors.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { print, printJson } from "../../support/print.js";
 import { readable } from "./readable.js";
@@ -25,19 +34,36 @@ interface Doomed {
 }
 
 function doomedOf(location: RunLocation, run: RunState): Doomed {
-  const isLast = newestOf(location).runId === location.runId;
   const worktreesDir =
-    isLast && run.header ? worktreesDirOf(stateRootOf(location.dir), run.header.firstRunId) : undefined;
-  const stranded = worktreesDir ? interruptedIn(worktreesDir) : [];
-  // A worktree's change is a branch of the repository already.
-  const kept = existsSync(join(location.dir, FETCHED_FILE))
+    run.header && !hasLaterRun(location, run.header)
+      ? worktreesDirOf(stateRootOf(location.dir), run.header.firstRunId)
+      : undefined;
+  const folders = worktreesDir ? unstoredIn(worktreesDir) : [];
+  const branches = existsSync(join(location.dir, FETCHED_FILE))
     ? []
-    : worktreesOf(run).flatMap((one) => Object.keys(one.kept ?? {}));
+    : worktreesOf(run).flatMap(({ changes, kept = {} }) => [
+        ...(changes?.hasNoBranch ? [changes.branch] : []),
+        ...Object.keys(kept),
+      ]);
   const holds = [
-    stranded.length > 0 && `the checkout of an interrupted call: ${namesText(stranded)}`,
-    kept.length > 0 && `work that has not been fetched: ${namesText(kept)}`,
+    folders.length > 0 &&
+      `the checkout of an interrupted call, or of one whose work could not be stored: ${namesText(folders)}`,
+    branches.length > 0 && `work that has not been fetched: ${namesText(branches)}`,
   ];
   return { location, worktreesDir, holds: holds.filter(Boolean).join(", and ") || undefined };
+}
+
+/** A run between the two may be gone, so this goes by their headers. */
+const hasLaterRun = (location: RunLocation, { firstRunId, generation }: RunHeader): boolean =>
+  headersBeside(location).some((other) => other.firstRunId === firstRunId && other.generation > generation);
+
+/** Resolves to the resume that is under way in a run's chain. It may still need that run's folder. */
+async function liveResumeOf(location: RunLocation, { header }: RunState): Promise<string | undefined> {
+  const chain = headersBeside(location).filter(({ firstRunId }) => firstRunId === header?.firstRunId);
+  // A resume that is only starting has no journal yet.
+  for (const runId of new Set([claimantOf(location.dir) ?? [], chain.map((other) => other.runId)].flat()))
+    if (await isLive(join(dirname(location.dir), runId))) return runId;
+  return undefined;
 }
 
 export async function pruneRuns(runIds: string[], options: RunPruneOptions): Promise<void> {
@@ -51,7 +77,11 @@ export async function pruneRuns(runIds: string[], options: RunPruneOptions): Pro
     if (named && location.owner)
       throw new UserError(`${location.runId} ran in a sandbox, so its project's retention deletes it`);
     if (named && !hasEnded(run)) throw new UserError(`${location.runId} is still ${run.status}: stop it first`);
-    if (hasEnded(run) && (named || run.lastEventAt < Date.now() - age)) all.push(doomedOf(location, run));
+    if (!hasEnded(run) || !(named || run.lastEventAt < Date.now() - age)) continue;
+    const resume = await liveResumeOf(location, run);
+    if (named && resume)
+      throw new UserError(`${location.runId} is being resumed as ${resume}: let that end, or stop it`);
+    if (!resume) all.push(doomedOf(location, run));
   }
   const doomed = all.filter(({ holds }) => named || options.includeChanges || !holds);
   for (const { location, worktreesDir } of options.dryRun ? [] : doomed) {

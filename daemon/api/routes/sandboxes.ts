@@ -95,7 +95,12 @@ export function sandboxRoutes(services: Services) {
         !sandboxes.isInUse(row.id);
       const known = (await sandboxes.list(deployment.name)).filter(matches).map(({ id, policy }) => ({
         id,
-        holds: policy === "sticky" ? "a sticky workspace" : undefined,
+        holds:
+          policy === "sticky"
+            ? "a sticky workspace"
+            : store.runCode.holdsUnstored(id)
+              ? "work that could not be stored"
+              : undefined,
         remove: () => sandboxes.remove(id, matches),
       }));
       const orphans = asked.includeOrphans ? await sandboxes.orphansOf(deployment) : [];

@@ -57,10 +57,25 @@ export function makeWorktrees(kernel: Kernel, { start, agent, shell, misuse }: P
     const place = kernel.open(here, `merge:${kernel.count("merge")}`);
     // Only a script's own code gets its scope back after an await.
     const inside = <T>(call: () => Promise<unknown>): Promise<T> => kernel.within(place, call) as Promise<T>;
+    let builtOn: string[] = [];
     const step = (some: Change[], more: Omit<MergeStep, "changes">): Promise<MergeOutcome> =>
-      inside(() => start("merge", { changes: some.map(({ base, commit }) => ({ base, commit })), ...more }, undefined));
+      inside(() =>
+        start(
+          "merge",
+          {
+            changes: some.map(({ base, commit }) => ({
+              base,
+              commit,
+              isBuiltOn: builtOn.includes(commit) || undefined,
+            })),
+            ...more,
+          },
+          undefined,
+        ),
+      );
 
-    const { commit: base } = await step(changes, { findsBase: true });
+    const { commit: base, ...found } = await step(changes, { findsBase: true });
+    builtOn = found.builtOn ?? [];
     let onto = base;
     const merged = new Set<Change>();
     const reasons = new Map<Change, string>();
@@ -89,6 +104,11 @@ export function makeWorktrees(kernel: Kernel, { start, agent, shell, misuse }: P
       const reason = clean.length > 0 ? await accept(commit, clean) : undefined;
       if (!reason) return;
       if (clean.length === 1) return void reasons.set(clean[0] as Change, reason);
+      // No half of the changes could be told from the other by a check that fails without any.
+      const ofBase = group === changes ? await accept(base, []) : undefined;
+      if (ofBase)
+        for (const change of clean) reasons.set(change, `${reason}\nIt also fails on the base, with no change merged.`);
+      if (ofBase) return;
       await bisect(clean.slice(0, clean.length >> 1));
       await bisect(clean.slice(clean.length >> 1));
     };
@@ -101,7 +121,7 @@ export function makeWorktrees(kernel: Kernel, { start, agent, shell, misuse }: P
       const prompt = `Two changes were merged here, and conflict in these files:\n${JSON.stringify(files)}\nResolve each conflict so that both changes do what they set out to. Remove git's markers, and change nothing else.`;
       await inside(() => tree.agent(prompt, { label: "resolve" }));
       const made = await inside<Change | null>(() => tree.change());
-      return step([change], { onto, resolved: { commit: made?.commit ?? commit, files } });
+      return step([change], { onto, resolved: { from: commit, commit: made?.commit ?? commit, files } });
     };
 
     try {

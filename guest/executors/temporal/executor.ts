@@ -137,10 +137,8 @@ export class TemporalExecutor implements Executor {
     const { namespace, taskQueue } = this.settings;
     const store = new SharedStore(this.settings.store);
     const { snapshots, prefix } = this.context;
-    const { commit, uncommitted } = header.code ?? {};
+    const { commit } = header.code ?? {};
     if (!commit) warn(`${header.workspace} has no git commit, so workers get an empty workspace`);
-    else if (uncommitted)
-      warn(`workers get the commit ${commit.slice(0, 12)}, without the changes that are not committed`);
     const pinned = snapshots && commit ? await pinWorkspace(snapshots, commit, prefix, store) : null;
     // With the run's id, so that an older run's copy cannot pass for it in a store that is not shared.
     const workspace = await store.put(Buffer.from(JSON.stringify({ pinned, runId: header.runId })));

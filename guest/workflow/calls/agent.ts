@@ -13,7 +13,7 @@ import type { CallKind, CallLabels } from "./kind.js";
 import { countUpTo, decodeOptions, globs, jsonObject, milliseconds, oneOf, shortText } from "./options.js";
 import { roleFor } from "./role.js";
 import { route } from "./route.js";
-import { inWorktree, isolated, onCommit } from "./worktree.js";
+import { inWorktree, isolated } from "./worktree.js";
 
 const MAX_RETRIES = 100;
 
@@ -114,8 +114,9 @@ export const prepareAgent: CallKind = async (input, run, labels) => {
   };
   if (input.in) return inWorktree(prepared, run.worktrees.named(input.in));
   if (isolation) return isolated(prepared, run);
-  const placed = run.executor.isRemote ? await onCommit(prepared, run) : prepared;
-  return cacheMs ? cached(placed, cacheMs, run) : placed;
+  // The remote calls of journal version 2 were about a commit.
+  if (run.executor.isRemote) prepared.dependsOn = await run.worktrees.dependencyOn(run.code.head);
+  return cacheMs ? cached(prepared, cacheMs, run) : prepared;
 };
 
 function howItWrites({ provider, permissions }: AgentCall, { providers = {} }: RunOptions): string | false {

@@ -1,14 +1,14 @@
 // Lets a read-only call take its answer from an earlier run.
 
 import * as z from "zod";
-import { filesOfTree, inputsMatcher, type Listings, namesText } from "../../code/index.js";
+import { inputsMatcher, namesText } from "../../code/index.js";
 import { canonicalJson, messageOf, parseDuration, sha256 } from "../../support/index.js";
 import type { PreparedCall } from "../call.js";
 import type { RunContext } from "../context.js";
 import type { CachedAnswer } from "../memory/entries.js";
-import { fromWorkspace } from "../resume/timeline.js";
+import { UNSEEN_INPUTS } from "../resume/timeline.js";
 import type { CodeRecord } from "../snapshots/code-record.js";
-import type { TrackedWorkspace } from "../snapshots/tracked-workspace.js";
+import { listingOf } from "../snapshots/inputs.js";
 
 const MAX_NAMED_FILES = 1000;
 
@@ -21,29 +21,15 @@ export const cacheAge = z
   .pipe(z.number().positive())
   .describe('an age such as "12h" or "30d"');
 
-const listings = new WeakMap<TrackedWorkspace, { tree: string; files: Promise<[string, string][]> }>();
-
-/** Resolves to each file that counts, by its path from the workspace. */
-async function listingOf(workspace: TrackedWorkspace, tree: string): Promise<[path: string, version: string][]> {
-  const { snapshots, tracker } = workspace;
-  const read = async (): Promise<[string, string][]> => {
-    const all = snapshots ? await filesOfTree(snapshots.git, tree) : (tracker as Listings).read(tree);
-    return [...all].flatMap(
-      ([path, version]) => fromWorkspace([path], workspace)?.map((one): [string, string] => [one, version]) ?? [],
-    );
-  };
-  if (listings.get(workspace)?.tree !== tree) listings.set(workspace, { tree, files: read() });
-  return (listings.get(workspace) as { files: Promise<[string, string][]> }).files;
-}
-
-async function inputFiles({ inputs, dependsOn }: PreparedCall, code: CodeRecord): Promise<Files> {
+/** Resolves to nothing where the files cannot be told. */
+async function inputFiles(given: string[] | undefined, code: CodeRecord): Promise<Files | undefined> {
   await code.refresh();
-  const all = await listingOf(
-    code.workspace,
-    (dependsOn?.kind === "commit" && dependsOn.head) || String(code.snapshots.at(-1)?.tree),
-  );
-  const isInput = inputs ? inputsMatcher(inputs) : () => true;
-  const files = all.filter(([path]) => isInput(path));
+  if (!code.isTracked || code.failure) return undefined;
+  const all = await listingOf(code.workspace, String(code.snapshots.at(-1)?.tree));
+  const { inputs, unseen } = given ? await code.observe(given) : { inputs: ["."], unseen: undefined };
+  const isInput = inputsMatcher(inputs);
+  const files = all.files.filter(([path]) => isInput(path));
+  if (unseen) files.push([UNSEEN_INPUTS, unseen]);
   const each =
     files.length <= MAX_NAMED_FILES
       ? Object.fromEntries(files.map(([path, version]) => [path, sha256(version).slice(0, 8)]))
@@ -73,13 +59,14 @@ export function cached(
       identity,
       description: { key, label },
     } = context;
-    if (!code.isTracked) {
-      context.missed("the workspace has no snapshots");
+    const found = await inputFiles(call.inputs, code);
+    if (!found) {
+      context.missed(code.failure ? "the workspace's snapshot failed" : "the workspace has no snapshots");
       return call.run(context);
     }
     // Identical calls in one scope are a vote, and each has an answer of its own.
     const name = sha256(canonicalJson([identity.content, identity.occurrence, call.inputs, code.workspace.prefix]));
-    const [found, answers] = [await inputFiles(call, code), await memory.store.answers(name)];
+    const answers = await memory.store.answers(name);
     if (Object.keys(found.each ?? { some: "" }).length === 0 && call.inputs?.length)
       warn(`the inputs of "${label}" match no file, so no change will end its cached answer`);
     const isForced =
@@ -95,7 +82,7 @@ export function cached(
     code.expire();
     const at = Date.now();
     // An answer to files that changed under it is about neither state.
-    if ((await inputFiles(call, code)).files === found.files)
+    if ((await inputFiles(call.inputs, code))?.files === found.files)
       await memory.store
         .keepAnswer(name, {
           ...found,

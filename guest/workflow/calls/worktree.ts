@@ -8,7 +8,7 @@ import { clip } from "../../support/index.js";
 import type { CallContext, PreparedCall, Reply } from "../call.js";
 import { ON_CONTENT } from "../call.js";
 import type { RunContext } from "../context.js";
-import { OnCommit } from "../workplaces.js";
+import { onCommit } from "../workplaces.js";
 import { rethrowAsCallFailure, saveChange } from "../worktrees/save-change.js";
 import { Worktree } from "../worktrees/worktree.js";
 import type { CallKind } from "./kind.js";
@@ -25,20 +25,10 @@ export function inWorktree(call: PreparedCall, worktree: Worktree, command?: Com
   };
 }
 
-/** Workers get the commit at which the run started. A local call gets the one that the workspace is at. */
-const headOf = ({ executor, header, code }: RunContext): string | undefined =>
-  executor.isRemote ? header.code?.commit : code.head;
-
 /** Gives a call a worktree of its own. */
 export async function isolated(call: PreparedCall, run: RunContext): Promise<PreparedCall> {
-  const base = headOf(run);
+  const base = run.code.head;
   return { ...call, ...new Worktree({ base }, run).admit(), dependsOn: await run.worktrees.dependencyOn(base) };
-}
-
-/** Has a call read a commit on another machine. */
-export async function onCommit(call: PreparedCall, run: RunContext): Promise<PreparedCall> {
-  const base = headOf(run);
-  return { ...call, workplace: new OnCommit(base, run), dependsOn: await run.worktrees.dependencyOn(base) };
 }
 
 const OPTIONS = {
@@ -52,18 +42,17 @@ export const prepareWorktree: CallKind = async (input, run) => {
   const name = typeof asked === "object" ? asked.commit : asked;
   const { git } = run.checkouts.snapshots;
   // In a sandbox, only the branch that is checked out is a local one.
-  const base = name ? ((await git.commitOf(name)) ?? (await git.commitOf(`origin/${name}`))) : headOf(run);
+  const base = name ? ((await git.commitOf(name)) ?? (await git.commitOf(`origin/${name}`))) : run.code.head;
   return {
     prompt: `a worktree of ${name ?? "HEAD"}`,
     content: {},
     details: {},
     writes: false,
     dependsOn: typeof asked === "object" ? ON_CONTENT : await run.worktrees.dependencyOn(base),
-    workplace: new OnCommit(base, run, worktreeIdOf),
+    workplace: onCommit(base, run, worktreeIdOf),
     async run(context) {
       if (!base && name) throw new CallFailure("git", `worktree(): there is no commit "${clip(name, 200)}"`);
       if (!base) throw new RunFault("git", "a worktree needs a git repository with a commit");
-      context.workplace.touch("read");
       return { value: { id: worktreeIdOf(context), base } };
     },
   };

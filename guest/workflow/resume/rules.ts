@@ -3,15 +3,16 @@
 // Take a script that reviews, fixes and then tests, and a person who edits `a.txt` after the run has failed:
 //
 //   call    effect           on a resume
-//   review  read             is reused, since it came before the run's own last change
-//   fix     wrote, changed   is reused, since it is that change
+//   review  read             is reused, since it came before an agent's last edit
+//   fix     wrote, changed   is reused, since it is that edit
 //   test    wrote            runs again: "files changed: a.txt"
 //
 // `records.ts` turns the old journal into records, `matching.ts` finds each call's record, and this file judges it.
 
 import { namesText } from "../../code/index.js";
 import type { CallIdentity, CallRecord, CallResult, Reason, Ticket } from "../../journal/index.js";
-import { among, Timeline } from "./timeline.js";
+import { isInWorkspace } from "../../journal/index.js";
+import { among, Timeline, UNSEEN_INPUTS } from "./timeline.js";
 
 /** How the commit that a record was about differs from today's, and whether the run itself made that difference. */
 export type CommitMove = { paths: string[] | undefined; byRun: boolean };
@@ -33,6 +34,8 @@ export interface AskedCall {
   /** The tick at which the last call that precedes it ended, or -1. */
   follows: number;
   inputs?: string[];
+  /** A hash of the inputs that are in no snapshot. */
+  unseen?: string;
   dependsOn?: Dependency;
 }
 
@@ -40,7 +43,7 @@ export interface AskedCall {
 export interface PriorRun {
   records: readonly CallRecord[];
   timeline: Timeline;
-  /** The tick of each worktree's last change. */
+  /** For each worktree that has a change, the tick of an agent's last edit there, or 0. */
   lastChanges: Map<string, number>;
   terms: {
     /** The keys of the calls that the user wants run again. */
@@ -61,8 +64,8 @@ export function priorRunOf(
   const lastChanges = new Map<string, number>();
   for (const { result } of records) {
     if (result?.effect.kind !== "worktree" || !result.effect.changed) continue;
-    const { worktree } = result.effect;
-    lastChanges.set(worktree, Math.max(result.ticks.ended, lastChanges.get(worktree) ?? 0));
+    const { worktree, isCommand } = result.effect;
+    lastChanges.set(worktree, Math.max(isCommand ? 0 : result.ticks.ended, lastChanges.get(worktree) ?? 0));
   }
   const usual = { forced: new Set<string>(), reusesAll: false, isAfterWait: false, isNewWorkspace: false };
   return { records, timeline, lastChanges, terms: { ...usual, ...terms } };
@@ -121,6 +124,11 @@ const aCommitMayHaveMoved: Rule = ({ effect, ticks }, { dependsOn, inputs, after
 const aNewerWriteComesFirst: Rule = ({ ticks }, { after }) =>
   ticks.began < after ? "follows a call that wrote" : undefined;
 
+const itsUnseenInputsAreAsTheyWere: Rule = ({ effect }, { inputs, unseen }, { timeline }) =>
+  isInWorkspace(effect) && inputs && effect.unseen !== unseen && !timeline.isHistory(effect)
+    ? filesChanged([UNSEEN_INPUTS])
+    : undefined;
+
 const itsFilesAreAsTheyWere: Rule = ({ effect }, { inputs }, { timeline }) =>
   filesChanged(timeline.changedUnder(effect, inputs));
 
@@ -133,6 +141,7 @@ const RULES: Rule[] = [
   filesMayNotMatter,
   aCommitMayHaveMoved,
   aNewerWriteComesFirst,
+  itsUnseenInputsAreAsTheyWere,
   itsFilesAreAsTheyWere,
 ];
 
@@ -156,13 +165,15 @@ export function reasonToRun(prior: PriorRun, record: CallRecord, call: AskedCall
 }
 
 /** An attempt that went on without its engine is picked up on the terms on which its result would be reused. */
-export function ticketHolds({ terms, timeline }: PriorRun, { base, began, session }: Ticket, call: AskedCall): boolean {
+export function ticketHolds(
+  { terms, timeline }: PriorRun,
+  { base, began, snapshot, session }: Ticket,
+  call: AskedCall,
+): boolean {
   const { dependsOn, after, inputs } = call;
   if (terms.reusesAll) return true;
-  if (
-    session &&
-    timeline.changedUnder({ kind: "read", from: session.snapshot, to: session.snapshot }, inputs).length > 0
-  )
+  const seen = session?.snapshot ?? snapshot;
+  if (seen !== undefined && timeline.changedUnder({ kind: "read", from: seen, to: seen }, inputs).length > 0)
     return false;
   return base && dependsOn?.kind === "commit"
     ? base === dependsOn.head

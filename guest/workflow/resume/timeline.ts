@@ -18,12 +18,15 @@ import {
 /** This stands for the names where they cannot be told. */
 const UNTOLD = "too many to name";
 
+/** This stands for the inputs that are in no snapshot. */
+export const UNSEEN_INPUTS = "an input that git does not track";
+
 /** A change that someone other than the run made. */
 interface OutsideChange {
   position: number;
   /** These are relative to the workspace. */
   paths: string[] | undefined;
-  /** The position of the last change that the run itself had made when this one was found. */
+  /** The position of the last change that the run's agents had made when this one was found. */
   lastOwn: number;
 }
 
@@ -45,13 +48,18 @@ export function among(paths: string[] | undefined, inputs: string[] | undefined)
   return inputs && paths.length > 0 ? paths.filter(inputsMatcher(inputs)) : paths;
 }
 
+/** A command costs nothing to run again, so only an agent's edit is protected from that. */
+const isEdit = (effect: Effect): boolean => changedWorkspace(effect) && !effect.isCommand;
+
 export class Timeline {
   private readonly lastOwn: number;
   private readonly outside: OutsideChange[];
   private readonly known = new Map<string, string[]>();
 
   constructor(snapshots: readonly Snapshot[] = [], view: WorkspaceView = { prefix: "", excluded: new Set() }) {
-    const own = snapshots.flatMap((snapshot, position) => (isOwnChange(snapshot) ? { position, ...snapshot } : []));
+    const own = snapshots.flatMap((snapshot, position) =>
+      isOwnChange(snapshot) && !snapshot.byCommands ? { position, ...snapshot } : [],
+    );
     this.lastOwn = own.at(-1)?.position ?? 0;
     this.outside = snapshots.flatMap(({ by, paths, generation }, position) => {
       if (by === "run" || paths?.length === 0) return [];
@@ -61,15 +69,15 @@ export class Timeline {
     });
   }
 
-  /** A call is history if it changed files, or ended before the run's last change did. */
+  /** A call is history if it is an agent that changed files, or ended before the last such agent did. */
   isHistory(effect: Effect, lastOwn: number = this.lastOwn): boolean {
-    return changedWorkspace(effect) || (isInWorkspace(effect) ? effect.to : 0) < lastOwn;
+    return isEdit(effect) || (isInWorkspace(effect) ? effect.to : 0) < lastOwn;
   }
 
   /** Returns the files among `inputs` that someone else has changed since a call saw them. */
   changedUnder(effect: Effect, inputs: string[] | undefined): string[] {
     if (!isInWorkspace(effect) || this.outside.length === 0) return [];
-    const key = JSON.stringify([effect.from, effect.to, changedWorkspace(effect), inputs]);
+    const key = JSON.stringify([effect.from, effect.to, isEdit(effect), inputs]);
     const since = (): OutsideChange[] =>
       this.outside.filter(({ position, lastOwn }) => position > effect.from && !this.isHistory(effect, lastOwn));
     if (!this.known.has(key)) this.known.set(key, [...new Set(since().flatMap(({ paths }) => among(paths, inputs)))]);

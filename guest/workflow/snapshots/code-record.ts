@@ -9,16 +9,21 @@
 // `open-code.ts` takes the first snapshot, `restore.ts` puts a resumed run's edits back, and this file takes the rest.
 
 import { Listings } from "../../code/index.js";
-import { isOwnChange, type Snapshot } from "../../journal/index.js";
+import { codeState, isOwnChange, type Snapshot } from "../../journal/index.js";
 import { canonicalJson, messageOf } from "../../support/index.js";
 import type { Recorder } from "../recorder.js";
+import type { ObservedInputs } from "./inputs.js";
+import { observeInputs } from "./inputs.js";
 import { pathsBetween, type TrackedWorkspace } from "./tracked-workspace.js";
 
 /** With no call between, a snapshot that is this young still holds for the next. */
 const FRESH_MS = 250;
 
-/** A call under way, which says whether it may have written so far. */
-export type Writer = () => boolean;
+/** A call that is under way in the workspace. */
+export interface Writer {
+  readonly isCommand: boolean;
+  mayHaveWritten(): boolean;
+}
 
 /** Records a run's snapshots as it goes, and knows who made each difference. */
 export class CodeRecord {
@@ -26,9 +31,10 @@ export class CodeRecord {
   lostOutputs = 0;
   private tooLargeStamp = "";
   private readonly writers = new Set<Writer>();
-  /** A call that wrote has ended since the last snapshot began. */
-  private isWritten = false;
-  private freshUntil = performance.now() + FRESH_MS;
+  /** The calls that may have written, and have ended since the last snapshot began. */
+  private readonly ended = new Set<Writer>();
+  private takenAt = performance.now();
+  private isExpired = false;
   private taking: Promise<void> = Promise.resolve();
   private next?: Promise<void>;
 
@@ -56,25 +62,38 @@ export class CodeRecord {
     return this.isTracked ? this.snapshots.at(-1)?.commit : this.recorder.run.header?.code?.commit;
   }
 
-  /** Call this before a call that may write begins, so that it is not credited with what someone else did. */
-  async enter(writer: Writer): Promise<void> {
-    if (this.writers.size === 0 && !this.workspace.isExclusive) await this.refresh();
-    this.writers.add(writer);
+  /** Why the latest snapshot could not be taken, if it could not. */
+  get failure(): string | undefined {
+    return this.snapshots.at(-1)?.failed;
   }
 
-  async leave(writer: Writer): Promise<void> {
+  /** Call this before a call begins, so that what someone else did before is neither its work nor news to it. */
+  async enter(writer: Writer | undefined): Promise<void> {
+    const isStale = performance.now() > this.takenAt + FRESH_MS || (writer && this.isExpired);
+    if (isStale && this.writers.size === 0 && !this.workspace.isExclusive) await this.takeSoon();
+    if (writer) this.writers.add(writer);
+  }
+
+  /** A snapshot also follows a call that only looked, since someone may change back what it saw. */
+  async leave(writer: Writer, hasLooked: boolean): Promise<void> {
     this.writers.delete(writer);
-    this.isWritten ||= writer();
-    if (writer()) await this.takeSoon();
+    if (writer.mayHaveWritten()) this.ended.add(writer);
+    if (writer.mayHaveWritten() || (hasLooked && this.writers.size === 0)) await this.takeSoon();
   }
 
   /** Notes that the last snapshot may no longer hold. */
   expire(): void {
-    this.freshUntil = 0;
+    this.isExpired = true;
   }
 
   async refresh(): Promise<void> {
-    if (performance.now() > this.freshUntil) await this.takeSoon();
+    if (this.isExpired || performance.now() > this.takenAt + FRESH_MS) await this.takeSoon();
+  }
+
+  /** Resolves to what a call's `inputs` stand for, as the workspace now is. */
+  observe(inputs: string[]): Promise<ObservedInputs> {
+    const tree = this.isTracked ? this.snapshots.at(-1)?.tree : undefined;
+    return tree ? observeInputs(this.workspace, tree, inputs) : Promise.resolve({ inputs });
   }
 
   async close(): Promise<void> {
@@ -95,28 +114,33 @@ export class CodeRecord {
     return this.next;
   }
 
-  /** This never rejects. What it misses is in the next snapshot. */
+  /** This never rejects. A failure is recorded, and what it misses is in the next snapshot. */
   private async take(): Promise<void> {
     const { workspace, recorder } = this;
-    const wasWritten = this.isWritten;
-    this.isWritten = false;
+    const generation = recorder.run.header?.generation ?? 0;
+    const [last, ended] = [codeState.parse(this.snapshots.at(-1)), [...this.ended]];
     try {
       workspace.excluded.reread();
       // A file may go between being listed and being read.
-      const { state, ignored } = await workspace.tracker.take().catch(() => workspace.tracker.take());
-      const isRuns = wasWritten || this.isWritten || [...this.writers].some((hasWritten) => hasWritten());
-      const { by: _by, paths: _paths, generation: _generation, ...last } = this.snapshots.at(-1) as Snapshot;
-      if (canonicalJson(state) !== canonicalJson(last)) {
+      const { state, extras } = await workspace.tracker.take().catch(() => workspace.tracker.take());
+      const writers = [...this.ended, ...this.writers].filter((writer) => writer.mayHaveWritten());
+      if (this.failure || canonicalJson(state) !== canonicalJson(last)) {
+        const [by, byCommands] =
+          writers.length > 0
+            ? (["run", writers.every(({ isCommand }) => isCommand) || undefined] as const)
+            : (["other"] as const);
         const paths = await pathsBetween(workspace, last.tree, state.tree);
-        const generation = recorder.run.header?.generation ?? 0;
-        recorder.emit({ type: "snapshot", snapshot: { ...state, by: isRuns ? "run" : "other", paths, generation } });
+        recorder.emit({ type: "snapshot", snapshot: { ...state, by, byCommands, paths, generation } });
       }
-      if (ignored && ignored.tooLargeStamp !== this.tooLargeStamp) this.lostOutputs++;
-      this.tooLargeStamp = ignored?.tooLargeStamp ?? "";
-      this.freshUntil = performance.now() + FRESH_MS;
+      for (const writer of ended) this.ended.delete(writer);
+      if (extras && extras.tooLargeStamp !== this.tooLargeStamp) this.lostOutputs++;
+      this.tooLargeStamp = extras?.tooLargeStamp ?? "";
+      [this.takenAt, this.isExpired] = [performance.now(), false];
     } catch (error) {
-      this.isWritten ||= wasWritten;
-      this.warn(`a snapshot of the workspace failed, so a resume may run more again: ${messageOf(error)}`);
+      const failed = messageOf(error);
+      if (failed !== this.failure)
+        recorder.emit({ type: "snapshot", snapshot: { ...last, by: "other", generation, failed } });
+      this.warn(`a snapshot of the workspace failed: ${failed}`);
     }
   }
 }

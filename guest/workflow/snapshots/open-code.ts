@@ -3,6 +3,7 @@
 import type { TakenSnapshot } from "../../code/index.js";
 import { CodeStore, GitError, gitIn, Listings, namesText, TooLarge } from "../../code/index.js";
 import type { CallState, EventBody, RunHeader, RunState, Snapshot } from "../../journal/index.js";
+import { isAgentCall } from "../../journal/index.js";
 import { UserError } from "../../support/index.js";
 import { isByDaemon, type ResumeRequest } from "../request.js";
 import type { ResumedRun } from "../resume/resumed-run.js";
@@ -28,6 +29,8 @@ export async function openCode(
 ): Promise<CodeOpening> {
   const { id: workspaceId, tracker, repository } = workspace;
   if (resumed) await carryOver(workspace, resumed);
+  const last = resumed?.run.snapshots.at(-1);
+  if (last && resumed?.run.header?.workspaceId === workspaceId) await workspace.snapshots?.extras?.takeOver(last);
   const found = await tracker.take(true).catch(untrackable);
   if (resumed) refuseIfUntracked(workspace, header, resumed, found);
   const events = (resumed?.run.snapshots ?? []).map((snapshot): EventBody => ({ type: "snapshot", snapshot }));
@@ -110,8 +113,11 @@ async function compareWith(
   return { taken, notes, change: { by: "run", paths } };
 }
 
+/** A command runs again anyway, so what differs after one may as well be someone else's. */
 function interruptedWriter({ status, calls }: RunState): CallState | undefined {
-  return status === "interrupted" ? calls.find((call) => call.writes && call.status === "interrupted") : undefined;
+  const isWriter = (call: CallState): boolean =>
+    call.writes === true && call.status === "interrupted" && isAgentCall(call);
+  return status === "interrupted" ? calls.find(isWriter) : undefined;
 }
 
 /** A run with no snapshots cannot bring its edits along to another workspace. */

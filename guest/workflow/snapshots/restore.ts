@@ -16,6 +16,7 @@ import {
   type CallRecord,
   type CodeState,
   changedWorkspace,
+  codeState,
   isOwnChange,
   type RunHeader,
   type RunState,
@@ -79,10 +80,11 @@ async function carryOut(
   restorer: Restorer,
   refusal: (why: string, ways?: string) => UserError,
 ): Promise<CodeState | undefined> {
-  const [snapshots, last] = [workspace.snapshots as Snapshots, run.snapshots.at(-1) as Snapshot];
+  const [snapshots, last] = [workspace.snapshots as Snapshots, codeState.parse(run.snapshots.at(-1))];
   const plan = planRestore(facts);
   if (plan.first === "everything") return restorer.apply(() => snapshots.restore(last)).then(() => last);
-  if (plan.first === "extras") await restorer.apply(() => snapshots.restoreExtras(last));
+  if (plan.first === "extras")
+    await restorer.apply(() => snapshots.restoreExtras({ ignored: last.ignored, refs: last.refs }));
   if (!plan.edits) return undefined;
   const step = planEdits(facts, await missingEdits(workspace, run, now, plan.edits), header.workspace);
   if ("why" in step) throw refusal(step.why, step.ways);

@@ -2,7 +2,6 @@ import { realpathSync } from "node:fs";
 import { join, relative, resolve } from "node:path";
 import {
   CodeStore,
-  fileTimeNow,
   findRepository,
   gitIn,
   Listings,
@@ -11,6 +10,8 @@ import {
   repositoryAt,
   Snapshots,
   type Tracker,
+  takeInventory,
+  untilClockMoves,
 } from "../../code/index.js";
 import { runsDirOf } from "../../journal/index.js";
 import type { WorkspaceSource } from "../../support/index.js";
@@ -28,6 +29,8 @@ export interface TrackedWorkspace {
   repository?: Repository;
   store: CodeStore;
   excluded: ExcludedPaths;
+  /** The workspace's real path. */
+  folder: string;
   /** The workspace's path from the folder that snapshots are of. */
   prefix: string;
   /** It is a sandbox's own, so a resume may change it. */
@@ -68,6 +71,7 @@ export async function trackWorkspace(
   return {
     ...{ snapshots, repository, store, excluded, isDisposable, source },
     tracker: snapshots ?? new Listings(top, store, excluded.isGenerated),
+    folder: real,
     prefix: relative(top, real),
     isExclusive: isDisposable && !source?.isShared,
     id: isDisposable ? sandbox.id() : undefined,
@@ -84,12 +88,9 @@ async function wholeSnapshots(
 ): Promise<Snapshots | undefined> {
   const repository = found ?? (await repositoryFor(top, store));
   if (!repository) return undefined;
-  return new Snapshots(repository, store, {
-    excludes: excluded.isGenerated,
-    known: await heldBy(repository, known),
-    wholeSince: fileTimeNow(join(store.scratch, "started")),
-    ownsIndex: !found,
-  });
+  const [held, baseline] = await Promise.all([heldBy(repository, known), takeInventory(top)]);
+  await untilClockMoves(join(store.scratch, "started"));
+  return new Snapshots(repository, store, { excludes: excluded.isGenerated, known: held, baseline, ownsIndex: !found });
 }
 
 /** A sandbox with no repository gets one on the side, so that its files can be restored. An image may have no git. */

@@ -6,6 +6,7 @@ import {
   CHANGE_BRANCHES,
   Checkout,
   type CheckoutSpec,
+  conversionsOf,
   pinOf,
   removeTree,
   type Snapshots,
@@ -17,6 +18,7 @@ import type { CallContext } from "../call.js";
 import type { TrackedWorkspace } from "../snapshots/tracked-workspace.js";
 
 const CALL_FILE = "call.json";
+const KEPT_FILE = "kept.json";
 const SPARE_CHECKOUTS = 4;
 
 /** The call that was under way in a checkout. */
@@ -31,17 +33,17 @@ interface Occupant {
 export const worktreesDirOf = (stateRoot: string, firstRunId: string): string =>
   join(stateRoot, "workflows", "worktrees", folderName(firstRunId));
 
-/** Returns the checkouts in which a call was under way when its engine died. */
-export function interruptedIn(dir: string): string[] {
-  return (existsSync(dir) ? readdirSync(dir) : [])
-    .map((name) => join(dir, name))
-    .filter((one) => existsSync(join(one, CALL_FILE)));
-}
+const checkoutsIn = (dir: string): string[] => (existsSync(dir) ? readdirSync(dir) : []).map((name) => join(dir, name));
+const markedIn = (dir: string, file: string): string[] => checkoutsIn(dir).filter((one) => existsSync(join(one, file)));
+
+/** Returns the checkouts whose work is nowhere else: a call's engine died there, or what it left could not be stored. */
+export const unstoredIn = (dir: string): string[] => [...markedIn(dir, CALL_FILE), ...markedIn(dir, KEPT_FILE)];
 
 /** Makes a run's checkouts, and keeps their number within bounds. */
 export class Checkouts {
   private readonly dir: string;
-  private readonly interrupted = new Map<string, string>();
+  /** Identical calls have the same claim. */
+  private readonly interrupted: { claim: string; dir: string }[] = [];
   private readonly specs = new Map<string, Promise<CheckoutSpec>>();
   private readonly own = new Set<Checkout>();
   /** The checkouts that no call is in, oldest first. Each has a function that tells its worktree that it is gone. */
@@ -77,12 +79,12 @@ export class Checkouts {
   /** Sorts out what an engine that died has left. All but the work of a call that did not finish is in the store. */
   inherit(records: readonly CallRecord[]): void {
     const finished = new Set(records.map(({ result }) => `${result?.origin.runId} ${result?.origin.index}`));
-    for (const dir of interruptedIn(this.dir)) {
+    for (const dir of markedIn(this.dir, CALL_FILE)) {
       const { runId, index, claim }: Occupant = JSON.parse(readFileSync(join(dir, CALL_FILE), "utf8"));
-      if (!finished.has(`${runId} ${index}`)) this.interrupted.set(claim, dir);
+      if (!finished.has(`${runId} ${index}`)) this.interrupted.push({ claim, dir });
     }
-    const all = (existsSync(this.dir) ? readdirSync(this.dir) : []).map((name) => join(this.dir, name));
-    for (const dir of all) if (![...this.interrupted.values()].includes(dir)) this.inBackground(removeTree(dir));
+    const spared = new Set([...markedIn(this.dir, KEPT_FILE), ...this.interrupted.map(({ dir }) => dir)]);
+    for (const dir of checkoutsIn(this.dir)) if (!spared.has(dir)) this.inBackground(removeTree(dir));
   }
 
   /** `at` is the worktree's checkout, if it still has one. */
@@ -120,12 +122,14 @@ export class Checkouts {
   /** Leaves a checkout where it is, since its files could not be stored. */
   abandon(checkout: Checkout): void {
     this.own.delete(checkout);
+    // A rename needs no room, which may be what was lacking.
+    renameSync(join(checkout.dir, CALL_FILE), join(checkout.dir, KEPT_FILE));
   }
 
   async close(): Promise<void> {
     for (const checkout of this.own) this.discard(checkout);
     await Promise.all(this.removals);
-    for (const dir of this.interrupted.values())
+    for (const { dir } of this.interrupted)
       this.warn(`no call went on in ${dir}, which an engine left when it died. It stays until this run is pruned`);
     await rmdir(this.dir).catch(() => undefined); // It is not empty, or was never made.
   }
@@ -133,9 +137,9 @@ export class Checkouts {
   private async build(claim: string, spec: WorktreeSpec, signal: AbortSignal): Promise<Checkout> {
     if (!this.specs.has(spec.base)) this.specs.set(spec.base, this.specFor(spec.base));
     const given = { ...(await (this.specs.get(spec.base) as Promise<CheckoutSpec>)), signal };
-    const inherited = this.interrupted.get(claim);
-    this.interrupted.delete(claim);
-    if (inherited) return Checkout.adopt(inherited, this.workspace.store, given);
+    const at = this.interrupted.findIndex((one) => one.claim === claim);
+    const [inherited] = at === -1 ? [] : this.interrupted.splice(at, 1);
+    if (inherited) return Checkout.adopt(inherited.dir, this.workspace.store, given);
     return buildWorktree(
       join(this.dir, `${this.header.runId}-${++this.count}`),
       this.workspace.store,
@@ -152,8 +156,14 @@ export class Checkouts {
     const refs = Object.fromEntries(
       Object.entries(all).filter(([ref]) => !ref.startsWith(`refs/heads/${CHANGE_BRANCHES}`)),
     );
+    const [{ pin, alternates }, conversions] = await Promise.all([
+      pinOf(repository, git, base),
+      conversionsOf(repository),
+    ]);
     return {
-      ...(await pinOf(repository, git, base)),
+      pin: { ...pin, withheld: this.workspace.source?.withheld },
+      alternates,
+      conversions,
       refs,
       user: name && email ? { name, email } : undefined,
       setUp: this.workspace.source?.setUp,

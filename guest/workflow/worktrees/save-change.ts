@@ -10,14 +10,18 @@ export function rethrowAsCallFailure(error: unknown): never {
 /** Keeps a change with the run, and makes it a branch of the workspace's repository. The store has `known` already. */
 export async function saveChange(
   snapshots: Snapshots,
-  { base, head, branch }: { base: string; head: string; branch: string },
+  { base, head, branch, previous }: { base: string; head: string; branch: string; previous?: string },
   warn: (message: string) => void,
   known: string[] = [],
 ): Promise<SavedWork["changes"]> {
   await snapshots.keepCommit(head, [base, ...known.filter((tip) => tip !== head)]);
   const status = (await snapshots.diff(base, head)).map((one) => `${one.status}\t${one.path}`).join("\n");
-  await createBranch(snapshots, branch, head, base).catch((error) =>
-    warn(`the branch ${branch} could not be made, so its change is only kept with the run: ${messageOf(error)}`),
+  const hasNoBranch = await createBranch(snapshots, branch, head, base, previous).then(
+    () => undefined,
+    (error) => {
+      warn(`the branch ${branch} could not be made, so its change is only kept with the run: ${messageOf(error)}`);
+      return true;
+    },
   );
-  return { branch, head, status: clip(status, 4000) };
+  return { branch, head, status: clip(status, 4000), hasNoBranch };
 }

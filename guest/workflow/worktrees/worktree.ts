@@ -100,8 +100,30 @@ export class Worktree {
         return join(String(this.checkout?.top), checkouts.prefix);
       },
       leave: async (context) => {
-        if (isOccupied && this.checkout) after = await this.take(this.checkout);
-        return after ? this.outcomeOf(after, looked, context).catch(rethrowAsCallFailure) : { effect: NO_EFFECT };
+        const checkout = isOccupied ? this.checkout : undefined;
+        try {
+          after = (await checkout?.take()) ?? after;
+          const outcome = after
+            ? await this.outcomeOf(after, { looked, isCommand: command && true }, context)
+            : { effect: NO_EFFECT };
+          return checkout?.holdsRemains
+            ? this.leaveUnstored(
+                checkout,
+                outcome,
+                "the call broke its worktree's repository. Its files were kept, and what is left of the repository stays",
+                after?.fault,
+              )
+            : outcome;
+        } catch (error) {
+          if (!checkout) return rethrowAsCallFailure(error);
+          after = undefined;
+          return this.leaveUnstored(
+            checkout,
+            { effect: NO_EFFECT, saved: this.saved },
+            "what the call left could not be stored, and stays",
+            messageOf(error),
+          );
+        }
       },
     };
     return { workplace, onResult: (result, identity) => this.takeResult(result, identity, after, command) };
@@ -114,26 +136,28 @@ export class Worktree {
     return this.reference.base;
   }
 
-  private async take(checkout: Checkout): Promise<CheckoutState> {
-    try {
-      return await checkout.take();
-    } catch (error) {
-      this.run.checkouts.abandon(checkout);
-      this.checkout = undefined;
-      throw new CallFailure(
-        "git",
-        `what the call left could not be stored, and stays in ${checkout.top}: ${messageOf(error)}`,
-      );
-    }
+  /** Fails a call whose checkout holds work that is nowhere else, and gives that checkout up. */
+  private leaveUnstored(checkout: Checkout, outcome: CallOutcome, what: string, why: string = ""): CallOutcome {
+    this.run.checkouts.abandon(checkout);
+    this.checkout = undefined;
+    return {
+      ...outcome,
+      saved: { worktree: this.reference.id, base: this.base, ...outcome.saved, unstored: checkout.dir },
+      error: new CallFailure("git", `${what} in ${checkout.dir}: ${why}`),
+    };
   }
 
-  private async outcomeOf(after: CheckoutState, looked: boolean, context: CallContext): Promise<CallOutcome> {
+  private async outcomeOf(
+    after: CheckoutState,
+    call: { looked: boolean; isCommand?: boolean },
+    context: CallContext,
+  ): Promise<CallOutcome> {
     const [{ base }, { id, isScratch }, { state, hasLostOutput, fault }] = [this, this.reference, after];
     const before = this.state ?? { tree: await this.run.checkouts.snapshots.git.treeOf(base), commit: base };
     const changed = state.tree !== before.tree || state.commit !== before.commit;
     const worktree = id ?? `${context.runId}-a${context.index}`;
     return {
-      effect: { kind: "worktree", worktree, base, looked, state, changed, hasLostOutput },
+      effect: { kind: "worktree", worktree, base, state, changed, hasLostOutput, ...call },
       // The change of an isolated call becomes a branch, which later calls may look at.
       isWrite: changed && id === undefined,
       saved: isScratch ? undefined : { worktree, base, ...(await this.save(after, changed, context)) },
@@ -165,7 +189,12 @@ export class Worktree {
     return {
       kept,
       changes: head
-        ? await saveChange(checkouts.snapshots, { base, head, branch }, warn, tipsOf(after.state))
+        ? await saveChange(
+            checkouts.snapshots,
+            { base, head, branch, previous: this.saved?.changes?.head },
+            warn,
+            tipsOf(after.state),
+          )
         : undefined,
     };
   }
