@@ -87,7 +87,7 @@ test("what differs after a kill is put down to the call that was writing, and a 
   expect(w.launched()).toEqual(["write"]);
 });
 
-test("outside git, sizes and times tell a change", async () => {
+test("outside git, content tells a change", async () => {
   const w = world({ "a.txt": "v1" });
   standIn(w, obeying);
   const { runId } = await w.run(`return ${does("read", "cat a.txt")};`);

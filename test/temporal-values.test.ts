@@ -34,7 +34,7 @@ temporalTest("a large prompt and a 10 MB result travel through a bucket, and are
 });
 
 temporalTest(
-  "workers get a pinned commit, changes come back as a branch, and a run is steered as a local one is",
+  "workers get the files as they are, changes come back as a branch, and a run is steered as a local one is",
   async () => {
     const scheduler = { workflow: { file: "nightly.js" } };
     const files = { "note.txt": "committed", "nightly.js": `${META}return agent(args.prompt);` };
@@ -58,7 +58,7 @@ temporalTest(
     for (const args of [["init"], ["add", "note.txt"], ["commit", "-m", "first"]]) await git(...args);
     w.write({ "note.txt": "not committed" });
     const both = await w.run('await agent("write", { isolation: "worktree" }); return agent("read");', ...REMOTE);
-    expect(both.result).toBe("committed");
+    expect(both.result).toBe("not committed");
     const branch = await git("branch", "--list", "agent-compose/*", "--format=%(refname)");
     expect(await git("show", `${branch}:note.txt`)).toBe("changed");
     expect(readFileSync(join(w.dir, "note.txt"), "utf8")).toBe("not committed");
@@ -170,5 +170,8 @@ temporalTest("a worktree's calls find each other's work on any worker, which kee
     expect(next.result).toBe(text);
     runId = next.runId;
   }
+  sh("echo dirty > a.txt; echo KEY=made-up > .env");
+  expect((await w.json(["workflow", "resume", runId])).result).toBe("dirty");
+  expect((await w.run(`return ${does("keys", "test -e .env || echo none")};`, ...REMOTE)).result).toBe("none");
   expect(sh("ls -d ../home/workers/1/sandboxes/*/data/runtime/pinned/* | wc -l")).toBe("4");
 });

@@ -245,3 +245,15 @@ test("a job that passes by its scheduler's allow_failures keeps its state", asyn
   await w.run("");
   expect(await w.run("")).toMatchObject({ status: "succeeded", said: 1 });
 });
+
+test("a sandbox with work that could not be stored outlasts a fetch, retention and a prune", async () => {
+  const files = { ".gitattributes": "*.ps1 text working-tree-encoding=UTF-16\n" };
+  const w = await project({ workspace: GIT }, { files, top: { retention: { max_jobs: 1 } } });
+  const failed = await w.run("echo precious > run.ps1");
+  expect(failed.error).toContain("could not be stored");
+  await w.ok(["workflow", "fetch", failed.runId]);
+  await w.run("true");
+  await w.up({ workspace: GIT });
+  await w.ok(["sandbox", "prune", "--force"]);
+  expect(w.sh(`cat ../home/sandboxes/${failed.sandbox_id.slice(0, 24)}/workspace/run.ps1`)).toBe("precious");
+});

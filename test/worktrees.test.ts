@@ -203,3 +203,21 @@ test("the nightly review pays for what changed, and knows its findings again whe
   ]);
   expect(fixed.result.fixes).toMatchObject([{ name: `finding-${idOf("a.js")}`, status: "fixed" }, { status: "fixed" }]);
 });
+
+test("prune spares a change that could get no branch, and fetch gives it another name", async () => {
+  const w = withCode(world({ "a.txt": "v1\n" }));
+  w.sh("git switch -qc agent-compose");
+  const { runId } = await w.run(`return ${does("work", "echo precious > c.txt", { isolation: "worktree" })};`);
+  expect((await w.json(["workflow", "prune", "--older-than", "1ms"])).runIds).toEqual([]);
+  const [{ branch }] = (await w.json(["workflow", "fetch", runId])).branches;
+  expect(w.sh(`git show ${branch}:c.txt`)).toBe("precious");
+});
+
+test("a run is not pruned while it is being resumed", async () => {
+  const w = withCode(world({ "a.txt": "v1\n" }));
+  const { runId } = await w.run(`if (args) await approve("Go on?"); return 1;`);
+  const resumed = await w.json(["workflow", "resume", runId, "--args", "1", "--detach"]);
+  const { stderr } = await w.cli(["workflow", "prune", runId]);
+  await w.ok(["workflow", "stop", resumed.runId]);
+  expect(stderr).toContain(`is being resumed as ${resumed.runId}`);
+});

@@ -59,7 +59,7 @@ export interface RunCode {
 export const hasChanges = (run: RunState): boolean => worktreesOf(run).length > 0 || run.snapshots.some(isOwnChange);
 
 /** Where the commits are that a run's store leans on. */
-async function lendersOf({ owner }: RunLocation, { header }: RunState): Promise<string[]> {
+async function alternatesOf({ owner }: RunLocation, { header }: RunState): Promise<string[]> {
   const sources = owner && new Home().sourcesDir(owner.project);
   const mirrors =
     sources && existsSync(sources) ? readdirSync(sources).map((name) => join(sources, name, "objects")) : [];
@@ -79,7 +79,7 @@ export async function withRunCode<T>(
   const store = new CodeStore(await mkdtemp(join(tmpdir(), "agent-compose-"))).make();
   try {
     const git = await makeBare(store.dir, run.header?.code?.commit);
-    const alternates = await lendersOf(location, run);
+    const alternates = await alternatesOf(location, run);
     setAlternates(store.dir, alternates);
     writeFiles(store.dir, {
       shallow: alternates.map((objects) => shallowOf({ commonDir: dirname(objects) }) ?? "").join("") || undefined,
@@ -203,9 +203,13 @@ export function fetchRun(location: RunLocation, run: RunState, repository: Repos
       changes.map((_one, at) => `refs/changes/${at}\n`).join(""),
     );
     await store.copyLfsTo(repository.commonDir);
-    const refs = await own.refs(`refs/heads/${CHANGE_BRANCHES}`);
+    const refs = await own.refs("refs/heads");
+    // Git cannot have a branch and a folder of branches with one name.
+    const isBlocked = (name: string): boolean =>
+      name.includes("/") && (`refs/heads/${dirname(name)}` in refs || isBlocked(dirname(name)));
     const fetched: FetchedBranch[] = [];
-    for (const { branch, commit } of changes) {
+    for (const { branch: usual, commit } of changes) {
+      const branch = isBlocked(usual) ? usual.replaceAll("/", "-") : usual;
       const tip = refs[`refs/heads/${branch}`];
       const status = !tip
         ? "created"

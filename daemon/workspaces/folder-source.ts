@@ -5,6 +5,7 @@ import {
   CodeStore,
   commitTree,
   copyObjects,
+  DOTENV,
   filesInside,
   fillPartialClone,
   findRepository,
@@ -33,8 +34,6 @@ import type { Home } from "../support/home.js";
 import { addressOf } from "./fetch-source.js";
 import { Mirror, needLfs } from "./mirror.js";
 import type { Fetched } from "./origin.js";
-
-const DOTENV = /(^|\/)(\.env(rc|[._-][^/]*)?|[^/]+\.env)$/i;
 
 /** The folder that a `file` workspace comes from. */
 export function workspaceSource({ file }: Pick<Definition, "file">, { path = "." }: WorkspaceSpec): string {

@@ -30,3 +30,5 @@ export function namesText(paths: string[], most: number = 5): string {
     .join(", ");
   return paths.length > most ? `${shown} and ${paths.length - most} more` : shown;
 }
+
+export const DOTENV = /(^|\/)(\.env(rc|[._-][^/]*)?|[^/]+\.env)$/i;

@@ -11,7 +11,7 @@ export {
 export { MAX_IGNORED_BYTES, MAX_IGNORED_FILES } from "./extras.js";
 export { type Conflict, type FollowRequest, followSource } from "./follow.js";
 export { AUTHOR, Git, GitError } from "./git.js";
-export { inputsMatcher, namesText } from "./globs.js";
+export { DOTENV, inputsMatcher, namesText } from "./globs.js";
 export {
   compareInventories,
   type Inventory,

@@ -1,4 +1,4 @@
-// The two places in which a call can work outside a worktree.
+// Where a call works when it is in no worktree.
 
 import type { CallRunner } from "../executors/index.js";
 import { CallFailure, isOwnChange } from "../journal/index.js";
@@ -12,6 +12,7 @@ import {
 } from "./call.js";
 import type { RunContext } from "./context.js";
 import type { Writer } from "./snapshots/code-record.js";
+import { sendingSnapshots } from "./snapshots/sending.js";
 
 /** The call works on the workspace's own files, and snapshots show what it did to them. */
 export class InWorkspace implements Workplace, Writer {
@@ -74,26 +75,6 @@ export class InWorkspace implements Workplace, Writer {
       }),
     };
   }
-}
-
-/** Workers have the commit at which the run began. A call that has to see other files is sent the latest snapshot. */
-function sendingSnapshots({ executor, code, header }: Pick<RunContext, "code" | "header" | "executor">): CallRunner {
-  return {
-    isRemote: true,
-    runCommand: (request, hooks) => executor.runCommand(request, hooks),
-    async runAgent(request, hooks) {
-      const { tree, plain, commit } = code.snapshots.at(-1) ?? {};
-      const git = code.workspace.snapshots?.git;
-      if (!tree || !commit || !git || request.permissions !== "read-only") return executor.runAgent(request, hooks);
-      if (code.failure) throw new CallFailure("git", `the workspace cannot be sent to a worker: ${code.failure}`);
-      const isAsSent = commit === header.code?.commit && tree === (await git.treeOf(commit));
-      return executor.runAgent(
-        request,
-        hooks,
-        isAsSent ? undefined : { base: commit, state: { tree, plain, commit }, rebuildCommands: [] },
-      );
-    },
-  };
 }
 
 /** The call opens a worktree on a commit. */

@@ -45,3 +45,25 @@ test("restore puts them back without paying again", async () => {
   const { launched } = await run(EDIT, { resume: { code: "restore" } });
   expect([launched, made.sh("cat a.txt")]).toEqual([[], "two"]);
 });
+
+const UNSTORABLE = "echo '*.ps1 text working-tree-encoding=UTF-16' > .gitattributes; echo one > a.txt";
+
+test("a call whose snapshot fails has failed", async () => {
+  const { run } = await engineOn(repository(UNSTORABLE))(`await agent("echo text > run.ps1");`);
+  expect(run.error.message).toContain("could not be stored");
+});
+
+test("after a snapshot has failed, the cache gives no answer", async () => {
+  const run = engineOn(repository(UNSTORABLE));
+  const read = `return agent("cat a.txt", { cache: "1d" });`;
+  await run(read);
+  expect((await run(`await agent("echo two | tee a.txt > run.ps1").catch(() => {}); ${read}`)).result).toBe("two");
+});
+
+test("a command after the last agent's edit runs again after a fix by hand, whatever it wrote", async () => {
+  const made = repository();
+  const [run, body] = [engineOn(made), `${EDIT} return (await shell("date +%N > report.xml; cat a.txt")).stdout;`];
+  await run(body);
+  made.sh("echo three > a.txt");
+  expect(await run(body, { resume: true })).toMatchObject({ launched: [], result: "three\n" });
+});

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { engineOn, repository } from "../../../test/rigs/engine.js";
+import { DUMP } from "../../../test/rigs/random-work.js";
 
 test("a worktree's edits stay out of the workspace", async () => {
   const made = repository();
@@ -46,4 +47,32 @@ test("a resume builds a worktree again for its next call, and pays for nothing e
     result: "two",
     launched: ["cat a.txt"],
   });
+});
+
+test("a rebuilt worktree has the same names, bytes, modes and empty folders", async () => {
+  const run = engineOn(
+    repository("echo '* text=auto' > .gitattributes; echo out > .gitignore; mkdir old; echo x > old/x"),
+  );
+  const body = `const tree = await worktree(); await tree.shell("printf 'a\\\\r\\\\n' > b; chmod 600 b; mkdir -p out/empty; rm old/x");`;
+  const look = (times) => `${body} return tree.agent(${JSON.stringify(`${DUMP} # ${times}`)});`;
+  const before = await run(look(1));
+  expect((await run(look(2), { resume: true })).result).toBe(before.result);
+});
+
+test("a checkout that could not be stored keeps its files and commits, also through a resume", async () => {
+  const made = repository("echo '*.ps1 text working-tree-encoding=UTF-16' > .gitattributes");
+  const engine = engineOn(made);
+  const body = `await agent("git commit -q --allow-empty -m mine; echo text > run.ps1", { isolation: "worktree" });`;
+  const { run } = await engine(body);
+  await engine(body, { resume: true });
+  expect(made.sh("git log -1 --format=%s; cat run.ps1", `${run.calls[0].saved.unstored}/files`)).toBe("mine\ntext");
+});
+
+test("a person's commit on a change's branch is not replaced", async () => {
+  const made = repository();
+  const byHand = "b=agent-compose/run1/a2; git branch -f $b $(git commit-tree -p $b -m theirs $b^{tree})";
+  await engineOn(made)(
+    `const tree = await worktree(); await tree.agent("touch b"); await agent("${byHand}"); await tree.agent("touch c");`,
+  );
+  expect(made.sh("git log -1 --format=%s agent-compose/run1/a2")).toBe("theirs");
 });
