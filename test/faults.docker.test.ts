@@ -1,6 +1,6 @@
 import { cpSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished } from "vitest";
+import { afterAll, expect } from "vitest";
 import { BASE_IMAGE, CODEX_IMAGE, dockerTest, dockerWorld } from "./rigs/docker.js";
 import { startEngine } from "./rigs/docker-engine.mjs";
 import { modelServer } from "./rigs/model-server.js";
@@ -11,6 +11,11 @@ import { eventually, META, ROOT } from "./rigs/world.js";
 const THREE_CALLS = `${META}return [await agent("1"), await agent("2"), await agent("3")];`;
 const WORKFLOW = { scheduler: { workflow: "flow.js" } };
 const holdsSecond = async ({ prompt, until }) => void (prompt === "2" && (await until("go")));
+
+/** This engine is for faults that would hit the tests of other files too. */
+let started = null;
+const ownEngine = () => (started ??= startEngine());
+afterAll(async () => (await started)?.remove());
 
 /** One agent, `a`, in a container whose codex is the stand-in. `/shared` is a folder that the test has too. */
 async function project(agent, behaviour = holdsSecond, env = {}) {
@@ -84,8 +89,7 @@ dockerTest("a new container resumes the run of one that was killed, and only the
 });
 
 dockerTest("so it does when the engine restarts, and meanwhile commands say what is wrong", async () => {
-  const engine = await startEngine();
-  onTestFinished(engine.remove, 120_000);
+  const engine = await ownEngine();
   const w = await project(WORKFLOW, holdsSecond, { DOCKER_HOST: engine.host });
   await resumesAfter(w, async () => {
     await engine.stop();
@@ -97,6 +101,19 @@ dockerTest("so it does when the engine restarts, and meanwhile commands say what
     await engine.start();
   });
 });
+
+dockerTest(
+  "a retained container starts after its network was pruned, and is still kept from link-local addresses",
+  async () => {
+    const a = { image: BASE_IMAGE, provider: "mock", sandbox: { stopped_runtime_policy: "retain" } };
+    const w = dockerWorld(composeFile({ a }), { DOCKER_HOST: (await ownEngine()).host });
+    await w.ok(["up"]);
+    const { sandbox_id: id } = await w.json(["run", "a", "--command", "echo kept > /usr/local/note"]);
+    expect((await w.docker.pruneNetworks()).NetworksDeleted).toEqual(["agent-compose-link-local"]);
+    const look = "cat /usr/local/note; grep -c 0000FEA9 /proc/net/route";
+    expect((await w.ok(["run", "a", "--sandbox", id, "--command", look])).stdout).toBe("kept\n1");
+  },
+);
 
 dockerTest("a run that is parked on quota wakes by itself, though its container and the daemon restart", async () => {
   // The resumed run asks once more, and so learns how much of the wait is left.

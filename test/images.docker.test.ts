@@ -105,3 +105,22 @@ dockerTest(
     await w.ok(["run", "b", "--command", "test -f /mine"]);
   },
 );
+
+dockerTest("the proxies of Docker's settings reach builds, and commands that have a network", async () => {
+  const image = `agent-compose-test/${crypto.randomUUID()}`;
+  const agents = { open: { image, build: ".", provider: "mock" }, shut: { image, provider: "mock", network: "none" } };
+  const w = dockerWorld({
+    Dockerfile: `FROM ${BASE_IMAGE}\nRUN echo "$HTTPS_PROXY" | cut -d@ -f2 > /built-with # ${image}\n`,
+    "agent-compose.yml": JSON.stringify({ agents }),
+    "../user/.docker/config.json": JSON.stringify({
+      proxies: { default: { httpsProxy: "http://me:made-up@127.0.0.1:1", noProxy: ".example" } },
+    }),
+  });
+  await w.ok(["up"]);
+  const seenBy = async (agent) =>
+    (await w.ok(["run", agent, "--command", 'cat /built-with; echo "$https_proxy $NO_PROXY."'])).stdout;
+  expect(await Promise.all([seenBy("open"), seenBy("shut")])).toEqual([
+    "127.0.0.1:1\nhttp://me:[REDACTED]@127.0.0.1:1 .example,localhost,127.0.0.1,::1.",
+    "127.0.0.1:1\n .",
+  ]);
+});

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { driverOf, imageOf, tagsOf } from "../../daemon/compose/agent-image.js";
+import { driverOf, imageOf, serviceImagesOf, tagsOf } from "../../daemon/compose/agent-image.js";
 import { agentOf } from "../../daemon/compose/deployment.js";
 import { UserError } from "../../guest/support/index.js";
 import { api } from "../link/client.js";
@@ -132,7 +132,7 @@ async function imagesToPull(options: GlobalOptions): Promise<{ names: string[]; 
   const { project, settings, guestArgs } = await upRequestOf(options);
   const agents = Object.values(project.spec.agents).filter((agent) => driverOf(agent, settings) === "docker");
   const built = agents.flatMap((agent) => (agent.build ? tagsOf(agent) : []));
-  const names = new Set(agents.map((agent) => imageOf(agent, settings)));
+  const names = new Set(agents.flatMap((agent) => [imageOf(agent, settings), ...serviceImagesOf(agent)]));
   return { names: [...names].filter((name) => !built.includes(name)), guestArgs };
 }
 

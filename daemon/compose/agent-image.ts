@@ -36,3 +36,7 @@ export function providersArgument(builtWith: string = DEFAULT_PROVIDER, used: st
     ? { PROVIDERS: [...new Set([...installed, ...missing])].join(",") }
     : {};
 }
+
+export function serviceImagesOf({ services = {} }: AgentSpec): string[] {
+  return Object.values(services).map(({ image }) => image);
+}

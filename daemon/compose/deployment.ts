@@ -12,6 +12,8 @@ export interface Settings {
   defaultImage?: string;
   defaultModel?: string;
   timeLimits?: Record<string, string>;
+  /** These variables stand for the `proxies` of Docker's client settings. */
+  proxies?: Record<string, string>;
 }
 
 /** An image that lacks only `providers` still runs the engine on its own Node. */

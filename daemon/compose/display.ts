@@ -1,18 +1,20 @@
 import { isKey, nameMatches } from "../../guest/support/index.js";
 import type { McpServerSpec } from "./equipment.js";
 import type { AgentSpec, ComposeSpec, EnvSpec } from "./schema.js";
+import type { ServiceSpec } from "./services.js";
 import { kindOf } from "./triggers.js";
 
 const MASK = "********";
 
 const withoutPasswords = (text: string): string => text.replace(/(:\/\/[^\s/:]*:)[^\s/]*(?=@)/g, `$1${MASK}`);
 
+const shownValue = (name: string, value: string, patterns: string[]): string =>
+  isKey(name) || nameMatches(name, patterns) ? MASK : withoutPasswords(value);
+
 function masked(env: EnvSpec | undefined, patterns: string[] = []): EnvSpec | undefined {
   const entries = Object.entries(env ?? {}).map(([name, one]) => [
     name,
-    one.secret || isKey(name) || nameMatches(name, patterns)
-      ? { ...one, value: MASK }
-      : { ...one, value: withoutPasswords(one.value) },
+    { ...one, value: one.secret ? MASK : shownValue(name, one.value, patterns) },
   ]);
   return env && Object.fromEntries(entries);
 }
@@ -40,12 +42,17 @@ export function asComposeFile(spec: ComposeSpec): ComposeSpec {
     env: masked(one.env, patterns),
     headers: masked(one.headers, [...patterns, "authorization"]),
   });
+  const service = ({ environment, ...one }: ServiceSpec): ServiceSpec => {
+    const entries = Object.entries(environment ?? {}).map(([name, value]) => [name, shownValue(name, value, patterns)]);
+    return { ...one, environment: environment && Object.fromEntries(entries) };
+  };
   const agent = (one: AgentSpec): AgentSpec => ({
     ...one,
     env: masked(one.env, patterns),
     workspace: one.workspace && withoutLogin(one.workspace),
     publish: one.publish && withoutLogin(one.publish),
     mcp_servers: one.mcp_servers?.map(server),
+    services: mapValues(one.services, service),
     skills: one.skills?.map(withoutLogin),
   });
   return {
@@ -94,6 +101,7 @@ function agentJson({ env, driver, scheduler, ...agent }: AgentSpec): object {
     ...agent,
     driver: { name: driver.local ? "local" : "docker", ...driver },
     env: named(env),
+    services: named(agent.services),
     mcp_servers: agent.mcp_servers?.map(serverJson),
     scheduler: scheduler && {
       ...scheduler,

@@ -42,6 +42,8 @@ export const NAME_RULE = "lower-case letters, digits, - and _, starting with a l
 const envValue = section({ value: text.default(""), secret: flag.optional() }, { short: "value" });
 export const env = mapOf(/^[^=\s\0]+$/, "a name with no spaces and no =", envValue);
 
+export const image = text.regex(/^[A-Za-z0-9][\w./:@-]*$/, "is not the name of an image, such as my-guest:latest");
+
 export const UNSUPPORTED = "is not supported by this release";
 
 /** One of a few words, in any letter case. */

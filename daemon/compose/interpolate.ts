@@ -22,6 +22,9 @@ const SOURCE_CREDENTIAL =
 /** Here a number is a number. Everywhere else it is text as typed, until the schema says otherwise. */
 const JSON_VALUED = /^(x-|agents\/[^/]+\/((input|output)_schema|scheduler\/(triggers\/\d+\/)?workflow\/args)$)/;
 const REFERENCE = /\$\{([A-Za-z_][A-Za-z0-9_]*)(?:(:?[-?])([^}]*))?\}/g;
+/** These are copied from Docker Compose files, in which `$$` is a dollar sign and `$NAME` needs no braces. */
+const SERVICES = /^agents\/[^/]+\/services\//;
+const COMPOSE_REFERENCE = new RegExp(`${REFERENCE.source}|\\$(\\$|[A-Za-z_]\\w*)`, "g");
 
 function envFileEntries({ file, value }: ComposeDocument): Json[] {
   if (value.env_file != null) return [value.env_file].flat();
@@ -61,10 +64,15 @@ export function interpolate(document: ComposeDocument, env: Environment): void {
       return value;
     }
     if (typeof value !== "string") return document.typed(path) ?? String(value);
-    if (![INTERPOLATED, SOURCES, NOTIFY, EQUIPMENT, PLACES, SOURCE_CREDENTIAL].some((where) => where.test(name)))
+    if (
+      ![INTERPOLATED, SOURCES, NOTIFY, EQUIPMENT, PLACES, SERVICES, SOURCE_CREDENTIAL].some((where) => where.test(name))
+    )
       return value;
     const unset = new Set<string>();
-    const text = value.replace(REFERENCE, (_whole, variable: string, sign = "?", fallback = "") => {
+    const form = SERVICES.test(name) ? COMPOSE_REFERENCE : REFERENCE;
+    const text = value.replace(form, (_whole, braced: string | undefined, sign = "?", fallback = "", bare: string) => {
+      const variable = braced ?? bare;
+      if (variable === "$") return variable;
       const given = Object.hasOwn(env, variable) ? env[variable] : undefined;
       // As in a shell, a colon makes an empty value count as none.
       if (sign.startsWith(":") ? given : given !== undefined) return given;

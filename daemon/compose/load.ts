@@ -7,6 +7,7 @@ import { reportIssues } from "./issues.js";
 import { type Readers, resolveReferences } from "./references.js";
 import { type ComposeSpec, composeSchema, type Project } from "./schema.js";
 import { resolveSelections } from "./selections.js";
+import { fillNamedVariables } from "./services.js";
 
 /** A build with no name gets `<project>-<agent>`, as in Docker Compose. */
 function nameBuilds({ name: project, agents }: JsonObject): void {
@@ -26,6 +27,7 @@ export async function readProject(
   const document = new ComposeDocument(file);
   const env = environmentFor(document);
   interpolate(document, env);
+  fillNamedVariables(document, env);
   const isUnnamed = document.value.name == null;
   document.value.name ??= nameFromFolder(file);
   if (document.value.name === "")

@@ -13,6 +13,7 @@ import {
   exactlyOne,
   filled,
   flag,
+  image,
   json,
   jsonObject,
   list,
@@ -29,13 +30,12 @@ import {
 } from "./fields.js";
 import { notifyKeys } from "./notify.js";
 import { optionKeys } from "./run-options.js";
+import { services } from "./services.js";
 import { topic, topicPattern, webhook } from "./topics.js";
 
 export const PROJECT_NAME = /^[a-z0-9][a-z0-9_-]{0,127}$/;
 // It is handed to provider programs as one argument, and Linux allows those 128 KB.
 const MAX_SYSTEM_PROMPT_BYTES = 100_000;
-
-const image = text.regex(/^[A-Za-z0-9][\w./:@-]*$/, "is not the name of an image, such as my-guest:latest");
 
 const build = section(
   {
@@ -181,6 +181,7 @@ const agent = section(
     build: build.optional(),
     driver: driver.default({ docker: {} }),
     resources: resources.optional(),
+    services: services.optional(),
     env: env.optional(),
     input_schema: jsonObject.optional(),
     output_schema: jsonObject.optional(),

@@ -59,13 +59,13 @@ export function byPolicy({ row, trigger, agent }: Job): SandboxRules {
   };
 }
 
-/** Returns the deployment as an engine on the host sees it. An agent's network and volumes are for its workers' containers. */
+/** Returns the deployment as an engine on the host sees it. An agent's network, volumes and services are for its workers' containers. */
 function onHost(deployment: Deployment, name: string): Deployment {
   const { spec, settings } = deployment;
   const own = agentOf(deployment, name);
   // Nothing of the repository may run on the host, and the user's own folder is no place for the engine.
   const workspace = own.workspace && { ...own.workspace, setup: undefined, mode: undefined };
-  const agent = { ...own, workspace, network: undefined, volumes: undefined };
+  const agent = { ...own, workspace, network: undefined, volumes: undefined, services: undefined };
   return { ...deployment, settings: { ...settings, driver: "local" }, spec: { ...spec, agents: { [name]: agent } } };
 }
 

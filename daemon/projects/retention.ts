@@ -63,6 +63,7 @@ export class Retention {
         mayGo.filter(({ surplus }) => !surplus),
       );
     await this.sweepSources(deployment);
+    await this.sandboxes.tidy(deployment);
   }
 
   private foldersOf({ id, project, agent }: PastJob): string[] {

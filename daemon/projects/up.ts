@@ -2,7 +2,7 @@ import { existsSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod";
 import { EXIT, UserError } from "../../guest/support/index.js";
-import { driverOf, imageOf, tagsOf } from "../compose/agent-image.js";
+import { driverOf, imageOf, serviceImagesOf, tagsOf } from "../compose/agent-image.js";
 import type { Definition, Deployment } from "../compose/deployment.js";
 import { agentOf, schedulersOf } from "../compose/deployment.js";
 import { guestProvidersOf } from "../compose/named-providers.js";
@@ -14,6 +14,7 @@ import { checkNetworks, credentialWarnings } from "../gateway/readiness.js";
 import { fetchSkills } from "../sandbox/skills.js";
 import { prepareVolumes } from "../sandbox/volumes.js";
 import { runScriptThread } from "../scheduler/script/thread.js";
+import { proxiesIn } from "../support/docker-config.js";
 import { workspaceSource } from "../workspaces/folder-source.js";
 import { checkImage, localProgramWarnings } from "./agent-programs.js";
 import type { Services } from "./services.js";
@@ -117,6 +118,8 @@ async function prepareEquipment({ home, drivers }: Services, definition: Definit
       throw new UserError(`${name} has a trigger with checkout, which needs a workspace with provider: git`);
     if (agent.workspace?.read_only && driverOf(agent, settings) === "local")
       throw new UserError(`${name} has a read_only workspace, which the local driver cannot enforce`, EXIT.unsupported);
+    if (serviceImagesOf(agent).length > 0 && driverOf(agent, settings) === "local")
+      throw new UserError(`${name} has services, which the local driver cannot run`, EXIT.unsupported);
     if (!agent.volumes?.length && (agent.workspace?.mode !== "mount" || driverOf(agent, settings) === "local"))
       continue;
     if (driverOf(agent, settings) === "local")
@@ -142,6 +145,8 @@ async function prepareImages(
   const names = agentsOn("docker", definition);
   if (names.length === 0) return false;
   const agents = names.map((name) => agentOf(definition, name));
+  const proxies = proxiesIn(userEnv ?? process.env, settings.dockerHost);
+  if (Object.keys(proxies).length > 0) definition.settings = { ...settings, proxies };
   const { Images } = await import("../sandbox/docker/images.js");
   const { engine, guestPrograms } = await drivers.docker(settings.dockerHost ?? null);
   const images = new Images(engine, userEnv, guestArgs, progress, await guestProvidersOf(definition, names), note);
@@ -151,6 +156,7 @@ async function prepareImages(
     agent.image = (await images.standInFor(imageOf(agent, settings))) ?? agent.image;
     await images.ensure(imageOf(agent, settings));
   }
+  for (const image of new Set(agents.flatMap(serviceImagesOf))) await images.ensure(image);
   for (const name of names) {
     const { need, warnings } = await checkImage({ images, guestPrograms }, definition, name);
     if (need) definition.guestNeeds = { ...definition.guestNeeds, [name]: need };

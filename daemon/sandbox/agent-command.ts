@@ -9,6 +9,7 @@ import { agentOf, mcpConfigOf, profilesOf, sandboxEnvOf } from "../compose/deplo
 import { accessEnvOf } from "../gateway/command-env.js";
 import type { Store } from "../store/store.js";
 import type { GuestPaths } from "./driver.js";
+import { proxyEnvOf, proxyPasswordsIn } from "./proxies.js";
 
 interface Owner {
   store: Store;
@@ -20,20 +21,23 @@ interface Owner {
 
 /** Completes a command with what every command of an agent gets: its variables, system prompt and MCP servers. */
 export function agentCommand(
-  { store, deployment, agent, secrets }: Owner,
+  { store, deployment, agent, secrets = [] }: Owner,
   { paths, source }: { paths: GuestPaths; source?: WorkspaceSource },
   given: Partial<Command>,
 ): Command {
   const { defaultModel } = deployment.settings;
   const spec = agentOf(deployment, agent);
+  // They go with each command, and not into the container's settings, which a set-up's image would keep.
+  const proxies = proxyEnvOf(deployment, agent);
   return {
     ...given,
     cwd: posix.resolve(paths.workspace, given.cwd ?? "."),
     env: {
+      ...proxies,
       ...(defaultModel && { LLM_MODEL: defaultModel }),
       ...withoutCredentials({ ...sandboxEnvOf(deployment, agent), ...given.env }),
       ...sandboxVariables({ source }),
-      ...accessEnvOf(store, deployment, agent, given.env, secrets),
+      ...accessEnvOf(store, deployment, agent, given.env, [...secrets, ...proxyPasswordsIn(proxies)]),
     },
     files: {
       ...given.files,

@@ -3,6 +3,7 @@ import { UserError } from "../../guest/support/index.js";
 import type { GuestNeed } from "../compose/deployment.js";
 import type { SandboxAccess } from "../compose/exposure.js";
 import type { AgentSpec } from "../compose/schema.js";
+import type { ServiceSpec } from "../compose/services.js";
 
 /** A sandbox's folders on the host. They outlive its container. */
 export interface SandboxDirs {
@@ -46,6 +47,7 @@ export interface SandboxSpec {
   access: SandboxAccess;
   resources: AgentSpec["resources"];
   mounts: Mount[];
+  services: Record<string, ServiceSpec>;
   dirs: SandboxDirs;
 }
 
@@ -74,8 +76,10 @@ export interface Driver {
   /** The result changes with what is installed in such a sandbox. */
   imageIdOf(image: string): Promise<string>;
   create(spec: SandboxSpec, fingerprint: string): Promise<void>;
-  start(sandboxId: string): Promise<void>;
-  /** Ends all that runs in it. This and `remove` succeed if it is gone already. */
+  /** Starts it with fresh services, and resolves when they are healthy. After a failure, the caller removes it. */
+  start(spec: SandboxSpec, signal?: AbortSignal): Promise<void>;
+  hasServicesRunning(spec: SandboxSpec): Promise<boolean>;
+  /** Ends all that runs in it, and removes its services. This and `remove` succeed if it is gone already. */
   stop(sandboxId: string): Promise<void>;
   /** The sandbox's folders stay, and afterwards all that is in them is the daemon's. */
   remove(sandboxId: string): Promise<void>;
@@ -84,6 +88,8 @@ export interface Driver {
   /** Opens a stream to the supervisor's socket. */
   connect(sandboxId: string): Promise<Duplex>;
   explainLoss(sandboxId: string): Promise<Loss>;
+  /** Removes the services that have lost their sandbox. */
+  tidy(project: string): Promise<void>;
   /** Removes what a project's sandboxes shared. */
   clear(project: string): Promise<void>;
 }

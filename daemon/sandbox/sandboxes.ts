@@ -24,6 +24,7 @@ import { SandboxFolders } from "./folders.js";
 import { installGuestBundle } from "./guest-bundle.js";
 import type { Lease, SandboxFacts, SandboxRequest } from "./lease.js";
 import { isTakenAsItIs, planLease } from "./lease.js";
+import { servicesOf } from "./proxies.js";
 import { isRetained } from "./retained.js";
 import { SupervisorClient } from "./supervisor-client.js";
 import { mountsOf, workspaceMountsOf } from "./volumes.js";
@@ -206,6 +207,19 @@ export class Sandboxes {
       .map(({ sandboxId: id }) => ({ id, remove: () => driver.remove(id) }));
   }
 
+  /** Removes what the project's drivers keep that nothing needs. An engine that is away is left for the next time. */
+  async tidy(deployment: Deployment): Promise<void> {
+    const { name, spec } = deployment;
+    const inUse = Object.keys(spec.agents).filter((agent) => spec.agents[agent]?.enabled);
+    for (const address of driversOf([
+      ...this.store.sandboxes.of(name),
+      ...inUse.map((agent) => addressFor({ deployment, agent })),
+    ]))
+      await (await this.drivers.at(address))
+        .tidy(name)
+        .catch((error) => error instanceof DriverUnavailable || Promise.reject(error));
+  }
+
   async anySupervisorOf(project: string, agent: string): Promise<SupervisorClient | undefined> {
     for (const row of this.store.sandboxes.runningIn(project)) {
       const found = row.agent === agent && (await this.rejoin(row.id));
@@ -229,7 +243,8 @@ export class Sandboxes {
     const driver = await this.drivers.at(address);
     const spec = this.specOf(request);
     const fingerprint = await driver.fingerprint(spec);
-    const plan = planLease(facts, running?.channel.fingerprint === fingerprint && sameDriver(running.row, address));
+    const isUnchanged = running?.channel.fingerprint === fingerprint && sameDriver(running.row, address);
+    const plan = planLease(facts, isUnchanged && (await driver.hasServicesRunning(spec)));
     if (plan === "wait") return undefined;
     const follow = async (channel: Channel): Promise<void> => {
       if (request.follows && !facts.isShared)
@@ -239,7 +254,7 @@ export class Sandboxes {
 
     const row = await this.startAfresh(request, before, address, spec);
     const { isNew, channel } = await this.bringUp(spec, driver, fingerprint, request, before?.row.status === "stopped");
-    request.onChange?.(isNew ? "created" : "resumed", whyStarted(facts));
+    request.onChange?.(isNew ? "created" : "resumed", whyStarted(facts, isUnchanged));
     if (!isNew)
       await follow(channel).catch((error) => {
         this.store.sandboxes.setStatus(row.id, "running"); // The housekeeper then stops it.
@@ -312,7 +327,7 @@ export class Sandboxes {
       const fits = retained && !isNew && retained.fingerprint === fingerprint;
       if (retained && !fits) await driver.remove(id);
       if (!fits) await driver.create(spec, fingerprint);
-      await driver.start(id);
+      await driver.start(spec, request.signal);
       started = true;
       return { isNew, channel: await this.connect(spec, driver, fingerprint) };
     } catch (error) {
@@ -329,7 +344,8 @@ export class Sandboxes {
   private async channelTo(row: SandboxRow, driver: Driver): Promise<Channel | undefined> {
     const open = this.channels.get(row.id);
     if (open?.supervisor.isOpen) return open;
-    if (row.status === "stopped") return undefined;
+    // A start that a crash cut short may have left it running with services that never became healthy.
+    if (row.status === "stopped" || row.status === "pending") return undefined;
     const instance = (await driver.list(row.project)).find(({ sandboxId }) => sandboxId === row.id);
     if (!instance?.running) return undefined;
     return this.connect(row, driver, instance.fingerprint).catch((error) =>
@@ -375,6 +391,7 @@ export class Sandboxes {
       access: sandboxAccessOf(deployment.spec, agentSpec, modelSettingOf(this.store, project, agent).env),
       resources: agentSpec.resources,
       mounts: [...workspaceMountsOf(deployment, agentSpec), ...mountsOf(deployment, agentSpec)],
+      services: servicesOf(deployment, agent),
       dirs: { ...this.dirsOf({ id, project, agent }), ...this.folders.readOnlyDirsOf(request), skills },
     };
   }
@@ -393,13 +410,14 @@ export class Sandboxes {
 
 type Owned = Pick<SandboxRow, "id" | "project" | "agent">;
 
-function addressFor({ deployment, agent }: SandboxRequest): DriverAddress {
+function addressFor({ deployment, agent }: Pick<SandboxRequest, "deployment" | "agent">): DriverAddress {
   const driver = driverOf(agentOf(deployment, agent), deployment.settings);
   return { driver, docker_host: (driver === "docker" && deployment.settings.dockerHost) || null };
 }
 
-function whyStarted({ wasLost, isRunning }: SandboxFacts): string | undefined {
+function whyStarted({ wasLost, isRunning }: SandboxFacts, isUnchanged: boolean): string | undefined {
   if (wasLost) return "its workspace had been deleted, and was made again";
+  if (isUnchanged) return "replaced, since one of its services had ended";
   return isRunning ? "replaced, since its settings, image or guest bundle changed" : undefined;
 }
 

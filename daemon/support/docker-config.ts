@@ -8,10 +8,13 @@ import { oneLine, parseJson, readText, sha256, UserError } from "../../guest/sup
 
 type Env = Record<string, string | undefined>;
 
+const DEFAULT_SOCKET = "/var/run/docker.sock";
+
 const settings = z.object({
   currentContext: z.string().nullish(),
   credsStore: z.string().nullish(),
   credHelpers: z.record(z.string(), z.string()).nullish(),
+  proxies: z.record(z.string(), z.record(z.string(), z.unknown()).nullable()).nullish(),
   auths: z
     .record(
       z.string(),
@@ -35,11 +38,29 @@ export function dockerSettingsIn(env: Env): z.output<typeof settings> {
   return existsSync(file) ? readChecked(file, settings) : {};
 }
 
+/** Returns the variables that `docker` gives to builds and containers: the proxies listed for this engine, else the default ones. */
+export function proxiesIn(env: Env, host: string = `unix://${DEFAULT_SOCKET}`): Record<string, string> {
+  const { proxies } = dockerSettingsIn(env);
+  const chosen = proxies?.[host.replace(/\?certs=.*/, "")] ?? proxies?.default ?? {};
+  // Docker reads these keys in any letter case.
+  const variables = Object.entries(chosen).flatMap(([key, value]) => {
+    const kind = /^(https?|ftp|all|no)proxy$/i.exec(key)?.[1];
+    const name = `${kind}_proxy`;
+    return kind && value && typeof value === "string"
+      ? [
+          [name.toUpperCase(), value],
+          [name.toLowerCase(), value],
+        ]
+      : [];
+  });
+  return Object.fromEntries(variables);
+}
+
 /** Where engines listen when nothing names one: Docker, rootless Docker, Docker Desktop, Colima and Podman. */
 function usualSockets(env: Env): string[] {
   const [home, runtime] = [homeIn(env), env.XDG_RUNTIME_DIR];
   return [
-    "/var/run/docker.sock",
+    DEFAULT_SOCKET,
     runtime && join(runtime, "docker.sock"),
     join(home, ".docker/run/docker.sock"),
     join(home, ".docker/desktop/docker.sock"),

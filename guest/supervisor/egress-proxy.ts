@@ -23,7 +23,7 @@ export class EgressProxy {
   async listen(): Promise<Record<string, string>> {
     await once(this.server.listen(0, "127.0.0.1"), "listening");
     const url = `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
-    const settings = Object.entries({ HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: "localhost,127.0.0.1,::1" });
+    const settings = Object.entries({ HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: "" });
     const inBothCases = settings.flatMap(([name, value]) => [
       [name, value],
       [name.toLowerCase(), value],

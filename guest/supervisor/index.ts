@@ -1,4 +1,5 @@
 export { SESSION_OPTIONS, splitChannel } from "./channel.js";
+export { noProxyFor } from "./no-proxy.js";
 export {
   type Command,
   type CommandEnd,

@@ -73,6 +73,8 @@ export const SUPERVISOR_ENV = {
   durableHome: "AGENT_COMPOSE_DURABLE_HOME",
   /** This folder has the guest image's Node and provider programs, for an image that lacks some of them. */
   programsDir: "AGENT_COMPOSE_PROGRAMS_DIR",
+  /** The names of its services, with commas between them. */
+  services: "AGENT_COMPOSE_SERVICES",
   /** Where to link the SDK, so that it resolves from every folder below that one's parent. */
   modulesDir: "AGENT_COMPOSE_MODULES_DIR",
 } as const;

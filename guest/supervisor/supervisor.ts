@@ -20,6 +20,7 @@ import { SESSION_OPTIONS, splitChannel } from "./channel.js";
 import { EgressProxy } from "./egress-proxy.js";
 import { furnish } from "./furnish.js";
 import { ModelRelay } from "./model-relay.js";
+import { noProxyFor } from "./no-proxy.js";
 import { type Command, SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "./protocol.js";
 import { relayControl } from "./run-relay.js";
 import { installSkills } from "./skills.js";
@@ -31,6 +32,9 @@ const controlDir = String(process.env[SUPERVISOR_ENV.controlDir]);
 const spoolDir = join(controlDir, "commands");
 const holdingFile = join(controlDir, "holding");
 const boot = randomUUID();
+const services = setting(SUPERVISOR_ENV.services)?.split(",") ?? [];
+// A driver starts a sandbox's services afresh exactly when it starts its supervisor.
+const servicesId = services.length > 0 ? boot : undefined;
 const commands = new Map<string, SpooledCommand>();
 
 process.umask(0o022);
@@ -76,7 +80,8 @@ const routes = new Hono<{ Bindings: Http2Bindings }>()
     const [id, given] = [req.param("id"), onOwnNode(await req.json<Command>())];
     const modelEnv = { ...relay.env(readSandbox(given.env).jobId), ...proxyEnv };
     const PATH = [given.env.PATH ?? usualPath, ...lastBins].join(":");
-    const env = { ...process.env, ...given.env, PATH, ...modelEnv, ...sandboxVariables({ holdingFile }) };
+    const env = { ...process.env, ...given.env, PATH, ...modelEnv, ...sandboxVariables({ holdingFile, servicesId }) };
+    Object.assign(env, noProxyFor(env, services));
     if (!commands.has(id)) commands.set(id, new SpooledCommand(sandbox, join(spoolDir, id), given, env));
     return body(null);
   })

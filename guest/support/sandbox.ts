@@ -31,6 +31,8 @@ export interface SandboxSettings {
   holdingFile?: string;
   /** The agent's skills are here, a folder each, to be copied into `HOME`. */
   skillsDir?: string;
+  /** This changes whenever the sandbox's `services` start afresh, with none of their data. It is absent if there are none. */
+  servicesId?: string;
   isContainer?: boolean;
   /** Every agent call goes to `mock`. */
   isRehearsal?: boolean;
@@ -70,6 +72,7 @@ const VARIABLES: Record<keyof SandboxSettings, [name: string, form: Form]> = {
   noticesDir: ["AGENT_COMPOSE_NOTICES_DIR", TEXT],
   holdingFile: ["AGENT_COMPOSE_HOLDING_FILE", TEXT],
   skillsDir: ["AGENT_COMPOSE_SKILLS_DIR", TEXT],
+  servicesId: ["AGENT_COMPOSE_SERVICES_ID", TEXT],
   isContainer: ["AGENT_COMPOSE_ISOLATED", FLAG],
   isRehearsal: ["AGENT_COMPOSE_MOCK", FLAG],
   allowFailures: ["AGENT_COMPOSE_ALLOW_FAILURES", TEXT],

@@ -3,6 +3,7 @@ import type Docker from "dockerode";
 import { SUPERVISOR_ENV, SUPERVISOR_SOCKET } from "../../../guest/supervisor/index.js";
 import { clip, isInside, oneLine, sandboxVariables, sha256 } from "../../../guest/support/index.js";
 import type { SandboxAccess } from "../../compose/exposure.js";
+import { bytesOf } from "../../compose/fields.js";
 import type { Home } from "../../support/home.js";
 import { SOURCE_LINK } from "../../workspaces/origin.js";
 import type { Driver, GuestPaths, Instance, Loss, SandboxSpec } from "../driver.js";
@@ -12,6 +13,7 @@ import { GUEST_PROGRAMS_DIR, type GuestPrograms } from "./guest-programs.js";
 import { logOf } from "./helper-container.js";
 import { LABEL } from "./labels.js";
 import { cutOffLinkLocal } from "./link-local.js";
+import { ServiceContainers } from "./service-containers.js";
 import { SharedFiles } from "./shared-files.js";
 
 const PATHS: GuestPaths = {
@@ -31,13 +33,13 @@ const LOGINS_DIR = "/run/agent-compose-logins";
 // Threads count too, and one agent has dozens.
 const MAX_PROCESSES = 16_384;
 const STOP_WAIT_S = 10;
-const SIZE_UNITS: Record<string, number> = { k: 2 ** 10, m: 2 ** 20, g: 2 ** 30 };
 
 const isCutOff = ({ network, linkLocal }: SandboxAccess): boolean => network === "open" && !linkLocal;
 
 export class DockerDriver implements Driver {
   private readonly homeId: string;
   private readonly files: SharedFiles;
+  private readonly services: ServiceContainers;
 
   constructor(
     private readonly engine: DockerEngine,
@@ -46,6 +48,7 @@ export class DockerDriver implements Driver {
   ) {
     this.homeId = sha256(home.path).slice(0, 8);
     this.files = new SharedFiles(engine, home);
+    this.services = new ServiceContainers(engine);
   }
 
   guestPaths(): GuestPaths {
@@ -53,32 +56,48 @@ export class DockerDriver implements Driver {
   }
 
   async fingerprint(spec: SandboxSpec): Promise<string> {
-    return sha256((await this.imageIdOf(spec.image)) + JSON.stringify(await this.optionsOf(spec)));
+    const images = [spec.image, ...Object.values(spec.services).map(({ image }) => image)];
+    const ids = await Promise.all(images.map((name) => this.imageIdOf(name)));
+    return sha256(JSON.stringify([ids, await this.optionsOf(spec), spec.services]));
   }
 
-  imageIdOf(name: string): Promise<string> {
-    return this.engine.idOf(name);
+  async imageIdOf(name: string): Promise<string> {
+    return (await this.engine.deployedImage(name)).Id;
   }
 
   async create(spec: SandboxSpec, fingerprint: string): Promise<void> {
     const options = await this.optionsOf(spec);
     const Labels = { ...this.labelsOf(spec), [LABEL.sandbox]: spec.id, [LABEL.fingerprint]: fingerprint };
     await this.engine.ask((docker) => docker.createContainer({ ...options, Labels, name: this.nameOf(spec.id) }));
-    if (isCutOff(spec.access)) await cutOffLinkLocal(this.engine, this.nameOf(spec.id));
   }
 
-  async start(sandboxId: string): Promise<void> {
-    await this.engine.ask((docker) => docker.getContainer(this.nameOf(sandboxId)).start());
+  async start(spec: SandboxSpec, signal?: AbortSignal): Promise<void> {
+    const container = this.nameOf(spec.id);
+    if (isCutOff(spec.access)) await cutOffLinkLocal(this.engine, container);
+    await this.engine.ask((docker) => docker.getContainer(container).start());
+    if (Object.keys(spec.services).length === 0) return;
+    await this.services.removeOf(container); // A crash may have left those of its last start.
+    await this.services.start(
+      { container, labels: this.labelsOf(spec), limits: await this.limitsOf(spec) },
+      spec.services,
+      signal,
+    );
+  }
+
+  async hasServicesRunning({ id, services }: SandboxSpec): Promise<boolean> {
+    const names = Object.keys(services);
+    return names.length === 0 || this.services.areRunning(this.nameOf(id), names);
   }
 
   async stop(sandboxId: string): Promise<void> {
     await this.engine.tolerant((docker) => docker.getContainer(this.nameOf(sandboxId)).stop({ t: STOP_WAIT_S }));
+    await this.services.removeOf(this.nameOf(sandboxId));
   }
 
   async remove(sandboxId: string): Promise<void> {
     const info = await this.inspect(sandboxId);
-    if (!info) return;
     await this.stop(sandboxId);
+    if (!info) return;
     await this.reclaim(info);
     await this.engine.tolerant((docker) => docker.getContainer(info.Id).remove({ force: true, v: true }));
   }
@@ -135,6 +154,10 @@ export class DockerDriver implements Driver {
     }
   }
 
+  async tidy(project: string): Promise<void> {
+    await this.services.removeStrays(this.filterFor(project).label);
+  }
+
   async clear(project: string): Promise<void> {
     const { Volumes } = await this.engine.ask((docker) => docker.listVolumes({ filters: this.filterFor(project) }));
     for (const { Name } of Volumes ?? []) await this.engine.tolerant((docker) => docker.getVolume(Name).remove());
@@ -142,6 +165,7 @@ export class DockerDriver implements Driver {
 
   private async optionsOf(spec: SandboxSpec): Promise<Docker.ContainerCreateOptions> {
     const { dirs, resources, access, guestNeed } = spec;
+    const serviceNames = Object.keys(spec.services);
     const loginPath = ({ inode }: { inode: number }): string => `${LOGINS_DIR}/${inode}`;
     const owner = await this.files.ownerOf({ Image: spec.image, Labels: this.labelsOf(spec) });
     const env = {
@@ -153,6 +177,7 @@ export class DockerDriver implements Driver {
       [SUPERVISOR_ENV.durableHome]: DURABLE_HOME,
       [SUPERVISOR_ENV.modulesDir]: "/node_modules",
       ...(guestNeed && { [SUPERVISOR_ENV.programsDir]: GUEST_PROGRAMS_DIR }),
+      ...(serviceNames.length > 0 && { [SUPERVISOR_ENV.services]: serviceNames.join(",") }),
       ...(owner && { [SUPERVISOR_ENV.owner]: owner }),
       // The workspace is the daemon's and the guest is root, which git would take for a trap.
       ...(process.getuid?.() !== 0 && {
@@ -174,8 +199,7 @@ export class DockerDriver implements Driver {
       Target: SOCKETS_DIR,
       VolumeOptions: { Labels: this.labelsOf(spec) },
     } as Docker.MountSettings;
-    const [, size, unit = ""] = /^([\d.]+) ?(.)/.exec(resources?.memory?.toLowerCase() ?? "") ?? [];
-    const Memory = size ? Math.round(Number(size) * (SIZE_UNITS[unit] ?? 1)) : undefined;
+    const Memory = resources?.memory ? bytesOf(resources.memory) : undefined;
     return {
       Image: spec.image,
       Entrypoint: [guestNeed === "node" ? `${GUEST_PROGRAMS_DIR}/node` : "node", `${PATHS.guest}/supervisor.js`],
@@ -188,13 +212,11 @@ export class DockerDriver implements Driver {
       HostConfig: {
         Init: true,
         ...(access.network !== "open" && { NetworkMode: "none" }),
-        ...(await this.files.hostConfig()),
-        // A device node in a shared folder would be a real device on the host. Raw packets need follow no route.
-        CapDrop: isCutOff(access) ? ["MKNOD", "NET_RAW"] : ["MKNOD"],
-        PidsLimit: MAX_PROCESSES,
+        ...(await this.limitsOf(spec)),
         NanoCpus: resources?.cpus && Math.round(resources.cpus * 1e9),
         Memory,
         MemorySwap: Memory,
+        ExtraHosts: serviceNames.map((name) => `${name}:127.0.0.1`),
         Mounts: [
           bind(dirs.guest, PATHS.guest, true),
           ...(guestNeed ? [(await this.guestPrograms.ensure()).mount] : []),
@@ -215,6 +237,16 @@ export class DockerDriver implements Driver {
           })),
         ],
       },
+    };
+  }
+
+  /** These hold for a sandbox, and for each of its services. */
+  private async limitsOf({ access }: SandboxSpec): Promise<Docker.HostConfig> {
+    return {
+      ...(await this.files.hostConfig()),
+      // A device node in a shared folder would be a real device on the host. Raw packets need follow no route.
+      CapDrop: isCutOff(access) ? ["MKNOD", "NET_RAW"] : ["MKNOD"],
+      PidsLimit: MAX_PROCESSES,
     };
   }
 

@@ -6,7 +6,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { writeFiles } from "../../../guest/support/files.js";
 import { sha256 } from "../../../guest/support/index.js";
 import { serve } from "../../../test/rigs/model-server.js";
-import { dockerHostIn } from "../../support/docker-config.js";
+import { dockerHostIn, proxiesIn } from "../../support/docker-config.js";
 import { DockerEngine } from "./engine.js";
 import { Images } from "./images.js";
 import { loginFor } from "./registry-login.js";
@@ -43,6 +43,14 @@ test("the engine is DOCKER_HOST's, else the context's, else the first usual sock
   expect(hostWith({ DOCKER_CONTEXT: "default" }, podman)).toBe(`unix://${podman}`);
   expect(hostWith({ DOCKER_CONTEXT: "default" }, podman, "/var/run/docker.sock")).toBeUndefined();
   expect(() => hostWith({ DOCKER_CONTEXT: "gone" })).toThrow('no context "gone"');
+});
+
+test("the proxies are those listed for the engine, else the default ones", () => {
+  const env = user({
+    proxies: { default: { httpProxy: "usual", noProxy: "" }, "tcp://far:2376": { ALLProxy: "own" } },
+  });
+  expect(proxiesIn(env)).toEqual({ HTTP_PROXY: "usual", http_proxy: "usual" });
+  expect(proxiesIn(env, "tcp://far:2376?certs=x")).toEqual({ ALL_PROXY: "own", all_proxy: "own" });
 });
 
 const auths = { "https://filed.example:5000/v2/": { auth: btoa("me:pass:word") } };

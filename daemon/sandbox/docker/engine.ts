@@ -31,7 +31,7 @@ export class DockerEngine {
   private readonly docker: Docker;
 
   /** `host` is a `DOCKER_HOST`. Without one, dockerode looks in the usual places. */
-  constructor(private readonly host: string | undefined) {
+  constructor(readonly host: string | undefined) {
     if (!host) this.docker = new Docker();
     else if (host.startsWith("unix://"))
       this.docker = new Docker({ socketPath: host.slice("unix://".length), host: undefined, protocol: "http" });
@@ -80,17 +80,17 @@ export class DockerEngine {
     return this.tolerant((docker) => docker.getImage(name).inspect());
   }
 
-  /** Resolves to the id of an image that `up` has put into the store. */
-  async idOf(name: string): Promise<string> {
+  /** Resolves to an image that `up` has put into the store. */
+  async deployedImage(name: string): Promise<Docker.ImageInspectInfo> {
     const image = await this.image(name);
     if (!image)
       throw new UserError(`the image ${name} is gone from Docker: run "agent-compose up" to get it back`, EXIT.failed);
-    return image.Id;
+    return image;
   }
 
-  /** Removes a volume or an image, unless a container still has it. */
-  async removeUnused(find: (docker: Docker) => { remove(): Promise<unknown> }): Promise<void> {
-    await this.tolerant((docker) => find(docker).remove()).catch((error: { statusCode?: number }) =>
+  /** Makes a request to remove something. What is gone, is in use or is being removed already is no error. */
+  async removeUnused(removal: (docker: Docker) => Promise<unknown>): Promise<void> {
+    await this.tolerant(removal).catch((error: { statusCode?: number }) =>
       error.statusCode === 409 ? undefined : Promise.reject(error),
     );
   }

@@ -49,7 +49,7 @@ export class GuestPrograms {
 
   /** Resolves to the mount of the present guest image's programs, and their names. */
   async ensure(): Promise<{ mount: Docker.MountSettings; commands: string[] }> {
-    const Image = await this.engine.idOf(GUEST_IMAGE);
+    const { Id: Image } = await this.engine.deployedImage(GUEST_IMAGE);
     const Source = `agent-compose-programs-${sha256(Image + COPY + GUEST_COMMANDS).slice(0, 12)}`;
     const mount = { Type: "volume" as const, Source, Target: MOUNT_POINT };
     const commands = await this.serial.run("", async () => {
@@ -74,6 +74,7 @@ export class GuestPrograms {
     const filters = { label: [LABEL.programsOf], dangling: ["true"] };
     const { Volumes } = await this.engine.ask((docker) => docker.listVolumes({ filters }));
     for (const { Name, Labels } of Volumes ?? [])
-      if (Labels[LABEL.programsOf] !== image) await this.engine.removeUnused((docker) => docker.getVolume(Name));
+      if (Labels[LABEL.programsOf] !== image)
+        await this.engine.removeUnused((docker) => docker.getVolume(Name).remove());
   }
 }

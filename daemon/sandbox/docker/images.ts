@@ -10,6 +10,7 @@ import {
 } from "../../../guest/support/index.js";
 import { GUEST_IMAGE, isGuestImage, providersArgument } from "../../compose/agent-image.js";
 import type { BuildSpec } from "../../compose/schema.js";
+import { proxiesIn } from "../../support/docker-config.js";
 import { type BuildContext, baseImagesOf, readBuildContext } from "./build-context.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
 import { contentsOf, type ImageContents } from "./image-contents.js";
@@ -123,7 +124,8 @@ export class Images {
       t: first,
       dockerfile: context.entry,
       labels: { [BUILD_LABEL]: hash },
-      buildargs: build.args ?? {},
+      // Docker keeps these out of the image and of its cache's keys, so a new proxy builds nothing again.
+      buildargs: { ...proxiesIn(this.userEnv ?? process.env, this.engine.host), ...build.args },
       ...(build.target && { target: build.target }),
       ...(build.platforms?.[0] && { platform: build.platforms[0] }),
       nocache: build.no_cache ?? false,

@@ -5,6 +5,8 @@ export const LABEL = {
   agent: "agent-compose.agent",
   sandbox: "agent-compose.sandbox",
   fingerprint: "agent-compose.fingerprint",
+  /** A service has the name of its sandbox's container. */
+  serviceOf: "agent-compose.service-of",
   /** A volume has the id of the guest image whose programs it holds. */
   programsOf: "agent-compose.programs-of",
 };

@@ -6,7 +6,7 @@ import { type DockerEngine, dockerMessage } from "./engine.js";
 const NETWORK = "agent-compose-link-local";
 
 /**
- * Sends a container's link-local addresses, where clouds serve the machine's credentials, to a bridge that leads
+ * Sends a stopped container's link-local addresses, where clouds serve the machine's credentials, to a bridge that leads
  * nowhere. The bridge has no address, so the host's own routes stay as they are.
  */
 export async function cutOffLinkLocal(engine: DockerEngine, container: string): Promise<void> {
@@ -15,7 +15,13 @@ export async function cutOffLinkLocal(engine: DockerEngine, container: string): 
     // Another sandbox may be making it at this moment.
     if (!(await isThere()))
       await makeNetwork(engine).catch(async (error) => (await isThere()) || Promise.reject(error));
-    await engine.ask((docker) => docker.getNetwork(NETWORK).connect({ Container: container }));
+    await engine.ask(async (docker) => {
+      const network = docker.getNetwork(NETWORK);
+      // A stopped container does not keep its network from being pruned, and would then not start.
+      if ((await docker.getContainer(container).inspect()).NetworkSettings.Networks[NETWORK])
+        await network.disconnect({ Container: container, Force: true });
+      await network.connect({ Container: container });
+    });
   } catch (error) {
     if (error instanceof DriverUnavailable) throw error;
     const fix =

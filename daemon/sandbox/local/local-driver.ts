@@ -51,7 +51,7 @@ export class LocalDriver implements Driver {
     this.save({ spec, fingerprint });
   }
 
-  async start(sandboxId: string): Promise<void> {
+  async start({ id: sandboxId }: SandboxSpec): Promise<void> {
     const record = this.read(this.home.sandboxDir(sandboxId));
     if (!record) throw new Error("it was removed");
     const { spec } = record;
@@ -68,6 +68,10 @@ export class LocalDriver implements Driver {
     for (const deadline = Date.now() + START_WAIT_MS; !(await accepts(this.socketOf(sandboxId))); await sleep(10)) {
       if (child.exitCode !== null || Date.now() > deadline) throw new Error((await this.explainLoss(sandboxId)).why);
     }
+  }
+
+  async hasServicesRunning(): Promise<boolean> {
+    return true; // `up` refuses an agent that has any.
   }
 
   async stop(sandboxId: string): Promise<void> {
@@ -109,6 +113,10 @@ export class LocalDriver implements Driver {
 
   async explainLoss(sandboxId: string): Promise<Loss> {
     return { why: `its supervisor has ended (see ${this.pathIn(sandboxId, "supervisor.log")})` };
+  }
+
+  async tidy(): Promise<void> {
+    // Nothing outlives a local sandbox's folder.
   }
 
   async clear(): Promise<void> {
