@@ -1,8 +1,14 @@
-import { readFileSync } from "node:fs";
+import { once } from "node:events";
+import { existsSync, readFileSync } from "node:fs";
+import { createServer, request } from "node:http";
 import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { expect, test } from "vitest";
+import { fetchGitSource } from "../daemon/workspaces/git-source.js";
+import { Mirror } from "../daemon/workspaces/mirror.js";
 import { COMMIT, shellOf } from "./rigs/code.js";
 import { giteaServer, sampleOnForge } from "./rigs/forge.js";
+import { serve } from "./rigs/model-server.js";
 import { withDaemon } from "./rigs/scheduled.js";
 import { hasGitea } from "./rigs/servers.mjs";
 import { standIn } from "./rigs/stand-in.js";
@@ -10,6 +16,9 @@ import { eventually, META, world } from "./rigs/world.js";
 
 const gitea = giteaServer();
 const forgeTest = test.skipIf(!hasGitea);
+
+/** Gitea takes note of a push a little later, and until then has no pull requests for the repository. */
+const hasFirstPush = (repo) => eventually(async () => expect((await repo.api("GET", "")).empty).toBe(false));
 
 /** Deploys a sample on the local driver, with the stand-in. */
 async function upWithStandIn(w) {
@@ -39,7 +48,7 @@ forgeTest(
     const { runId, error } = await w.run(body, "--args", '"first"');
     expect(error.message).toContain("--allow-publish");
     expect((await w.json(["workflow", "resume", runId, "--allow-publish"])).error.message).toMatch(
-      /not published: .*(Authentication failed|could not read Username)/,
+      /not published: the server refused the token.*Authentication failed/,
     );
 
     w.env.GITEA_TOKEN = gitea.token;
@@ -69,6 +78,80 @@ forgeTest(
   },
 );
 
+forgeTest("what people did to a pull request stands, also once its repository is renamed", async () => {
+  const w = world({ "a.txt": "v1", ".gitignore": "flow.js" }, { GITEA_TOKEN: gitea.token });
+  const [repo, sh] = [await gitea.repository(), shellOf(w)];
+  sh(`${COMMIT}; git remote add origin ${repo.url}; git push -q ${repo.login} main`);
+  sh("git config user.name Bot; git config user.email bot@example.invalid");
+  const body = `const tree = await worktree(); await tree.shell("echo " + args + " > a.txt");
+    const pull = await publish(await tree.change(), { branch: "agent/fix", title: args, body: args });
+    await comment(1, args); return pull;`;
+  const night = async (name) => {
+    const { result, error } = await w.run(body, "--args", JSON.stringify(name), "--allow-publish", "--allow-shell");
+    expect(error).toBeFalsy();
+    return result;
+  };
+  await hasFirstPush(repo);
+  const { full_name: path } = await repo.api("PATCH", "", { name: "renamed" });
+  const api = (method, rest, given = undefined) => gitea.api(method, `/repos/${path}${rest}`, given);
+
+  await night("first");
+  await api("PATCH", "/pulls/1", { title: "Mine" });
+  const second = await night("second");
+  expect(await api("GET", "/pulls/1")).toMatchObject({ title: "Mine", body: "second" });
+  expect(await api("GET", "/issues/1/comments")).toMatchObject([{ body: expect.stringMatching(/^second/) }]);
+  expect(await api("GET", "/branches/agent/fix")).toMatchObject({
+    commit: { id: second.commit, message: "second\n", author: { email: "bot@example.invalid" } },
+  });
+
+  await eventually(() =>
+    expect(sh(`git ls-remote ${repo.login} refs/pull/1/head 2>/dev/null`)).toContain(second.commit),
+  );
+  await api("PATCH", "/pulls/1", { state: "closed" });
+  await api("DELETE", "/branches/agent/fix");
+  expect(await night("second")).toEqual(second);
+  expect(await api("GET", "/branches")).toMatchObject([{ name: "main" }]);
+  expect((await night("third")).url).toMatch(/pulls\/2$/);
+});
+
+forgeTest("LFS content goes out and comes back through a proxy that refuses two Authorization headers", async () => {
+  const w = world(
+    { ".gitignore": "flow.js", ".gitattributes": "*.bin filter=lfs -text" },
+    { GITEA_TOKEN: gitea.token },
+  );
+  const [repo, sh] = [await gitea.repository(), shellOf(w)];
+  const { origin, pathname } = new URL(repo.url);
+  const relayed = [];
+  const proxy = createServer(async (asked, answer) => {
+    if (asked.headersDistinct.authorization?.length > 1) return void answer.writeHead(400).end();
+    const [reply] = await once(
+      asked.pipe(request(origin + asked.url, { method: asked.method, headers: asked.headers })),
+      "response",
+    );
+    relayed.push(`${asked.method} ${asked.url.includes("/lfs/objects/") ? "lfs" : ""} ${reply.statusCode}`);
+    const bytes = await buffer(reply);
+    const { "content-length": _length, ...headers } = reply.headers;
+    answer
+      .writeHead(reply.statusCode, headers)
+      .end(asked.url.endsWith("/batch") ? String(bytes).replaceAll(origin, front) : bytes);
+  });
+  const front = `http://127.0.0.1:${await serve(proxy)}`;
+  sh(
+    `git lfs install --skip-repo; ${COMMIT}; git remote add origin ${front}${pathname}; git push -q ${repo.login} main`,
+  );
+  await hasFirstPush(repo);
+  sh("git config --global credential.helper store");
+  const body = `const tree = await worktree(); await tree.shell("echo large > data.bin");
+    return publish(await tree.change(), { branch: "agent/fix", title: "T" });`;
+  expect((await w.run(body, "--allow-publish", "--allow-shell")).error).toBeFalsy();
+  expect(existsSync(join(w.env.HOME, ".git-credentials"))).toBe(false);
+
+  const mirror = new Mirror(join(w.base, "mirror"));
+  await mirror.open();
+  await fetchGitSource(mirror, { url: front + pathname, ref: "agent/fix", token: gitea.token }, "/", undefined);
+  expect(relayed).toEqual(expect.arrayContaining(["PUT lfs 200", "GET lfs 200"]));
+});
+
 forgeTest("the migration sample opens one pull request, which lists what was rejected", async () => {
   const w = withDaemon(world());
   standIn(w, ({ prompt, fs }) =>
@@ -91,7 +174,10 @@ forgeTest("the migration sample opens one pull request, which lists what was rej
   await w.ok(["workflow", "approve", question.runId]);
   expect(await job).toMatchObject({ status: "succeeded" });
   expect(await repo.api("GET", "/pulls")).toMatchObject([
-    { body: expect.stringMatching(/2 of 3[\s\S]*b\.js: the check exited with code 1/) },
+    {
+      head: { ref: expect.stringMatching(/^agent\/migration-\w+$/) },
+      body: expect.stringMatching(/2 of 3[\s\S]*b\.js: the check exited with code 1/),
+    },
   ]);
 
   // The rejected change is nowhere else, so its job is spared. One that published all is not.

@@ -148,7 +148,7 @@ interface Change {
   /** A branch of the workspace's repository that holds it. */
   branch: string;
   files: { path: string; status: "added" | "modified" | "deleted" }[];
-  /** At most 1 MB of it. */
+  /** At most 1 MB of it. A cut says so, and names the files that it leaves out. */
   diff: string;
 }
 

@@ -1,5 +1,6 @@
 import { clip, EXIT, oneLine, UserError } from "../../guest/support/index.js";
 import type { CommentRequest } from "../../guest/workflow/index.js";
+import { FORBIDDEN_TOKEN, REFUSED_TOKEN } from "../workspaces/fetch-source.js";
 
 export type ForgeName = "github" | "gitlab" | "gitea";
 
@@ -8,12 +9,13 @@ export interface PullText {
   body: string;
 }
 
-export interface Pull {
+export interface Pull extends PullText {
   number: number;
   url: string;
-  title: string;
   isOpen: boolean;
   commit: string;
+  /** The ref by which git can fetch its commits, also once its branch is gone. */
+  ref: string;
 }
 
 export interface ForgeComment {
@@ -38,7 +40,7 @@ export interface Forge {
   pullsOf(branch: string): Promise<Pull[]>;
   open(branch: string, base: string, text: PullText, draft: boolean): Promise<Pull>;
   /** Whether it is a draft stays as people have set it. */
-  update(pull: Pull, text: PullText): Promise<unknown>;
+  update(pull: Pull, text: Partial<PullText>): Promise<unknown>;
   thread(number: number, on: CommentRequest["on"]): Promise<Thread>;
 }
 
@@ -55,14 +57,19 @@ export const MAX_RATE_WAIT_S = 900;
 export const MAX_RATE_WAITS = 3;
 export const REQUEST_WAIT_MS = 60_000;
 
+const HINTS: Record<number, string> = {
+  401: REFUSED_TOKEN,
+  403: FORBIDDEN_TOKEN,
+  404: "has no such thing, or does not let the token see it",
+};
+
 export class ForgeError extends UserError {
   constructor(
     api: string,
     readonly status: number | undefined,
     said: string,
   ) {
-    const hint =
-      status === 401 ? "refused the token" : status === 403 ? "does not let the token do that" : `answered ${status}`;
+    const hint = HINTS[status ?? 0] ?? `answered ${status}`;
     super(
       `the forge at ${new URL(api).origin} ${status ? hint : "does not answer"}: ${clip(oneLine(said), 500)}`,
       EXIT.failed,

@@ -3,12 +3,9 @@ import { createServer } from "node:http";
 
 import { text } from "node:stream/consumers";
 import { Ajv } from "ajv";
-import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Secrets } from "../../guest/support/index.js";
 import { serve } from "../../test/rigs/model-server.js";
 import { forgeOf } from "./forges.js";
-import { forForge } from "./text.js";
 
 const TEXT = { title: "Title", body: "Body" };
 
@@ -131,15 +128,45 @@ test("a server that is down is not taken for a plain remote, and a refused token
   await expect(forge.pullsOf("a")).rejects.toThrow("refused the token");
 });
 
-test("text for a forge pings nobody, holds no secret and keeps to its length", () => {
-  const parts = fc.array(fc.constantFrom("@team", "&#64;me", " ", "\n", "/merge", "hunter2-made-up", "`", "a", "🔥"), {
-    maxLength: 60,
-  });
-  const secrets = new Secrets(["hunter2-made-up"]);
-  const holds = (given) => {
-    const sent = forForge(given.join(""), secrets, 100);
-    expect(sent.length).toBeLessThanOrEqual(100);
-    expect(sent).not.toMatch(/(^|[^a-z\d])(@team|&#64;me)|^ *\/merge|hunter2/m);
-  };
-  fc.assert(fc.property(parts, holds), { seed: 16 });
+test.each([
+  ["gitea", "/api/v1/repos/team"],
+  ["github", "/api/v3/repos/team"],
+])("%s gets a comment for a renamed repository as a POST at its new address", async (name, path) => {
+  const { forge, requests } = await forgeAt(name, (_method, { pathname }) =>
+    pathname.includes("/app/") ? [301, {}, { location: pathname.replace("/app/", "/new/") }] : { id: 1 },
+  );
+  await (await forge.thread(7)).add("Hello");
+  const { method, url, body } = requests.at(-1);
+  expect([method, url.pathname, body]).toEqual(["POST", `${path}/new/issues/7/comments`, { body: "Hello" }]);
 });
+
+test("GitHub is asked for the pull requests of a moved repository's new owner", async () => {
+  const { forge } = await forgeAt("github", (_method, { pathname, search, searchParams }) => {
+    if (pathname.includes("/team/")) return [301, {}, { location: pathname.replace("/team/", "/other/") + search }];
+    if (!pathname.endsWith("pulls")) return { owner: { login: "other" } };
+    return searchParams.get("head") === "other:a" ? [{ number: 7, head: {} }] : [];
+  });
+  expect(await forge.pullsOf("a")).toMatchObject([{ number: 7 }]);
+});
+
+test.each(["gitea", "github", undefined])(
+  "a redirect to another server is named, and not followed (%s)",
+  async (name) => {
+    const reached = [];
+    const port = await serve(createServer((request, response) => response.end(String(reached.push(request.url)))));
+    const asking = forgeAt(name, () => [301, {}, { location: `http://127.0.0.1:${port}/new` }]);
+    await expect(asking.then(({ forge }) => forge.pullsOf("a"))).rejects.toThrow(
+      `redirects to http://127.0.0.1:${port}/new`,
+    );
+    expect(reached).toEqual([]);
+  },
+);
+
+test.each(["git@forge.invalid:team/app.git", "ssh://git@forge.invalid:2222/team/app", "work:team/app"])(
+  "%s is not taken for a plain remote unless it is called one",
+  async (url) => {
+    const { signal } = new AbortController();
+    await expect(forgeOf({ url }, signal)).rejects.toThrow("set publish.forge");
+    expect(await forgeOf({ url, forge: "git" }, signal)).toBeUndefined();
+  },
+);

@@ -1,5 +1,6 @@
 import { EXIT, messageOf, UserError } from "../../guest/support/index.js";
-import { type Forge, type ForgeAccess, ForgeError, type ForgeName, REQUEST_WAIT_MS } from "./forge.js";
+import { type Forge, type ForgeAccess, ForgeError, type ForgeName } from "./forge.js";
+import { Moved, sendToForge } from "./http.js";
 
 const KNOWN_HOSTS: Record<string, ForgeName> = {
   "github.com": "github",
@@ -7,6 +8,9 @@ const KNOWN_HOSTS: Record<string, ForgeName> = {
   "codeberg.org": "gitea",
   "gitea.com": "gitea",
 };
+/** These take SSH on the port of HTTPS, for networks that allow no other. */
+const SSH_HOSTS: Record<string, string> = { "ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com" };
+const SSH_ADDRESS = /^((git\+)?ssh(\+git)?:\/\/|[^/:]+:(?!\/\/))/i;
 const API_PATHS: Record<ForgeName, string> = { gitea: "/api/v1", gitlab: "/api/v4", github: "/api/v3" };
 /** Each of these answers in JSON, with or without a login. */
 const SIGNS: Record<ForgeName, string> = { gitea: "/version", gitlab: "/version", github: "/meta" };
@@ -31,7 +35,8 @@ export async function forgeOf(
   signal: AbortSignal,
 ): Promise<Forge | undefined> {
   const isWeb = /^https?:/i.test(url);
-  const [, host = "", whole = url] = /^(?:\w+:\/\/)?(?:[^@/]+@)?([^/:]+)(?::\d+(?=\/))?[:/](.*)$/.exec(url) ?? [];
+  const [, named = "", whole = url] = /^(?:\w+:\/\/)?(?:[^@/]+@)?([^/:]+)(?::\d+(?=\/))?[:/](.*)$/.exec(url) ?? [];
+  const host = SSH_HOSTS[named.toLowerCase()] ?? named.toLowerCase();
   const steps = whole
     .replace(/(\.git)?\/*$/, "")
     .split("/")
@@ -43,26 +48,35 @@ export async function forgeOf(
     (host === "github.com"
       ? "https://api.github.com"
       : [origin, ...(name === "gitea" ? steps.slice(0, -2) : [])].join("/") + API_PATHS[name]);
-  const name = forge ?? KNOWN_HOSTS[host.toLowerCase()] ?? (isWeb || api ? await recognised(apiOf, signal) : undefined);
+  const name = forge ?? KNOWN_HOSTS[host] ?? (isWeb || api ? await recognised(apiOf, signal) : undefined);
+  // An SSH address says nothing of a web server, and its host may be an alias that only ssh knows.
+  if (!name && (api || SSH_ADDRESS.test(url)))
+    throw new UserError(
+      `cannot tell which forge hosts ${url}: set publish.forge (on the host AGENT_COMPOSE_FORGE) to github, gitlab or gitea, or to git to only push`,
+      EXIT.failed,
+    );
   if (!name || name === "git") return undefined;
   const path = steps.slice(name === "gitlab" ? 0 : -2).join("/");
   return (await OPENERS[name]())({ api: apiOf(name), path, token: tokenFor(name, host), signal });
 }
 
-/** A server that is down must not pass for a plain remote. */
+/** A server that is down, or that has moved, must not pass for a plain remote. */
 async function recognised(apiOf: (name: ForgeName) => string, signal: AbortSignal): Promise<ForgeName | undefined> {
   const byPath = (Object.keys(API_PATHS) as ForgeName[]).filter((name) => apiOf(name).endsWith(API_PATHS[name]));
   if (byPath.length === 0)
     throw new UserError(`cannot tell which forge is at ${apiOf("github")}: name it with forge`, EXIT.failed);
+  let moved: Moved | undefined;
   for (const name of byPath) {
-    const limit = AbortSignal.any([signal, AbortSignal.timeout(REQUEST_WAIT_MS)]);
-    const response = await fetch(apiOf(name) + SIGNS[name], { signal: limit, redirect: "manual" }).catch((error) => {
-      throw new ForgeError(apiOf(name), undefined, messageOf(error.cause ?? error));
+    const response = await sendToForge(apiOf(name) + SIGNS[name], {}, signal).catch((error) => {
+      if (!(error instanceof Moved)) throw new ForgeError(apiOf(name), undefined, messageOf(error.cause ?? error));
+      moved = error;
     });
+    if (!response) continue;
     const said = await response.text();
     if (response.status >= 500 || response.status === 429) throw new ForgeError(apiOf(name), response.status, said);
     if ([200, 401, 403].includes(response.status) && response.headers.get("content-type")?.includes("json"))
       return name;
   }
+  if (moved) throw moved;
   return undefined;
 }

@@ -8,16 +8,20 @@ type GiteaPull = {
   number: number;
   html_url: string;
   title: string;
+  body: string;
   state: string;
-  head: { ref: string; sha: string; repo_id: number };
+  /** `label` is the name of its branch, also once that is deleted. */
+  head: { label: string; sha: string; repo_id: number };
   base: { repo_id: number };
 };
 type GiteaComment = { id: number; html_url: string; body: string; user: { id: number } };
 
-const pullOf = ({ number, html_url: url, title, state, head }: GiteaPull): Pull => ({
+const pullOf = ({ number, html_url: url, title, body, state, head }: GiteaPull): Pull => ({
   number,
   url,
   title,
+  body,
+  ref: `refs/pull/${number}/head`,
   isOpen: state === "open",
   commit: head.sha,
 });
@@ -26,8 +30,8 @@ const commentOf = ({ id, html_url: url, body }: GiteaComment): ForgeComment => (
 export function gitea(access: ForgeAccess): Forge {
   const rest = new Rest(access, `token ${access.token}`);
   const repo = `/repos/${access.path}`;
-  const titled = ({ title, body }: PullText, draft: boolean): PullText => ({
-    title: draft ? `WIP: ${title}` : title,
+  const titled = ({ title, body }: Partial<PullText>, draft: boolean): Partial<PullText> => ({
+    title: title && draft ? `WIP: ${title}` : title,
     body,
   });
   return {
@@ -37,7 +41,7 @@ export function gitea(access: ForgeAccess): Forge {
       const open = await rest.all<GiteaPull>(`${repo}/pulls`, { state: "open", limit: "50" });
       const closed = await rest.ask<GiteaPull[]>("GET", `${repo}/pulls?state=closed&sort=recentupdate&limit=50`);
       return [...open, ...closed]
-        .filter(({ head, base }) => head.ref === branch && head.repo_id === base.repo_id)
+        .filter(({ head, base }) => head.label === branch && head.repo_id === base.repo_id)
         .map(pullOf);
     },
     open: async (head, base, text, draft) =>

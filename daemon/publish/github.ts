@@ -10,17 +10,26 @@ import {
   MAX_RATE_WAIT_S,
   MAX_RATE_WAITS,
   type Pull,
-  REQUEST_WAIT_MS,
 } from "./forge.js";
+import { Moved, sendToForge } from "./http.js";
 
 const Client = Octokit.plugin(paginateRest, throttling);
 
-type GitHubPull = { number: number; html_url: string; title: string; state: string; head: { sha: string } };
+type GitHubPull = {
+  number: number;
+  html_url: string;
+  title: string;
+  body: string | null;
+  state: string;
+  head: { sha: string };
+};
 
-const pullOf = ({ number, html_url: url, title, state, head }: GitHubPull): Pull => ({
+const pullOf = ({ number, html_url: url, title, body, state, head }: GitHubPull): Pull => ({
   number,
   url,
   title,
+  body: body ?? "",
+  ref: `refs/pull/${number}/head`,
   isOpen: state === "open",
   commit: head.sha,
 });
@@ -37,8 +46,12 @@ const commentOf = ({
 export function github({ api, path, token, signal }: ForgeAccess): Forge {
   const waits = (seconds: number, _options: unknown, _client: unknown, count: number): boolean =>
     seconds <= MAX_RATE_WAIT_S && count < MAX_RATE_WAITS;
-  const limited: typeof fetch = (url, init) =>
-    fetch(url, { ...init, signal: AbortSignal.any([signal, AbortSignal.timeout(REQUEST_WAIT_MS)]) });
+  let hasMoved = false;
+  const limited: typeof fetch = async (url, init = {}) => {
+    const response = await sendToForge(String(url), init, signal);
+    hasMoved ||= response.url !== new URL(String(url)).href;
+    return response;
+  };
   const client = new Client({
     ...{ auth: token, baseUrl: api, userAgent: `agent-compose/${version()}`, request: { fetch: limited } },
     throttle: { onRateLimit: waits, onSecondaryRateLimit: waits },
@@ -46,24 +59,25 @@ export function github({ api, path, token, signal }: ForgeAccess): Forge {
   const explained = <T>(asked: Promise<T>): Promise<T> =>
     asked.catch((error) => {
       signal.throwIfAborted();
+      if (error.cause instanceof Moved) throw error.cause;
       throw new ForgeError(api, error.response?.status, messageOf(error));
     });
   const [owner = "", repo = ""] = path.split("/");
   const inRepo = { owner, repo };
+  const pullsFrom = async (head: string): Promise<Pull[]> => {
+    const query = { ...inRepo, head, state: "all", per_page: 100 } as const;
+    return (await explained(client.paginate("GET /repos/{owner}/{repo}/pulls", query))).map(pullOf);
+  };
 
   return {
     most: { title: 256, body: 65_536 },
-    pullsOf: async (branch) =>
-      (
-        await explained(
-          client.paginate("GET /repos/{owner}/{repo}/pulls", {
-            ...inRepo,
-            head: `${owner}:${branch}`,
-            state: "all",
-            per_page: 100,
-          }),
-        )
-      ).map(pullOf),
+    async pullsOf(branch) {
+      const pulls = await pullsFrom(`${owner}:${branch}`);
+      if (!hasMoved) return pulls;
+      // A branch is named with its owner, and a repository that has moved may have another.
+      const { data } = await explained(client.request("GET /repos/{owner}/{repo}", inRepo));
+      return pullsFrom(`${data.owner.login}:${branch}`);
+    },
     open: async (head, base, text, draft) =>
       pullOf(
         (await explained(client.request("POST /repos/{owner}/{repo}/pulls", { ...inRepo, head, base, ...text, draft })))

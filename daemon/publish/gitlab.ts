@@ -10,6 +10,7 @@ type MergeRequest = {
   iid: number;
   web_url: string;
   title: string;
+  description: string | null;
   state: string;
   sha: string;
   source_project_id: number;
@@ -17,10 +18,12 @@ type MergeRequest = {
 };
 type Note = { id: number; body: string; author: { id: number } };
 
-const pullOf = ({ iid: number, web_url: url, title, state, sha: commit }: MergeRequest): Pull => ({
+const pullOf = ({ iid: number, web_url: url, title, description, state, sha: commit }: MergeRequest): Pull => ({
   number,
   url,
   title,
+  body: description ?? "",
+  ref: `refs/merge-requests/${number}/head`,
   isOpen: state === "opened",
   commit,
 });
@@ -28,8 +31,8 @@ const pullOf = ({ iid: number, web_url: url, title, state, sha: commit }: MergeR
 export function gitlab(access: ForgeAccess): Forge {
   const rest = new Rest(access, `Bearer ${access.token}`);
   const project = `/projects/${encodeURIComponent(access.path)}`;
-  const titled = ({ title, body }: PullText, draft: boolean): object => ({
-    title: draft ? `Draft: ${title}` : title,
+  const titled = ({ title, body }: Partial<PullText>, draft: boolean): object => ({
+    title: title && draft ? `Draft: ${title}` : title,
     description: body,
   });
 

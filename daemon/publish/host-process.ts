@@ -3,26 +3,19 @@
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { json } from "node:stream/consumers";
+import { isDeepStrictEqual } from "node:util";
 import * as z from "zod";
 import { findRepository, gitIn, objectFoldersOf, shallowOf } from "../../guest/code/index.js";
 import type { Question } from "../../guest/journal/index.js";
 import { abortOnSignals } from "../../guest/process/index.js";
-import {
-  clip,
-  homePath,
-  MB,
-  messageOf,
-  Secrets,
-  setting,
-  sha256,
-  UserError,
-  writeFiles,
-} from "../../guest/support/index.js";
+import { homePath, MB, messageOf, Secrets, setting, sha256, UserError, writeFiles } from "../../guest/support/index.js";
 import { OUTGOING, type PublisherReply, type PublisherRequest } from "../../guest/workflow/index.js";
 import { addressOf, type RemoteSource } from "../workspaces/fetch-source.js";
+import { writeComment } from "./comments.js";
 import type { ForgeName } from "./forge.js";
 import type { Policy } from "./policy.js";
-import { type PublishTarget, publishChange, writeComment } from "./publisher.js";
+import { publishChange } from "./publisher.js";
+import type { PublishTarget } from "./target.js";
 
 /** Whoever gives --allow-publish has said yes, but has not seen a change to these. */
 const POLICY: Policy = {
@@ -42,7 +35,7 @@ const variablesFor = (forge: ForgeName, host: string): string[] =>
   })[forge];
 
 async function carryOutOnHost(
-  { route, input, workspace, redactEnv = [], isApproved }: PublisherRequest,
+  { route, input, files = [], workspace, redactEnv = [], approved }: PublisherRequest,
   signal: AbortSignal,
 ): Promise<PublisherReply> {
   const repository = await findRepository(workspace);
@@ -62,29 +55,33 @@ async function carryOutOnHost(
     .optional()
     .parse(setting("AGENT_COMPOSE_FORGE"));
   const secrets = Secrets.in(process.env, [...redactEnv, "G*_TOKEN"]);
-  const common = { remote, forge, tokenFor, secrets, signal, author: "host" };
+  const common = { remote, forge, api: setting("AGENT_COMPOSE_FORGE_API"), tokenFor, secrets, signal, author: "host" };
   if (route === "comment") return { result: await writeComment(common, OUTGOING.comment.parse(input)) };
 
   const dir = join(homePath(), "publishing");
-  const noteOf = (branch: string, commit: string): string =>
-    join("pushes", sha256(`${addressOf(url, "/")} ${branch} ${commit}`));
+  const noteOf = (branch: string, fact: string): string =>
+    join("pushes", sha256(`${addressOf(url, "/")} ${branch} ${fact}`));
+  const [name, email] = await Promise.all(["name", "email"].map((key) => git.maybe(["config", `user.${key}`])));
   let question: Question | undefined;
   const target: PublishTarget = {
     ...common,
     ...{ policy: POLICY, scratch: dir, alternates: objectFoldersOf(repository), shallow: shallowOf(repository) },
     base: await git.maybe(["symbolic-ref", "--quiet", "--short", "HEAD"]),
-    pushes: {
-      note: (branch, commit) => writeFiles(dir, { [noteOf(branch, commit)]: "" }),
-      has: (branch, commit) => existsSync(join(dir, noteOf(branch, commit))),
+    identity: name && email ? { name, email } : undefined,
+    // The question goes into one line of the journal.
+    maxShownBytes: MB,
+    records: {
+      note: (branch, facts) => writeFiles(dir, Object.fromEntries(facts.map((fact) => [noteOf(branch, fact), ""]))),
+      has: (branch, fact) => existsSync(join(dir, noteOf(branch, fact))),
     },
     async approve(asked) {
-      question = { ...asked, detail: asked.detail && clip(asked.detail, MB) };
-      return isApproved === true;
+      question = isDeepStrictEqual(asked, approved) ? undefined : asked;
+      return !question;
     },
   };
-  return publishChange(target, OUTGOING.publish.parse(input)).then(
+  return publishChange(target, OUTGOING.publish.parse(input), files).then(
     (result) => ({ result }),
-    (error) => (question && !isApproved ? { question } : Promise.reject(error)),
+    (error) => (question ? { question } : Promise.reject(error)),
   );
 }
 

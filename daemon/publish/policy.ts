@@ -1,7 +1,7 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { createReadStream, existsSync, statSync } from "node:fs";
 import { join } from "node:path";
 import picomatch from "picomatch";
-import { type CodeStore, diffTrees, type Git, inputsMatcher, lfsPathOf, patchOf } from "../../guest/code/index.js";
+import { type CodeStore, diffTrees, type Git, inputsMatcher, lfsPathOf } from "../../guest/code/index.js";
 import { clip, EXIT, type Secrets, UserError } from "../../guest/support/index.js";
 
 /** What may be published. Anything in a sandbox can forge a request, so nothing is taken on its word. */
@@ -35,87 +35,87 @@ export async function checkBranch(
     throw new Refusal(`the branch ${branch} does not match ${branches.join(" or ")}`);
 }
 
-/** What a person is shown of a change. */
 export interface Inspected {
   files: number;
-  diff: string;
   /** The protected paths that any of its commits touches. */
   guarded: string[];
+  /** The files of the LFS content that came with it and that it names. */
+  lfs: string[];
 }
+
+const PLAIN_DIFF = ["--no-renames", "--no-ext-diff", "--no-textconv", "--no-color"];
+const HISTORY = ["log", "--cc", "--root", "--no-show-signature", "--format=", ...PLAIN_DIFF];
+/** A line that names an LFS object is shorter than this. */
+const POINTER_LINE_LENGTH = 100;
 
 /** Checks all that a push would add to `target`, commit by commit, since what one adds and the next removes leaves too. */
 export async function inspect(
   git: Git,
   store: CodeStore,
-  commit: string,
-  target: string,
+  { commit, fork, target }: { commit: string; fork: string; target: string },
   policy: Policy,
   secrets: Secrets,
 ): Promise<Inspected> {
-  const base = await git.maybe(["merge-base", target, commit]);
-  if (!base) throw new Refusal("it shares no history with the repository");
   const range = [commit, `^${target}`];
+  let bytes = 0;
+  const count = (sizes: number[]): void => {
+    bytes = sizes.reduce((sum, size) => sum + size, bytes);
+    if (bytes > policy.maxBytes)
+      throw new Refusal(`it has ${bytes} bytes, and publish.max_bytes allows ${policy.maxBytes}`);
+  };
   const objects = await git.run(["rev-list", "--objects", "--no-object-names", ...range]);
-  const lfs = await lfsOfChange(git, store, commit, base);
-  const sizes = [
-    ...(await git.lines(["cat-file", "--batch-check=%(objectsize)"], objects)).map(Number),
-    ...lfs.map((file) => statSync(file).size),
-  ];
-  const bytes = sizes.reduce((sum, size) => sum + size, 0);
-  if (bytes > policy.maxBytes)
-    throw new Refusal(`it has ${bytes} bytes, and publish.max_bytes allows ${policy.maxBytes}`);
-  const differences = await diffTrees(git, base, commit);
+  count((await git.lines(["cat-file", "--batch-check=%(objectsize)"], objects)).map(Number));
+  const differences = await diffTrees(git, fork, commit);
   if (differences.length === 0) throw new Refusal("the repository has all of it already");
-  const history = [
-    "log",
-    "--cc",
-    "--no-renames",
-    "--no-show-signature",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-color",
-    "--root",
-  ];
-  const paths = [
-    ...new Set([
-      ...differences.map(({ path }) => path),
-      ...(await git.list([...history, "--format=", "--name-only", "-z", ...range])),
-    ]),
-  ].filter(Boolean);
+  const touched = await git.list([...HISTORY, "--name-only", "-z", ...range]);
+  const paths = [...new Set([...differences.map(({ path }) => path), ...touched])].filter(Boolean);
   if (paths.length > policy.maxFiles)
     throw new Refusal(`it changes ${paths.length} files, and publish.max_files allows ${policy.maxFiles}`);
 
-  const patches = `${await git.run([...history, "--format=", "--text", "--unified=0", "--patch", ...range])}\n${await patchOf(git, base, commit, "--text")}`;
-  const added = patches.split("\n").filter((line) => /^ ?\+/.test(line));
-  const texts = [
-    added.join("\n"),
-    paths.join("\n"),
-    await git.run(["log", "--format=raw", "--no-show-signature", ...range]),
-    ...lfs.map((file) => readFileSync(file, "utf8")),
-  ];
-  if (texts.some((text) => secrets.mask(text) !== text)) throw new Refusal("it holds the value of a secret");
+  const check = (text: string): void => {
+    if (secrets.mask(text) !== text) throw new Refusal("it holds the value of a secret");
+  };
+  check(paths.join("\n"));
+  check(await git.run(["log", "--format=raw", "--no-show-signature", ...range]));
+  const overlap = Math.max(secrets.forms[0]?.length ?? 0, POINTER_LINE_LENGTH);
+  const patch = join(store.dir, "checked.patch");
+  const asPatch = ["--text", "--unified=0", "--patch", `--output=${patch}`];
+  const oids = new Set<string>();
+  for (const args of [
+    [...HISTORY, ...asPatch, ...range],
+    ["diff-tree", "-r", ...PLAIN_DIFF, "--find-renames", ...asPatch, fork, commit],
+  ]) {
+    await git.run(args);
+    for await (const added of addedLines(patch, overlap)) {
+      check(added);
+      for (const oid of lfsObjectsIn(added)) oids.add(oid);
+    }
+  }
+  const lfs = [...oids].map((oid) => join(store.lfs, lfsPathOf(oid))).filter(existsSync);
+  count(lfs.map((file) => statSync(file).size));
+  for (const file of lfs) {
+    let text = "";
+    for await (const chunk of createReadStream(file, "utf8")) {
+      text = text.slice(-overlap) + chunk;
+      check(text);
+    }
+  }
 
   const isGuarded = inputsMatcher(policy.protect.map((glob) => glob.toLowerCase()));
-  return {
-    files: differences.length,
-    diff: (await patchOf(git, base, commit)).toString(),
-    guarded: paths.filter((path) => isGuarded(path.toLowerCase())),
-  };
+  return { files: differences.length, guarded: paths.filter((path) => isGuarded(path.toLowerCase())), lfs };
 }
 
-/** Resolves to the files of the LFS content that came with a change and that it names. */
-export async function lfsOfChange(git: Git, store: CodeStore, commit: string, base: string): Promise<string[]> {
-  if (!existsSync(store.lfs)) return [];
-  const patches = await git.run([
-    "log",
-    "--format=",
-    "--patch",
-    "--no-ext-diff",
-    "--no-textconv",
-    "--no-color",
-    commit,
-    `^${base}`,
-  ]);
-  const oids = new Set([...patches.matchAll(/^\+oid sha256:([0-9a-f]{64})$/gm)].map(([, oid]) => String(oid)));
-  return [...oids].map((oid) => join(store.lfs, lfsPathOf(oid))).filter(existsSync);
+/** Reads the lines that a patch adds, a piece at a time. Where a piece ends inside a line, the next repeats `overlap` characters. */
+async function* addedLines(patch: string, overlap: number): AsyncGenerator<string> {
+  let open = "";
+  for await (const chunk of createReadStream(patch, "utf8")) {
+    const lines = (open + chunk).split("\n");
+    const last = lines.at(-1) ?? "";
+    // A line's first two characters say whether it is added, also in a merge.
+    open = last.slice(0, 2) + last.slice(2).slice(-overlap);
+    yield lines.filter((line) => /^ ?\+/.test(line)).join("\n");
+  }
 }
+
+export const lfsObjectsIn = (patch: string): string[] =>
+  [...patch.matchAll(/^\+oid sha256:([0-9a-f]{64})$/gm)].map(([, oid]) => String(oid));

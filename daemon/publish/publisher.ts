@@ -1,200 +1,184 @@
+// A publication is planned from what the remote has, approved if that is needed, and then carried out. After an
+// approval it is planned again, since the remote may have changed meanwhile. For the same reason it can be run again
+// after a crash at any point.
+
 import { mkdir, mkdtemp } from "node:fs/promises";
 import { basename, isAbsolute, join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { AUTHOR, CodeStore, type Git, GitError, makeBare, namesText, setAlternates } from "../../guest/code/index.js";
+import { CodeStore, type Git, GitError, makeBare, namesText, setAlternates } from "../../guest/code/index.js";
 import type { Question } from "../../guest/journal/index.js";
-import {
-  clip,
-  EXIT,
-  MB,
-  oneLine,
-  plural,
-  type Secrets,
-  sha256,
-  UserError,
-  writeFiles,
-} from "../../guest/support/index.js";
-import type { CommentRequest, PublishRequest } from "../../guest/workflow/index.js";
+import { plural, visible, writeFiles } from "../../guest/support/index.js";
+import type { Published, PublishRequest } from "../../guest/workflow/index.js";
 import { removeFolder } from "../support/folders.js";
 import { Serial } from "../support/serial.js";
-import { addressOf, type RemoteSource, reaching } from "../workspaces/fetch-source.js";
-import { defaultBranchOf } from "../workspaces/git-source.js";
-import type { Forge } from "./forge.js";
-import { type ForgeChoice, forgeOf } from "./forges.js";
-import { checkBranch, inspect, lfsOfChange, type Policy, Refusal } from "./policy.js";
+import { addressOf, causeOf, reaching } from "../workspaces/fetch-source.js";
+import { type Branch, commitsOf, fetchTip, heldBy, lookAt, readBranch, wouldLose } from "./branch.js";
+import { type Destination, outgoingCommit } from "./commits.js";
+import type { Forge, Pull, PullText } from "./forge.js";
+import { forgeOf } from "./forges.js";
+import { checkBranch, type Inspected, inspect, Refusal } from "./policy.js";
+import { closedWith, editsTo, factsOf } from "./pull.js";
+import { showChange } from "./shown.js";
+import { baseFact, type PublishTarget } from "./target.js";
 import { forForge, titleForForge } from "./text.js";
 
-const MAX_SHOWN_DIFF = 8 * MB;
+const MAX_SUBJECT_LENGTH = 250;
 
-/** Where changes go, and on whose word. */
-export interface PublishTarget extends Omit<ForgeChoice, "url"> {
-  remote: RemoteSource;
-  /** The branch that the workspace follows. Pull requests are made against it, if the remote has it. */
-  base?: string;
-  /** Folders with objects that a change may lean on. */
-  alternates: string[];
-  shallow?: string;
-  /** A folder for a repository of the publisher's own. */
-  scratch: string;
-  /** Tells this publisher's comments from those of another. */
-  author: string;
-  policy: Policy;
-  secrets: Secrets;
-  signal: AbortSignal;
-  /** Resolves to whether a person has said yes to this commit. */
-  approve(question: Question, commit: string): Promise<boolean>;
-  pushes: { note(branch: string, commit: string): void; has(branch: string, commit: string): boolean };
-}
-
-export type Published = { branch: string; commit: string; url: string | null };
-
-/** Two jobs that write to one branch or one thread take turns, so that each sees what the other made. */
+/** Two jobs that write to one branch take turns, so that each sees what the other made. */
 const turns = new Serial();
 
-/** Every step looks first at what is there, so that it can be run again after a crash at any point. */
-export async function publishChange(outlet: PublishTarget, asked: PublishRequest): Promise<Published> {
-  await mkdir(outlet.scratch, { recursive: true });
-  const store = new CodeStore(await mkdtemp(join(outlet.scratch, "publish-")));
+/** One request, with the publisher's own repository that has its commits. */
+interface Publication {
+  to: PublishTarget;
+  asked: PublishRequest;
+  git: Git;
+  store: CodeStore;
+  url: string;
+  forge?: Forge;
+}
+
+interface Plan extends Destination, Inspected {
+  commit: string;
+  /** The commit at which the change leaves the base branch. */
+  fork: string;
+  needsPush: boolean;
+  /** The branch's open pull request. */
+  pull?: Pull;
+  /** All the text of a new pull request, or what is to change in the open one. */
+  text: Partial<PullText>;
+  warnings: string[];
+}
+
+/** `files` are the paths of the change's pack, and then of the content of its LFS files. */
+export async function publishChange(to: PublishTarget, asked: PublishRequest, files: string[]): Promise<Published> {
+  await mkdir(to.scratch, { recursive: true });
+  const store = new CodeStore(await mkdtemp(join(to.scratch, "publish-")));
   try {
     const bare = await makeBare(store.dir, asked.commit);
-    setAlternates(store.dir, outlet.alternates);
-    writeFiles(store.dir, { shallow: outlet.shallow });
-    await store.import(bare, asked.files, "--strict");
-    const forge = await forgeOf({ ...outlet, url: addressOf(String(outlet.remote.url), "/") }, outlet.signal);
-    const { git, url } = reaching(bare, outlet.remote, "/", outlet.signal);
-    const base = await checkChange(outlet, asked, git, url, store);
-    return await turns.run(`${url} ${asked.branch}`, async () => {
-      const commit = await push(outlet, asked, git, url, store);
-      return {
-        branch: asked.branch,
-        commit,
-        url: forge ? await openPull(forge, outlet.secrets, { ...asked, commit }, base) : null,
-      };
-    });
+    setAlternates(store.dir, to.alternates);
+    writeFiles(store.dir, { shallow: to.shallow });
+    await store.importFiles(bare, files);
+    if ((await bare.commitOf(asked.commit)) !== asked.commit) throw new Refusal("its commit did not come with it");
+    const forge = await forgeOf({ ...to, url: addressOf(String(to.remote.url), "/") }, to.signal);
+    return await publishApproved({ to, asked, store, forge, ...reaching(bare, to.remote, "/", to.signal) });
   } catch (error) {
-    throw error instanceof GitError ? new Refusal(outlet.secrets.mask(error.message)) : error;
+    throw error instanceof GitError ? new Refusal(to.secrets.mask(causeOf(error, to.remote))) : error;
   } finally {
     await removeFolder(store.dir);
   }
 }
 
-const TARGET = "refs/remote/target";
-const THEIRS = "refs/remote/branch";
-
-const fetchInto = (git: Git, url: string, branch: string, ref: string): Promise<string> =>
-  git.run(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", url, `+refs/heads/${branch}:${ref}`]);
-
-async function tipOf(git: Git, url: string, branch: string): Promise<string | undefined> {
-  const lines = await git.lines(["ls-remote", "--", url, `refs/heads/${branch}`]);
-  return lines.find((line) => line.endsWith(`\trefs/heads/${branch}`))?.split("\t")[0];
-}
-
-/** Holds it to the policy, and has it approved if that is needed. Resolves to the branch that it is made against. */
-async function checkChange(
-  outlet: PublishTarget,
-  { commit, branch, title, body }: PublishRequest,
-  git: Git,
-  url: string,
-  store: CodeStore,
-): Promise<string> {
-  const { policy, secrets } = outlet;
-  const usual = await defaultBranchOf(git, url);
-  const base =
-    outlet.base && outlet.base !== usual && outlet.base !== branch && (await tipOf(git, url, outlet.base))
-      ? outlet.base
-      : usual;
-  await checkBranch(git, branch, policy, [usual, outlet.base]);
-  if (!base) throw new Refusal(`${url} has no default branch`);
-  if (secrets.mask(branch) !== branch) throw new Refusal("the name of its branch holds the value of a secret");
-  if ((await git.commitOf(commit)) !== commit) throw new Refusal("its commit did not come with it");
-  await fetchInto(git, url, base, TARGET);
-  const { files, diff, guarded } = await inspect(git, store, commit, TARGET, policy, secrets);
-  if (policy.approval === "none" && guarded.length === 0) return base;
-
-  const warning = guarded.length > 0 ? ` It touches protected files: ${namesText(guarded)}.` : "";
-  const text = `Publish "${clip(oneLine(title), 300)}" (${plural(files, "file")}, commit ${commit.slice(0, 12)}) as the branch ${branch} of ${url}?${warning}`;
-  if (diff.length > MAX_SHOWN_DIFF)
-    throw new Refusal(`it needs approval, and a diff of more than ${MAX_SHOWN_DIFF / MB} MB cannot be shown`);
-  const detail = [diff, body && `\nThe description:\n${body}`].join("");
-  if (!(await outlet.approve({ text, detail, choices: ["yes", "no"] }, commit)))
-    throw new Refusal("it was not approved");
-  return base;
-}
-
-/** Resolves to the commit that the branch is then at. */
-async function push(
-  { pushes }: PublishTarget,
-  { commit, branch }: PublishRequest,
-  git: Git,
-  url: string,
-  store: CodeStore,
-): Promise<string> {
-  const tip = await tipOf(git, url, branch);
-  if (tip === commit) return commit;
-  if (tip) {
-    await fetchInto(git, url, branch, THEIRS);
-    if (await git.descends(tip, commit)) return commit; // It was pushed before a crash, and people have gone on from it.
-    const people = await git.lines([
-      "log",
-      "--no-show-signature",
-      "--format=%ae%n%ce",
-      tip,
-      `^${TARGET}`,
-      `^${commit}`,
-    ]);
-    if (!pushes.has(branch, tip) && people.some((email) => email !== AUTHOR.email))
-      throw new Refusal(`someone else has committed on ${branch}, which is therefore not overwritten`);
+async function publishApproved(first: Publication): Promise<Published> {
+  const { to, asked, url } = first;
+  let approved: Question | undefined;
+  for (;;) {
+    // Git's time limit starts anew, since a person may take days.
+    const publication = { ...first, git: reaching(first.git, to.remote, "/", to.signal).git };
+    const outcome = await turns.run(`${url} ${asked.branch}`, async () => {
+      const plan = await planOf(publication);
+      if ("url" in plan) return plan;
+      const question = await questionOf(publication, plan);
+      const isApproved = !question || (question.text === approved?.text && question.detail === approved.detail);
+      return isApproved ? carryOut(publication, plan) : { question, commit: plan.commit };
+    });
+    if (!("question" in outcome)) return outcome;
+    if (!(await to.approve(outcome.question, outcome.commit))) throw new Refusal("it was not approved");
+    approved = outcome.question;
   }
-  const lfs = await lfsOfChange(git, store, commit, TARGET);
+}
+
+async function destinationOf({ to, asked: { branch: name }, git, url }: Publication): Promise<Destination> {
+  const remote = await lookAt(git, url);
+  await checkBranch(git, name, to.policy, [remote.defaultBranch, to.base]);
+  if (to.secrets.mask(name) !== name) throw new Refusal("the name of its branch holds the value of a secret");
+  const base = to.base && remote.tips.has(to.base) ? to.base : remote.defaultBranch;
+  if (!base) throw new Refusal(`${url} has no default branch`);
+  const target = await fetchTip(git, url, `refs/heads/${base}`);
+  const tip = remote.tips.has(name) ? await fetchTip(git, url, `refs/heads/${name}`) : undefined;
+  return { remote, base, target, branch: await readBranch(git, name, tip, target, to.records) };
+}
+
+/** Only looks. Where people have closed a pull request with this very change, that is the result. */
+async function planOf(publication: Publication): Promise<Plan | Published> {
+  const { to, asked, git, store, url, forge } = publication;
+  const { secrets, identity, records } = to;
+  const destination = await destinationOf(publication);
+  const { target, branch } = destination;
+  const subject = titleForForge(asked.title, secrets, MAX_SUBJECT_LENGTH);
+  const outgoing = await outgoingCommit(git, asked, destination, { subject, identity });
+  const fork = await git.maybe(["merge-base", target, outgoing.commit]);
+  if (!fork) throw new Refusal("it shares no history with the repository");
+
+  const pulls = (await forge?.pullsOf(asked.branch)) ?? [];
+  const pull = pulls.find(({ isOpen }) => isOpen);
+  const closed = pull ? undefined : await closedWith(git, url, pulls, outgoing.commit, fork);
+  if (closed) {
+    const warnings = [`The same change was in ${closed.url}, which is closed, so nothing was sent.`];
+    return { branch: asked.branch, ...closed, warnings };
+  }
+
+  const held = await heldBy(git, branch, outgoing.commit, fork);
+  const commit = held ?? outgoing.commit;
+  const inspected = await inspect(git, store, { commit, fork, target }, to.policy, secrets);
+  if (!held) await checkReplaceable(publication, branch, commit, target);
+  const whole = forge && {
+    title: titleForForge(asked.title, secrets, forge.most.title),
+    body: forForge(asked.body, secrets, forge.most.body),
+  };
+  const text = whole && pull ? editsTo(pull, whole, (fact) => records.has(asked.branch, fact)) : { ...whole };
+  const warnings = outgoing.warning ? [outgoing.warning] : [];
+  return { ...destination, ...inspected, commit, fork, needsPush: !held, pull, text, warnings };
+}
+
+async function checkReplaceable(
+  { git, asked }: Publication,
+  branch: Branch,
+  commit: string,
+  target: string,
+): Promise<void> {
+  const lost = await wouldLose(git, branch, commit, target);
+  if (lost)
+    throw new Refusal(
+      `someone else has committed on ${asked.branch} (${lost.slice(0, 12)}), which is therefore not overwritten. Start from it with worktree({ base: "origin/${asked.branch}" }), or name another branch`,
+    );
+}
+
+/** Resolves to nothing where the policy needs no approval, or where nothing would be written. */
+async function questionOf({ to, asked, git, store, url }: Publication, plan: Plan): Promise<Question | undefined> {
+  const { commit, fork, files, guarded, warnings } = plan;
+  if (to.policy.approval === "none" && guarded.length === 0) return undefined;
+  if (!plan.needsPush && Object.keys(plan.text).length === 0) return undefined;
+  const { diff, unshown } = await showChange(git, store, fork, commit, to.maxShownBytes);
+  const title = titleForForge(asked.title, to.secrets, MAX_SUBJECT_LENGTH).replaceAll("\u200b", "");
+  const text = [
+    `Publish "${title}" (${plural(files, "file")}, commit ${commit.slice(0, 12)}) as the branch ${asked.branch} of ${url}?`,
+    guarded.length > 0 && `It touches protected files: ${namesText(guarded)}.`,
+    unshown.length > 0 && `These binary files are too large to be shown: ${namesText(unshown, unshown.length)}.`,
+    ...warnings,
+  ];
+  const description = asked.body && `\nThe description:\n${visible(asked.body.replaceAll("\r\n", "\n"))}`;
+  return { text: text.filter(Boolean).join(" "), detail: diff + description, choices: ["yes", "no"] };
+}
+
+async function carryOut(publication: Publication, plan: Plan): Promise<Published> {
+  const { to, asked, forge } = publication;
+  const { commit, text, warnings } = plan;
+  if (plan.needsPush) await push(publication, plan);
+  to.records.note(asked.branch, factsOf(text));
+  if (plan.pull && Object.keys(text).length > 0) await forge?.update(plan.pull, text);
+  const pull = plan.pull ?? (await forge?.open(asked.branch, plan.base, text as PullText, asked.draft));
+  return { branch: asked.branch, commit, url: pull?.url ?? null, warnings };
+}
+
+async function push({ to, asked, git, url }: Publication, { commit, fork, target, branch, lfs }: Plan): Promise<void> {
   const origin = git.with({
     settings: [`remote.origin.url=${isAbsolute(url) ? pathToFileURL(url) : url}`, "lfs.locksverify=false"],
   });
   if (lfs.length > 0) await origin.run(["lfs", "push", "--object-id", "origin", ...lfs.map((file) => basename(file))]);
-  pushes.note(branch, commit);
-  await git.run([
-    "push",
-    "--quiet",
-    "--no-follow-tags",
-    "--no-signed",
-    `--force-with-lease=refs/heads/${branch}:${tip ?? ""}`,
-    "--",
-    url,
-    `${commit}:refs/heads/${branch}`,
-  ]);
-  return commit;
-}
-
-async function openPull(
-  forge: Forge,
-  secrets: Secrets,
-  { branch, commit, title, body, draft }: PublishRequest,
-  base: string,
-): Promise<string> {
-  const text = {
-    title: titleForForge(title, secrets, forge.most.title),
-    body: forForge(body, secrets, forge.most.body),
-  };
-  const pulls = await forge.pullsOf(branch);
-  const open = pulls.find(({ isOpen }) => isOpen);
-  if (open) await forge.update(open, text);
-  // A pull request that people have closed at this very commit is not opened again.
-  return (open ?? pulls.find((one) => one.commit === commit) ?? (await forge.open(branch, base, text, draft))).url;
-}
-
-/** Writes a comment, or updates the one that the same call wrote before. */
-export async function writeComment(
-  outlet: Pick<PublishTarget, "remote" | "forge" | "api" | "tokenFor" | "author" | "secrets" | "signal">,
-  { number, body, name, on }: CommentRequest,
-): Promise<{ url: string }> {
-  const url = addressOf(String(outlet.remote.url), "/");
-  const forge = await forgeOf({ ...outlet, url }, outlet.signal);
-  if (!forge) throw new UserError(`${url} is a plain git remote, which takes no comments`, EXIT.failed);
-  const mark = `\n\n<!-- agent-compose ${sha256(`${outlet.author} ${name}`).slice(0, 16)} -->`;
-  const text = forForge(body, outlet.secrets, forge.most.body - mark.length) + mark;
-  return turns.run(`${url} #${number}`, async () => {
-    const thread = await forge.thread(number, on);
-    const earlier = (await thread.own()).find((one) => one.body.trimEnd().endsWith(mark.trim()));
-    if (earlier && earlier.body !== text) await thread.edit(earlier, text);
-    return { url: (earlier ?? (await thread.add(text))).url };
-  });
+  // What the branch has already may be a person's, and does not become ours by being pushed again.
+  const added = await commitsOf(git, commit, `^${target}`, ...(branch.tip ? [`^${branch.tip}`] : []));
+  to.records.note(asked.branch, [...added.map(({ id }) => id), baseFact(fork)]);
+  const ref = `refs/heads/${asked.branch}`;
+  const lease = `--force-with-lease=${ref}:${branch.tip ?? ""}`;
+  await git.run(["push", "--quiet", "--no-follow-tags", "--no-signed", lease, "--", url, `${commit}:${ref}`]);
 }

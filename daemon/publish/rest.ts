@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../guest/support/index.js";
-import { type ForgeAccess, ForgeError, MAX_RATE_WAIT_S, MAX_RATE_WAITS, REQUEST_WAIT_MS } from "./forge.js";
+import { type ForgeAccess, ForgeError, MAX_RATE_WAIT_S, MAX_RATE_WAITS } from "./forge.js";
+import { Moved, sendToForge } from "./http.js";
 
 const MAX_PAGES = 1000;
 
@@ -39,15 +40,10 @@ export class Rest {
       "content-type": "application/json",
     };
     for (let waits = 0; ; waits++) {
-      const limit = AbortSignal.any([signal, AbortSignal.timeout(REQUEST_WAIT_MS)]);
-      const response = await fetch(api + path, {
-        method,
-        headers,
-        body: body && JSON.stringify(body),
-        signal: limit,
-      }).catch((error) => {
+      const init = { method, headers, body: body && JSON.stringify(body) };
+      const response = await sendToForge(api + path, init, signal).catch((error) => {
         signal.throwIfAborted();
-        throw new ForgeError(api, undefined, messageOf(error.cause ?? error));
+        throw error instanceof Moved ? error : new ForgeError(api, undefined, messageOf(error.cause ?? error));
       });
       if (response.ok) return response;
       const [said, seconds] = [await response.text(), Number(response.headers.get("retry-after") ?? 60)];

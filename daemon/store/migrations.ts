@@ -299,6 +299,7 @@ export const MIGRATIONS: string[] = [
   ALTER TABLE jobs DROP COLUMN set_aside;
   ALTER TABLE job_runs ADD COLUMN is_unstored INTEGER NOT NULL DEFAULT 0;
   CREATE INDEX job_runs_unstored ON job_runs (sandbox_id) WHERE is_unstored;
+  ALTER TABLE pushes RENAME COLUMN commit_id TO fact;
 
   -- A direct run's order joins the other kinds of work, and its resume's flags become two words.
   UPDATE jobs SET run_order = json_patch(run_order, json_object(

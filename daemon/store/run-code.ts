@@ -64,16 +64,16 @@ export class RunCodeStore {
     return this.db.all<{ name: string }>(sql, project).map(({ name }) => name);
   }
 
-  /** Noted before the push, so that after a crash the branch is still known for ours. */
-  notePush(remote: string, branch: string, commit: string): void {
-    this.db.durably(() => this.db.run("INSERT OR IGNORE INTO pushes VALUES (?, ?, ?)", remote, branch, commit));
+  /** Notes what the publisher is about to write to a branch or to its pull request. */
+  notePublished(remote: string, branch: string, facts: string[]): void {
+    this.db.durably(() => {
+      for (const fact of facts) this.db.run("INSERT OR IGNORE INTO pushes VALUES (?, ?, ?)", remote, branch, fact);
+    });
   }
 
-  wasPushed(remote: string, branch: string, commit: string): boolean {
-    return (
-      this.db.get("SELECT 1 FROM pushes WHERE remote = ? AND branch = ? AND commit_id = ?", remote, branch, commit) !==
-      undefined
-    );
+  wasPublished(remote: string, branch: string, fact: string): boolean {
+    const sql = "SELECT 1 FROM pushes WHERE remote = ? AND branch = ? AND fact = ?";
+    return this.db.get(sql, remote, branch, fact) !== undefined;
   }
 
   /** Counts one of a job's branches or comments, unless it has `most` others. */

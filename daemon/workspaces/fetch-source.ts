@@ -1,4 +1,4 @@
-// Reaching a remote source. Credentials go in a header, and so into no file.
+// Reaching a remote source. Credentials go in a header or in git's environment, and so into no file.
 
 import { mkdir } from "node:fs/promises";
 import { isAbsolute, resolve } from "node:path";
@@ -15,6 +15,11 @@ export interface RemoteSource {
 
 const GIT_WAIT_MS = 30 * MINUTE;
 const NETWORK_PROTOCOLS = "git:http:https:ssh";
+/** Git and Git LFS both ask this for the login. A header of our own would reach an LFS server beside the one that it hands out. */
+const CREDENTIAL_HELPER = `!f() { test "$1" != get || printf 'username=%s\\npassword=%s\\n' "$AGENT_COMPOSE_GIT_USERNAME" "$AGENT_COMPOSE_GIT_PASSWORD"; }; f`;
+
+export const REFUSED_TOKEN = "refused the token, which is wrong or has expired";
+export const FORBIDDEN_TOKEN = "does not let the token do that, so it lacks a scope or the access";
 
 /** A `${NAME}` that `up` could not fill in is looked up in the daemon's own environment. */
 export function credential(given: string | undefined): string | undefined {
@@ -24,23 +29,31 @@ export function credential(given: string | undefined): string | undefined {
   return (name ? process.env[name] : given) || undefined;
 }
 
-/** A source's address without a login, and the `Authorization` header for it. Git hosts take a token as a password. */
-export function accessTo(
-  source: RemoteSource,
-  tokenAs: "bearer" | "password",
-): { url: string; authorization?: string } {
-  const given = source.url ?? "";
-  if (!/^https?:\/\//i.test(given)) return { url: given };
-  const url = new URL(given);
-  const token = credential(source.token);
+/** Only a web address has one. Git hosts take a token as a password. */
+function loginOf(source: RemoteSource): { username: string; password: string } | undefined {
+  if (!/^https?:\/\//i.test(source.url ?? "")) return undefined;
+  const url = new URL(String(source.url));
   const username = credential(source.username) ?? decodeURIComponent(url.username);
-  const password = token ?? credential(source.password) ?? decodeURIComponent(url.password);
-  if (!username && !password) return { url: addressOf(given, "") };
-  const login = Buffer.from(`${username || "x-access-token"}:${password}`).toString("base64");
-  return {
-    url: addressOf(given, ""),
-    authorization: token && tokenAs === "bearer" ? `Bearer ${token}` : `Basic ${login}`,
-  };
+  const password = credential(source.token)?.trim() ?? credential(source.password) ?? decodeURIComponent(url.password);
+  return username || password ? { username: username || "x-access-token", password } : undefined;
+}
+
+/** A source's address without a login, and the `Authorization` header for a plain request to it. */
+export function accessTo(source: RemoteSource): { url: string; authorization?: string } {
+  const [given, login] = [source.url ?? "", loginOf(source)];
+  const url = /^https?:\/\//i.test(given) ? addressOf(given, "") : given;
+  if (!login) return { url };
+  const basic = `Basic ${Buffer.from(`${login.username}:${login.password}`).toString("base64")}`;
+  return { url, authorization: credential(source.token) ? `Bearer ${login.password}` : basic };
+}
+
+/** Returns the message of an error of git's, after its cause where that is the login. */
+export function causeOf(error: unknown, source: RemoteSource): string {
+  const said = messageOf(error);
+  const isRefused = /Authentication failed|could not read (Username|Password)|returned error: 401/.test(said);
+  if (!isRefused && !/returned error: 403/.test(said)) return said;
+  if (!loginOf(source)) return isRefused ? `the server needs a token: ${said}` : said;
+  return `the server ${isRefused ? REFUSED_TOKEN : FORBIDDEN_TOKEN}: ${said}`;
 }
 
 /** With no login in it. A relative path starts at `projectDir`. */
@@ -58,16 +71,17 @@ export function reaching(
   projectDir: string,
   signal?: AbortSignal,
 ): { git: Git; url: string } {
-  const { authorization } = accessTo(source, "password");
+  const login = loginOf(source);
   const url = addressOf(source.url ?? "", projectDir);
-  const header = authorization && {
-    GIT_CONFIG_COUNT: "1",
-    GIT_CONFIG_KEY_0: `http.${new URL(url).origin}/.extraHeader`,
-    GIT_CONFIG_VALUE_0: `Authorization: ${authorization}`,
+  // The empty one clears the user's own helpers, which would answer first, and would store this login.
+  const settings = login && ["", CREDENTIAL_HELPER].map((one) => `credential.${new URL(url).origin}.helper=${one}`);
+  const env = {
+    GIT_ALLOW_PROTOCOL: isLocalAddress(url) ? `file:${NETWORK_PROTOCOLS}` : NETWORK_PROTOCOLS,
+    AGENT_COMPOSE_GIT_USERNAME: login?.username,
+    AGENT_COMPOSE_GIT_PASSWORD: login?.password,
   };
-  const env = { GIT_ALLOW_PROTOCOL: isLocalAddress(url) ? `file:${NETWORK_PROTOCOLS}` : NETWORK_PROTOCOLS, ...header };
   const limit = AbortSignal.timeout(GIT_WAIT_MS);
-  return { url, git: git.with({ env, signal: signal ? AbortSignal.any([signal, limit]) : limit }) };
+  return { url, git: git.with({ env, settings, signal: signal ? AbortSignal.any([signal, limit]) : limit }) };
 }
 
 /** Clones into `dir`, which must be empty. */
@@ -85,6 +99,6 @@ export async function clone(
     await git.run(["fetch", "--quiet", "origin", source.ref]); // Such as a pull request's, which no clone brings.
     await git.run(["checkout", "--quiet", "FETCH_HEAD", "--"]);
   } catch (error) {
-    throw new UserError(`cannot clone ${url}: ${messageOf(error)}`, EXIT.failed);
+    throw new UserError(`cannot clone ${url}: ${causeOf(error, source)}`, EXIT.failed);
   }
 }

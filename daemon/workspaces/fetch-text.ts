@@ -11,7 +11,7 @@ const MAX_TEXT_BYTES = 4 * MB;
 const TEXT_WAIT_MS = 30_000;
 
 export async function download(source: RemoteSource, maxBytes: number, waitMs: number): Promise<Uint8Array> {
-  const { url, authorization } = accessTo(source, "bearer");
+  const { url, authorization } = accessTo(source);
   const headers = authorization ? { authorization } : undefined;
   const response = await fetch(url, { headers, signal: AbortSignal.timeout(waitMs) }).catch((error) => {
     throw new Error(`cannot fetch ${url}: ${messageOf(error.cause ?? error)}`);
@@ -24,7 +24,7 @@ export async function download(source: RemoteSource, maxBytes: number, waitMs: n
 
 /** A script or a schema from a server or a repository. It becomes part of the project, and so stays as it is until the next `up`. */
 export async function fetchText(source: TextSource, projectDir: string): Promise<Source> {
-  const { url } = accessTo(source, "bearer");
+  const { url } = accessTo(source);
   if (source.provider === "http") {
     const bytes = await download(source, MAX_TEXT_BYTES, TEXT_WAIT_MS);
     if (!isUtf8(bytes)) throw new Error(`${url} is not UTF-8 text`);

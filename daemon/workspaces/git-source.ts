@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { commitTree, type Git, type Pin, shallowOf, submodulesOf, usesLfs } from "../../guest/code/index.js";
-import { EXIT, messageOf, sha256, UserError } from "../../guest/support/index.js";
-import { type RemoteSource, reaching } from "./fetch-source.js";
+import { EXIT, sha256, UserError } from "../../guest/support/index.js";
+import { causeOf, type RemoteSource, reaching } from "./fetch-source.js";
 import { Mirror } from "./mirror.js";
 import type { Fetched } from "./origin.js";
 
@@ -51,7 +51,7 @@ export async function fetchGitSource(
     return { pin: { ...(await pinAt(url, at.commit, own.commit, 0)), ...at }, space, hasLfs };
   } catch (error) {
     signal?.throwIfAborted();
-    throw new UserError(`cannot fetch ${url}: ${messageOf(error)}`, EXIT.failed);
+    throw new UserError(`cannot fetch ${url}: ${causeOf(error, source)}`, EXIT.failed);
   }
 }
 
@@ -79,7 +79,7 @@ async function resolveRef(
   return { commit };
 }
 
-export async function defaultBranchOf(git: Git, url: string): Promise<string | undefined> {
+async function defaultBranchOf(git: Git, url: string): Promise<string | undefined> {
   return /^ref: refs\/heads\/(\S+)\tHEAD$/m.exec(await git.run(["ls-remote", "--symref", "--", url, "HEAD"]))?.[1];
 }
 

@@ -1,5 +1,5 @@
 import { type CodeState, isOwnChange, type Snapshot } from "../journal/index.js";
-import { MB, oneLine } from "../support/index.js";
+import { cutText, MB, oneLine } from "../support/index.js";
 import type { Git } from "./git.js";
 import { GitError } from "./git.js";
 import { gitIn } from "./repository.js";
@@ -40,9 +40,9 @@ export const statusWordOf = (status: string): string => STATUS_WORDS[status] ?? 
 
 export async function describeChange(git: Git, base: string, commit: string, branch: string): Promise<Change> {
   const [differences, patch] = await Promise.all([diffTrees(git, base, commit), patchOf(git, base, commit)]);
-  const rest = patch.length > MAX_DIFF_BYTES ? `\n[The diff is cut short here: git diff ${base} ${commit}]\n` : "";
   const files = differences.map(({ path, status }) => ({ path, status: statusWordOf(status) }));
-  return { base, commit, branch, files, diff: patch.subarray(0, MAX_DIFF_BYTES).toString() + rest };
+  const diff = cutText(patch.toString(), MAX_DIFF_BYTES, `For all of it: git diff ${base} ${commit}`);
+  return { base, commit, branch, files, diff };
 }
 
 /** Makes a commit of the store a branch of the workspace's repository. No working file is touched. `previous` is our own last commit there. */

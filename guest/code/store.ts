@@ -1,4 +1,5 @@
-import { existsSync, lstatSync, mkdirSync, readdirSync, rmSync } from "node:fs";
+import { createHash, randomUUID } from "node:crypto";
+import { createReadStream, existsSync, lstatSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { copyFile, link, mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf, sha256 } from "../support/index.js";
@@ -88,15 +89,37 @@ export class CodeStore {
   }
 
   /** Takes files from another machine. Git checks each pack, and makes its index anew. */
-  async import(git: Git, files: StoreFiles, ...checks: string[]): Promise<void> {
+  async import(git: Git, files: StoreFiles): Promise<void> {
     for (const [name, content] of Object.entries(files)) {
       const bytes = Buffer.from(content, "base64");
-      if (name.endsWith(".pack")) await git.run(["index-pack", "--stdin", ...checks], bytes);
+      if (name.endsWith(".pack")) await git.run(["index-pack", "--stdin"], bytes);
       else if (name.startsWith("lfs/")) {
         const path = join(this.lfs, lfsPathOf(sha256(bytes)));
         await mkdir(dirname(path), { recursive: true });
         await writeFile(path, bytes);
       }
+    }
+  }
+
+  /** Like `exportFor`, for a change of any size. Resolves to paths: that of a pack in `scratch`, and then those of the LFS content. */
+  async exportFiles(git: Git, tips: string[], known: string[]): Promise<[pack: string, ...lfs: string[]]> {
+    const stem = join(this.make().scratch, randomUUID());
+    const args = ["pack-objects", "--revs", "--quiet", "--delta-base-offset", stem];
+    const name = await git.with({ settings: ["pack.packSizeLimit=0"] }).run(args, revisions(tips, known));
+    const lfs = this.files().filter((one) => one.startsWith("lfs/"));
+    return [`${stem}-${name}.pack`, ...lfs.map((one) => join(this.dir, one))];
+  }
+
+  /** Takes what `exportFiles` gave. Git checks every object of the pack, and LFS content is named by its own hash. */
+  async importFiles(git: Git, [pack, ...lfs]: string[]): Promise<void> {
+    if (!pack) return;
+    const own = join(this.objects, `pack/pack-${randomUUID()}.pack`);
+    await linkOrCopy(pack, own);
+    await git.run(["index-pack", "--strict", own]);
+    for (const file of lfs) {
+      const hash = createHash("sha256");
+      for await (const chunk of createReadStream(file)) hash.update(chunk);
+      await linkOrCopy(file, join(this.lfs, lfsPathOf(hash.digest("hex"))));
     }
   }
 

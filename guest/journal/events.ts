@@ -199,6 +199,8 @@ const details = z.object({
   exitCode: count.optional(),
   /** The earlier run that paid for it, where it came from the cache. */
   cachedFrom: text.optional(),
+  /** The commit of the change that it published. What was pushed may be a copy of that. */
+  published: objectName.optional(),
 });
 /** What only some kinds of call have to tell. */
 export type CallDetails = z.output<typeof details>;

@@ -1,6 +1,7 @@
 export { readBody } from "./body.js";
 export { bundlePath, isBuiltIn, version } from "./bundle.js";
 export { checkOptions, present } from "./check-options.js";
+export { cutText, filesOfPatch } from "./cut.js";
 export { PROFILES_FILE, SYSTEM_PROMPT_FILE, setting } from "./environment.js";
 export { codeOf, EXIT, messageOf, UserError } from "./errors.js";
 export { type Files, filesBelow, folderName, isFile, isInside, writeFiles } from "./files.js";

@@ -42,10 +42,10 @@ export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** Spells out the characters that would hide or reorder part of a diff. */
+/** Spells out the characters that would hide or reorder part of a diff, or end a line where none seems to end. */
 export function visible(text: string): string {
   return text.replace(
-    /[^\P{Cc}\n\t\r]|[\u202a-\u202e\u2066-\u2069]/gu,
-    (one) => `<U+${one.charCodeAt(0).toString(16).toUpperCase()}>`,
+    /[^\P{Cc}\n\t]|[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu,
+    (one) => `<U+${one.codePointAt(0)?.toString(16).toUpperCase()}>`,
   );
 }

@@ -6,6 +6,7 @@ export { DAEMON_ROUTES, type DaemonLine } from "./hosts/daemon-client.js";
 export {
   type CommentRequest,
   OUTGOING,
+  type Published,
   type PublisherReply,
   type PublisherRequest,
   type PublishRequest,

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { describeChange, findRepository, patchOf } from "../../../guest/code/index.js";
 import { hasEnded, isOwnChange, secretsFor } from "../../../guest/journal/index.js";
-import { oneLine, plain, type Secrets, UserError } from "../../../guest/support/index.js";
+import { oneLine, type Secrets, UserError, visible } from "../../../guest/support/index.js";
 import { changeOfCall, fetchRun, markFetched, type RunChange, withRunCode } from "../../runs/changes.js";
 import { dismissFinding } from "../../runs/dismiss.js";
 import { findCall, RunHandle } from "../../runs/run-handle.js";
@@ -62,7 +62,7 @@ async function showDiff(runId: string, name: string | undefined, options: Global
       const whole = await patchOf(code.git, base, commit, ...(process.stdout.isTTY ? [] : ["--binary"]));
       const patch = secretsIn(whole).maskBytes(whole);
       if (!patch.equals(whole)) tell('Secrets in this diff are masked. "workflow fetch" gives the files as they are.');
-      process.stdout.write(process.stdout.isTTY ? plain(patch.toString()) : patch);
+      process.stdout.write(process.stdout.isTTY ? visible(patch.toString()) : patch);
     }
     const isOutsideGit = run.snapshots.some((one) => isOwnChange(one) && one.tree.startsWith("listing-"));
     if (shown.length === 0)

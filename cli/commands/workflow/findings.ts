@@ -1,8 +1,10 @@
 // The flags that lead from one review to what follows it.
 import { InvalidArgumentError, Option } from "commander";
+import { MOCK } from "../../../guest/providers/index.js";
 import type { Finding } from "../../../guest/reviews/index.js";
 import { reviewOf, SEVERITIES } from "../../../guest/reviews/index.js";
 import { didYouMean, EXIT, isObject, type Json, plural, UserError } from "../../../guest/support/index.js";
+import type { RunOptions } from "../../../guest/workflow/index.js";
 import { RunHandle } from "../../runs/run-handle.js";
 
 export function failOnOption(): Option {
@@ -31,10 +33,16 @@ export async function failOnFindings(runId: string, severity: Finding["severity"
 }
 
 /** `args`, with the confirmed findings of a review. */
-export async function withFindingsOf(runId: string, args: Json | undefined): Promise<Json> {
+export async function withFindingsOf(runId: string, args: Json | undefined, options: RunOptions): Promise<Json> {
   const handle = RunHandle.find(runId);
-  const review = reviewOf(handle.location.dir, await handle.read());
+  const run = await handle.read();
+  const review = reviewOf(handle.location.dir, run);
   if (!review) throw new UserError(`--from needs a review, and ${runId} has made none`);
+  const isMadeUp = run.header?.options.mock || run.calls.some(({ description }) => description.provider === MOCK);
+  if (isMadeUp && !options.mock && !options.answers && options.provider !== MOCK)
+    throw new UserError(
+      `${runId} was a rehearsal, so its findings are made up: add --mock, or run the review for real`,
+    );
   if (args !== undefined && !isObject(args))
     throw new UserError("--from adds findings to the args, which must therefore be an object");
   const findings = review.findings.filter(({ verdict }) => verdict === "confirmed");

@@ -119,7 +119,7 @@ export function run(file: string, given: RunCommandOptions): Promise<void> {
     const request = {
       runId,
       file: target.file,
-      args: given.from === undefined ? argsOf(given) : await withFindingsOf(given.from, argsOf(given)),
+      args: given.from === undefined ? argsOf(given) : await withFindingsOf(given.from, argsOf(given), options),
       workspace: process.cwd(),
       stateRoot: currentPaths().stateRoot,
       options: remote ?? (deployed ? options : await withComposeFile(options, target.file, given.file)),

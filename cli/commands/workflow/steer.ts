@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import type { Question } from "../../../guest/journal/index.js";
-import { oneLine } from "../../../guest/support/index.js";
+import { oneLine, visible } from "../../../guest/support/index.js";
 import { api } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import { runSummary } from "../../runs/json.js";
@@ -74,7 +74,9 @@ async function questions(runId: string | undefined, options: GlobalOptions): Pro
   if (options.json) return printJson({ questions: open });
   const texts = open.map(({ text, detail, choices, runId, call }) => {
     const command = `agent-compose workflow approve ${runId} a${call} --answer CHOICE`;
-    return [text, detail, `[${oneLine(choices.join(" / "))}]  ${command}`].filter(Boolean).join("\n");
+    return [visible(text), detail && visible(detail), `[${oneLine(choices.join(" / "))}]  ${command}`]
+      .filter(Boolean)
+      .join("\n");
   });
   print(texts.join("\n\n") || "No question is open.");
 }

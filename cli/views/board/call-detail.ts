@@ -73,9 +73,7 @@ export function shownText(text: string): string {
 }
 
 export function shownQuestion({ question }: Pick<CallState, "question">): BoardCall["question"] {
-  return (
-    question && { ...question, text: shownText(question.text), detail: question.detail && visible(question.detail) }
-  );
+  return question && { ...question, text: visible(question.text), detail: question.detail && visible(question.detail) };
 }
 
 export function textOf(value: Json | undefined): string {

@@ -53,9 +53,10 @@ export async function changeOf(location: RunLocation, run: RunState, index: numb
     return effect.kind === "worktree" && (saved?.changes?.head ?? effect.base) === commit;
   };
   const ofKind = (kind: string): CallState[] => calls.filter(({ description }) => description.kind === kind);
-  const published = ofKind("publish")
-    .map((one) => objectOf(runDir, one))
-    .findLast((one) => one.commit === commit);
+  const publishing = ofKind("publish").findLast(
+    (one) => (one.result?.details?.published ?? objectOf(runDir, one).commit) === commit,
+  );
+  const published = publishing && objectOf(runDir, publishing);
   return {
     branch: oneLine(secrets.mask(String(published?.branch ?? branch))),
     diff: visible(secrets.mask(String(diff))),

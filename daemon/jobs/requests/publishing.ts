@@ -1,8 +1,8 @@
 import { dirname, resolve } from "node:path";
-import { UserError } from "../../../guest/support/index.js";
+import { MB, UserError } from "../../../guest/support/index.js";
 import { OUTGOING } from "../../../guest/workflow/index.js";
 import { bytesOf } from "../../compose/fields.js";
-import { type PublishTarget, publishChange, writeComment } from "../../publish/publisher.js";
+import type { PublishTarget } from "../../publish/target.js";
 import { addressOf, credential } from "../../workspaces/fetch-source.js";
 import { tellResult } from "../messages.js";
 import { askPerson, type GuestRequest, type GuestRoute, guestRoute } from "./request.js";
@@ -48,20 +48,22 @@ function publishTargetOf(request: GuestRequest, what: string): PublishTarget {
     alternates: origin ? [services.sandboxes.workspaces.mirror(row.project, origin.mirror).objects] : [],
     shallow: origin?.pin.shallow,
     policy: { ...publish, maxFiles: publish.max_files, maxBytes: bytesOf(publish.max_bytes) },
+    maxShownBytes: 8 * MB,
     approve: async (question, commit) =>
       (await askPerson(request, { ...question, key: `publish ${commit}`, reusesFrom: "agent" })) ===
       question.choices[0],
-    pushes: {
-      note: (branch, commit) => store.runCode.notePush(address, branch, commit),
-      has: (branch, commit) => store.runCode.wasPushed(address, branch, commit),
+    records: {
+      note: (branch, facts) => store.runCode.notePublished(address, branch, facts),
+      has: (branch, fact) => store.runCode.wasPublished(address, branch, fact),
     },
   };
 }
 
 export const PUBLISH_ROUTES: Record<string, GuestRoute> = {
   publish: guestRoute(OUTGOING.publish, async (request, asked) => {
-    const { job } = request;
-    const published = await publishChange(publishTargetOf(request, `branch ${asked.branch}`), asked);
+    const { job, files } = request;
+    const { publishChange } = await import("../../publish/publisher.js");
+    const published = await publishChange(publishTargetOf(request, `branch ${asked.branch}`), asked, files);
     const { branch, commit, url } = published;
     job.log({ type: "scheduler.change.published", message: `${commit.slice(0, 12)} as ${url ?? branch}` });
     tellResult(job, `${branch} ${commit}`, {
@@ -72,6 +74,7 @@ export const PUBLISH_ROUTES: Record<string, GuestRoute> = {
     return published;
   }),
   comment: guestRoute(OUTGOING.comment, async (request, asked) => {
+    const { writeComment } = await import("../../publish/comments.js");
     const written = await writeComment(publishTargetOf(request, `comment ${asked.number} ${asked.name}`), asked);
     request.job.log({ type: "scheduler.comment.written", message: written.url });
     return written;

@@ -1,12 +1,12 @@
 import type * as z from "zod";
 import type { Question } from "../../../guest/journal/index.js";
-import { clip, UserError } from "../../../guest/support/index.js";
+import { cutText, UserError } from "../../../guest/support/index.js";
 import { awaitedIn } from "../../store/phase.js";
 import type { Job } from "../job.js";
 import type { NewQuestion } from "../questions.js";
 
 /** A journal's line has room for no more. The daemon keeps the whole, and shows that. */
-const JOURNAL_DETAIL_LENGTH = 200_000;
+const JOURNAL_DETAIL_BYTES = 200_000;
 
 /**
  * What a run asks of the daemon. The sandbox is known by its channel, and the job is one that works in it. All else
@@ -18,6 +18,8 @@ export interface GuestRequest {
   runId: string;
   /** The call's index in its run. */
   call?: number;
+  /** The paths of the files that came with it. They are deleted once it is answered. */
+  files: string[];
   /** This aborts when the engine no longer waits, as when its run is set aside. */
   signal: AbortSignal;
   /** Sends the engine a line before the result. */
@@ -49,7 +51,9 @@ export async function askPerson(
       text,
       choices: asked.choices,
       default: asked.default,
-      detail: detail ? clip(detail, JOURNAL_DETAIL_LENGTH) : undefined,
+      detail: detail
+        ? cutText(detail, JOURNAL_DETAIL_BYTES, `For all of it: agent-compose workflow questions ${runId}`)
+        : undefined,
     });
   }
   // A job that gave way to others gets its answer only once it is its turn again.

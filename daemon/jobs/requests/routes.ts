@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { park } from "../../../guest/journal/index.js";
 import { causeOfPark } from "../../../guest/meter/index.js";
-import { MAX_DELAY_MS, sha256 } from "../../../guest/support/index.js";
+import { MAX_DELAY_MS, MB, sha256 } from "../../../guest/support/index.js";
 import type { RunProgress } from "../../../guest/workflow/index.js";
 import { tellParked } from "../messages.js";
 import { MEMORY_ROUTES } from "./memory.js";
@@ -9,7 +9,7 @@ import { PUBLISH_ROUTES } from "./publishing.js";
 import { askPerson, type GuestRequest, type GuestRoute, guestRoute } from "./request.js";
 
 const question = z.object({
-  text: z.string().max(65_536),
+  text: z.string().max(MB),
   choices: z.array(z.string().max(1000)).min(1).max(100),
   default: z.string().max(1000).optional(),
 });

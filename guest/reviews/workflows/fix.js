@@ -19,18 +19,42 @@ const VERDICT = {
   additionalProperties: false,
 };
 
-const slug = (text) => text.toLowerCase().replace(/[^a-z0-9]+/g, "-").slice(0, 40).replace(/^-|-$/g, "") || "change";
+/** FNV-1a, in 48 bits. */
+function hashOf(value) {
+  let hash = 0xcbf29ce484222325n;
+  for (const character of JSON.stringify(value)) hash = BigInt.asUintN(64, (hash ^ BigInt(character.codePointAt(0))) * 0x100000001b3n);
+  return BigInt.asUintN(48, hash ^ (hash >> 48n)).toString(16).padStart(12, "0");
+}
+
+/** Some words to read, and a hash of all that makes the task, so that no two tasks share a branch. */
+function nameOf(words, task) {
+  const slug = String(words).toLowerCase().replace(/[^a-z0-9]+/g, "-").slice(0, 40).replace(/^-|-$/g, "");
+  return [slug, hashOf(task)].filter(Boolean).join("-");
+}
 
 function ofIssue({ number, title, body }) {
-  const name = number ? `issue-${number}` : `fix-${slug(title)}`;
+  const name = number ? `issue-${number}` : `fix-${nameOf(title, [title, body])}`;
   return { name, number, title, report: { title, body } };
 }
 
 function ofFinding({ id, file, line, summary, evidence, details, repro }) {
-  return { name: `finding-${id ?? slug(`${file} ${summary}`)}`, title: summary, report: { file, line, summary, evidence, details, repro } };
+  // A built-in review's id stands for one line of the code. Any other, such as "1", may come again for another defect.
+  const isUnique = /^[0-9a-f]{8}$/.test(id) && findings.filter((one) => one.id === id).length === 1;
+  const name = `finding-${isUnique ? id : nameOf(id ?? `${file} ${summary}`, [id, file, line, summary])}`;
+  return { name, title: summary, report: { file, line, summary, evidence, details, repro } };
 }
 
 const tasks = findings ? findings.map(ofFinding) : [ofIssue(typeof issue === "string" ? { title: issue } : issue)];
+
+const endOf = (output) => (output.length > SHOWN_OUTPUT ? `[Its beginning is left out.]\n${output.slice(-SHOWN_OUTPUT)}` : output);
+
+function shownDiff({ diff, files, base, commit }) {
+  if (diff.length <= SHOWN_DIFF) return diff;
+  const shown = diff.slice(0, SHOWN_DIFF);
+  const whole = shown.split("\n").filter((line) => line.startsWith("diff --git ")).slice(0, -1);
+  const left = files.map(({ path }) => path).filter((path) => !whole.some((header) => header.endsWith(` b/${path}`)));
+  return `${shown}\n\n[The diff is cut short here. Left out, in whole or in part: ${left.join(", ")}. Read these files before you answer, or run git diff ${base} ${commit} -- PATH.]`;
+}
 
 /** Resolves to a change that passes the test and the review, or to why there is none. */
 async function attempt({ name, report }) {
@@ -50,14 +74,14 @@ async function attempt({ name, report }) {
 
     const tested = await tree.shell(test, { label: `${name}: test`, phase: "fix" });
     if (!tested.success) {
-      problem = `The test exits with code ${tested.exitCode}:\n${tested.output.slice(-SHOWN_OUTPUT)}`;
+      problem = `The test exits with code ${tested.exitCode}:\n${endOf(tested.output)}${tested.outputTruncated ? "\n[It printed more, which was not kept.]" : ""}`;
       continue;
     }
     const final = (await tree.change()) ?? change;
     const review = [
       "Review a fix. Your working folder holds the repository with it. Approve it only if it ends the problem's cause, breaks nothing else, weakens no test and changes nothing beside the point. In the summary, say what it does or what is wrong with it.",
       told,
-      `The diff:\n${final.diff.slice(0, SHOWN_DIFF)}`,
+      `The diff:\n${shownDiff(final)}`,
     ];
     const verdict = await tree.agent(review.join("\n\n"), { label: `${name}: review`, phase: "review", permissions: "read-only", schema: VERDICT });
     if (verdict.approved) return { change: final, summary: verdict.summary };

@@ -12,6 +12,7 @@ if (!diff.files) {
   return { format: "agent-compose.review.v1", summary: `Nothing changed from ${range}.`, findings: [], refuted: [], failedCalls: [] };
 }
 if (!diff.checkedOut) console.warn(`${diff.head} is not checked out: agents that cannot run git see only its diff`);
+if (diff.leftOut) console.warn(`the diff is cut short, so the finders have to read these files themselves: ${diff.leftOut.replaceAll("\n", ", ")}`);
 
 return workflow("agent-compose-review", {
   goal: [
@@ -22,7 +23,7 @@ return workflow("agent-compose-review", {
   changes: [
     `The files that changed:\n${diff.files}`,
     `The diff:\n${diff.patch}`,
-    diff.cut ? `It is cut short here. Read the remaining files, or run git diff ${diff.baseCommit} ${diff.headCommit} -- PATH.` : "",
+    diff.leftOut ? `It is cut short here. Read the files that it leaves out, in whole or in part, or run git diff ${diff.baseCommit} ${diff.headCommit} -- PATH:\n${diff.leftOut}` : "",
   ].join("\n\n"),
   finders: {
     "changed-logic": "each hunk in turn, with the code around it: does the new code do what it sets out to, also for empty, large and failing input?",

@@ -1,10 +1,10 @@
 import * as z from "zod";
 import { CallFailure } from "../../journal/faults.js";
-import { clip, type Json, type Secrets } from "../../support/index.js";
+import { cutText, type Json, type Secrets } from "../../support/index.js";
 import type { CallKind } from "./kind.js";
 import { decodeOption, decodeOptions, milliseconds } from "./options.js";
 
-const MAX_QUESTION_LENGTH = 65_536;
+const MAX_QUESTION_BYTES = 65_536;
 const MAX_CHOICES = 100;
 
 const OPTIONS = {
@@ -40,7 +40,7 @@ export const prepareApprove: CallKind = async (input, { header, host, warn, reco
 
   const prompt = String(input.question);
   const question = {
-    text: clip(prompt, MAX_QUESTION_LENGTH),
+    text: cutText(prompt, MAX_QUESTION_BYTES, "The script asked more than is shown."),
     choices,
     default: fallback === undefined ? fallback : choices[values.indexOf(fallback)],
   };

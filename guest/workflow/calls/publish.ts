@@ -1,13 +1,15 @@
 // `publish()` and `comment()`. The run's host carries them out.
 
+import { rmSync } from "node:fs";
 import { objectName, RunFault } from "../../journal/index.js";
-import { clip, isObject, type JsonObject } from "../../support/index.js";
-import { type CallContext, ON_CONTENT, type Reply } from "../call.js";
+import { clip, isObject, type Json, type JsonObject } from "../../support/index.js";
+import { type CallContext, ON_CONTENT } from "../call.js";
 import type { RunContext } from "../context.js";
-import type { PublisherRequest } from "../hosts/outgoing.js";
+import type { Published, PublisherRequest } from "../hosts/outgoing.js";
 import { rethrowAsCallFailure } from "../worktrees/save-change.js";
 import type { CallKind } from "./kind.js";
 import { anyText, decodeOptions, flag, oneOf, shortText } from "./options.js";
+import { ownCommitsOf } from "./own-commits.js";
 
 const PUBLISH_OPTIONS = { branch: shortText, title: anyText, body: anyText, draft: flag };
 const COMMENT_OPTIONS = { on: oneOf(["issue", "pull"]) };
@@ -37,10 +39,15 @@ export const preparePublish: CallKind = (input, run) => {
     async run(context) {
       if (run.options.mock) return { value: { branch, commit: asked.commit, url: null } };
       const { store, git } = run.checkouts.snapshots;
+      const change = { base: String(base), commit: asked.commit };
+      const own = await ownCommitsOf(git, change, run.recorder.run.calls).catch(rethrowAsCallFailure);
       const files = await store
-        .exportFor(git, [asked.commit], run.host.publisherHas(String(base)))
+        .exportFiles(git, [asked.commit], run.host.publisherHas(own.bases))
         .catch(rethrowAsCallFailure);
-      return send("publish", { ...asked, files }, context, run);
+      const sending = send({ route: "publish", input: { ...asked, ...own }, files }, context, run);
+      const { warnings, ...value } = (await sending.finally(() => rmSync(files[0], { force: true }))) as Published;
+      for (const warning of warnings) run.warn(`${branch}: ${warning}`);
+      return { value, details: { published: asked.commit } };
     },
   };
 };
@@ -70,16 +77,17 @@ export const prepareComment: CallKind = ({ number, body, options }, run, { name 
     details: {},
     writes: !run.options.mock && "writes a comment",
     dependsOn: ON_CONTENT,
-    run: async (context) => (run.options.mock ? { value: { url: null } } : send("comment", asked, context, run)),
+    run: async (context) => ({
+      value: run.options.mock ? { url: null } : await send({ route: "comment", input: asked }, context, run),
+    }),
   };
 };
 
-async function send(
-  route: PublisherRequest["route"],
-  input: PublisherRequest["input"],
+function send(
+  outgoing: Pick<PublisherRequest, "route" | "input" | "files">,
   context: CallContext,
   { host, options, header }: RunContext,
-): Promise<Reply> {
-  const request = { route, input, workspace: header.workspace, redactEnv: options.redactEnv };
-  return { value: await host.publish(context, request, options.allowPublish === true) };
+): Promise<Json> {
+  const request = { ...outgoing, workspace: header.workspace, redactEnv: options.redactEnv };
+  return host.publish(context, request, options.allowPublish === true);
 }

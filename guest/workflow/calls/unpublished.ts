@@ -9,6 +9,7 @@ export function holdsUnpublished(runDir: string, run: RunState): boolean {
   for (const { description, result } of run.calls.toReversed()) {
     if (!result?.value || !["publish", "merge"].includes(description.kind)) continue;
     const { data } = outcome.safeParse(loadValue(runDir, result.value));
+    if (result.details?.published) published.add(result.details.published);
     if (data && (description.kind === "publish" || published.has(data.commit)))
       for (const commit of [data.commit, ...data.from]) published.add(commit);
   }

@@ -1,11 +1,13 @@
+import { createReadStream, statSync } from "node:fs";
 import type { IncomingMessage } from "node:http";
 import { json } from "node:stream/consumers";
+import { pipeline } from "node:stream/promises";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Park, Usage } from "../../journal/index.js";
 import { sendUpstream } from "../../meter/index.js";
 import { type Billing, payerHeaders } from "../../providers/index.js";
 import type { SandboxSettings } from "../../support/index.js";
-import { codeOf, EXIT, type Json, jsonLines, UserError } from "../../support/index.js";
+import { codeOf, EXIT, type Json, jsonLine, jsonLines, UserError } from "../../support/index.js";
 import type { Ledger } from "./run-host.js";
 
 /** Below this path, the sandbox's relay leads to the daemon's own routes. */
@@ -34,15 +36,21 @@ export class DaemonClient {
     route: string,
     asker: { runId: string; call?: number },
     input: object,
-    { signal, onNews }: { signal?: AbortSignal; onNews?(news: News): void } = {},
+    { signal, files = [], onNews }: { signal?: AbortSignal; files?: string[]; onNews?(news: News): void } = {},
   ): Promise<Result> {
     const { request } = await import("node:http");
     const { gatewayUrl, token, jobId } = this.sandbox;
     const options = { method: "POST", headers: { authorization: `Bearer ${token}` }, signal, agent: false };
-    const body = JSON.stringify({ jobId, ...asker, input });
+    const line = jsonLine({ jobId, ...asker, input, fileSizes: files.map((file) => statSync(file).size) });
+    async function* body(): AsyncGenerator<string | Buffer> {
+      yield line;
+      for (const file of files) yield* createReadStream(file);
+    }
     for (; ; await sleep(RETRY_MS, undefined, { signal })) {
       const reply = await new Promise<IncomingMessage>((resolve, reject) => {
-        request(`${gatewayUrl}${DAEMON_ROUTES}${route}`, options, resolve).on("error", reject).end(body);
+        pipeline(body, request(`${gatewayUrl}${DAEMON_ROUTES}${route}`, options, resolve).on("error", reject)).catch(
+          reject,
+        );
       });
       if (reply.statusCode === 401)
         throw new DaemonRefusal("the sandbox's supervisor does not know this command", EXIT.failed);

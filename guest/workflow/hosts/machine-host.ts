@@ -35,8 +35,9 @@ export function machineHost(): RunHost {
         `${request.route}() would write to this repository's remote: allow that with --allow-publish`,
       );
     let reply = await askPublisher(request, call.signal);
-    if ("question" in reply && (await ask(call, reply.question)) === reply.question.choices[0])
-      reply = await askPublisher({ ...request, isApproved: true }, call.signal);
+    // It asks again if the remote has changed what would be pushed while the person was reading.
+    while ("question" in reply && (await ask(call, reply.question)) === reply.question.choices[0])
+      reply = await askPublisher({ ...request, approved: reply.question }, call.signal);
     if ("result" in reply) return reply.result;
     throw new CallFailure("refused", "error" in reply ? reply.error : "the change was not approved");
   }
@@ -55,7 +56,7 @@ export function machineHost(): RunHost {
       return waiting.delete(index);
     },
     genuineAnswers: async () => undefined,
-    publisherHas: (base) => [base],
+    publisherHas: (bases) => bases,
     publish,
   };
 }

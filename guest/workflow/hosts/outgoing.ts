@@ -6,12 +6,14 @@ import { type Json, MB } from "../../support/index.js";
 
 const publication = z.object({
   commit: objectName,
+  /** The commits on which it stands. They, and all below them, are not the change's own. */
+  bases: z.array(objectName).max(10_000).default([]),
+  /** Its commits that have only a call's label as their message. */
+  untitled: z.array(objectName).max(100_000).default([]),
   branch: z.string().max(250),
   title: z.string().max(10_000),
   body: z.string().max(4 * MB),
   draft: z.boolean(),
-  /** The commits that the forge may lack, as a pack, and the content of their LFS files. */
-  files: z.record(z.string(), z.string()),
 });
 const comment = z.object({
   number: z.int().min(1),
@@ -24,13 +26,18 @@ const comment = z.object({
 export const OUTGOING = { publish: publication, comment };
 export type PublishRequest = z.output<typeof publication>;
 export type CommentRequest = z.output<typeof comment>;
+/** `commit` is the one that the branch has. The run shows the `warnings`, and gives its script the rest. */
+export type Published = { branch: string; commit: string; url: string | null; warnings: string[] };
 
 /** The host's publisher reads this on standard input, and prints a `PublisherReply`. */
 export type PublisherRequest = {
   route: keyof typeof OUTGOING;
   input: PublishRequest | CommentRequest;
+  /** The paths of a pack with the commits that the forge may lack, and of the content of their LFS files. */
+  files?: string[];
   workspace: string;
   redactEnv?: string[];
-  isApproved?: boolean;
+  /** The question to which a person has just said yes. */
+  approved?: Question;
 };
 export type PublisherReply = { result: Json } | { error: string } | { question: Question };

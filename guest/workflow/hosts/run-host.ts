@@ -31,8 +31,8 @@ export interface RunHost {
   answer(index: number, choice: string): boolean;
   /** Resolves to the answers that people have really given, or to nothing where the journal can be trusted for that. */
   genuineAnswers(runId: string, question: Question): Promise<GivenAnswer[] | undefined>;
-  /** Returns the commits that the publisher has already, of a change on `base`. */
-  publisherHas(base: string): string[];
+  /** Returns the commits that the publisher has already, of a change on `bases`. */
+  publisherHas(bases: string[]): string[];
   /** Carries out a `publish()` or a `comment()`. `isAllowed` is the run's `allowPublish`. */
   publish(call: AskingCall, request: PublisherRequest, isAllowed: boolean): Promise<Json>;
 }

@@ -47,9 +47,14 @@ export function sandboxHost(sandbox: SandboxSettings): RunHost {
 
 function jobParts(daemon: DaemonClient): Pick<RunHost, "watch" | "memory" | "ask" | "genuineAnswers" | "publish"> {
   /** The call reads as waiting while the daemon puts a question to a person on its behalf. */
-  const askFor = ({ runId, index, signal, showQuestion }: AskingCall, route: string, input: object): Promise<Json> =>
+  const askFor = (
+    { runId, index, signal, showQuestion }: AskingCall,
+    route: string,
+    input: object,
+    files?: string[],
+  ): Promise<Json> =>
     daemon
-      .ask<Json, Question | null>(route, { runId, call: index }, input, { signal, onNews: showQuestion })
+      .ask<Json, Question | null>(route, { runId, call: index }, input, { signal, files, onNews: showQuestion })
       .catch((error) =>
         Promise.reject(error instanceof DaemonRefusal ? new CallFailure("refused", error.message) : error),
       );
@@ -65,7 +70,7 @@ function jobParts(daemon: DaemonClient): Pick<RunHost, "watch" | "memory" | "ask
     ask: async (call, { isRepeat: takesUp, ...question }) =>
       ((await askFor(call, "question", { ...question, takesUp })) as string | null) ?? undefined,
     genuineAnswers: (runId, question) => daemon.ask<GivenAnswer[]>("answers", { runId }, question),
-    publish: (call, { route, input }) => askFor(call, route, input),
+    publish: (call, { route, input, files }) => askFor(call, route, input, files),
   };
 }
 

@@ -1,6 +1,9 @@
 export const meta = { name: "migration", description: "Migrate file by file, and publish what passes together" };
 
-const { task, files: pattern, test, branch = "agent/migration" } = args;
+const { task, files: pattern, test } = args;
+// Each task has a branch of its own, and the same task finds its branch again.
+const hash = [...JSON.stringify([task, pattern])].reduce((sum, one) => (sum * 1_000_003n + BigInt(one.codePointAt(0))) % 281_474_976_710_597n, 0n);
+const branch = args.branch ?? `agent/migration-${hash.toString(16)}`;
 
 phase("Migrate");
 const listed = await shell(["git", "ls-files", "-z", "--", pattern], { rejectOnFailure: true });

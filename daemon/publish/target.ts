@@ -1,0 +1,45 @@
+import type { Question } from "../../guest/journal/index.js";
+import type { Secrets } from "../../guest/support/index.js";
+import type { RemoteSource } from "../workspaces/fetch-source.js";
+import type { ForgeChoice } from "./forges.js";
+import type { Policy } from "./policy.js";
+
+/** Where comments go. */
+export interface CommentTarget extends Omit<ForgeChoice, "url"> {
+  remote: RemoteSource;
+  /** This tells the publisher's comments from those of another. */
+  author: string;
+  secrets: Secrets;
+  signal: AbortSignal;
+}
+
+/** Where changes go, and on whose word. */
+export interface PublishTarget extends CommentTarget {
+  /** The branch that the workspace follows. Pull requests are made against it, if the remote has it. */
+  base?: string;
+  /** Folders with objects that a change may lean on. */
+  alternates: string[];
+  shallow?: string;
+  /** A folder for a repository of the publisher's own. */
+  scratch: string;
+  /** This takes the place of our stand-in name on the commits. */
+  identity?: { name: string; email: string };
+  policy: Policy;
+  /** A question can hold this many bytes of a diff. */
+  maxShownBytes: number;
+  /** Resolves to whether a person has said yes to this commit. */
+  approve(question: Question, commit: string): Promise<boolean>;
+  records: Records;
+}
+
+/**
+ * What we have written to each branch and its pull request, since only that may be replaced. A fact is a commit's id,
+ * or one of those below. It is noted before it is written, so that it is known for ours after a crash too.
+ */
+export interface Records {
+  note(branch: string, facts: string[]): void;
+  has(branch: string, fact: string): boolean;
+}
+
+/** We have pushed onto this commit of the base branch. */
+export const baseFact = (commit: string): string => `base ${commit}`;
