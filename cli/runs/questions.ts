@@ -1,5 +1,6 @@
 import type { QuestionView } from "../../daemon/api/views.js";
 import type { Question } from "../../guest/journal/index.js";
+import { visible } from "../../guest/support/index.js";
 import { api } from "../link/client.js";
 import { daemon } from "../link/connection.js";
 import type { RunHandle } from "./run-handle.js";
@@ -12,5 +13,6 @@ export async function heldQuestions({ location, runId }: RunHandle): Promise<Que
 /** What a person is to be shown before they answer. An agent can write a sandbox's journal, so the daemon's text counts. */
 export async function trueQuestion(handle: RunHandle, index: number, recorded: Question): Promise<Question> {
   const held = (await heldQuestions(handle)).find(({ call }) => call === index);
-  return held ? { text: held.text, detail: held.detail, choices: held.choices, default: recorded.default } : recorded;
+  const { text, detail, choices } = held ?? recorded;
+  return { text: visible(text), detail: detail && visible(detail), choices, default: recorded.default };
 }

@@ -121,7 +121,7 @@ export function tellWaiting(job: RunningJob, question: QuestionRow, runId: strin
       happened: "is waiting for an answer",
       text: `${question.text}\n[${choices.join(" / ")}]`,
       commands: [
-        ...(question.detail ? [`agent-compose workflow questions ${runId}`] : []),
+        ...(question.detail || question.text.includes("\n") ? [`agent-compose workflow questions ${runId}`] : []),
         `agent-compose workflow approve ${runId} a${call} --answer ${shellQuote(choices[0] ?? "")}`,
       ],
       link: base ? `${base}${LINK_PATH}/${question.link}` : undefined,

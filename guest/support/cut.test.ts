@@ -12,6 +12,10 @@ test("a cut names the file that it falls in and those after it", () => {
   expect(cutText(DIFF, 110, "Look.")).toMatch(/in whole or in part: b c\.js, d\.js\. Look\.\]\n$/);
 });
 
+test("a cut keeps whole lines", () => {
+  expect(cutText("one\ntoken=made-up\n", 14, "Look.")).toMatch(/^one\n\n\[This is cut/);
+});
+
 test("a cut parts no character", () => {
-  expect(cutText("ééé", 3, "Look.")).toBe("é\n\n[This is cut short here, after 3 bytes. Look.]\n");
+  expect(cutText("ééé", 3, "Look.")).toBe("é\n\n[This is cut short here, to fit in 3 bytes. Look.]\n");
 });

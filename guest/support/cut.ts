@@ -12,14 +12,16 @@ export function filesOfPatch(patch: string): { path: string; text: string; end: 
   });
 }
 
-/** Keeps the first `maxBytes` of a text. A cut says so, names the files of a diff that it leaves out, and ends with `advice`. */
+/** Keeps at most the first `maxBytes` of a text. A cut says so, names the files of a diff that it leaves out, and ends with `advice`. */
 export function cutText(text: string, maxBytes: number, advice: string): string {
   if (Buffer.byteLength(text) <= maxBytes) return text;
   const start = Buffer.from(text.slice(0, maxBytes)).subarray(0, maxBytes);
-  const kept = new TextDecoder("utf-8", { ignoreBOM: true }).decode(start, { stream: true });
+  // It ends with a whole line where it can, since the first half of a secret would not be masked.
+  const lines = start.subarray(0, start.lastIndexOf("\n") + 1 || undefined);
+  const kept = new TextDecoder("utf-8", { ignoreBOM: true }).decode(lines, { stream: true });
   const paths = [...new Set(filesOfPatch(text).flatMap(({ path, end }) => (end > kept.length ? path : [])))];
   const named = paths.slice(0, MAX_NAMED_FILES).map((path) => clip(path, 300));
   const more = paths.length > named.length ? ` and ${paths.length - named.length} more` : "";
   const files = paths.length > 0 ? ` Left out, in whole or in part: ${named.join(", ")}${more}.` : "";
-  return `${kept}\n\n[This is cut short here, after ${maxBytes} bytes.${files} ${advice}]\n`;
+  return `${kept.replace(/\n$/, "")}\n\n[This is cut short here, to fit in ${maxBytes} bytes.${files} ${advice}]\n`;
 }

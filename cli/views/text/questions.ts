@@ -1,9 +1,10 @@
 import { createInterface } from "node:readline/promises";
 import type { CallState, RunState } from "../../../guest/journal/index.js";
-import { messageOf, oneLine, visible } from "../../../guest/support/index.js";
+import { messageOf, oneLine } from "../../../guest/support/index.js";
 import { trueQuestion } from "../../runs/questions.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { tell } from "../../support/print.js";
+import { short } from "./run-text.js";
 
 const CHECK_MS = 100;
 
@@ -20,8 +21,8 @@ async function ask(run: RunState, call: CallState): Promise<void> {
   const handle = RunHandle.find(run.header?.runId ?? "");
   const question = await trueQuestion(handle, index, recorded);
   // Its line in the progress may be cut short, and has no diff.
-  if (question.detail || question.text !== recorded.text)
-    tell(visible([question.detail, question.text].filter(Boolean).join("\n")));
+  if (question.detail || question.text !== short(recorded.text))
+    tell([question.detail, question.text].filter(Boolean).join("\n"));
   // It may be answered from elsewhere, or time out.
   const settled = new AbortController();
   const watch = setInterval(() => call.status === "waiting" || settled.abort(), CHECK_MS);

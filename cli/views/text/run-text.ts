@@ -23,7 +23,7 @@ import { formatCount, formatDuration } from "../../support/print.js";
 const LINE_LENGTH = 400;
 const LISTED_FAILURES = 10;
 
-const short = (text: string): string => clip(oneLine(text.slice(0, 4 * LINE_LENGTH)), LINE_LENGTH);
+export const short = (text: string): string => clip(oneLine(text.slice(0, 4 * LINE_LENGTH)), LINE_LENGTH);
 
 function callLine(word: string, call: CallState, ...details: (string | false | undefined)[]): string {
   const said = details.filter(Boolean).join(", ");

@@ -40,7 +40,7 @@ export const prepareApprove: CallKind = async (input, { header, host, warn, reco
 
   const prompt = String(input.question);
   const question = {
-    text: cutText(prompt, MAX_QUESTION_BYTES, "The script asked more than is shown."),
+    text: cutText(recorder.secrets.mask(prompt), MAX_QUESTION_BYTES, "The script asked more than is shown."),
     choices,
     default: fallback === undefined ? fallback : choices[values.indexOf(fallback)],
   };
