@@ -70,6 +70,7 @@ await Promise.all([
     entryPoints: {
       engine: "guest/start/main.ts",
       supervisor: "guest/supervisor/supervisor.ts",
+      "after-set-up": "guest/supervisor/after-set-up.ts",
       llm: "guest/providers/llm/direct.ts",
       bridge: "guest/supervisor/bridge.ts",
       "tool-process": "guest/dialects/tools/tool-process.ts",

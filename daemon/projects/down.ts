@@ -18,7 +18,7 @@ export function down({ store, jobs, sandboxes, projectLocks }: Services, name: s
           store.projects.markRemoved(name);
         });
       }
-      await sandboxes.tidy(store.projects.known(name));
+      await sandboxes.tidy(before, () => false);
       return { before, stops };
     });
   });

@@ -6,11 +6,12 @@ import type { Deployment } from "../compose/deployment.js";
 import { bytesOf } from "../compose/fields.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
 import type { PastJob } from "../store/history.js";
-import type { SandboxRow } from "../store/sandboxes.js";
+import { isForSetUp, type SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import { removeFolder } from "../support/folders.js";
 import type { Home } from "../support/home.js";
 import { copiedWorkspaceOf, mirrorNameOf } from "../workspaces/workspaces.js";
+import { needsSetUpImage } from "./set-up-retention.js";
 
 const DEFAULTS = { max_age: "30d", max_jobs: 1000 };
 const EVENTS_PER_JOB = 10;
@@ -30,6 +31,7 @@ async function bytesBelow(dir: string): Promise<number> {
 export class Retention {
   /** By project: why it is past `max_bytes`. */
   readonly excesses = new Map<string, string>();
+  private readonly startedAt = Date.now();
 
   constructor(
     private readonly home: Home,
@@ -63,7 +65,7 @@ export class Retention {
         mayGo.filter(({ surplus }) => !surplus),
       );
     await this.sweepSources(deployment);
-    await this.sandboxes.tidy(deployment);
+    await this.sweepEngine(deployment, Math.min(UNUSED_SET_UP_MS, Date.now() - before));
   }
 
   private foldersOf({ id, project, agent }: PastJob): string[] {
@@ -78,8 +80,11 @@ export class Retention {
     (status === "stopped" || status === "failed") && policy !== "sticky" && !this.store.history.hasJobIn(id);
 
   private async sweepSandboxes(project: string): Promise<void> {
+    // A set-up ends with the daemon that ran it.
+    const mayGo = (row: SandboxRow): boolean =>
+      this.isSpent(row) || (isForSetUp(row) && row.created_at < this.startedAt);
     for (const row of this.store.sandboxes.of(project)) {
-      if (this.isSpent(row)) await this.logging(() => this.sandboxes.remove(row.id, this.isSpent));
+      if (mayGo(row)) await this.logging(() => this.sandboxes.remove(row.id, mayGo));
       else if (row.status === "stopped" && Date.now() - row.updated_at > WHOLE_MS) await this.sandboxes.shrink(row.id);
     }
   }
@@ -114,11 +119,42 @@ export class Retention {
     this.excesses.set(project, text);
   }
 
+  private hasRunningJob(project: string): boolean {
+    return this.store.jobs.open().some((job) => job.project === project && job.status === "running");
+  }
+
+  /** Docker is left in peace for a project that has neither services nor set-ups. */
+  private async sweepEngine(deployment: Deployment, keptMs: number): Promise<void> {
+    const { name: project, spec, removed } = deployment;
+    const { workspaces } = this.sandboxes;
+    const hasSetUps = namesIn(this.home.setUpsDir(project)).length > 0;
+    if (!hasSetUps && (removed || !Object.values(spec.agents).some(({ services }) => services))) return;
+    const usedAt = (dir: string): number | undefined => statSync(dir, { throwIfNoEntry: false })?.mtimeMs;
+    await this.sandboxes.tidy(deployment, ({ agent, setUp }) => {
+      const rows = this.store.sandboxes.of(project);
+      const holders = rows.filter((row) => row.agent === agent && workspaces.noteOf(row.id)?.now.setUp === setUp);
+      const isLive = holders.some(({ status, policy }) => status === "running" || policy === "sticky");
+      const [own, ofEvents] = [
+        workspaces.setUpsOf({ project, agent }, false),
+        workspaces.setUpsOf({ project, agent }, true),
+      ];
+      const at = usedAt(join(own, setUp)) ?? usedAt(join(ofEvents, setUp));
+      const use = {
+        isWanted: !removed && copiedWorkspaceOf(deployment, agent)?.setup !== undefined,
+        unusedMs: at && Date.now() - at,
+        isLatest: at === Math.max(...namesIn(own).map((name) => usedAt(join(own, name)) ?? 0)),
+        heldBy: isLive ? ("live" as const) : holders.length > 0 ? ("stopped" as const) : undefined,
+      };
+      const isBusy = this.hasRunningJob(project) || rows.some((row) => row.status === "pending" || isForSetUp(row));
+      return needsSetUpImage(use, { isBusy, keptMs });
+    });
+  }
+
   private async sweepSources(deployment: Deployment): Promise<void> {
     const { name: project, spec, removed } = deployment;
     const { workspaces } = this.sandboxes;
     // A job that is starting has a mirror and a set-up that nothing names yet.
-    if (this.store.jobs.open().some((job) => job.project === project && job.status === "running")) return;
+    if (this.hasRunningJob(project)) return;
     const origins = this.store.sandboxes.of(project).flatMap(({ id }) => {
       const note = workspaces.noteOf(id);
       return [note?.now ?? [], note?.laid?.origin ?? []].flat();

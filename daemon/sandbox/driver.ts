@@ -43,6 +43,8 @@ export interface SandboxSpec {
   project: string;
   agent: string;
   image: string;
+  /** It starts from the image that this set-up made of `image`, which has to be there. */
+  setUp?: string;
   guestNeed?: GuestNeed;
   access: SandboxAccess;
   resources: AgentSpec["resources"];
@@ -69,7 +71,22 @@ export interface Instance {
   running: boolean;
 }
 
+export interface SetUpName {
+  project: string;
+  agent: string;
+  setUp: string;
+}
+
+/** These keep what set-ups made outside the checkout. */
+export interface SetUpImages {
+  has(name: SetUpName): Promise<boolean>;
+  /** Makes one of a sandbox that is stopped, and not yet removed. */
+  make(name: SetUpName, sandboxId: string): Promise<void>;
+}
+
 export interface Driver {
+  /** This is absent where sandboxes have no files of their own beside their folders. */
+  readonly setUpImages?: SetUpImages;
   guestPaths(dirs: SandboxDirs): GuestPaths;
   /** The result changes when an instance made from `spec` would be different, so that a running one has to be replaced. */
   fingerprint(spec: SandboxSpec): Promise<string>;
@@ -88,8 +105,8 @@ export interface Driver {
   /** Opens a stream to the supervisor's socket. */
   connect(sandboxId: string): Promise<Duplex>;
   explainLoss(sandboxId: string): Promise<Loss>;
-  /** Removes the services that have lost their sandbox. */
-  tidy(project: string): Promise<void>;
+  /** Removes the services that have lost their sandbox, and the set-ups' images that are not needed. */
+  tidy(project: string, isNeeded: (name: SetUpName) => boolean): Promise<void>;
   /** Removes what a project's sandboxes shared. */
   clear(project: string): Promise<void>;
 }

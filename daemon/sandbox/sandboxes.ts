@@ -17,8 +17,15 @@ import type { Home } from "../support/home.js";
 import { shortId } from "../support/ids.js";
 import { Serial } from "../support/serial.js";
 import type { WorkspaceFiles } from "../workspaces/workspace-files.js";
-import { Workspaces } from "../workspaces/workspaces.js";
-import { type Driver, DriverUnavailable, type Loss, type SandboxDirs, type SandboxSpec } from "./driver.js";
+import { copiedWorkspaceOf, Workspaces } from "../workspaces/workspaces.js";
+import {
+  type Driver,
+  DriverUnavailable,
+  type Loss,
+  type SandboxDirs,
+  type SandboxSpec,
+  type SetUpName,
+} from "./driver.js";
 import type { DriverAddress, Drivers } from "./drivers.js";
 import { SandboxFolders } from "./folders.js";
 import { installGuestBundle } from "./guest-bundle.js";
@@ -121,6 +128,10 @@ export class Sandboxes {
     });
   }
 
+  driverFor(request: SandboxRequest): Promise<Driver> {
+    return this.drivers.at(addressFor(request));
+  }
+
   /** Ends all that runs in a sandbox, and leaves its files as they are. */
   halt(id: string): Promise<void> {
     return this.serial.run(id, async () =>
@@ -208,7 +219,7 @@ export class Sandboxes {
   }
 
   /** Removes what the project's drivers keep that nothing needs. An engine that is away is left for the next time. */
-  async tidy(deployment: Deployment): Promise<void> {
+  async tidy(deployment: Deployment, isNeeded: (name: SetUpName) => boolean): Promise<void> {
     const { name, spec } = deployment;
     const inUse = Object.keys(spec.agents).filter((agent) => spec.agents[agent]?.enabled);
     for (const address of driversOf([
@@ -216,7 +227,7 @@ export class Sandboxes {
       ...inUse.map((agent) => addressFor({ deployment, agent })),
     ]))
       await (await this.drivers.at(address))
-        .tidy(name)
+        .tidy(name, isNeeded)
         .catch((error) => error instanceof DriverUnavailable || Promise.reject(error));
   }
 
@@ -241,26 +252,54 @@ export class Sandboxes {
 
     const address = addressFor(request);
     const driver = await this.drivers.at(address);
-    const spec = this.specOf(request);
+    const willFollow =
+      request.follows === true && copiedWorkspaceOf(request.deployment, request.agent)?.refresh !== "never";
+    const spec = this.specOf(
+      request,
+      facts.wasLost ? undefined : await this.setUpImageFor(request, driver, willFollow),
+    );
     const fingerprint = await driver.fingerprint(spec);
     const isUnchanged = running?.channel.fingerprint === fingerprint && sameDriver(running.row, address);
     const plan = planLease(facts, isUnchanged && (await driver.hasServicesRunning(spec)));
     if (plan === "wait") return undefined;
-    const follow = async (channel: Channel): Promise<void> => {
-      if (request.follows && !facts.isShared)
-        await this.folders.follow(this.leaseOf(spec, driver, channel), spec, driver, request);
+    const follow = async (found: Required<Found>): Promise<Lease | undefined> => {
+      if (!willFollow || facts.isShared) return this.handOut(request, found);
+      await this.folders.follow(this.leaseOf(spec, driver, found.channel), spec, driver, request);
+      // The source's new state may have another set-up, which is another image.
+      if (this.notedSetUpOf(request, driver) === spec.setUp) return this.handOut(request, found);
+      this.store.sandboxes.setStatus(spec.id, "running");
+      return this.lease({ ...request, follows: false });
     };
-    if (plan === "reuse" && running) return follow(running.channel).then(() => this.handOut(request, running));
+    if (plan === "reuse" && running) return follow(running);
 
     const row = await this.startAfresh(request, before, address, spec);
     const { isNew, channel } = await this.bringUp(spec, driver, fingerprint, request, before?.row.status === "stopped");
     request.onChange?.(isNew ? "created" : "resumed", whyStarted(facts, isUnchanged));
-    if (!isNew)
-      await follow(channel).catch((error) => {
-        this.store.sandboxes.setStatus(row.id, "running"); // The housekeeper then stops it.
-        throw error;
-      });
-    return this.handOut(request, { row, driver, channel });
+    if (isNew) return this.handOut(request, { row, driver, channel });
+    return follow({ row, driver, channel }).finally(() => {
+      // After a failure, the housekeeper then stops it.
+      if (this.store.sandboxes.get(row.id)?.status === "pending") this.store.sandboxes.setStatus(row.id, "running");
+    });
+  }
+
+  private notedSetUpOf({ id, setUp }: SandboxRequest, { setUpImages }: Driver): string | undefined {
+    return setUp && setUpImages && this.workspaces.noteOf(id)?.now.setUp;
+  }
+
+  /** Resolves to the set-up whose image a sandbox starts from, if its workspace is there already. */
+  private async setUpImageFor(
+    request: SandboxRequest,
+    driver: Driver,
+    willFollow: boolean,
+  ): Promise<string | undefined> {
+    const { id, deployment, agent } = request;
+    const origin = this.workspaces.noteOf(id)?.now;
+    if (!origin || !request.setUp || !driver.setUpImages) return undefined;
+    if (!willFollow)
+      return request.setUp(origin, await driver.imageIdOf(imageOf(agentOf(deployment, agent), deployment.settings)));
+    // Set-up is not run for code that is about to be left, on which it may no longer work.
+    const { setUp } = origin;
+    return setUp && (await driver.setUpImages.has({ project: deployment.name, agent, setUp })) ? setUp : undefined;
   }
 
   private async find(id: string): Promise<Found | undefined> {
@@ -286,14 +325,14 @@ export class Sandboxes {
 
   /** Takes down what there was of a sandbox, and records it as pending. */
   private async startAfresh(
-    { policy, jobId }: SandboxRequest,
+    { policy, jobId, title }: SandboxRequest,
     before: Found | undefined,
     address: DriverAddress,
     { id, project, agent, image }: SandboxSpec,
   ): Promise<Found["row"]> {
     if (before && before.row.status !== "stopped") await this.takeDown(id, before.driver);
     const row: Found["row"] = {
-      ...{ ...address, id, project, agent, policy, title: null, status: "pending" },
+      ...{ ...address, id, project, agent, policy, title: title ?? null, status: "pending" },
       image: address.driver === "docker" ? image : null,
       job_id: jobId ?? before?.row.job_id ?? null,
     };
@@ -312,16 +351,19 @@ export class Sandboxes {
   }
 
   private async bringUp(
-    spec: SandboxSpec,
+    given: SandboxSpec,
     driver: Driver,
-    fingerprint: string,
+    givenFingerprint: string,
     request: SandboxRequest,
     wasStopped: boolean,
   ): Promise<{ isNew: boolean; channel: Channel }> {
-    const { id } = spec;
+    const { id } = given;
     let started = false;
     try {
-      const isNew = await this.folders.make(spec, driver, request);
+      const isNew = await this.folders.make(given, driver, request);
+      // A new workspace's set-up is known only now.
+      const spec = isNew ? { ...given, setUp: this.notedSetUpOf(request, driver) } : given;
+      const fingerprint = spec.setUp === given.setUp ? givenFingerprint : await driver.fingerprint(spec);
       writeFileSync(join(this.home.sandboxDir(id), GUEST_MARK), GUEST_PROTOCOL);
       const retained = wasStopped && (await driver.list(spec.project)).find(({ sandboxId }) => sandboxId === id);
       const fits = retained && !isNew && retained.fingerprint === fingerprint;
@@ -377,7 +419,7 @@ export class Sandboxes {
     return { id, supervisor, paths, source: this.folders.sourceOf(sandbox, paths) };
   }
 
-  private specOf(request: SandboxRequest): SandboxSpec {
+  private specOf(request: SandboxRequest, setUp: string | undefined): SandboxSpec {
     const { id, deployment, agent } = request;
     const { name: project, settings } = deployment;
     const agentSpec = agentOf(deployment, agent);
@@ -387,6 +429,7 @@ export class Sandboxes {
       project,
       agent,
       image: imageOf(agentSpec, settings),
+      setUp,
       guestNeed: deployment.guestNeeds?.[agent],
       access: sandboxAccessOf(deployment.spec, agentSpec, modelSettingOf(this.store, project, agent).env),
       resources: agentSpec.resources,
@@ -418,7 +461,7 @@ function addressFor({ deployment, agent }: Pick<SandboxRequest, "deployment" | "
 function whyStarted({ wasLost, isRunning }: SandboxFacts, isUnchanged: boolean): string | undefined {
   if (wasLost) return "its workspace had been deleted, and was made again";
   if (isUnchanged) return "replaced, since one of its services had ended";
-  return isRunning ? "replaced, since its settings, image or guest bundle changed" : undefined;
+  return isRunning ? "replaced, since its settings, image, set-up or guest bundle changed" : undefined;
 }
 
 function sameDriver(a: DriverAddress, b: DriverAddress): boolean {

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { utimes } from "node:fs/promises";
-import { join } from "node:path";
-import { EXIT, MINUTE, UserError } from "../../guest/support/index.js";
+import { basename, join, posix } from "node:path";
+import type { Command } from "../../guest/supervisor/index.js";
+import { clip, EXIT, MINUTE, UserError } from "../../guest/support/index.js";
 import { agentOf } from "../compose/deployment.js";
 import type { WorkspaceSpec } from "../compose/equipment.js";
 import { SET_UP_TITLE } from "../store/sandboxes.js";
@@ -52,22 +53,24 @@ export class SetUps {
     ] = [this.sandboxes, request];
     const name = await workspaces.setUpNameOf(project, workspace, origin, imageId);
     const dir = join(workspaces.setUpsOf({ project, agent }, origin.isForeign), name);
-    await this.serial.run(
-      dir,
-      async () =>
-        existsSync(dir) ? utimes(dir, new Date(), new Date()) : this.runSetUp(request, workspace, origin, dir),
-      request.signal,
-    );
+    const { setUpImages } = await this.sandboxes.driverFor(request);
+    const ensure = async (): Promise<void> => {
+      const isWhole = existsSync(dir) && (!setUpImages || (await setUpImages.has({ project, agent, setUp: name })));
+      if (!isWhole) await this.runSetUp(request, workspace, origin, dir);
+      await utimes(dir, new Date(), new Date());
+    };
+    await this.serial.run(dir, ensure, request.signal);
     return name;
   }
 
-  /** Set-up gets a sandbox of its own, in which no agent ever works. What it adds to the checkout becomes `dir`. */
+  /** Set-up gets a sandbox of its own, in which no agent ever works. What it adds to the checkout becomes `dir`, and the rest an image. */
   private async runSetUp(
-    { deployment, agent: name, signal, onChange }: SandboxRequest,
+    request: SandboxRequest,
     workspace: WorkspaceSpec,
     origin: Origin,
     dir: string,
   ): Promise<void> {
+    const { deployment, agent: name, signal, onChange } = request;
     const own = agentOf(deployment, name);
     const agent = {
       ...own,
@@ -91,17 +94,26 @@ export class SetUps {
         origin,
         signal,
       });
-      const given = { script: `set -e\n${workspace.setup}`, cwd: origin.target, timeoutMs: SET_UP_MS };
-      const { exitCode, output } = await runTethered(
-        lease.supervisor,
-        agentCommand({ store: this.store, deployment: variant, agent: name }, lease, given),
-        signal,
-      );
-      if (exitCode !== 0)
-        throw new UserError(
-          `the workspace's setup exited with code ${exitCode}: ${output.slice(-SHOWN_OUTPUT).trim()}`,
-          EXIT.failed,
-        );
+      const run = async (what: string, given: Partial<Command>): Promise<string> => {
+        const owner = { store: this.store, deployment: variant, agent: name };
+        const command = agentCommand(owner, lease, { ...given, cwd: origin.target, timeoutMs: SET_UP_MS });
+        const { exitCode, output, stdout } = await runTethered(lease.supervisor, command, signal);
+        if (exitCode === 0) return stdout.trim();
+        throw new UserError(`${what} exited with code ${exitCode}: ${output.slice(-SHOWN_OUTPUT).trim()}`, EXIT.failed);
+      };
+      await run("the workspace's setup", { script: `set -e\n${workspace.setup}` });
+
+      const driver = await this.sandboxes.driverFor(request);
+      const image = { project: deployment.name, agent: name, setUp: basename(dir) };
+      if (driver.setUpImages && !(await driver.setUpImages.has(image))) {
+        const argv = ["node", posix.join(lease.paths.guest, "after-set-up.js")];
+        const deleted = clip(await run("storing the set-up", { argv }), SHOWN_OUTPUT).replaceAll("\n", ", ");
+        if (deleted) onChange?.("set_up", `these files hold a secret's value, so they are not kept: ${deleted}`);
+        await driver.stop(id);
+        await driver.setUpImages.make(image, id);
+      }
+      // Only the image was missing. Stopped sandboxes rest on the files that are there.
+      if (existsSync(dir)) return;
       await this.sandboxes.halt(id);
       const files = this.sandboxes.workspaces.filesOf(id, { project: deployment.name, agent: name });
       await files.shrink(true);

@@ -8,6 +8,7 @@ import { setting } from "../support/environment.js";
 import type { SandboxSettings } from "../support/index.js";
 import { jsonOrNothing, messageOf } from "../support/index.js";
 import { SUPERVISOR_ENV } from "./protocol.js";
+import { restoreMountedFiles } from "./set-up-files.js";
 
 const SDK_NAMES = ["agent-compose", "@chaitin-ai/agent-compose-runtime-sdk"];
 // Only these, since a mount over the whole home would hide the tools that an image installed there.
@@ -29,6 +30,7 @@ export function furnish(openAiBaseUrl: string, sandbox: SandboxSettings): void {
 
   const durableHome = setting(SUPERVISOR_ENV.durableHome);
   if (durableHome) {
+    restoreMountedFiles(durableHome);
     for (const name of DURABLE_FOLDERS) mkdirSync(join(durableHome, name), { recursive: true });
     for (const name of [...DURABLE_FOLDERS, ...DURABLE_FILES]) link(join(durableHome, name), join(homedir(), name));
   }

@@ -75,6 +75,8 @@ export const SUPERVISOR_ENV = {
   programsDir: "AGENT_COMPOSE_PROGRAMS_DIR",
   /** The names of its services, with commas between them. */
   services: "AGENT_COMPOSE_SERVICES",
+  /** A JSON list of the folders that the image declares as volumes, and that nothing else is mounted on. */
+  imageVolumes: "AGENT_COMPOSE_IMAGE_VOLUMES",
   /** Where to link the SDK, so that it resolves from every folder below that one's parent. */
   modulesDir: "AGENT_COMPOSE_MODULES_DIR",
 } as const;

@@ -41,5 +41,5 @@ export { accepts, connectTo, listenAt } from "./socket.js";
 export { prepareNode } from "./start-up.js";
 export { didYouMean } from "./suggest.js";
 export { clip, MB, oneLine, plain, plural, readText, shellQuote, visible } from "./text.js";
-export { DURATION_RULE, MAX_DELAY_MS, MINUTE, parseDuration } from "./time.js";
+export { DAY, DURATION_RULE, MAX_DELAY_MS, MINUTE, parseDuration } from "./time.js";
 export { withheldKeys } from "./withheld-keys.js";

@@ -6,7 +6,7 @@ import type { SandboxAccess } from "../../compose/exposure.js";
 import { bytesOf } from "../../compose/fields.js";
 import type { Home } from "../../support/home.js";
 import { SOURCE_LINK } from "../../workspaces/origin.js";
-import type { Driver, GuestPaths, Instance, Loss, SandboxSpec } from "../driver.js";
+import type { Driver, GuestPaths, Instance, Loss, SandboxSpec, SetUpName } from "../driver.js";
 import { accessEnv, guestEnv } from "../guest-env.js";
 import { type DockerEngine, dockerMessage } from "./engine.js";
 import { GUEST_PROGRAMS_DIR, type GuestPrograms } from "./guest-programs.js";
@@ -14,6 +14,7 @@ import { logOf } from "./helper-container.js";
 import { LABEL } from "./labels.js";
 import { cutOffLinkLocal } from "./link-local.js";
 import { ServiceContainers } from "./service-containers.js";
+import { DockerSetUpImages } from "./set-up-images.js";
 import { SharedFiles } from "./shared-files.js";
 
 const PATHS: GuestPaths = {
@@ -37,6 +38,7 @@ const STOP_WAIT_S = 10;
 const isCutOff = ({ network, linkLocal }: SandboxAccess): boolean => network === "open" && !linkLocal;
 
 export class DockerDriver implements Driver {
+  readonly setUpImages: DockerSetUpImages;
   private readonly homeId: string;
   private readonly files: SharedFiles;
   private readonly services: ServiceContainers;
@@ -49,6 +51,7 @@ export class DockerDriver implements Driver {
     this.homeId = sha256(home.path).slice(0, 8);
     this.files = new SharedFiles(engine, home);
     this.services = new ServiceContainers(engine);
+    this.setUpImages = new DockerSetUpImages(engine, this.homeId, (id) => this.nameOf(id));
   }
 
   guestPaths(): GuestPaths {
@@ -154,8 +157,10 @@ export class DockerDriver implements Driver {
     }
   }
 
-  async tidy(project: string): Promise<void> {
-    await this.services.removeStrays(this.filterFor(project).label);
+  async tidy(project: string, isNeeded: (name: SetUpName) => boolean): Promise<void> {
+    const { label } = this.filterFor(project);
+    await this.services.removeStrays(label);
+    await this.setUpImages.removeUnneeded(label, isNeeded);
   }
 
   async clear(project: string): Promise<void> {
@@ -164,7 +169,11 @@ export class DockerDriver implements Driver {
   }
 
   private async optionsOf(spec: SandboxSpec): Promise<Docker.ContainerCreateOptions> {
-    const { dirs, resources, access, guestNeed } = spec;
+    const { dirs, resources, access, guestNeed, setUp } = spec;
+    const targets = [...Object.values(PATHS), "/data", ...spec.mounts.map(({ target }) => target)];
+    const imageVolumes = Object.keys((await this.engine.deployedImage(spec.image)).Config.Volumes ?? {}).filter(
+      (path) => !targets.some((target) => isInside(target, path)),
+    );
     const serviceNames = Object.keys(spec.services);
     const loginPath = ({ inode }: { inode: number }): string => `${LOGINS_DIR}/${inode}`;
     const owner = await this.files.ownerOf({ Image: spec.image, Labels: this.labelsOf(spec) });
@@ -178,6 +187,7 @@ export class DockerDriver implements Driver {
       [SUPERVISOR_ENV.modulesDir]: "/node_modules",
       ...(guestNeed && { [SUPERVISOR_ENV.programsDir]: GUEST_PROGRAMS_DIR }),
       ...(serviceNames.length > 0 && { [SUPERVISOR_ENV.services]: serviceNames.join(",") }),
+      ...(imageVolumes.length > 0 && { [SUPERVISOR_ENV.imageVolumes]: JSON.stringify(imageVolumes) }),
       ...(owner && { [SUPERVISOR_ENV.owner]: owner }),
       // The workspace is the daemon's and the guest is root, which git would take for a trap.
       ...(process.getuid?.() !== 0 && {
@@ -201,7 +211,7 @@ export class DockerDriver implements Driver {
     } as Docker.MountSettings;
     const Memory = resources?.memory ? bytesOf(resources.memory) : undefined;
     return {
-      Image: spec.image,
+      Image: setUp ? this.setUpImages.nameOf({ ...spec, setUp }) : spec.image,
       Entrypoint: [guestNeed === "node" ? `${GUEST_PROGRAMS_DIR}/node` : "node", `${PATHS.guest}/supervisor.js`],
       Cmd: [],
       User: "0:0",
