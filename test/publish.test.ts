@@ -79,7 +79,7 @@ forgeTest(
 );
 
 forgeTest("what people did to a pull request stands, also once its repository is renamed", async () => {
-  const w = world({ "a.txt": "v1", ".gitignore": "flow.js" }, { GITEA_TOKEN: gitea.token });
+  const w = world({ "a.txt": "v1", ".gitignore": "flow.js" }, { GITEA_TOKEN: gitea.narrowToken });
   const [repo, sh] = [await gitea.repository(), shellOf(w)];
   sh(`${COMMIT}; git remote add origin ${repo.url}; git push -q ${repo.login} main`);
   sh("git config user.name Bot; git config user.email bot@example.invalid");
@@ -147,7 +147,6 @@ forgeTest("LFS content goes out and comes back through a proxy that refuses two 
   expect(existsSync(join(w.env.HOME, ".git-credentials"))).toBe(false);
 
   const mirror = new Mirror(join(w.base, "mirror"));
-  await mirror.open();
   await fetchGitSource(mirror, { url: front + pathname, ref: "agent/fix", token: gitea.token }, "/", undefined);
   expect(relayed).toEqual(expect.arrayContaining(["PUT lfs 200", "GET lfs 200"]));
 });

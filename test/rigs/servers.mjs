@@ -172,6 +172,8 @@ export async function startGitea() {
     )[0];
   };
   const token = tokenOf("team");
+  const scopes = ["--scopes", "write:repository,write:issue,read:user", "--token-name", "narrow", "--raw"];
+  const narrowToken = run("admin", "user", "generate-access-token", "--username", "team", ...scopes).trim();
   const kill = await serve("gitea", [...config, "web"], dir, () => fetch(`${url}/api/v1/version`), {
     program,
     ...user,
@@ -184,6 +186,8 @@ export async function startGitea() {
   };
   return {
     token,
+    /** It has only the scopes that the docs ask for. */
+    narrowToken,
     api,
     /** A private one. `login` is its address with the token in it, for the test's own git. */
     async repository() {

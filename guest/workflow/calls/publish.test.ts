@@ -30,6 +30,15 @@ test("a branch of the user's that an agent merges in is not the change's own", a
   expect(bases).toEqual([place.sh("git rev-parse private")]);
 });
 
+test("a question that is cut names the files that it leaves out", async () => {
+  const asked = [];
+  const ask = async (_call, { text }) => asked.push(text) && "yes";
+  await engineOn(repository(), { ask })(
+    `const tree = await worktree(); await tree.agent("seq 20000 > c; echo > d"); return approve((await tree.change()).diff);`,
+  );
+  expect(asked[0].slice(-200)).toContain("in whole or in part: c, d.");
+});
+
 test("a diff that is cut names the files that it leaves out", async () => {
   const { result } = await engineOn(repository())(
     `const tree = await worktree(); await tree.agent("echo > b; seq 200000 > c; echo > d"); return (await tree.change()).diff.slice(-400);`,
