@@ -33,6 +33,7 @@ import type { Lease, SandboxFacts, SandboxRequest } from "./lease.js";
 import { isTakenAsItIs, planLease } from "./lease.js";
 import { servicesOf } from "./proxies.js";
 import { isRetained } from "./retained.js";
+import { notedSetUpOf, setUpImageFor } from "./set-up-image.js";
 import { SupervisorClient } from "./supervisor-client.js";
 import { mountsOf, workspaceMountsOf } from "./volumes.js";
 
@@ -256,7 +257,7 @@ export class Sandboxes {
       request.follows === true && copiedWorkspaceOf(request.deployment, request.agent)?.refresh !== "never";
     const spec = this.specOf(
       request,
-      facts.wasLost ? undefined : await this.setUpImageFor(request, driver, willFollow),
+      facts.wasLost ? undefined : await setUpImageFor(this.workspaces, request, driver, willFollow),
     );
     const fingerprint = await driver.fingerprint(spec);
     const isUnchanged = running?.channel.fingerprint === fingerprint && sameDriver(running.row, address);
@@ -266,7 +267,7 @@ export class Sandboxes {
       if (!willFollow || facts.isShared) return this.handOut(request, found);
       await this.folders.follow(this.leaseOf(spec, driver, found.channel), spec, driver, request);
       // The source's new state may have another set-up, which is another image.
-      if (this.notedSetUpOf(request, driver) === spec.setUp) return this.handOut(request, found);
+      if (notedSetUpOf(this.workspaces, request, driver) === spec.setUp) return this.handOut(request, found);
       this.store.sandboxes.setStatus(spec.id, "running");
       return this.lease({ ...request, follows: false });
     };
@@ -280,26 +281,6 @@ export class Sandboxes {
       // After a failure, the housekeeper then stops it.
       if (this.store.sandboxes.get(row.id)?.status === "pending") this.store.sandboxes.setStatus(row.id, "running");
     });
-  }
-
-  private notedSetUpOf({ id, setUp }: SandboxRequest, { setUpImages }: Driver): string | undefined {
-    return setUp && setUpImages && this.workspaces.noteOf(id)?.now.setUp;
-  }
-
-  /** Resolves to the set-up whose image a sandbox starts from, if its workspace is there already. */
-  private async setUpImageFor(
-    request: SandboxRequest,
-    driver: Driver,
-    willFollow: boolean,
-  ): Promise<string | undefined> {
-    const { id, deployment, agent } = request;
-    const origin = this.workspaces.noteOf(id)?.now;
-    if (!origin || !request.setUp || !driver.setUpImages) return undefined;
-    if (!willFollow)
-      return request.setUp(origin, await driver.imageIdOf(imageOf(agentOf(deployment, agent), deployment.settings)));
-    // Set-up is not run for code that is about to be left, on which it may no longer work.
-    const { setUp } = origin;
-    return setUp && (await driver.setUpImages.has({ project: deployment.name, agent, setUp })) ? setUp : undefined;
   }
 
   private async find(id: string): Promise<Found | undefined> {
@@ -362,7 +343,7 @@ export class Sandboxes {
     try {
       const isNew = await this.folders.make(given, driver, request);
       // A new workspace's set-up is known only now.
-      const spec = isNew ? { ...given, setUp: this.notedSetUpOf(request, driver) } : given;
+      const spec = isNew ? { ...given, setUp: notedSetUpOf(this.workspaces, request, driver) } : given;
       const fingerprint = spec.setUp === given.setUp ? givenFingerprint : await driver.fingerprint(spec);
       writeFileSync(join(this.home.sandboxDir(id), GUEST_MARK), GUEST_PROTOCOL);
       const retained = wasStopped && (await driver.list(spec.project)).find(({ sandboxId }) => sandboxId === id);
