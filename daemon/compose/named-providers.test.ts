@@ -14,6 +14,7 @@ test.for([
   ],
   ["a workflow's call", { scheduler: { workflow: "w.js" } }, { files: { "w.js": 'agent("x", { provider: "pi" })' } }],
   ["a scheduler's script", { scheduler: { script: 'function main() { scheduler.agent("x", { provider: "pi" }) }' } }],
+  ["a file that no scheduler names", {}, { files: { "inner.js": 'agent("x", { provider: "pi" })' } }],
   ["an alias", {}, { providers: { quick: { provider: "pi" } } }],
   ["a profile", { scheduler: { workflow: "w.yaml" } }, { files: { "w.yaml": "" }, others: { b: { provider: "pi" } } }],
 ])("the guest image gains the provider of %s", async ([, agent, project]) => {

@@ -26,6 +26,15 @@ export async function providersInWorkflows(project: Project, name: string): Prom
   return names;
 }
 
+/** No scheduler names the files that a workflow calls, and a worker has no schedulers, so any agent may run these. */
+async function providersInOtherFiles(project: Project): Promise<(string | undefined)[]> {
+  const named = Object.values(project.spec.agents).flatMap((agent) =>
+    workflowsOf(project, agent).map(({ file }) => file),
+  );
+  const others = Object.entries(project.files).filter(([file]) => !named.includes(file));
+  return (await Promise.all(others.map(([file, text]) => providersNamedInFile({ file, text })))).flat();
+}
+
 /** Resolves to every provider that the project names for an agent's sandboxes. */
 export async function providersOf(project: Project, name: string): Promise<string[]> {
   const [{ spec }, agent] = [project, agentOf(project, name)];
@@ -38,6 +47,7 @@ export async function providersOf(project: Project, name: string): Promise<strin
     ...passedThrough(spec, agent),
     ...Object.keys(spec.providers ?? {}),
     ...(await providersInWorkflows(project, name)),
+    ...(await providersInOtherFiles(project)),
     ...[...script.matchAll(/\b(?:provider|agent)["']?\s*:\s*["'`]([\w-]+)["'`]/g)].map(([, named]) => named),
   ];
   return [...new Set(names.flatMap((one) => (one && providerNamed(one, spec.providers) ? one : [])))];
