@@ -113,5 +113,7 @@ dockerTest(
     expect((await w.ok(["run", "a", "--sandbox", id, "--command", "cat /usr/local/note"])).stdout).toBe("kept");
     await w.ok(["rm", "--force", id]);
     expect(await w.containers()).toEqual([]);
+    await w.ok(["down"]);
+    expect((await w.docker.listVolumes({ filters: { label: [`agent-compose.home=${w.home}`] } })).Volumes).toEqual([]);
   },
 );

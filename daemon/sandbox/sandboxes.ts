@@ -184,7 +184,7 @@ export class Sandboxes {
   ): Promise<{ id: string; error?: string }[]> {
     const rows = this.store.sandboxes.of(project);
     const results: { id: string; error?: string }[] = [];
-    for (const address of driversOf(rows)) {
+    for (const address of this.driversOfProject(this.store.projects.known(project))) {
       const driver = await this.drivers.at(address);
       const believed = rows.filter((row) => sameDriver(row, address) && row.status !== "stopped").map((row) => row.id);
       const found = await driver.list(project).catch(() => []);
@@ -221,15 +221,17 @@ export class Sandboxes {
 
   /** Removes what the project's drivers keep that nothing needs. An engine that is away is left for the next time. */
   async tidy(deployment: Deployment, isNeeded: (name: SetUpName) => boolean): Promise<void> {
-    const { name, spec } = deployment;
-    const inUse = Object.keys(spec.agents).filter((agent) => spec.agents[agent]?.enabled);
-    for (const address of driversOf([
-      ...this.store.sandboxes.of(name),
-      ...inUse.map((agent) => addressFor({ deployment, agent })),
-    ]))
+    for (const address of this.driversOfProject(deployment))
       await (await this.drivers.at(address))
-        .tidy(name, isNeeded)
+        .tidy(deployment.name, isNeeded)
         .catch((error) => error instanceof DriverUnavailable || Promise.reject(error));
+  }
+
+  /** What a project's sandboxes shared is still there when the last of them has been removed. */
+  private driversOfProject(deployment: Deployment): DriverAddress[] {
+    const { name, spec } = deployment;
+    const enabled = Object.keys(spec.agents).filter((agent) => spec.agents[agent]?.enabled);
+    return driversOf([...this.store.sandboxes.of(name), ...enabled.map((agent) => addressFor({ deployment, agent }))]);
   }
 
   async anySupervisorOf(project: string, agent: string): Promise<SupervisorClient | undefined> {
