@@ -37,7 +37,7 @@ const edit = fc.oneof(
     "test -e was-src || { mv src was-src; mv next src; }",
     "ln -sfn a.txt pointer",
     "touch -r a.txt /tmp/$$.time; token >> a.txt; touch -r /tmp/$$.time a.txt; rm /tmp/$$.time",
-    "token >> a.txt; git add a.txt; git -c user.name=a -c user.email=a@example.invalid commit -qm mine",
+    "token >> a.txt; git add a.txt; git -c user.name=a -c user.email=a@example.invalid commit -qm mine >&2",
   ),
 );
 

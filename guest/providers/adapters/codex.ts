@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, readdirSync, realpathSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import type { Permissions } from "../../journal/events.js";
 import type { Environment } from "../../meter/index.js";
@@ -100,12 +100,9 @@ function foldersToDistrust({ cwd, permissions }: AgentRequest, env: Environment)
 
 /** Its settings name the variable of another service's key as `env_key`. That of Bedrock is built in. */
 function loginKeysOf({ program }: AgentRequest, { env }: AttemptSetting): string[] {
-  const home = codexHome(env);
-  const files = existsSync(home) ? readdirSync(home).filter((name) => name.endsWith("config.toml")) : [];
-  const named = keysNamedIn(
-    files.map((name) => join(home, name)),
-    program?.args,
-  );
+  const { name } = ownProfile(program?.args);
+  const files = ["config.toml", ...(name ? [`${name}.config.toml`] : [])].map((file) => join(codexHome(env), file));
+  const named = keysNamedIn(files, program?.args);
   return [...PROGRAM_KEYS.codex, "AWS_BEARER_TOKEN_BEDROCK", ...named];
 }
 
