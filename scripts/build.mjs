@@ -76,6 +76,7 @@ await Promise.all([
       "tool-process": "guest/dialects/tools/tool-process.ts",
       "tool-hooks": "guest/dialects/tools/tool-hooks.ts",
       attempt: "guest/executors/temporal/attempt-process.ts",
+      worktree: "guest/executors/container/worktree-process.ts",
       reaper: "guest/process/reaper.ts",
       "dry-run": "guest/start/dry-run-process.ts",
       follow: "guest/start/follow-process.ts",

@@ -138,6 +138,7 @@ export function sandboxView({ home, store }: { home: Home; store: Store }, row: 
     agent: row.agent,
     status: row.status,
     title: row.title ?? undefined,
+    parent_sandbox_id: row.parent_id ?? undefined,
     run_id: row.job_id ?? undefined,
     run_short_id: row.job_id ? shortId(row.job_id) : undefined,
     created_at: time(row.created_at),

@@ -43,6 +43,11 @@ export function agentOf({ spec }: Pick<Definition, "spec">, name: string): Agent
   return agent;
 }
 
+/** Returns the deployment with other settings for one agent. */
+export function withAgent(deployment: Deployment, name: string, agent: AgentSpec): Deployment {
+  return { ...deployment, spec: { ...deployment.spec, agents: { ...deployment.spec.agents, [name]: agent } } };
+}
+
 export function schedulersOf({ spec }: Definition): [agent: string, scheduler: SchedulerSpec][] {
   return Object.entries(spec.agents).flatMap(([name, { scheduler }]) => (scheduler ? [[name, scheduler]] : []));
 }

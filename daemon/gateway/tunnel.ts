@@ -23,9 +23,10 @@ export class Tunnels {
   async open(exchange: Exchange, asked: string): Promise<void> {
     const { store, project, agent, request, response, signal } = exchange;
     const own = agentOf(store.projects.known(project), agent);
-    const network =
-      (isForSetUp(store.sandboxes.get(exchange.sandboxId)) && own.workspace?.setup_network) || own.network;
-    const allowed = typeof network === "object" ? network.allow : [];
+    const row = store.sandboxes.get(exchange.sandboxId);
+    const network = (isForSetUp(row) && own.workspace?.setup_network) || own.network;
+    const usual = typeof network === "object" ? network.allow : [];
+    const allowed: string[] = row?.set_up_hosts ? JSON.parse(row.set_up_hosts) : usual;
     let socket: Socket;
     try {
       const target = parseTarget(asked);

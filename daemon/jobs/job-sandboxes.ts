@@ -143,7 +143,11 @@ export class JobSandboxes {
   async close(command?: { id: string; sandboxId: string }): Promise<void> {
     const { row, store } = this.job;
     if (command) await this.forget(command);
-    for (const id of store.jobs.sandboxIds(row.id)) await this.release(id);
+    const own = store.jobs.sandboxIds(row.id);
+    // A worktree's container ends with its run, whatever becomes of the run's own.
+    const worktrees = store.jobs.sandboxIds(row.id, true).filter((id) => !own.includes(id));
+    await Promise.allSettled(worktrees.map((id) => this.all.stop(id, () => !this.all.isInUse(id, row.id))));
+    for (const id of own) await this.release(id);
   }
 
   /** Ends a command if it still runs, and has its sandbox drop its output. */

@@ -10,5 +10,5 @@ export interface RunningJob {
   secrets: Secrets;
   services: { notifier: Notifier };
   log(entry: LogEntry): void;
-  until(holds: () => boolean): Promise<void>;
+  until(holds: () => boolean, signal?: AbortSignal): Promise<void>;
 }

@@ -19,6 +19,7 @@ interface Claim {
   job: RunningJob;
   sandboxId: string;
   granted: boolean;
+  isWorktree?: boolean;
 }
 
 /** Returns the waiter whose project has the fewest sandboxes, and of those the one that was served longest ago. */
@@ -73,9 +74,29 @@ export class SandboxLimit {
     }
   }
 
+  /** The same for a worktree's container. The job works on while that waits, and can always have one. */
+  async takeForWorktree<T>(
+    job: RunningJob,
+    sandboxId: string,
+    signal: AbortSignal,
+    acquire: () => Promise<T>,
+  ): Promise<T> {
+    const claim = { job, sandboxId, granted: false, isWorktree: true };
+    this.claims.add(claim);
+    try {
+      this.admit();
+      await job.until(() => claim.granted, signal);
+      await this.makeRoom();
+      return await acquire();
+    } finally {
+      this.claims.delete(claim);
+    }
+  }
+
   /** Grants as many claims as the limit allows. */
   admit(): void {
     if (!this.isCrowded) return;
+    for (const claim of this.claims) claim.granted ||= claim.isWorktree === true && !this.hasWorktree(claim.job);
     const held = this.held();
     for (;;) {
       for (const claim of this.claims) claim.granted ||= held.has(claim.sandboxId);
@@ -94,6 +115,13 @@ export class SandboxLimit {
     const held = new Map(busy.map(({ id, project }) => [id, project]));
     for (const { granted, sandboxId, job } of this.claims) if (granted) held.set(sandboxId, job.row.project);
     return held;
+  }
+
+  private hasWorktree({ row }: RunningJob): boolean {
+    return (
+      [...this.claims].some(({ job, granted, isWorktree }) => isWorktree && granted && job.row.id === row.id) ||
+      this.store.sandboxes.running().some(({ parent_id, job_id }) => parent_id && job_id === row.id)
+    );
   }
 
   private isIdle(id: string): boolean {

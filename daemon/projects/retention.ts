@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { sizeOfStamp, takeInventory } from "../../guest/code/index.js";
+import { sizeOfStamp, takeInventory, trimPool } from "../../guest/code/index.js";
 import { MB, MINUTE, parseDuration } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import { bytesOf } from "../compose/fields.js";
@@ -105,7 +105,7 @@ export class Retention {
     let bytes = await sizeOf([...all, ...stopped.map(({ id }) => home.sandboxDir(id))]);
     for (const job of jobs) {
       if (bytes <= bytesOf(limit)) break;
-      const sandboxIds = store.jobs.sandboxIds(job.id);
+      const sandboxIds = store.jobs.sandboxIds(job.id, true);
       bytes -= await sizeOf(this.foldersOf(job));
       await this.deleteJob(job);
       for (const id of sandboxIds) {
@@ -113,6 +113,9 @@ export class Retention {
         if (await this.sandboxes.remove(id, this.isSpent)) bytes -= size;
       }
     }
+    // Idle checkouts count too, and are the first to go when there is no room for them.
+    if (bytes + (await bytesBelow(home.poolsDir(project))) > bytesOf(limit))
+      for (const name of namesIn(home.poolsDir(project))) await trimPool(join(home.poolsDir(project), name), 0);
     if (bytes <= bytesOf(limit)) return void this.excesses.delete(project);
     const text = `${project} keeps ${Math.ceil(bytes / MB)} MB, which is past its retention's max_bytes of ${limit}. What is left are sticky workspaces, each trigger's latest job, and changes that were neither published nor fetched`;
     if (!this.excesses.has(project)) this.tell(project, text);
@@ -172,6 +175,8 @@ export class Retention {
       else if (Date.now() - statSync(workspaces.mirror(project, name).dir).mtimeMs > WHOLE_MS)
         await removeFolder(workspaces.mirror(project, name).dir);
     }
+    for (const name of namesIn(this.home.poolsDir(project)))
+      await trimPool(join(this.home.poolsDir(project), name), removed ? 0 : undefined);
     for (const agent of namesIn(this.home.setUpsDir(project))) {
       for (const name of namesIn(join(this.home.setUpsDir(project), agent))) {
         const dir = join(this.home.setUpsDir(project), agent, name);

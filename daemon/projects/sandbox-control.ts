@@ -20,7 +20,7 @@ export async function stopSandbox({ store, jobs, sandboxes }: Services, id: stri
 export async function resumeSandbox({ setUps }: Services, deployment: Deployment, row: SandboxRow): Promise<void> {
   checkUsable(deployment, row);
   const policy = row.policy === "sticky" || row.status === "running" ? row.policy : "kept";
-  await setUps.acquire({ id: row.id, deployment, agent: row.agent, policy, keepsRunning: true });
+  await setUps.acquire({ id: row.id, deployment, agent: row.agent, policy, keepsRunning: true, follows: false });
 }
 
 export async function removeSandbox(services: Services, { id, status }: SandboxRow, force?: boolean): Promise<void> {

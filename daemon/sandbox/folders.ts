@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { mkdir, rename, symlink } from "node:fs/promises";
 import { basename, dirname, join, posix } from "node:path";
 import type { FollowRequest } from "../../guest/code/index.js";
@@ -8,21 +8,25 @@ import { canonicalJson, clip, EXIT, oneLine, sandboxVariables, sha256, UserError
 import type { WorkspaceSpec } from "../compose/equipment.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
-import { removeFolder } from "../support/folders.js";
 import type { Home } from "../support/home.js";
 import { shortId } from "../support/ids.js";
 import { type Origin, writeNote } from "../workspaces/origin.js";
+import type { WorkspaceFiles } from "../workspaces/workspace-files.js";
 import { refsOfOrigin } from "../workspaces/workspace-files.js";
-import { copiedWorkspaceOf, mirrorNameOf, type Workspaces } from "../workspaces/workspaces.js";
+import { copiedWorkspaceOf, mirrorNameOf, setUpCommandOf, type Workspaces } from "../workspaces/workspaces.js";
 import { agentCommand } from "./agent-command.js";
 import type { Driver, GuestPaths, SandboxDirs, SandboxSpec } from "./driver.js";
 import type { Lease, SandboxRequest } from "./lease.js";
+import { isRetained } from "./retained.js";
 import { runTethered } from "./short-command.js";
 
 const SHOWN_OUTPUT = 4000;
 
 /** Makes sandboxes' folders, with their workspaces set up and up to date. Once a guest has them, the host makes nothing inside. */
 export class SandboxFolders {
+  /** The checkouts that are on their way back, by their pools. */
+  private readonly returning = new Map<string, Set<Promise<unknown>>>();
+
   constructor(
     private readonly home: Home,
     private readonly store: Store,
@@ -59,40 +63,39 @@ export class SandboxFolders {
     const workspace = this.store.projects.known(project).spec.agents[agent]?.workspace;
     if (!now || workspace?.mode === "mount")
       return workspace && { target: workspace.target, isMounted: workspace.mode === "mount" };
-    const { pin, target, setUp } = now;
-    const known = [pin.commit, pin.tree ?? `${pin.commit}^{tree}`];
-    const isShared = this.store.sandboxes.get(id)?.policy !== "new";
+    const { pin, target, setUp, included, environment, mirror, isForeign } = now;
+    const { policy, driver } = this.store.sandboxes.get(id) ?? {};
     return {
-      target,
-      known,
-      isShared,
-      withheld: pin.withheld,
+      ...{ target, included, environment, withheld: pin.withheld, isShared: policy !== "new" },
+      known: [pin.commit, pin.tree ?? `${pin.commit}^{tree}`],
       setUp: setUp && workspace?.setup && posix.join(paths.setUps, setUp),
+      setUpCommand: setUpCommandOf(workspace),
+      pool:
+        driver === "local" && !isForeign ? this.workspaces.poolOf({ project, agent }, mirror, "worktrees") : undefined,
     };
   }
 
   /** Says whether somebody has deleted its workspace, or all that was in it. */
   isLost(id: string): boolean {
     const workspace = this.home.workspaceOf(id);
+    if (existsSync(`${workspace}.aside`)) return false;
     if (!existsSync(join(this.home.sandboxDir(id), "data")) || !existsSync(workspace)) return true;
     return this.workspaces.noteOf(id) !== undefined && readdirSync(workspace).length === 0;
   }
 
   /** Resolves to whether its workspace is a new one. */
   async make(spec: SandboxSpec, driver: Driver, request: SandboxRequest): Promise<boolean> {
-    const { id, deployment, agent, signal } = request;
-    const { workspace, data, runs, source, setUps } = spec.dirs;
+    const { id, signal } = request;
+    const { data, runs, source, setUps } = spec.dirs;
     const files = this.workspaces.filesOf(id, spec);
     for (const dir of [runs, setUps]) if (dir) await mkdir(dir, { recursive: true });
     const isNew = this.isLost(id);
-    if (isNew) {
-      await removeFolder(workspace); // What a crash left half made.
-      rmSync(join(this.home.sandboxDir(id), "workspace.json"), { force: true });
-      if (copiedWorkspaceOf(deployment, agent)) await files.make(await this.originFor(request, driver, spec), signal);
-      else await this.makeEmpty(spec, driver);
-    } else {
+    if (isNew) await this.makeWorkspace(files, spec, driver, request);
+    else {
       await files.grow(signal);
       if (source) await this.moveToMirror(spec, basename(source));
+      const now = this.workspaces.noteOf(id)?.now;
+      if (now?.setUpRoot && isLocal(driver)) await files.returnTo(now.setUpRoot, now);
     }
     if (existsSync(data)) return isNew;
     await mkdir(spec.dirs.home, { recursive: true });
@@ -102,23 +105,79 @@ export class SandboxFolders {
     return true;
   }
 
-  /** The repository is the guest's, so the merging is done in the sandbox. */
-  async follow(lease: Lease, spec: SandboxSpec, driver: Driver, request: SandboxRequest): Promise<void> {
-    const { id, deployment, agent, signal, jobId = "" } = request;
+  private async makeWorkspace(
+    files: WorkspaceFiles,
+    spec: SandboxSpec,
+    driver: Driver,
+    request: SandboxRequest,
+  ): Promise<void> {
+    const { id, deployment, agent, policy, checkout, origin, signal, root, parentId, isUnpooled } = request;
     const workspace = copiedWorkspaceOf(deployment, agent);
-    if (!workspace || workspace.refresh === "never") return;
-    const note = this.workspaces.noteOf(id);
+    await files.clear();
+    if (!workspace || (parentId && !origin)) return this.makeEmpty(spec, driver);
+    // A folder that has held a stranger's code is never used again. A retained container keeps its files its own.
+    const isForeign = checkout !== undefined || origin?.isForeign;
+    const row = this.store.sandboxes.get(id) as SandboxRow;
+    if (policy === "new" && !isForeign && !isUnpooled && !isRetained(this.store, row)) {
+      const pool = this.workspaces.poolOf(spec, mirrorNameOf(deployment, workspace), useOf(row));
+      await files.join(pool, this.returningTo(row));
+    }
+    try {
+      await files.make(await this.originFor(request, driver, spec), signal, root);
+    } catch (error) {
+      await files.clear();
+      throw error;
+    }
+  }
+
+  /** A worktree's sandbox is kept only for a call that was interrupted, and that goes on in those very files. */
+  shrink(row: SandboxRow): Promise<void> {
+    const files = this.workspaces.filesOf(row.id, row);
+    return row.parent_id ? files.detach() : this.whileReturning(row, files.shrink());
+  }
+
+  /** Lets the agent's next workspace wait for the checkout that `task` gives back. */
+  whileReturning<T>(row: SandboxRow, task: Promise<T>): Promise<T> {
+    const all = this.returningTo(row);
+    const settled: Promise<unknown> = task.catch(() => undefined).then(() => all.delete(settled));
+    all.add(settled);
+    return task;
+  }
+
+  private returningTo(row: SandboxRow): Set<Promise<unknown>> {
+    const key = `${row.project} ${row.agent} ${useOf(row)}`;
+    const all = this.returning.get(key) ?? new Set();
+    this.returning.set(key, all);
+    return all;
+  }
+
+  /**
+   * Brings a workspace that is there up to date: with its source if `followsSource`, and else only with the set-up that is
+   * deployed now. The repository is the guest's, so that is done in the sandbox.
+   */
+  async follow(
+    lease: Lease,
+    spec: SandboxSpec,
+    driver: Driver,
+    request: SandboxRequest,
+    followsSource: boolean,
+  ): Promise<void> {
+    const { id, deployment, agent, signal, jobId = "" } = request;
+    const [workspace, note] = [copiedWorkspaceOf(deployment, agent), this.workspaces.noteOf(id)];
     const from = note?.now;
-    const to = { ...(await this.originFor(request, driver, spec)), target: from?.target ?? workspace.target };
-    const refs = await refsOfOrigin(this.workspaces.mirror(spec.project, to.mirror), to);
-    const followed = sha256(canonicalJson([to, refs]));
-    if (followed === note?.followed) return;
+    if (!workspace || !(followsSource || from)) return;
+    const to = await this.originFor(followsSource ? request : { ...request, origin: from }, driver, spec, from?.target);
+    const refs = followsSource ? await refsOfOrigin(this.workspaces.mirror(spec.project, to.mirror), to) : undefined;
+    const followed = refs ? sha256(canonicalJson([to, refs])) : note?.followed;
+    if (followed === note?.followed && to.setUp === from?.setUp)
+      return writeNote(this.home.sandboxDir(id), { ...note, now: to });
 
     const { paths } = lease;
+    const layerOf = (origin?: Origin): string | undefined => origin?.setUp && posix.join(paths.setUps, origin.setUp);
     const order: FollowRequest = {
       ...{ top: posix.join(paths.workspace, to.target), objects: posix.join(paths.source, "objects"), refs },
       ...{ from: from?.pin, to: to.pin, included: [from?.included, to.included] as FollowRequest["included"] },
-      setUp: to.setUp && to.setUp !== from?.setUp ? posix.join(paths.setUps, to.setUp) : undefined,
+      setUp: to.setUp && to.setUp !== from?.setUp ? { from: layerOf(from), to: layerOf(to) } : undefined,
     };
     const given = {
       argv: ["node", posix.join(paths.guest, "follow.js")],
@@ -169,13 +228,30 @@ export class SandboxFolders {
     );
   }
 
-  private async originFor(request: SandboxRequest, driver: Driver, { project, image }: SandboxSpec): Promise<Origin> {
-    const { deployment, agent, checkout, signal } = request;
+  /** Resolves to what a workspace is made from, once the result of its set-up is there. */
+  async originFor(
+    request: SandboxRequest,
+    driver: Driver,
+    { project, image }: Pick<SandboxSpec, "project" | "image">,
+    target?: string,
+  ): Promise<Origin> {
+    const { id, deployment, agent, checkout, signal } = request;
     const workspace = copiedWorkspaceOf(deployment, agent) as WorkspaceSpec;
     const found = request.origin
       ? await this.workspaces.inMirrorNamed(project, mirrorNameOf(deployment, workspace), request.origin)
       : await this.workspaces.fetch(deployment, workspace, checkout, signal);
-    const origin = { ...found, setUp: undefined };
-    return { ...origin, setUp: await request.setUp?.(origin, await driver.imageIdOf(image)) };
+    const origin: Origin = {
+      ...found,
+      target: target ?? found.target,
+      setUp: undefined,
+      setUpRoot: request.setUp && isLocal(driver) ? this.workspaces.filesOf(id, { project, agent }).root : undefined,
+      environment: await this.workspaces.environmentOf(project, workspace, found, await driver.imageIdOf(image)),
+    };
+    return { ...origin, setUp: await request.setUp?.(origin) };
   }
 }
+
+const useOf = ({ parent_id }: SandboxRow): "workspaces" | "worktrees" => (parent_id ? "worktrees" : "workspaces");
+
+/** Its sandboxes see the host's own paths. */
+const isLocal = (driver: Driver): boolean => driver.setUpImages === undefined;

@@ -14,6 +14,10 @@ export interface SandboxRequest {
   policy: SandboxRow["policy"];
   title?: string;
   jobId?: string;
+  /** It is for a worktree of a run in this other sandbox. */
+  parentId?: string;
+  /** Its checkout is unlike those of the agent's pool. */
+  isUnpooled?: boolean;
   /** A running sandbox is taken as it is, even where its settings have changed since. */
   keepsRunning?: boolean;
   /** The job does not count as the last to have used it. */
@@ -22,10 +26,12 @@ export interface SandboxRequest {
   origin?: Origin;
   /** A new workspace is made at this commit, which an event has named. */
   checkout?: string;
-  /** A workspace that is there follows its source, unless another job is in it. */
+  /** Unless another job is in it, a workspace that is there follows its source, or with `false` only its set-up. */
   follows?: boolean;
   /** Resolves to the name of the result of set-up for a workspace. `SetUps` fills this in. */
-  setUp?(origin: Origin, imageId: string): Promise<string>;
+  setUp?(origin: Origin): Promise<string>;
+  /** A set-up's sandbox has its workspace made at this path, which is another's. */
+  root?: string;
   signal?: AbortSignal;
   onChange?(what: SandboxChange, message?: string): void;
   /** This is told of a run that holds what a sticky workspace could not carry over. */

@@ -10,7 +10,7 @@ import { sandboxAccessOf } from "../compose/exposure.js";
 import type { Caller } from "../gateway/exchange.js";
 import type { GatewayHandler } from "../gateway/gateway.js";
 import { modelSettingOf } from "../gateway/models.js";
-import type { SandboxRow } from "../store/sandboxes.js";
+import type { NewSandboxRow, SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import { removeFolder } from "../support/folders.js";
 import type { Home } from "../support/home.js";
@@ -35,7 +35,7 @@ import { servicesOf } from "./proxies.js";
 import { isRetained } from "./retained.js";
 import { notedSetUpOf, setUpImageFor } from "./set-up-image.js";
 import { SupervisorClient } from "./supervisor-client.js";
-import { mountsOf, workspaceMountsOf } from "./volumes.js";
+import { mountsOf, workspaceMountsOf, worktreeMountsOf } from "./volumes.js";
 
 const BUSY_POLL_MS = 500;
 /** This file in a sandbox's folder holds the protocol of the programs that it was started with. */
@@ -49,7 +49,7 @@ interface Channel {
 }
 
 interface Found {
-  row: Omit<SandboxRow, "created_at" | "updated_at">;
+  row: NewSandboxRow;
   driver: Driver;
   /** Only a running sandbox has one. */
   channel?: Channel;
@@ -135,14 +135,15 @@ export class Sandboxes {
 
   /** Ends all that runs in a sandbox, and leaves its files as they are. */
   halt(id: string): Promise<void> {
-    return this.serial.run(id, async () =>
-      this.takeDown(id, await this.drivers.at(this.store.sandboxes.get(id) as SandboxRow)),
-    );
+    return this.serial.run(id, async () => {
+      const row = this.store.sandboxes.get(id);
+      if (row) await this.takeDown(id, await this.drivers.at(row));
+    });
   }
 
   /** Keeps no more of a stopped sandbox's workspace than what differs. It never rejects. */
   shrink(id: string): Promise<void> {
-    return this.whileStopped(id, (files) => files.shrink()).catch((error) =>
+    return this.whileStopped(id, (_files, row) => this.folders.shrink(row)).catch((error) =>
       this.logger.error({ err: error, sandbox: id }, "could not shrink a workspace"),
     );
   }
@@ -156,10 +157,13 @@ export class Sandboxes {
     });
   }
 
-  private async whileStopped(id: string, task: (files: WorkspaceFiles) => Promise<void>): Promise<void> {
+  private async whileStopped(
+    id: string,
+    task: (files: WorkspaceFiles, row: SandboxRow) => Promise<void>,
+  ): Promise<void> {
     return this.serial.run(id, async () => {
       const row = this.store.sandboxes.get(id);
-      if (row?.status === "stopped") await task(this.workspaces.filesOf(id, row));
+      if (row?.status === "stopped") await task(this.workspaces.filesOf(id, row), row);
     });
   }
 
@@ -171,10 +175,22 @@ export class Sandboxes {
       if (row.status !== "stopped" || isRetained(this.store, row)) await this.takeDown(id, await this.drivers.at(row));
       // The data folder goes first: without it, whatever else is left counts as half made.
       await removeFolder(this.dirsOf(row).data);
+      await this.workspaces.filesOf(id, row).clear();
       await removeFolder(this.home.sandboxDir(id));
       this.store.sandboxes.delete(id);
       return true;
     });
+  }
+
+  /** Removes a sandbox that no job is to remember. It resolves once the container is gone, and the files go meanwhile. */
+  async discard(id: string): Promise<void> {
+    const row = this.store.sandboxes.get(id);
+    if (!row) return;
+    const halted = this.halt(id).then(() => this.store.jobs.forgetSandbox(id));
+    this.folders
+      .whileReturning(row, this.remove(id))
+      .catch((error) => this.logger.error({ err: error, sandbox: id }, "could not remove a sandbox"));
+    await halted;
   }
 
   /** Takes down a project's instances, but for those that `keep` names. It goes by their labels, to miss none. */
@@ -259,19 +275,19 @@ export class Sandboxes {
       request.follows === true && copiedWorkspaceOf(request.deployment, request.agent)?.refresh !== "never";
     const spec = this.specOf(
       request,
-      facts.wasLost ? undefined : await setUpImageFor(this.workspaces, request, driver, willFollow),
+      facts.wasLost ? undefined : await setUpImageFor(this.workspaces, this.folders, request, driver, willFollow),
     );
     const fingerprint = await driver.fingerprint(spec);
     const isUnchanged = running?.channel.fingerprint === fingerprint && sameDriver(running.row, address);
     const plan = planLease(facts, isUnchanged && (await driver.hasServicesRunning(spec)));
     if (plan === "wait") return undefined;
     const follow = async (found: Required<Found>): Promise<Lease | undefined> => {
-      if (!willFollow || facts.isShared) return this.handOut(request, found);
-      await this.folders.follow(this.leaseOf(spec, driver, found.channel), spec, driver, request);
+      if (facts.isShared || request.follows === undefined) return this.handOut(request, found);
+      await this.folders.follow(this.leaseOf(spec, driver, found.channel), spec, driver, request, willFollow);
       // The source's new state may have another set-up, which is another image.
       if (notedSetUpOf(this.workspaces, request, driver) === spec.setUp) return this.handOut(request, found);
       this.store.sandboxes.setStatus(spec.id, "running");
-      return this.lease({ ...request, follows: false });
+      return this.lease({ ...request, follows: undefined });
     };
     if (plan === "reuse" && running) return follow(running);
 
@@ -308,7 +324,7 @@ export class Sandboxes {
 
   /** Takes down what there was of a sandbox, and records it as pending. */
   private async startAfresh(
-    { policy, jobId, title }: SandboxRequest,
+    { policy, jobId, title, parentId }: SandboxRequest,
     before: Found | undefined,
     address: DriverAddress,
     { id, project, agent, image }: SandboxSpec,
@@ -318,6 +334,7 @@ export class Sandboxes {
       ...{ ...address, id, project, agent, policy, title: title ?? null, status: "pending" },
       image: address.driver === "docker" ? image : null,
       job_id: jobId ?? before?.row.job_id ?? null,
+      parent_id: parentId ?? before?.row.parent_id ?? null,
     };
     this.store.sandboxes.save(row);
     return row;
@@ -403,10 +420,11 @@ export class Sandboxes {
   }
 
   private specOf(request: SandboxRequest, setUp: string | undefined): SandboxSpec {
-    const { id, deployment, agent } = request;
+    const { id, deployment, agent, parentId } = request;
     const { name: project, settings } = deployment;
     const agentSpec = agentOf(deployment, agent);
     const skills = agentSpec.skills?.length ? join(this.home.skills, String(deployment.skills[agent])) : undefined;
+    const mounts = [...workspaceMountsOf(deployment, agentSpec), ...mountsOf(deployment, agentSpec)];
     return {
       id,
       project,
@@ -416,7 +434,7 @@ export class Sandboxes {
       guestNeed: deployment.guestNeeds?.[agent],
       access: sandboxAccessOf(deployment.spec, agentSpec, modelSettingOf(this.store, project, agent).env),
       resources: agentSpec.resources,
-      mounts: [...workspaceMountsOf(deployment, agentSpec), ...mountsOf(deployment, agentSpec)],
+      mounts: parentId ? worktreeMountsOf(mounts, this.home.workspaceOf(parentId)) : mounts,
       services: servicesOf(deployment, agent),
       dirs: { ...this.dirsOf({ id, project, agent }), ...this.folders.readOnlyDirsOf(request), skills },
     };

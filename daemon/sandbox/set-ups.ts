@@ -1,23 +1,27 @@
 import { existsSync } from "node:fs";
 import { utimes } from "node:fs/promises";
 import { basename, join, posix } from "node:path";
+import { SET_UP_MS, SHOWN_SET_UP_OUTPUT } from "../../guest/code/index.js";
 import type { Command } from "../../guest/supervisor/index.js";
 import { clip, EXIT, MINUTE, UserError } from "../../guest/support/index.js";
-import { agentOf } from "../compose/deployment.js";
+import { agentOf, type Deployment, withAgent } from "../compose/deployment.js";
 import type { WorkspaceSpec } from "../compose/equipment.js";
 import { SET_UP_TITLE } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import { idOf } from "../support/ids.js";
 import { Serial } from "../support/serial.js";
 import type { Origin } from "../workspaces/origin.js";
-import { copiedWorkspaceOf } from "../workspaces/workspaces.js";
+import { copiedWorkspaceOf, resultNameOf } from "../workspaces/workspaces.js";
 import { agentCommand } from "./agent-command.js";
 import type { Lease, SandboxRequest } from "./lease.js";
 import type { Sandboxes } from "./sandboxes.js";
+import {
+  ASK_FOR_REGISTRIES,
+  hostsForChangedCode,
+  mayReachRegistries,
+  networkForChangedCode,
+} from "./set-up-network.js";
 import { runTethered } from "./short-command.js";
-
-const SET_UP_MS = 60 * MINUTE;
-const SHOWN_OUTPUT = 4000;
 
 /** Gives out sandboxes whose workspaces are set up. Each set-up runs once, and its result is kept for the next. */
 export class SetUps {
@@ -33,30 +37,32 @@ export class SetUps {
     if (!workspace?.setup) return this.sandboxes.acquire(request);
     return this.sandboxes.acquire({
       ...request,
-      setUp: (origin, imageId) => this.resultFor(request, workspace, origin, imageId),
+      setUp: (origin) => this.resultFor(request, workspace, origin),
     });
   }
 
+  /** Lets a set-up on changed code reach package registries. Nothing of that code may have run in the sandbox yet. */
+  async openRegistries(lease: Lease, deployment: Deployment, agent: string, signal?: AbortSignal): Promise<void> {
+    const own = agentOf(deployment, agent);
+    this.store.sandboxes.setSetUpHosts(lease.id, hostsForChangedCode(own, ""));
+    if (!mayReachRegistries(own)) return;
+    const given = { script: ASK_FOR_REGISTRIES, cwd: "/", timeoutMs: MINUTE };
+    const command = agentCommand({ store: this.store, deployment, agent }, lease, given);
+    const { stdout } = await runTethered(lease.supervisor, command, signal);
+    this.store.sandboxes.setSetUpHosts(lease.id, hostsForChangedCode(own, stdout));
+  }
+
   /** Resolves to the result's name, once it is there. */
-  private async resultFor(
-    request: SandboxRequest,
-    workspace: WorkspaceSpec,
-    origin: Origin,
-    imageId: string,
-  ): Promise<string> {
-    const [
-      { workspaces },
-      {
-        deployment: { name: project },
-        agent,
-      },
-    ] = [this.sandboxes, request];
-    const name = await workspaces.setUpNameOf(project, workspace, origin, imageId);
+  private async resultFor(request: SandboxRequest, workspace: WorkspaceSpec, origin: Origin): Promise<string> {
+    const { workspaces } = this.sandboxes;
+    const [project, agent, name] = [request.deployment.name, request.agent, resultNameOf(origin)];
     const dir = join(workspaces.setUpsOf({ project, agent }, origin.isForeign), name);
     const { setUpImages } = await this.sandboxes.driverFor(request);
     const ensure = async (): Promise<void> => {
       const isWhole = existsSync(dir) && (!setUpImages || (await setUpImages.has({ project, agent, setUp: name })));
-      if (!isWhole) await this.runSetUp(request, workspace, origin, dir);
+      const run = (): Promise<void> => this.runSetUp(request, workspace, origin, dir);
+      if (!isWhole)
+        await (origin.setUpRoot ? workspaces.filesOf(request.id, { project, agent }).whileAway(run) : run());
       await utimes(dir, new Date(), new Date());
     };
     await this.serial.run(dir, ensure, request.signal);
@@ -72,15 +78,8 @@ export class SetUps {
   ): Promise<void> {
     const { deployment, agent: name, signal, onChange } = request;
     const own = agentOf(deployment, name);
-    const agent = {
-      ...own,
-      network: workspace.setup_network ?? own.network,
-      workspace: { ...workspace, setup: undefined },
-    };
-    const variant = {
-      ...deployment,
-      spec: { ...deployment.spec, agents: { ...deployment.spec.agents, [name]: agent } },
-    };
+    const network = origin.isForeign ? networkForChangedCode(own) : (workspace.setup_network ?? own.network);
+    const variant = withAgent(deployment, name, { ...own, network, workspace: { ...workspace, setup: undefined } });
     const id = idOf("sandbox", "set-up", dir);
     onChange?.("set_up", `running ${workspace.setup}`);
     await this.sandboxes.remove(id); // What a crash left.
@@ -92,6 +91,7 @@ export class SetUps {
         policy: "kept",
         title: SET_UP_TITLE,
         origin,
+        root: origin.setUpRoot,
         signal,
       });
       const run = async (what: string, given: Partial<Command>): Promise<string> => {
@@ -99,15 +99,19 @@ export class SetUps {
         const command = agentCommand(owner, lease, { ...given, cwd: origin.target, timeoutMs: SET_UP_MS });
         const { exitCode, output, stdout } = await runTethered(lease.supervisor, command, signal);
         if (exitCode === 0) return stdout.trim();
-        throw new UserError(`${what} exited with code ${exitCode}: ${output.slice(-SHOWN_OUTPUT).trim()}`, EXIT.failed);
+        throw new UserError(
+          `${what} exited with code ${exitCode}: ${output.slice(-SHOWN_SET_UP_OUTPUT).trim()}`,
+          EXIT.failed,
+        );
       };
+      if (origin.isForeign) await this.openRegistries(lease, deployment, name, signal);
       await run("the workspace's setup", { script: `set -e\n${workspace.setup}` });
 
       const driver = await this.sandboxes.driverFor(request);
       const image = { project: deployment.name, agent: name, setUp: basename(dir) };
       if (driver.setUpImages && !(await driver.setUpImages.has(image))) {
         const argv = ["node", posix.join(lease.paths.guest, "after-set-up.js")];
-        const deleted = clip(await run("storing the set-up", { argv }), SHOWN_OUTPUT).replaceAll("\n", ", ");
+        const deleted = clip(await run("storing the set-up", { argv }), SHOWN_SET_UP_OUTPUT).replaceAll("\n", ", ");
         if (deleted) onChange?.("set_up", `these files hold a secret's value, so they are not kept: ${deleted}`);
         await driver.stop(id);
         await driver.setUpImages.make(image, id);

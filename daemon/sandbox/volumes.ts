@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, posix, relative, resolve } from "node:path";
+import { JOB_WORKSPACE } from "../../guest/executors/index.js";
 import { didYouMean, isInside, UserError } from "../../guest/support/index.js";
 import type { Definition } from "../compose/deployment.js";
 import type { AgentSpec, ComposeSpec } from "../compose/schema.js";
@@ -44,6 +45,16 @@ export function mountsOf({ file, spec }: Definition, agent: AgentSpec): Mount[] 
     target,
     readOnly,
   }));
+}
+
+/** A worktree's container has its own checkout at `/workspace`. What the job's sandbox has there, it can read at another path. */
+export function worktreeMountsOf(mounts: Mount[], jobWorkspace: string): Mount[] {
+  const workspace: Mount = { type: "bind", source: jobWorkspace, target: "/workspace", readOnly: true };
+  return [...(mounts.some(({ target }) => target === workspace.target) ? [] : [workspace]), ...mounts].map((mount) =>
+    isInside(workspace.target, mount.target)
+      ? { ...mount, target: posix.join(JOB_WORKSPACE, posix.relative(workspace.target, mount.target)), readOnly: true }
+      : mount,
+  );
 }
 
 /** Makes the volumes and folders that an agent mounts. It refuses those that would undo the sandbox. */

@@ -249,9 +249,15 @@ export class JobStore {
     this.db.run("INSERT OR IGNORE INTO job_sandboxes VALUES (?, ?)", jobId, sandboxId);
   }
 
-  sandboxIds(jobId: string): string[] {
-    const sql = "SELECT sandbox_id FROM job_sandboxes WHERE job_id = ? ORDER BY rowid";
-    return this.db.all<{ sandbox_id: string }>(sql, jobId).map((row) => row.sandbox_id);
+  forgetSandbox(sandboxId: string): void {
+    this.db.run("DELETE FROM job_sandboxes WHERE sandbox_id = ?", sandboxId);
+  }
+
+  /** Those of its runs' worktrees are left out, unless `withWorktrees` asks for them. */
+  sandboxIds(jobId: string, withWorktrees: boolean = false): string[] {
+    const sql = `SELECT sandbox_id FROM job_sandboxes LEFT JOIN sandboxes ON id = sandbox_id
+      WHERE job_sandboxes.job_id = ? AND (? OR parent_id IS NULL) ORDER BY job_sandboxes.rowid`;
+    return this.db.all<{ sandbox_id: string }>(sql, jobId, Number(withWorktrees)).map((row) => row.sandbox_id);
   }
 
   /** The job that started a run. */

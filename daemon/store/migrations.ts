@@ -300,6 +300,8 @@ export const MIGRATIONS: string[] = [
   ALTER TABLE job_runs ADD COLUMN is_unstored INTEGER NOT NULL DEFAULT 0;
   CREATE INDEX job_runs_unstored ON job_runs (sandbox_id) WHERE is_unstored;
   ALTER TABLE pushes RENAME COLUMN commit_id TO fact;
+  ALTER TABLE sandboxes ADD COLUMN parent_id TEXT;
+  ALTER TABLE sandboxes ADD COLUMN set_up_hosts TEXT;
 
   -- A direct run's order joins the other kinds of work, and its resume's flags become two words.
   UPDATE jobs SET run_order = json_patch(run_order, json_object(

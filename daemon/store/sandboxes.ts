@@ -19,9 +19,15 @@ export interface SandboxRow {
   status: SandboxStatus;
   /** The job that last used it. */
   job_id: string | null;
+  /** It holds a worktree of a run in this other sandbox. */
+  parent_id: string | null;
+  /** While a set-up runs there on changed code, this is a JSON list of all the hosts that it may reach. */
+  set_up_hosts: string | null;
   created_at: number;
   updated_at: number;
 }
+
+export type NewSandboxRow = Omit<SandboxRow, "set_up_hosts" | "created_at" | "updated_at">;
 
 export class SandboxStore {
   constructor(private readonly db: Database) {}
@@ -64,13 +70,17 @@ export class SandboxStore {
     return this.db.all("SELECT * FROM sandboxes WHERE status = 'running'");
   }
 
-  save(row: Omit<SandboxRow, "created_at" | "updated_at">): void {
+  save(row: NewSandboxRow): void {
     this.db.run(
-      `INSERT INTO sandboxes VALUES (:id, :project, :agent, :policy, :driver, :docker_host, :image, :title, :status, :job_id, :now, :now)
+      `INSERT INTO sandboxes VALUES (:id, :project, :agent, :policy, :driver, :docker_host, :image, :title, :status, :job_id, :now, :now, :parent_id, NULL)
        ON CONFLICT DO UPDATE SET policy = :policy, driver = :driver, docker_host = :docker_host, image = :image, title = coalesce(:title, title),
          status = :status, job_id = :job_id, updated_at = :now`,
       { ...row, now: Date.now() },
     );
+  }
+
+  setSetUpHosts(id: string, hosts: string[] | undefined): void {
+    this.db.run("UPDATE sandboxes SET set_up_hosts = ? WHERE id = ?", hosts ? JSON.stringify(hosts) : null, id);
   }
 
   /** Notes that it was in use just now. */

@@ -55,6 +55,10 @@ export class Home {
     return join(this.path, "set-ups", project);
   }
 
+  poolsDir(project: string): string {
+    return join(this.path, "pools", project);
+  }
+
   runsDir(project: string, agent: string): string {
     return join(this.path, "projects", project, agent, "runs");
   }

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, renameSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Pin } from "../../guest/code/index.js";
 import { syncPath } from "../../guest/journal/index.js";
@@ -20,6 +20,10 @@ export interface Origin {
   isForeign?: boolean;
   /** The name of what set-up made. */
   setUp?: string;
+  /** On the local driver, the folder in which set-up ran. Its result works nowhere else. */
+  setUpRoot?: string;
+  /** This changes with the image, and with set-up's command and inputs. */
+  environment?: string;
 }
 
 export type Fetched = Pick<Origin, "pin" | "space" | "isFolder" | "included" | "hasLfs">;
@@ -32,6 +36,7 @@ export interface WorkspaceNote {
     origin: Origin;
     /** While it is shrunk, this lists the paths of its origin that had been removed. */
     gone?: string[];
+    listsFolders?: boolean;
   };
   /** What it has last followed. */
   now: Origin;
@@ -44,6 +49,8 @@ const noteFile = (sandboxDir: string): string => join(sandboxDir, "workspace.jso
 export function readNote(sandboxDir: string): WorkspaceNote | undefined {
   return existsSync(noteFile(sandboxDir)) ? JSON.parse(readFileSync(noteFile(sandboxDir), "utf8")) : undefined;
 }
+
+export const removeNote = (sandboxDir: string): void => rmSync(noteFile(sandboxDir), { force: true });
 
 export function writeNote(sandboxDir: string, note: WorkspaceNote): void {
   const file = noteFile(sandboxDir);

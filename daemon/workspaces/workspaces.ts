@@ -1,5 +1,6 @@
 import { dirname, join, resolve } from "node:path";
-import { filesOfTree, inputsMatcher } from "../../guest/code/index.js";
+import { setUpNameOf } from "../../guest/code/index.js";
+import type { SetUpCommand } from "../../guest/support/index.js";
 import { canonicalJson, sha256 } from "../../guest/support/index.js";
 import type { Definition, Deployment } from "../compose/deployment.js";
 import type { WorkspaceSpec } from "../compose/equipment.js";
@@ -12,13 +13,6 @@ import { Mirror } from "./mirror.js";
 import { type Origin, readNote, type WorkspaceNote } from "./origin.js";
 import { WorkspaceFiles } from "./workspace-files.js";
 
-const LOCKFILES =
-  `package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb deno.lock uv.lock poetry.lock
-  Pipfile.lock pdm.lock requirements*.txt Cargo.lock go.sum Gemfile.lock composer.lock gradle.lockfile mix.lock pubspec.lock
-  packages.lock.json Package.resolved`
-    .split(/\s+/)
-    .map((name) => `**/${name}`);
-
 /** Whose workspace it is. */
 export interface WorkspaceOwner {
   project: string;
@@ -30,6 +24,15 @@ export function copiedWorkspaceOf(definition: Definition, agent: string): Worksp
   const workspace = definition.spec.agents[agent]?.workspace;
   return workspace?.mode === "mount" ? undefined : workspace;
 }
+
+export const setUpCommandOf = ({
+  setup,
+  setup_inputs: inputs,
+}: Partial<WorkspaceSpec> = {}): SetUpCommand | undefined => (setup ? { command: setup, inputs } : undefined);
+
+/** Returns the name of a set-up's result. One event's commit could otherwise leave something for the next. */
+export const resultNameOf = ({ environment, mirror, target, setUpRoot, isForeign, pin }: Origin): string =>
+  sha256(canonicalJson([environment, mirror, target, setUpRoot, isForeign && pin.commit])).slice(0, 24);
 
 /** Two agents share a mirror only if each may read all that is in it. */
 export function mirrorNameOf({ file }: Definition, { provider, url, path = ".", include }: WorkspaceSpec): string {
@@ -97,23 +100,17 @@ export class Workspaces {
     return join(this.home.setUpsDir(project), isForeign ? `${agent}.events` : agent);
   }
 
-  /** Changes with all that set-up's result depends on. `image` identifies where it runs. */
-  async setUpNameOf(
-    project: string,
-    { setup, setup_inputs = LOCKFILES }: WorkspaceSpec,
-    origin: Origin,
-    image: string,
-  ): Promise<string> {
-    const { git } = this.mirror(project, origin.mirror);
-    const isInput = inputsMatcher(setup_inputs);
+  /** Returns an agent's pool of checkouts for one mirror. Those of its workspaces and of its worktrees are kept apart. */
+  poolOf({ project, agent }: WorkspaceOwner, mirror: string, use: "workspaces" | "worktrees"): string {
+    return join(this.home.poolsDir(project), `${agent}.${mirror}.${use}`);
+  }
+
+  /** Resolves to a name that changes with all that a workspace's commands run on, beside its code. */
+  async environmentOf(project: string, workspace: WorkspaceSpec, origin: Origin, imageId: string): Promise<string> {
+    const setUp = setUpCommandOf(workspace);
     const trees = [origin.pin.tree ?? origin.pin.commit, origin.included].flatMap((tree) => tree ?? []);
-    const inputs = (await Promise.all(trees.map((tree) => filesOfTree(git, tree)))).map((files) =>
-      [...files].filter(([path]) => isInput(path)),
-    );
-    // One event's commit could otherwise leave something for the next.
-    return sha256(
-      canonicalJson([setup, image, origin.mirror, origin.target, inputs, origin.isForeign && origin.pin.commit]),
-    ).slice(0, 24);
+    const name = setUp && (await setUpNameOf(this.mirror(project, origin.mirror).git, trees, setUp));
+    return sha256(canonicalJson([imageId, name])).slice(0, 24);
   }
 
   filesOf(sandboxId: string, owner: WorkspaceOwner): WorkspaceFiles {

@@ -1,14 +1,19 @@
-import { existsSync, lstatSync, mkdirSync, rmSync, statSync } from "node:fs";
-import { rename, rm } from "node:fs/promises";
+import { existsSync, lstatSync, mkdirSync, realpathSync, rmSync, statSync } from "node:fs";
+import { rename } from "node:fs/promises";
 import { join } from "node:path";
 import type { CodeState } from "../journal/index.js";
 import { type CommandSpec, runScriptCommand } from "../process/index.js";
+import { removeTree } from "./folders.js";
 import { GitError } from "./git.js";
 import type { Inventory } from "./inventory.js";
-import { readInventory, saveInventory, takeInventory, timeOfStamp, untilClockMoves } from "./inventory.js";
-import { addSetUp } from "./layers.js";
-import { type CheckoutOptions, checkOut, type Pin, pinsIn, startRepository } from "./pin.js";
+import { readInventory, takeInventory, timeOfStamp } from "./inventory.js";
+import { ignoreUntracked } from "./layers.js";
+import { pinsIn, startRepository } from "./pin.js";
+import { giveBack } from "./pool.js";
 import { findRepository, gitIn, isRepository, objectFoldersOf, repositoryAt, setAlternates } from "./repository.js";
+import { ensureLayer, runSetUp, type SetUpRun } from "./set-up.js";
+import type { SlotContent } from "./slot.js";
+import { Slot } from "./slot.js";
 import { Snapshots, type TakenSnapshot } from "./snapshots.js";
 import type { CodeStore } from "./store.js";
 import { commitTree, submoduleCommit } from "./trees.js";
@@ -25,59 +30,116 @@ export interface CheckoutState {
   fault?: string;
 }
 
-export interface CheckoutSpec extends CheckoutOptions {
-  pin: Pin;
-  /** The folder that holds what set-up made. */
-  setUp?: string;
+export interface CheckoutSpec extends SlotContent {
+  /** This is run in the checkout's own folder, and takes the place of `layer`. */
+  setUp?: SetUpRun & { name: string };
+  signal: AbortSignal;
 }
 
+/** Where a checkout is. `dir` has the notes on it. */
+export interface CheckoutFolders {
+  dir: string;
+  top: string;
+}
+
+/** `dir` may be a link, and the checkout is then where that leads. */
+export const foldersIn = (dir: string): CheckoutFolders => ({
+  dir,
+  top: join(existsSync(dir) ? realpathSync(dir) : dir, "files"),
+});
+
 const MARKER = "made-at";
-const INVENTORY = "inventory.json";
 const BROKEN = "broken.git";
 
 /** A worktree's folder, which has a repository of its own. One of git's worktrees would share its stash, branches and locks. */
 export class Checkout {
+  readonly dir: string;
   readonly top: string;
-  private snapshots!: Snapshots;
+  private readonly snapshots: Snapshots;
   private tooLargeStamp = "";
 
   private constructor(
-    readonly dir: string,
+    { dir, top }: CheckoutFolders,
     private readonly store: CodeStore,
     private readonly spec: CheckoutSpec,
+    baseline: Inventory,
   ) {
-    this.top = join(dir, "files");
+    [this.dir, this.top] = [dir, top];
+    const { commit } = spec.pin;
+    this.snapshots = new Snapshots(repositoryAt(top), store, {
+      known: [commit, `${commit}^{tree}`],
+      baseline,
+      startTree: commit,
+    });
   }
 
-  /** Leaves nothing if it fails or is stopped. */
-  static async make(dir: string, store: CodeStore, spec: CheckoutSpec): Promise<Checkout> {
-    const checkout = new Checkout(dir, store, spec);
-    try {
-      await checkout.remove();
-      await checkOut(spec.pin, checkout.top, checkout.options());
-      if (spec.setUp) await addSetUp(spec.setUp, checkout.top, spec.signal);
-      const baseline = await takeInventory(checkout.top);
-      saveInventory(join(dir, INVENTORY), baseline);
-      await Promise.all([checkout.track(baseline), untilClockMoves(join(dir, MARKER))]);
-      return checkout;
-    } catch (error) {
-      await checkout.remove();
-      throw error;
+  static async make(folders: CheckoutFolders, store: CodeStore, given: CheckoutSpec): Promise<Checkout> {
+    const [{ dir, top }, spec] = [folders, withStore(given, store)];
+    const { setUp, signal } = spec;
+    const slot = new Slot(dir, top);
+    await removeTree(join(dir, BROKEN));
+    const layer = setUp ? join(dir, "set-ups", setUp.name) : spec.layer;
+    const checkOut = (): Promise<void> => slot.checkOutAfresh({ ...spec, layer: undefined });
+    if (setUp && layer) await ensureLayer(layer, setUp, { top, checkOut, signal });
+    return new Checkout(folders, store, spec, await slot.fill({ ...spec, layer }));
+  }
+
+  /** Makes one in a folder that is mounted, and may hold a fresh checkout of `from`. A set-up runs there, and is not stored. */
+  static async inPlace(
+    folders: CheckoutFolders,
+    store: CodeStore,
+    given: CheckoutSpec,
+    from: string | undefined,
+    afterSetUp: () => void,
+  ): Promise<Checkout> {
+    const [{ dir, top }, spec] = [folders, withStore(given, store)];
+    const slot = new Slot(dir, top);
+    await slot.takeOver(spec, from);
+    if (spec.setUp) {
+      await runSetUp(spec.setUp, top, spec.signal).finally(afterSetUp);
+      await gitIn(repositoryAt(top), spec.signal).run(["reset", "--hard", "--quiet", spec.pin.commit]);
+      await ignoreUntracked(top, undefined, spec.signal);
     }
+    const inventory = await takeInventory(top);
+    await slot.noteInventory(inventory);
+    return new Checkout(folders, store, spec, inventory);
   }
 
-  /** Takes over a checkout that an engine left behind when it died. */
-  static async adopt(dir: string, store: CodeStore, spec: CheckoutSpec): Promise<Checkout> {
-    const checkout = new Checkout(dir, store, spec);
-    setAlternates(join(checkout.top, ".git"), checkout.options().alternates);
-    await checkout.track(await baselineIn(dir, checkout.top));
+  static isMadeIn({ dir, top }: CheckoutFolders): boolean {
+    return existsSync(new Slot(dir, top).inventoryFile);
+  }
+
+  /** Takes over a checkout that another process has worked in. */
+  static async adopt(folders: CheckoutFolders, store: CodeStore, given: CheckoutSpec): Promise<Checkout> {
+    const spec = withStore(given, store);
+    if (isRepository(folders.top)) setAlternates(join(folders.top, ".git"), spec.alternates);
+    const checkout = new Checkout(folders, store, spec, await baselineIn(folders));
     checkout.unlock();
     return checkout;
   }
 
-  async restore(state: CodeState): Promise<void> {
-    await this.snapshots.restore(state);
-    this.tooLargeStamp = (await this.snapshots.take()).extras?.tooLargeStamp ?? "";
+  /** Brings a fresh checkout to where its worktree stands. `prefix` is where commands start, from the top. */
+  async bringTo({ state, rebuildCommands }: WorktreeSpec, prefix: string, hasNewServices?: boolean): Promise<void> {
+    const cwd = join(this.top, prefix);
+    const commands = rebuildCommands.filter(({ isForServices }) => hasNewServices || !isForServices);
+    for (const { found, ...command } of commands) {
+      if (found) await this.restore(found);
+      mkdirSync(cwd, { recursive: true });
+      await runScriptCommand(command, cwd, this.spec.signal);
+    }
+    if (state) await this.restore(state);
+    mkdirSync(cwd, { recursive: true });
+  }
+
+  private async restore(state: CodeState): Promise<void> {
+    const { snapshots } = this;
+    await snapshots.restore(state);
+    const { state: now, extras } = await snapshots.take();
+    this.tooLargeStamp = extras?.tooLargeStamp ?? "";
+    if (!now.ignored || now.ignored === state.ignored) return;
+    // A command that ran again has made ignored files which a later call had deleted.
+    const surplus = await snapshots.diff(now.ignored, state.ignored ?? (await snapshots.git.emptyTree()));
+    await snapshots.writeOut(surplus.filter(({ to }) => !to));
   }
 
   /** Stores all that is here. If it rejects, all is still where the call left it. */
@@ -105,7 +167,7 @@ export class Checkout {
     const [gitDir, aside] = [join(this.top, ".git"), join(this.dir, BROKEN)];
     if (lstatSync(gitDir, { throwIfNoEntry: false })) await rename(gitDir, aside);
     try {
-      const git = await startRepository(this.spec.pin, this.top, { ...this.options(), signal: undefined });
+      const git = await startRepository(this.spec.pin, this.top, { ...this.spec, signal: undefined });
       await git.run(["read-tree", "HEAD"]);
       return await this.snapshots.take();
     } catch {
@@ -115,24 +177,9 @@ export class Checkout {
     }
   }
 
+  /** Deletes its files, or gives them back to their pool. */
   remove(): Promise<void> {
-    return removeTree(this.dir);
-  }
-
-  private options(): CheckoutOptions {
-    return { ...this.spec, alternates: [...this.spec.alternates, this.store.objects] };
-  }
-
-  private async track(baseline: Inventory): Promise<void> {
-    const repository = repositoryAt(this.top);
-    const { commit } = this.spec.pin;
-    const git = this.store.under(gitIn(repository), this.spec.alternates);
-    const tree = await git.treeOf(commit).catch(() => undefined);
-    this.snapshots = new Snapshots(repository, this.store, {
-      known: tree ? [commit, tree] : [commit],
-      baseline,
-      startTree: commit,
-    });
+    return removeCheckout(this.dir);
   }
 
   /** No process of a call outlives it, so a lock that is still there is nobody's. */
@@ -191,19 +238,22 @@ export class Checkout {
   }
 }
 
-/** A checkout of journal version 2 has no inventory. All in it that is older than its marker is as it was made. */
-async function baselineIn(dir: string, top: string): Promise<Inventory> {
-  if (existsSync(join(dir, INVENTORY))) return readInventory(join(dir, INVENTORY));
-  const madeAt = statSync(join(dir, MARKER)).ctimeMs;
-  return new Map([...(await takeInventory(top))].filter(([, stamp]) => timeOfStamp(stamp) <= madeAt));
+const withStore = (spec: CheckoutSpec, { objects }: CodeStore): CheckoutSpec => ({
+  ...spec,
+  alternates: [...spec.alternates, objects],
+});
+
+export async function removeCheckout(dir: string): Promise<void> {
+  const isPooled = lstatSync(dir, { throwIfNoEntry: false })?.isSymbolicLink();
+  await (isPooled ? giveBack(dir, () => new Slot(dir, foldersIn(dir).top).putBack()) : removeTree(dir));
 }
 
-/** Some tools make their caches read-only, which only root can delete as they are. */
-export async function removeTree(dir: string): Promise<void> {
-  await rm(dir, { recursive: true, force: true }).catch(async () => {
-    await (await import("execa")).execa("chmod", ["-R", "u+rwX", "--", dir], { reject: false });
-    await rm(dir, { recursive: true, force: true });
-  });
+/** A checkout of journal version 2 has no inventory. All in it that is older than its marker is as it was made. */
+async function baselineIn({ dir, top }: CheckoutFolders): Promise<Inventory> {
+  const { inventoryFile } = new Slot(dir, top);
+  if (existsSync(inventoryFile)) return readInventory(inventoryFile);
+  const madeAt = statSync(join(dir, MARKER)).ctimeMs;
+  return new Map([...(await takeInventory(top))].filter(([, stamp]) => timeOfStamp(stamp) <= madeAt));
 }
 
 /** All that it takes to build a worktree as it stands, on any machine. */
@@ -211,27 +261,31 @@ export interface WorktreeSpec {
   base: string;
   /** Absent while nothing has been done in it. */
   state?: CodeState;
-  /** The commands whose output was too large to keep. */
-  rebuildCommands: CommandSpec[];
+  rebuildCommands: EarlierCommand[];
 }
 
-/** `prefix` is where commands start, from the top. */
+/** A command that left something which no snapshot has: output that was too large to keep, or data in a service. */
+export interface EarlierCommand extends CommandSpec {
+  /** The files as it found them, unless those were the base's. */
+  found?: CodeState;
+  /** It has to run again only where services have started afresh. */
+  isForServices?: boolean;
+}
+
+/** Nothing is left if this fails or is stopped. */
 export async function buildWorktree(
-  dir: string,
+  folders: CheckoutFolders,
   store: CodeStore,
-  spec: CheckoutSpec & { signal: AbortSignal },
-  { state, rebuildCommands }: WorktreeSpec,
+  spec: CheckoutSpec,
+  worktree: WorktreeSpec,
   prefix: string,
 ): Promise<Checkout> {
-  const checkout = await Checkout.make(dir, store, spec);
   try {
-    if (state) await checkout.restore(state);
-    mkdirSync(join(checkout.top, prefix), { recursive: true });
-    for (const command of rebuildCommands) await runScriptCommand(command, join(checkout.top, prefix), spec.signal);
-    if (state && rebuildCommands.length > 0) await checkout.restore(state);
+    const checkout = await Checkout.make(folders, store, spec);
+    await checkout.bringTo(worktree, prefix);
     return checkout;
   } catch (error) {
-    await checkout.remove();
+    await removeCheckout(folders.dir);
     throw error;
   }
 }

@@ -3,7 +3,7 @@ import { join, relative } from "node:path";
 import { canonicalJson } from "../support/index.js";
 import { commitOfState } from "./change.js";
 import type { Git } from "./git.js";
-import { addSetUp } from "./layers.js";
+import { addSetUp, removeSetUp } from "./layers.js";
 import { type CheckoutOptions, checkOut, initialRefsOf, type Pin, saveInitialRefs, startRepository } from "./pin.js";
 import { gitIn, isRepository, type Repository, repositoryAt, setAlternates } from "./repository.js";
 import { Snapshots } from "./snapshots.js";
@@ -19,10 +19,11 @@ export interface FollowRequest {
   /** This is absent for a workspace that is a clone of its own. */
   from?: Pin;
   to: Pin;
-  refs: Record<string, string>;
+  /** With no refs, only the set-up changes. */
+  refs?: Record<string, string>;
   included?: [from: string | undefined, to: string | undefined];
-  /** A new result of set-up. */
-  setUp?: string;
+  /** The folders with the results of the set-up that it has, and of the one that it is to have. */
+  setUp?: { from?: string; to?: string };
 }
 
 /** The agent's own work, where it could not be carried over. */
@@ -45,8 +46,8 @@ export async function followSource(
 ): Promise<void> {
   const { top, included: [before, after] = [] } = request;
   const { branch, commit } = request.to;
-  const refs = branch ? { ...request.refs, [`refs/heads/${branch}`]: commit } : request.refs;
-  await followRepository({ ...request, path: "", refs, store, onConflict });
+  const refs = { ...request.refs, ...(branch && { [`refs/heads/${branch}`]: commit }) };
+  if (request.refs) await followRepository({ ...request, path: "", refs, store, onConflict });
   const git = gitIn(repositoryAt(top));
   if (before !== after)
     await writeOut(
@@ -54,10 +55,12 @@ export async function followSource(
       store.scratch,
       await diffTrees(git, before ?? (await git.emptyTree()), after ?? (await git.emptyTree())),
     );
-  if (request.setUp) await addSetUp(request.setUp, top);
+  if (request.setUp?.from) await removeSetUp(request.setUp.from, top);
+  if (request.setUp?.to) await addSetUp(request.setUp.to, top);
 }
 
 interface RepositoryToFollow extends FollowRequest {
+  refs: Record<string, string>;
   /** Its path from the workspace's top. */
   path: string;
   store: CodeStore;

@@ -5,10 +5,13 @@ export {
   Checkout,
   type CheckoutSpec,
   type CheckoutState,
-  removeTree,
+  type EarlierCommand,
+  foldersIn,
+  removeCheckout,
   type WorktreeSpec,
 } from "./checkout.js";
 export { MAX_IGNORED_BYTES, MAX_IGNORED_FILES } from "./extras.js";
+export { removeTree } from "./folders.js";
 export { type Conflict, type FollowRequest, followSource } from "./follow.js";
 export { AUTHOR, Git, GitError } from "./git.js";
 export { DOTENV, inputsMatcher, namesText } from "./globs.js";
@@ -27,6 +30,7 @@ export { addSetUp, moveMissing } from "./layers.js";
 export { Listings, versionOf } from "./listings.js";
 export { belowAny, nulSeparated, onDisk } from "./names.js";
 export { checkOut, lfsFilesOf, type Pin, pinOf, pinsIn, shallowOf, submodulesOf, usesLfs } from "./pin.js";
+export { claimFolder, claimFromPool, giveBack, POOL_IDLE_MS, trimPool } from "./pool.js";
 export {
   fillPartialClone,
   findRepository,
@@ -38,6 +42,8 @@ export {
   repositoryAt,
   setAlternates,
 } from "./repository.js";
+export { runSetUp, SET_UP_MS, SHOWN_SET_UP_OUTPUT, setUpNameOf } from "./set-up.js";
+export { Slot, type SlotContent } from "./slot.js";
 export {
   CHANGE_BRANCHES,
   MAX_LISTED_FILES,

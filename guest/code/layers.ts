@@ -1,11 +1,14 @@
 // Puts one folder's files under another's. The files that are there win, and no link is followed.
 
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { lstat, readdir, rename, rm } from "node:fs/promises";
+import { writeFileSync } from "node:fs";
+import { lstat, readdir, rename, rmdir, unlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { clip, EXIT, oneLine, UserError, writeFiles } from "../support/index.js";
+import { removeTree } from "./folders.js";
+import { isFolderStamp, takeInventory } from "./inventory.js";
 import { belowAny, bytesOfName, nameOf, onDisk } from "./names.js";
 import { gitIn, repositoryAt } from "./repository.js";
+import { isReachedByNoLink } from "./trees.js";
 
 /** Moves what `to` lacks from `from`. Returns the paths that it moved, of which a folder stands for all that is in it. */
 export async function moveMissing(from: string, to: string, folder: string = ""): Promise<string[]> {
@@ -29,29 +32,44 @@ export async function copyFolder(from: string, to: string, signal?: AbortSignal)
   if (failed) throw new UserError(`cannot copy ${from}: ${clip(oneLine(stderr), 500)}`, EXIT.failed);
 }
 
-const SET_UP_LIST = ".git/set-up.json";
-const EXCLUDE_FILE = ".git/info/exclude";
+export const EXCLUDE_FILE = ".git/info/exclude";
 /** Git holds each file against each line, so past this many the largest folders are named whole. */
 const MAX_EXCLUDES = 5000;
 
-/** Gives a checkout a copy of what set-up made, in place of any that it had. Git is told to look past it. */
-export async function addSetUp(layer: string, top: string, signal?: AbortSignal): Promise<void> {
+/** Deletes the files that an earlier set-up gave a checkout, one by one, so that the agent's own beside them stay. */
+export async function removeSetUp(layer: string, top: string): Promise<void> {
+  const tracked = new Set(await gitIn(repositoryAt(top)).list(["ls-files", "-z"]));
+  for (const [path, stamp] of [...(await takeInventory(layer, () => false))].reverse()) {
+    if (tracked.has(path) || !isReachedByNoLink(top, path)) continue;
+    // What is gone, or has become something else, or holds the agent's files, is left as it is.
+    await (isFolderStamp(stamp) ? rmdir : unlink)(onDisk(top, path)).catch(() => undefined);
+  }
+}
+
+/** Gives a checkout a copy of what set-up made. Git is told to look past it. */
+export async function addSetUp(layer: string, top: string): Promise<void> {
+  await ignoreUntracked(top, await copySetUp(layer, top));
+}
+
+/** Resolves to the paths that the checkout lacked, of which a folder stands for all that is in it. */
+export async function copySetUp(layer: string, top: string, signal?: AbortSignal): Promise<string[]> {
   const copy = join(top, ".git/set-up");
-  const earlier: string[] = existsSync(join(top, SET_UP_LIST))
-    ? JSON.parse(readFileSync(join(top, SET_UP_LIST), "utf8"))
-    : [];
-  const tracked = earlier.length > 0 ? await gitIn(repositoryAt(top)).list(["ls-files", "-z"]) : [];
-  const stale = earlier.filter((path) => !tracked.some((one) => `${one}/`.startsWith(`${path}/`)));
-  for (const path of [copy, ...stale.map((one) => onDisk(top, one))]) await rm(path, { recursive: true, force: true });
+  await removeTree(copy);
   await copyFolder(layer, copy, signal);
   const paths = await moveMissing(copy, top);
-  await rm(copy, { recursive: true, force: true });
-  writeFiles(top, { [SET_UP_LIST]: paths, [EXCLUDE_FILE]: "" });
-  const untracked = await gitIn(repositoryAt(top)).list(["ls-files", "-z", "--others", "--exclude-standard"]);
-  const named = excludesFor(
-    untracked.map((path) => path.replace(/\/$/, "")),
-    paths,
-  );
+  await removeTree(copy);
+  return paths;
+}
+
+/** Tells git to look past the files below `made`, or by default past all that it does not track. */
+export async function ignoreUntracked(top: string, made?: string[], signal?: AbortSignal): Promise<void> {
+  const untracked = async (...flags: string[]): Promise<string[]> =>
+    (await gitIn(repositoryAt(top), signal).list(["ls-files", "-z", "--others", "--exclude-standard", ...flags])).map(
+      (path) => path.replace(/\/$/, ""),
+    );
+  writeFiles(top, { [EXCLUDE_FILE]: "" });
+  const files = await untracked();
+  const named = excludesFor(files, made ?? (files.length > MAX_EXCLUDES ? await untracked("--directory") : files));
   writeFileSync(
     join(top, EXCLUDE_FILE),
     bytesOfName(named.map((path) => `/${path.replace(/[\\*?[ ]/g, "\\$&").replace(/[\r\n]/g, "?")}\n`).join("")),

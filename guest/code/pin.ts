@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
 import { appendFile, mkdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { oneLine, writeFiles } from "../support/index.js";
@@ -46,6 +46,8 @@ export interface CheckoutOptions {
   /** These settings of git hold for the checkout alone. */
   settings?: string[];
   conversions?: Conversions;
+  /** An index that outlives the repository. With it, only the files that differ are written. */
+  indexFile?: string;
   signal?: AbortSignal;
 }
 
@@ -104,19 +106,21 @@ export async function startRepository(
   return gitIn(repository, signal);
 }
 
-/** Makes `dir`, which must be empty, a checkout of a pin. It shares no branch, stash or lock with any other. */
+/** Makes `dir`, which must have no repository, a checkout of a pin. It shares no branch, stash or lock with any other. */
 export async function checkOut(pin: Pin, dir: string, options: CheckoutOptions): Promise<void> {
   const git = (await startRepository(pin, dir, options)).with({
     settings: ["checkout.workers=0", "core.sparseCheckout=false", ...(options.settings ?? [])],
   });
-  await git.run(["read-tree", "--reset", "-u", pin.tree ?? pin.commit]);
+  const { indexFile } = options;
+  await git.with({ env: { GIT_INDEX_FILE: indexFile } }).run(["read-tree", "--reset", "-u", pin.tree ?? pin.commit]);
+  if (indexFile) cpSync(indexFile, join(dir, ".git/index"), { preserveTimestamps: true });
   if (pin.tree) await git.run(["read-tree", "--reset", pin.commit]);
   if (pin.withheld) await withhold(git, pin.withheld);
   for (const [path, nested] of Object.entries(pin.nested)) {
     // Where letter case does not count, a link can stand in a submodule's place.
     if (realpathSync(join(dir, path)) !== join(realpathSync(dir), path))
       throw new GitError(`the submodule ${path} lies behind a link`);
-    await checkOut(nested, join(dir, path), { ...options, refs: {}, conversions: undefined });
+    await checkOut(nested, join(dir, path), { ...options, refs: {}, conversions: undefined, indexFile: undefined });
   }
   if (Object.keys(pin.nested).length > 0) await git.run(["config", "submodule.active", "."]);
 }

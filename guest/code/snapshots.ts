@@ -148,7 +148,8 @@ export class Snapshots implements Tracker {
   private async keep(state: CodeState): Promise<void> {
     const tips = tipsOf(state);
     const known = [...(this.base ?? []), ...this.kept];
-    const fresh = tips.filter((tip) => !known.includes(tip));
+    const isAsCommitted = this.clean?.tree === state.tree && known.includes(`${this.clean.commit}^{tree}`);
+    const fresh = tips.filter((tip) => !known.includes(tip) && !(isAsCommitted && tip === state.tree));
     const hasCommits = fresh.some((tip) => tip === state.commit || Object.values(state.refs ?? {}).includes(tip));
     if (fresh.length > 0)
       await this.store.keep(this.git, fresh, hasCommits ? [...known, ...this.knownCommits()] : known);

@@ -197,6 +197,8 @@ const details = z.object({
   /** The failures of the attempts before its last. */
   retried: z.array(failure).optional(),
   exitCode: count.optional(),
+  /** This stands for the image and the set-up that a command ran on. */
+  environment: text.optional(),
   /** The earlier run that paid for it, where it came from the cache. */
   cachedFrom: text.optional(),
   /** The commit of the change that it published. What was pushed may be a copy of that. */
@@ -260,6 +262,7 @@ export type Reason =
   | "follows a call that wrote"
   | "follows other calls than it did"
   | "its output was not kept"
+  | "its image or set-up changed"
   | `files changed: ${string}`
   | `not cached: ${string}`
   | "no such answer was given"

@@ -30,7 +30,7 @@ export {
   servicesOf,
   upstreamIn,
 } from "./protocols.js";
-export { type Cap, type Intent, Purse, parkAt, type Settle } from "./purse.js";
+export { type Cap, CapReached, type Intent, Purse, parkAt, type Settle } from "./purse.js";
 export { PLACEHOLDER, Tap } from "./tap.js";
 export { sendUpstream, textOf } from "./upstream.js";
 export { classifyFailure } from "./wording.js";

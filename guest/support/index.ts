@@ -33,6 +33,7 @@ export {
   readSandbox,
   type SandboxSettings,
   SECRET_LIST_VARIABLES,
+  type SetUpCommand,
   sandboxVariables,
   type WorkspaceSource,
 } from "./sandbox.js";

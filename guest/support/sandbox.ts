@@ -1,14 +1,27 @@
 // A sandbox tells its programs about itself through environment variables. This file alone knows their names and
 // forms. A program reads them once, as it starts, and passes each part what it needs.
 
+export interface SetUpCommand {
+  command: string;
+  /** Globs for the files that it depends on. */
+  inputs?: string[];
+}
+
 /** Where a sandbox's workspace came from. */
 export interface WorkspaceSource {
   /** The source's folder, from the workspace. */
   target: string;
   /** Commits and trees that the daemon's mirror has. */
   known?: string[];
-  /** The folder that holds what set-up made. */
+  /** The folder that holds what set-up made, at the workspace's own path. */
   setUp?: string;
+  setUpCommand?: SetUpCommand;
+  /** A tree of the files that `include` names. */
+  included?: string;
+  /** This changes with the image, and with the set-up's command and inputs. */
+  environment?: string;
+  /** The folder of the agent's pool of checkouts for worktrees, if the sandbox may use one. */
+  pool?: string;
   /** Tracked files that no checkout gets, since they hold the project's keys. */
   withheld?: string[];
   /** Other jobs work in it too. */

@@ -69,7 +69,7 @@ export interface Workplace {
   /** The call may change the workspace's own files. */
   readonly mayWriteWorkspace: boolean;
   /** This is called before each attempt. */
-  enter(): Promise<void>;
+  enter(signal: AbortSignal): Promise<void>;
   /** Resolves to the folder to work in. */
   cwd(context: CallContext): Promise<string>;
   /** Notes that the call has used a tool, or run a command. */
@@ -88,6 +88,8 @@ export interface PreparedCall {
   writes: string | false;
   /** The files that it looks at, where the script names them. */
   inputs?: string[];
+  /** This stands for the image and the set-up, where the result depends on those. */
+  environment?: string;
   /** By default, the result depends on the workspace's files, and the call works there. */
   dependsOn?: Dependency;
   workplace?: Workplace;

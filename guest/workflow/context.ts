@@ -9,6 +9,7 @@ import type { Recorder } from "./recorder.js";
 import type { ResumeRequest } from "./request.js";
 import type { RunLog } from "./run-log.js";
 import type { PreludeContext, Script, ScriptLookup } from "./script/dialect.js";
+import type { ServiceData } from "./service-data.js";
 import type { CodeRecord } from "./snapshots/code-record.js";
 import type { Checkouts } from "./worktrees/checkouts.js";
 import type { Worktrees } from "./worktrees/worktrees.js";
@@ -65,6 +66,7 @@ export interface RunBase extends OpenRun {
 /** What the calls of a run share. The parts below start afresh whenever the script does. */
 export interface RunContext extends RunBase {
   worktrees: Worktrees;
+  serviceData: ServiceData;
   memory: Memory;
   /** How many comments without a `key` each issue has had. */
   commentCounts: Map<number, number>;

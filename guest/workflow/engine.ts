@@ -233,6 +233,7 @@ export class Engine {
       follows,
       ...(this.matcher && call.inputs && (await this.context.code.observe(call.inputs))),
       dependsOn: call.dependsOn,
+      environment: call.environment,
       identity: { scope, name, content, occurrence, prompt: prompt.slice(0, 16) },
     };
   }

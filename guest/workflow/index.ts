@@ -41,4 +41,5 @@ export { newRunId, type ResumeRequest, type RunRequest, resumeRequest } from "./
 export type { ResumedRun } from "./resume/resumed-run.js";
 export type { EndedRun, Follower } from "./script/dialect.js";
 export type { Kernel } from "./script/kernel.js";
+export { trimPools } from "./worktrees/checkout-maker.js";
 export { unstoredIn, worktreesDirOf } from "./worktrees/checkouts.js";

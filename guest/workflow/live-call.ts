@@ -117,6 +117,7 @@ export class LiveCall {
     const { index, usage, model, reason, startedAt, claims = -1 } = this.state;
     const error = outcome.error === undefined ? undefined : failureOf(outcome.error);
     const isMasked = error && recorder.secrets.mask(error.message) !== error.message;
+    const { environment } = this.prepared;
     const ended = recorder.tick + 1;
     const wrote = writeTickOf(outcome, ended, {
       isRedone: reason === "forced" && Boolean(resume?.redo?.length),
@@ -134,7 +135,7 @@ export class LiveCall {
         follows: this.prepared.dependsOn?.kind === "position" ? this.follows : undefined,
       },
       saved: outcome.saved,
-      details: outcome.details,
+      details: environment ? { ...outcome.details, environment } : outcome.details,
       usage: outcome.usage ?? usage,
       model,
       durationMs: startedAt && Date.now() - startedAt,
@@ -169,7 +170,10 @@ export class LiveCall {
       begin: async (provider, givesWay) => {
         const release = await this.slots.take(index, provider, signal, givesWay);
         const underWay = state.ticket?.session ? undefined : state.ticket;
-        await workplace.enter();
+        await workplace.enter(signal).catch((error) => {
+          release();
+          throw error;
+        });
         this.start();
         const ticket = workplace.runner.isRemote
           ? (underWay ?? this.newTicket(workplace instanceof InWorkspace))

@@ -56,7 +56,7 @@ export async function openRun(
     read: readingsOf(recorder),
     makeReportFolder: folder.makeReportFolder,
     code: new CodeRecord(workspace, recorder, warn),
-    checkouts: new Checkouts(workspace, header, stateRoot, warn),
+    checkouts: new Checkouts({ workspace, header, stateRoot, host, options, warn }),
   };
 }
 

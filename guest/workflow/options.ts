@@ -127,6 +127,11 @@ export const runOptions = z.strictObject({
   mock: option(z.boolean(), { help: "send every agent call to the mock provider", in: ["flags"] }),
   answers: option(answerList, { help: "scripted replies, which make the run a rehearsal", in: [] }),
   allowShell: option(z.boolean(), { help: "let shell() run commands on this machine", in: ["flags"] }),
+  setup: option(z.string(), {
+    help: "a bash command that readies each worktree, such as 'npm ci'",
+    flag: "--setup <command>",
+    in: ["flags"],
+  }),
   allowPublish: option(z.boolean(), {
     help: "let publish() and comment() write to this repository's remote",
     in: ["flags"],

@@ -11,6 +11,7 @@ import { type PriorRun, priorRunOf } from "./resume/rules.js";
 import { Timeline } from "./resume/timeline.js";
 import type { RunInputs } from "./run-inputs.js";
 import { ScriptHost } from "./script/host.js";
+import { ServiceData } from "./service-data.js";
 import { Worktrees } from "./worktrees/worktrees.js";
 
 export interface PassSettings {
@@ -31,6 +32,7 @@ export function contextOf(run: RunBase): RunContext {
   return {
     ...run,
     worktrees: new Worktrees(run),
+    serviceData: new ServiceData(run),
     memory: new Memory(header.firstRunId, store),
     commentCounts: new Map(),
   };

@@ -89,7 +89,7 @@ async function executorOf(run: OpenRun): Promise<Executor> {
   const { TemporalExecutor } = await optional(import("../executors/temporal/executor.js"));
   const { repository, snapshots } = run.code.workspace;
   return new TemporalExecutor(
-    { ...run, snapshots: repository && snapshots, prefix: run.checkouts.prefix },
+    { ...run, snapshots: repository && snapshots, prefix: run.checkouts.maker.prefix },
     run.recorder.run,
   );
 }

@@ -26,7 +26,7 @@ export class InWorkspace implements Workplace, Writer {
 
   constructor(
     private readonly call: Pick<PreparedCall, "writes" | "inputs" | "details">,
-    private readonly run: Pick<RunContext, "code" | "header" | "host" | "executor">,
+    private readonly run: Pick<RunContext, "code" | "header" | "host" | "executor" | "serviceData">,
   ) {
     this.isCommand = call.details.provider === undefined;
     this.runner = run.executor.isRemote && !this.isCommand ? sendingSnapshots(run) : run.host.executor;
@@ -39,8 +39,9 @@ export class InWorkspace implements Workplace, Writer {
     return this.access === "write" || (this.access === "read" && hasRunHere && this.run.code.workspace.isExclusive);
   }
 
-  async enter(): Promise<void> {
-    const { code } = this.run;
+  async enter(signal: AbortSignal): Promise<void> {
+    const { code, serviceData } = this.run;
+    await serviceData.fill(signal);
     if (!this.isEntered) await code.enter(this.mayWriteWorkspace || code.workspace.isExclusive ? this : undefined);
     this.isEntered = true;
     this.lostOutputsBefore ??= code.lostOutputs;

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { namesText, removeTree } from "../../../guest/code/index.js";
+import { namesText, POOL_IDLE_MS, removeTree } from "../../../guest/code/index.js";
 import type { RunHeader } from "../../../guest/journal/index.js";
 import {
   claimantOf,
@@ -11,7 +11,7 @@ import {
   worktreesOf,
 } from "../../../guest/journal/index.js";
 import { DURATION_RULE, homePath, parseDuration, plural, UserError } from "../../../guest/support/index.js";
-import { pruneAnswers, unstoredIn, worktreesDirOf } from "../../../guest/workflow/index.js";
+import { pruneAnswers, trimPools, unstoredIn, worktreesDirOf } from "../../../guest/workflow/index.js";
 import { FETCHED_FILE } from "../../runs/changes.js";
 import { allRunLocations, findRunLocation, type RunLocation, stateRootOf } from "../../runs/locations.js";
 import { headersBeside } from "../../runs/successors.js";
@@ -89,6 +89,7 @@ export async function pruneRuns(runIds: string[], options: RunPruneOptions): Pro
     unlinkFromHome(location.runId);
   }
   if (!options.dryRun) pruneAnswers(homePath());
+  if (!options.dryRun) await trimPools(homePath(), named ? undefined : Math.min(age, POOL_IDLE_MS));
 
   const ids = doomed.map(({ location }) => location.runId);
   const precious = Object.fromEntries(all.flatMap(({ location, holds }) => (holds ? [[location.runId, holds]] : [])));

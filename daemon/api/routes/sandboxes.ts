@@ -93,12 +93,12 @@ export function sandboxRoutes(services: Services) {
         row.driver === (driver ?? row.driver) &&
         Date.now() - row.updated_at >= olderThanMs &&
         !sandboxes.isInUse(row.id);
-      const known = (await sandboxes.list(deployment.name)).filter(matches).map(({ id, policy }) => ({
+      const known = (await sandboxes.list(deployment.name)).filter(matches).map(({ id, policy, parent_id }) => ({
         id,
         holds:
           policy === "sticky"
             ? "a sticky workspace"
-            : store.runCode.holdsUnstored(id)
+            : parent_id || store.runCode.holdsUnstored(id)
               ? "work that could not be stored"
               : undefined,
         remove: () => sandboxes.remove(id, matches),

@@ -1,4 +1,5 @@
 import type * as z from "zod";
+import type { ContainerNews } from "../../../guest/executors/index.js";
 import type { Question } from "../../../guest/journal/index.js";
 import { cutText, UserError } from "../../../guest/support/index.js";
 import { awaitedIn } from "../../store/phase.js";
@@ -7,6 +8,8 @@ import type { NewQuestion } from "../questions.js";
 
 /** A journal's line has room for no more. The daemon keeps the whole, and shows that. */
 const JOURNAL_DETAIL_BYTES = 200_000;
+
+export type News = Question | null | ContainerNews;
 
 /**
  * What a run asks of the daemon. The sandbox is known by its channel, and the job is one that works in it. All else
@@ -23,7 +26,7 @@ export interface GuestRequest {
   /** This aborts when the engine no longer waits, as when its run is set aside. */
   signal: AbortSignal;
   /** Sends the engine a line before the result. */
-  report(news: Question | null): void;
+  report(news: News): void;
 }
 
 /** A `UserError` from it fails the call that asked. */

@@ -7,6 +7,7 @@ import { tellParked } from "../messages.js";
 import { MEMORY_ROUTES } from "./memory.js";
 import { PUBLISH_ROUTES } from "./publishing.js";
 import { askPerson, type GuestRequest, type GuestRoute, guestRoute } from "./request.js";
+import { WORKTREE_ROUTES } from "./worktrees.js";
 
 const question = z.object({
   text: z.string().max(MB),
@@ -18,6 +19,7 @@ const calls = z.array(z.number().int()).max(250_000);
 export const GUEST_ROUTES: Record<string, GuestRoute> = {
   ...MEMORY_ROUTES,
   ...PUBLISH_ROUTES,
+  ...WORKTREE_ROUTES,
   question: guestRoute(
     question.extend({
       key: z.string().max(65_536),

@@ -2,13 +2,14 @@ import { mkdir, mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import type { Logger } from "pino";
 import * as z from "zod";
-import { ID, type Question } from "../../../guest/journal/index.js";
+import { ID } from "../../../guest/journal/index.js";
 import { clip, type Json, jsonLine, messageOf, parseJson, UserError } from "../../../guest/support/index.js";
 import type { DaemonLine } from "../../../guest/workflow/index.js";
 import type { Exchange } from "../../gateway/exchange.js";
 import { removeFolder } from "../../support/folders.js";
 import type { ActiveJobs } from "../job.js";
 import { RequestBody } from "./body.js";
+import type { News } from "./request.js";
 import { GUEST_ROUTES } from "./routes.js";
 
 const envelope = z.object({
@@ -22,7 +23,7 @@ const envelope = z.object({
 /** Answers a sandbox's request to the daemon's own route `name`. */
 export async function answerGuest(exchange: Exchange, name: string, active: ActiveJobs, logger: Logger): Promise<void> {
   const { store, sandboxId, request, response, signal } = exchange;
-  const send = (line: DaemonLine<Question | null>): void => void (signal.aborted || response.write(jsonLine(line)));
+  const send = (line: DaemonLine<News>): void => void (signal.aborted || response.write(jsonLine(line)));
   const body = new RequestBody(request.iterator({ destroyOnReturn: false }));
   let dir: string | undefined;
   try {

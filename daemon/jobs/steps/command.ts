@@ -180,7 +180,7 @@ class Follower {
   }
 }
 
-function commandFor(job: Job, lease: Lease, given: Partial<Command>): Command {
+export function commandFor(job: Job, lease: Lease, given: Partial<Command>): Command {
   const { id, agent, mock } = job.row;
   const allowFailures = job.agent.scheduler?.allow_failures?.toString();
   const env = { ...given.env, ...sandboxVariables({ jobId: id, isRehearsal: mock === 1, allowFailures }) };

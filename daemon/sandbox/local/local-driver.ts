@@ -1,5 +1,16 @@
 import { spawn } from "node:child_process";
-import { closeSync, existsSync, openSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import {
+  closeSync,
+  existsSync,
+  lstatSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
 import type { Duplex } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -29,7 +40,10 @@ export class LocalDriver implements Driver {
 
   guestPaths({ workspace, data, runs, guest, setUps = "" }: SandboxDirs): GuestPaths {
     return {
-      workspace,
+      // A link may lead to it, and programs know a folder by its real path.
+      workspace: lstatSync(workspace, { throwIfNoEntry: false })?.isSymbolicLink()
+        ? readlinkSync(workspace)
+        : workspace,
       source: join(dirname(workspace), SOURCE_LINK),
       setUps,
       stateRoot: join(data, "state"),
@@ -40,7 +54,11 @@ export class LocalDriver implements Driver {
   }
 
   async fingerprint(spec: SandboxSpec): Promise<string> {
-    return sha256(JSON.stringify(this.envOf(spec)) + spec.dirs.guest + JSON.stringify([spec.dirs.source, spec.mounts]));
+    return sha256(
+      JSON.stringify(this.envOf({ ...spec, dirs: { ...spec.dirs, workspace: "" } })) +
+        spec.dirs.guest +
+        JSON.stringify([spec.dirs.source, spec.mounts]),
+    );
   }
 
   async imageIdOf(): Promise<string> {

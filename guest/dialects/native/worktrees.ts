@@ -86,7 +86,7 @@ export function makeWorktrees(kernel: Kernel, { start, agent, shell, misuse }: P
       if (check) {
         const tree = await inside<Tree>(() => open({ base: { commit } }, true));
         const done = await inside<ShellReply>(() => tree.shell(check, { label: "check", timeoutMs })).catch((error) => {
-          if (error.code !== "timeout") throw error;
+          if (error.code !== "timeout" && error.code !== "setup") throw error;
           return { success: false, exitCode: undefined, output: String(error.message) };
         });
         if (!done.success)

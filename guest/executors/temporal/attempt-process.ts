@@ -4,7 +4,7 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { buildWorktree, CodeStore, removeTree, type StoreFiles } from "../../code/index.js";
+import { buildWorktree, CodeStore, foldersIn, removeTree, type StoreFiles } from "../../code/index.js";
 import { abortOnSignals } from "../../process/signals.js";
 import type { AttemptHooks, ProgramSettings } from "../../providers/index.js";
 import { MCP_FILE } from "../../providers/mcp.js";
@@ -57,8 +57,8 @@ async function attempt(call: RemoteCall, pinned: PinnedWorkspace | null, dir: st
   const [sent, gained] = [new CodeStore(join(dir, "sent")), new CodeStore(join(dir, "gained")).make()];
   await importInto(sent, pinned.commit, objects);
   const alternates = [copyOf(pinned).store.objects, sent.objects];
-  const spec = { pin: { ...pinned.pin, commit: worktree.base }, alternates, setUp: sandbox.source?.setUp, signal };
-  const checkout = await buildWorktree(join(dir, "checkout"), gained, spec, worktree, pinned.prefix);
+  const spec = { pin: { ...pinned.pin, commit: worktree.base }, alternates, layer: sandbox.source?.setUp, signal };
+  const checkout = await buildWorktree(foldersIn(join(dir, "checkout")), gained, spec, worktree, pinned.prefix);
   const output = await runIn(join(checkout.top, pinned.prefix), call, dir);
   return { ...output, checkout: await checkout.take(), objects: await gained.export() };
 }

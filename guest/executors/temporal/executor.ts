@@ -156,13 +156,13 @@ export class TemporalExecutor implements Executor {
     return { client, link, store, workspace };
   }
 
-  private async objectsFor({ base, state }: WorktreeSpec): Promise<StoreFiles | undefined> {
+  private async objectsFor({ base, state, rebuildCommands }: WorktreeSpec): Promise<StoreFiles | undefined> {
     const { snapshots, header } = this.context;
     const pinned = String(header.code?.commit);
     if (!snapshots || (!state && base === pinned)) return undefined;
     return snapshots.store.exportFor(
       snapshots.git,
-      [base, ...(state ? tipsOf(state) : [])],
+      [base, ...[state, ...rebuildCommands.map(({ found }) => found)].flatMap((one) => (one ? tipsOf(one) : []))],
       [pinned, await snapshots.git.treeOf(pinned)],
     );
   }

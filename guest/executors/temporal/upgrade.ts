@@ -22,7 +22,8 @@ export function upgradeCall(call: RemoteCall): RemoteCall {
   const { worktree: old, ...request } = call.request as AgentRequest & { worktree?: OldWorktree };
   if (!old) return call;
   const { agent, objects } = call;
-  const { base, state, again: rebuildCommands, command } = old;
+  const { base, state, again, command } = old;
+  const rebuildCommands = again.map((one) => ({ ...one, found: state }));
   const work = command ? { commandRequest: { ...request, command } } : { request };
   return { ...work, agent, objects, worktree: { base, state, rebuildCommands } };
 }

@@ -48,7 +48,7 @@ export const prepareMerge: CallKind = (input, run) => {
     details: {},
     writes: false,
     dependsOn: ON_CONTENT,
-    run: async () => ({ value: await mergeStep(run.checkouts.snapshots, data).catch(rethrowAsCallFailure) }),
+    run: async () => ({ value: await mergeStep(run.checkouts.maker.snapshots, data).catch(rethrowAsCallFailure) }),
   };
 };
 

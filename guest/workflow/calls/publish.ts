@@ -38,7 +38,7 @@ export const preparePublish: CallKind = (input, run) => {
     dependsOn: ON_CONTENT,
     async run(context) {
       if (run.options.mock) return { value: { branch, commit: asked.commit, url: null } };
-      const { store, git } = run.checkouts.snapshots;
+      const { store, git } = run.checkouts.maker.snapshots;
       const change = { base: String(base), commit: asked.commit };
       const own = await ownCommitsOf(git, change, run.recorder.run.calls).catch(rethrowAsCallFailure);
       const files = await store

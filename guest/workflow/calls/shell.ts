@@ -28,15 +28,20 @@ export const prepareShell: CallKind = (input, run) => {
   } = decodeOptions("shell", { ...OPTIONS, maxOutputBytes: countUpTo(options.maxValueBytes) }, input.options, run.warn);
   const content = { argv: Array.isArray(command) ? command.map(String) : ["bash", "-c", String(command)], ...given };
   const spec: CommandSpec = { ...content, timeoutMs, idleTimeoutMs, allowEnv: options.allowEnv };
+  // A command that names no inputs at all says that it rests on nothing, and that nothing rests on it.
+  const standsAlone = inputs?.length === 0;
+  const environment = input.in ? run.checkouts.maker.environment : run.code.workspace.source?.environment;
   const prepared: PreparedCall = {
     prompt: Array.isArray(command) ? content.argv.map(shellQuote).join(" ") : String(command),
     content,
     details: {},
     writes: "runs a command",
     inputs,
+    environment: standsAlone ? undefined : environment,
+    onResult: standsAlone ? undefined : (result) => run.serviceData.note(spec, result),
     run: (context) => runShell(spec, given.rejectOnFailure, context, run),
   };
-  return input.in ? inWorktree(prepared, run.worktrees.named(input.in), spec) : prepared;
+  return input.in ? inWorktree(prepared, run.worktrees.named(input.in), { ...spec, standsAlone }) : prepared;
 };
 
 /** An exit code is a result, and is reused like any other. */

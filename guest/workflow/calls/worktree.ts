@@ -3,19 +3,18 @@
 import * as z from "zod";
 import { changeBranch, describeChange } from "../../code/index.js";
 import { CallFailure, objectName, RunFault } from "../../journal/index.js";
-import type { CommandSpec } from "../../process/index.js";
 import { clip } from "../../support/index.js";
 import type { CallContext, PreparedCall, Reply } from "../call.js";
 import { ON_CONTENT } from "../call.js";
 import type { RunContext } from "../context.js";
 import { onCommit } from "../workplaces.js";
 import { rethrowAsCallFailure, saveChange } from "../worktrees/save-change.js";
-import { Worktree } from "../worktrees/worktree.js";
+import { Worktree, type WorktreeCommand } from "../worktrees/worktree.js";
 import type { CallKind } from "./kind.js";
 import { decodeOptions } from "./options.js";
 
 /** A call in a worktree depends on what it finds there, and on nothing else. */
-export function inWorktree(call: PreparedCall, worktree: Worktree, command?: CommandSpec): PreparedCall {
+export function inWorktree(call: PreparedCall, worktree: Worktree, command?: WorktreeCommand): PreparedCall {
   return {
     ...call,
     ...worktree.admit(command),
@@ -40,7 +39,7 @@ const worktreeIdOf = ({ runId, index }: CallContext): string => `${runId}-a${ind
 export const prepareWorktree: CallKind = async (input, run) => {
   const { base: asked } = decodeOptions("worktree", OPTIONS, input.options, run.warn);
   const name = typeof asked === "object" ? asked.commit : asked;
-  const { git } = run.checkouts.snapshots;
+  const { git } = run.checkouts.maker.snapshots;
   // In a sandbox, only the branch that is checked out is a local one.
   const base = name ? ((await git.commitOf(name)) ?? (await git.commitOf(`origin/${name}`))) : run.code.head;
   return {
@@ -66,7 +65,7 @@ export const prepareChange: CallKind = (input, run) => {
   const { base, commit } = input.in ? { base: saved?.base, commit: saved?.changes?.head } : span.parse(input);
   async function describe({ runId, index }: CallContext): Promise<Reply> {
     if (!base || !commit) return { value: null };
-    const { snapshots } = run.checkouts;
+    const { snapshots } = run.checkouts.maker;
     const branch = saved?.changes?.branch ?? changeBranch(runId, `a${index}`);
     const value = await describeChange(snapshots.git, base, commit, branch);
     if (value.files.length === 0) return { value: null };

@@ -1,4 +1,4 @@
-import type { Executor } from "../../executors/index.js";
+import type { Executor, WorktreeContainers } from "../../executors/index.js";
 import type { Park, Question, RunState, Usage } from "../../journal/index.js";
 import type { Billing } from "../../providers/index.js";
 import type { Json, WorkspaceSource } from "../../support/index.js";
@@ -16,6 +16,10 @@ export interface RunHost {
   readonly isRehearsal?: boolean;
   /** This runs calls beside the engine. */
   readonly executor: Executor;
+  /** This is there where each worktree can have a container of its own. */
+  readonly containers?: WorktreeContainers;
+  /** This changes whenever the services beside the engine start afresh. It is absent if there are none. */
+  readonly servicesId?: string;
   /** While this file keeps being touched, a silent process is waiting for the daemon. */
   readonly holdingFile?: string;
   readonly ledger: Ledger;

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import type { WorktreeContainers } from "../../executors/index.js";
 import { localExecutor } from "../../executors/local.js";
 import { CallFailure, type Question } from "../../journal/index.js";
 import type { SandboxSettings } from "../../support/index.js";
-import { currentPaths, isInside, type Json } from "../../support/index.js";
+import { currentPaths, isInside, type Json, sandboxVariables } from "../../support/index.js";
 import type { RunOptions } from "../options.js";
 import { DaemonClient, DaemonRefusal } from "./daemon-client.js";
 import { machineHost } from "./machine-host.js";
@@ -22,6 +23,7 @@ export function sandboxHost(sandbox: SandboxSettings): RunHost {
     jobId,
     isRehearsal: sandbox.isRehearsal,
     holdingFile: sandbox.holdingFile,
+    servicesId: sandbox.servicesId,
     defaults: {
       permissions: sandbox.isContainer ? "full" : "read-only",
       allowShell: sandboxId !== undefined,
@@ -40,9 +42,24 @@ export function sandboxHost(sandbox: SandboxSettings): RunHost {
     },
     publish: (call, request) => machine.publish(call, request, false),
   };
-  return jobId && gatewayUrl
-    ? { ...outsideJobs, ...jobParts(daemon), publisherHas: () => source?.known ?? [] }
-    : outsideJobs;
+  if (!jobId || !gatewayUrl) return outsideJobs;
+  const containers = containersOf(sandbox, daemon);
+  return { ...outsideJobs, ...jobParts(daemon), containers, publisherHas: () => source?.known ?? [] };
+}
+
+function containersOf(sandbox: SandboxSettings, daemon: DaemonClient): WorktreeContainers | undefined {
+  const { socketsDir, runsDir, gatewayUrl = "", token = "" } = sandbox;
+  if (!socketsDir || !runsDir) return undefined;
+  const own = new Set(Object.keys(sandboxVariables({ id: "-", noticesDir: "-", servicesId: "-" })));
+  const isShared = ([name, value = ""]: [string, string | undefined]): boolean =>
+    !own.has(name) && !/^HOSTNAME$|_proxy$/i.test(name) && !value.includes(gatewayUrl) && !value.includes(token);
+  return {
+    socketsDir,
+    runsDir,
+    variables: () => Object.fromEntries(Object.entries(process.env).filter(isShared)),
+    hold: (runId, wanted, listening) => daemon.ask("worktree", { runId }, wanted, listening),
+    remove: (runId, key) => daemon.ask("worktree-removal", { runId }, { key }),
+  };
 }
 
 function jobParts(daemon: DaemonClient): Pick<RunHost, "watch" | "memory" | "ask" | "genuineAnswers" | "publish"> {

@@ -37,6 +37,7 @@ export interface AskedCall {
   /** A hash of the inputs that are in no snapshot. */
   unseen?: string;
   dependsOn?: Dependency;
+  environment?: string;
 }
 
 /** The run that is resumed. Nothing changes it. */
@@ -104,6 +105,11 @@ const aLateFailedCommandRunsAgain: Rule = (
   return isHistory ? undefined : "failed before";
 };
 
+const aCommandNeedsItsEnvironment: Rule = ({ details }, { environment }, { terms }) =>
+  environment && details?.environment && details.environment !== environment && !terms.reusesAll
+    ? "its image or set-up changed"
+    : undefined;
+
 const anApprovalKeepsItsPosition: Rule = ({ ticks }, { dependsOn, follows }) => {
   if (dependsOn?.kind !== "position" || ticks.follows === undefined) return undefined;
   return ticks.follows === follows ? HOLDS : "follows other calls than it did";
@@ -137,6 +143,7 @@ const RULES: Rule[] = [
   lostOutputIsMadeAgain,
   aWaitChangesNothing,
   aLateFailedCommandRunsAgain,
+  aCommandNeedsItsEnvironment,
   anApprovalKeepsItsPosition,
   filesMayNotMatter,
   aCommitMayHaveMoved,

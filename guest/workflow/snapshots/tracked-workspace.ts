@@ -33,6 +33,7 @@ export interface TrackedWorkspace {
   folder: string;
   /** The workspace's path from the folder that snapshots are of. */
   prefix: string;
+  isInSandbox: boolean;
   /** It is a sandbox's own, so a resume may change it. */
   isDisposable: boolean;
   /** Nobody else works in it while the run does. */
@@ -72,6 +73,7 @@ export async function trackWorkspace(
     ...{ snapshots, repository, store, excluded, isDisposable, source },
     tracker: snapshots ?? new Listings(top, store, excluded.isGenerated),
     folder: real,
+    isInSandbox: sandbox !== undefined,
     prefix: relative(top, real),
     isExclusive: isDisposable && !source?.isShared,
     id: isDisposable ? sandbox.id() : undefined,

@@ -8,10 +8,10 @@
 
 import { join } from "node:path";
 import {
-  type Checkout,
   type CheckoutState,
   changeBranch,
   commitOfState,
+  type EarlierCommand,
   MAX_IGNORED_BYTES,
   MAX_IGNORED_FILES,
   namesText,
@@ -30,6 +30,7 @@ import {
 import type { CommandSpec } from "../../process/index.js";
 import { canonicalJson, MB, messageOf, sha256 } from "../../support/index.js";
 import { type CallContext, type CallOutcome, NO_EFFECT, type PreparedCall, type Workplace } from "../call.js";
+import type { WorktreeCheckout } from "./checkout-maker.js";
 import type { Checkouts } from "./checkouts.js";
 import { rethrowAsCallFailure, saveChange } from "./save-change.js";
 
@@ -40,6 +41,9 @@ export interface WorktreeReference {
   /** The worktree only tries a change out, so nothing in it is anybody's work. */
   isScratch?: boolean;
 }
+
+/** One that `standsAlone` has `inputs: []`, and is not run again for the sake of services. */
+export type WorktreeCommand = CommandSpec & { standsAlone: boolean };
 
 /** What a worktree needs of its run. */
 export interface WorktreeServices {
@@ -54,8 +58,8 @@ export class Worktree {
   history: string;
   saved?: SavedWork;
   private state?: CodeState;
-  private readonly rebuildCommands: CommandSpec[] = [];
-  private checkout?: Checkout;
+  private readonly rebuildCommands: EarlierCommand[] = [];
+  private checkout?: WorktreeCheckout;
   /** The last part of its branch's name in this run. */
   private name?: string;
 
@@ -67,7 +71,7 @@ export class Worktree {
   }
 
   /** Returns the parts that put one call here. `command` is the call's, if it is one. */
-  admit(command?: CommandSpec): Pick<PreparedCall, "workplace" | "onResult"> {
+  admit(command?: WorktreeCommand): Pick<PreparedCall, "workplace" | "onResult"> {
     const { checkouts, executor } = this.run;
     let [isOccupied, looked] = [false, false];
     let after: CheckoutState | undefined;
@@ -80,24 +84,24 @@ export class Worktree {
       after = done.checkout ?? after;
       return done;
     };
-    const remote: CallRunner = {
-      isRemote: true,
-      runAgent: (request, hooks) => executor.runAgent(request, hooks, spec()).then(noteState),
-      runCommand: (request, hooks) => executor.runCommand(request, hooks, spec()).then(noteState),
-    };
+    const runner = (): CallRunner => this.checkout?.runner ?? executor;
     const workplace: Workplace = {
-      runner: executor.isRemote ? remote : executor,
+      runner: {
+        isRemote: executor.isRemote,
+        runAgent: (request, hooks) => runner().runAgent(request, hooks, spec()).then(noteState),
+        runCommand: (request, hooks) => runner().runCommand(request, hooks, spec()).then(noteState),
+      },
       mayWriteWorkspace: false,
       enter: async () => {},
       touch() {
         looked = true;
       },
       cwd: async (context) => {
-        if (executor.isRemote) return checkouts.prefix;
+        if (executor.isRemote) return checkouts.maker.prefix;
         if (!isOccupied)
           this.checkout = await checkouts.occupy(context, spec(), this.checkout).catch(rethrowAsCallFailure);
         isOccupied = true;
-        return join(String(this.checkout?.top), checkouts.prefix);
+        return join(String(this.checkout?.top), checkouts.maker.prefix);
       },
       leave: async (context) => {
         const checkout = isOccupied ? this.checkout : undefined;
@@ -130,20 +134,20 @@ export class Worktree {
   }
 
   private get base(): string {
-    const { repository } = this.run.checkouts.snapshots;
+    const { repository } = this.run.checkouts.maker.snapshots;
     if (!this.reference.base)
       throw new RunFault("git", `a worktree needs a git repository with a commit, and ${repository.top} has none`);
     return this.reference.base;
   }
 
   /** Fails a call whose checkout holds work that is nowhere else, and gives that checkout up. */
-  private leaveUnstored(checkout: Checkout, outcome: CallOutcome, what: string, why: string = ""): CallOutcome {
+  private leaveUnstored(checkout: WorktreeCheckout, outcome: CallOutcome, what: string, why: string = ""): CallOutcome {
     this.run.checkouts.abandon(checkout);
     this.checkout = undefined;
     return {
       ...outcome,
       saved: { worktree: this.reference.id, base: this.base, ...outcome.saved, unstored: checkout.dir },
-      error: new CallFailure("git", `${what} in ${checkout.dir}: ${why}`),
+      error: new CallFailure("git", `${what} in ${checkout.location ?? checkout.dir}: ${why}`),
     };
   }
 
@@ -153,7 +157,7 @@ export class Worktree {
     context: CallContext,
   ): Promise<CallOutcome> {
     const [{ base }, { id, isScratch }, { state, hasLostOutput, fault }] = [this, this.reference, after];
-    const before = this.state ?? { tree: await this.run.checkouts.snapshots.git.treeOf(base), commit: base };
+    const before = this.state ?? { tree: await this.run.checkouts.maker.snapshots.git.treeOf(base), commit: base };
     const changed = state.tree !== before.tree || state.commit !== before.commit;
     const worktree = id ?? `${context.runId}-a${context.index}`;
     return {
@@ -184,13 +188,13 @@ export class Worktree {
         `"${label}" left ignored files that are past ${MAX_IGNORED_BYTES / MB} MB or ${MAX_IGNORED_FILES} files, and will not be kept: ${namesText(after.tooLarge)}`,
       );
     if (!changed) return { kept, changes: this.saved?.changes };
-    const head = await commitOfState(checkouts.snapshots.git, base, after.state, label);
+    const head = await commitOfState(checkouts.maker.snapshots.git, base, after.state, label);
     const branch = changeBranch(runId, this.name);
     return {
       kept,
       changes: head
         ? await saveChange(
-            checkouts.snapshots,
+            checkouts.maker.snapshots,
             { base, head, branch, previous: this.saved?.changes?.head },
             warn,
             tipsOf(after.state),
@@ -201,26 +205,31 @@ export class Worktree {
 
   /** `after` is absent where the result was reused, or the call never got here. */
   private takeResult(
-    { effect, saved }: CallResult,
+    { effect, saved, details }: CallResult,
     { content }: CallIdentity,
     after: CheckoutState | undefined,
-    command?: CommandSpec,
+    command?: WorktreeCommand,
   ): void {
+    const [{ checkouts, options }, { checkout }, { id, isScratch }] = [this.run, this, this.reference];
     let isCheckoutStale = false;
     if (effect.kind === "worktree") {
-      isCheckoutStale = effect.hasLostOutput || canonicalJson(effect.state) !== canonicalJson(this.state);
+      const mayFillServices = command && !command.standsAlone && details?.exitCode !== undefined;
+      isCheckoutStale =
+        effect.hasLostOutput ||
+        (mayFillServices && checkouts.maker.givesServices) ||
+        canonicalJson(effect.state) !== canonicalJson(this.state);
+      if (command && (effect.hasLostOutput || mayFillServices))
+        this.rebuildCommands.push({ ...command, found: this.state, isForServices: !effect.hasLostOutput });
       this.state = effect.state;
       this.saved = saved;
       this.history = sha256(`${this.history} ${content} ${effect.state.tree}`);
-      if (effect.hasLostOutput && command) this.rebuildCommands.push(command);
     }
-    const [{ checkouts, options }, { checkout }, { id, isScratch }] = [this.run, this, this.reference];
     if (!checkout || !(after || isCheckoutStale)) return;
     const forget = (): void => {
       this.checkout = undefined;
     };
     if (after && id && !isScratch)
-      checkouts.release(checkout, options.concurrency, after.tooLarge.length > 0 ? undefined : forget);
+      checkouts.release(checkout, options.concurrency, { onGone: forget, isDear: after.tooLarge.length > 0 });
     else {
       forget();
       checkouts.discard(checkout);
