@@ -1,12 +1,15 @@
-// Snapshots, workspaces and worktrees, on a repository of 20,000 files and on one of 200,000.
+// Snapshots, workspaces and worktrees, on a repository of 20,000 files and on one of 200,000. Set-up adds half as many again.
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { appendFileSync, readFileSync } from "node:fs";
+import { appendFileSync } from "node:fs";
 import { join } from "node:path";
 import { build } from "esbuild";
+import { onDocker } from "./docker.mjs";
 import { compare, inPackage, META, place, ratioRow, row } from "./rig.mjs";
 
 const SIZES = (process.env.BENCH_FILES ?? "20000,200000").split(",").map(Number);
+const DRIVERS = (process.env.BENCH_DRIVERS ?? "local,docker").split(",");
+const FEW = 10;
 const pathOf = (number) => `src/${number % 97}/${Math.floor(number / 2000)}/file-${number}.js`;
 
 /** One commit of files of 2 KB, which pack to about a third of that. */
@@ -52,78 +55,109 @@ async function snapshot(p, source, turns) {
   return result;
 }
 
-/** What a baseline made is deleted outside its time, and a job's sandbox has come to rest before the next turn. */
-function job(p, agent, turns, program, ...args) {
-  const rest = () => p.cli("sandbox", "prune", "--force");
-  const baseline = async () => {
-    await rest();
-    const done = await p.run([...args, "../copy"], { program });
-    await p.run(["-rf", "../copy"], { program: "rm" });
-    return done;
+const FILES = {
+  "tree.js": `${META}return (await worktree()).shell("test -d deps/1", { rejectOnFailure: true });`,
+  "command.js": `${META}return shell("test -d deps/1", { rejectOnFailure: true });`,
+};
+
+function agentsFor(p, count, settings) {
+  const [source, each] = [`source-${count}`, Math.min(count * 1.5, 100)];
+  const setup = `for n in $(seq ${(count * 1.5) / each}); do mkdir -p deps/$n; seq ${each} | split -l 1 - deps/$n/; done`;
+  makeRepository(join(p.dir, source), count);
+  p.write(`${source}/.gitignore`, "deps\n");
+  execFileSync("git", ["-C", join(p.dir, source), "add", ".gitignore"]);
+  const command = { script: 'function main() { scheduler.shell("true"); }' };
+  const git = { provider: "git", url: source, setup };
+  return {
+    [`git-${count}`]: { ...settings, workspace: git, scheduler: command },
+    [`file-${count}`]: { ...settings, workspace: { provider: "file", path: source }, scheduler: command },
+    [`workflow-${count}`]: { ...settings, workspace: git, scheduler: { workflow: "command.js" } },
   };
-  return compare(turns, () => p.cli("scheduler", "invoke", agent), baseline);
+}
+
+/** Runs a job on a new commit. Its checkout is put back outside its time, and before the next turn. */
+async function onNewCommit(p, count, ...args) {
+  const source = join(p.dir, `source-${count}`);
+  appendFileSync(join(source, pathOf(1)), "// edited\n");
+  const author = ["-c", "user.name=bench", "-c", "user.email=bench@example.invalid"];
+  await p.run(["-C", source, ...author, "commit", "-qam", "next"], { program: "git" });
+  const done = await p.cli(...args);
+  await p.cli("sandbox", "prune", "--force");
+  return done;
+}
+
+function job(p, kind, count, turns) {
+  const on = (size) => () => onNewCommit(p, size, "scheduler", "invoke", `${kind}-${size}`);
+  return compare(turns, on(count), on(FEW));
 }
 
 /** From the journal: the time of a worktree's first call, which makes the checkout and stores what it left. */
-async function worktree(p, source, turns) {
+function worktree(p, count, turns) {
+  const git = (...args) => p.run(["-C", `source-${count}`, "worktree", ...args], { program: "git" });
   const baseline = async () => {
-    const done = await p.run(["-C", source, "worktree", "add", "-q", "--detach", "../../tree"], { program: "git" });
-    await p.run(["-C", source, "worktree", "remove", "--force", "../../tree"], { program: "git" });
-    return done;
+    const added = await git("add", "-q", "--detach", "../../tree");
+    await git("remove", "--force", "../../tree");
+    const ran =
+      p.agent && (await p.run(["run", "--rm", "--network=none", p.agent.image, "true"], { program: "docker" }));
+    return { ms: added.ms + (ran?.ms ?? 0) };
   };
   const work = async () => {
-    const { steps } = await p.json("workflow", "run", "tree.js", "--agent", "set-up");
-    await p.cli("sandbox", "prune", "--force");
-    return { ms: steps.at(-1).durationMs };
+    const { stdout } = await onNewCommit(p, count, "workflow", "run", "tree.js", "--agent", `git-${count}`, "--json");
+    return { ms: JSON.parse(stdout).steps.at(-1).durationMs };
   };
   return compare(turns, work, baseline);
 }
 
-async function measure(count, turns) {
-  const p = place({
-    "tree.js": `${META}return (await worktree()).shell("test -f deps/made", { rejectOnFailure: true });`,
-  });
-  const [source, setUps] = [join(p.dir, "source"), join(p.base, "set-ups.log")];
-  const agent = (workspace) => ({ workspace, scheduler: { script: 'function main() { scheduler.shell("true"); }' } });
-  const agents = {
-    git: agent({ provider: "git", url: source }),
-    file: agent({ provider: "file", path: "source" }),
-    "set-up": agent({ provider: "git", url: source, setup: `echo >> ${setUps}; mkdir deps; touch deps/made` }),
-  };
+async function measure(p, driver, count, turns) {
+  const settings = p.agent ? { image: p.agent.image, provider: "mock", network: "none" } : {};
+  const agents = { ...agentsFor(p, FEW, settings), ...agentsFor(p, count, settings) };
   p.write("agent-compose.yml", JSON.stringify({ agents }));
   const times = {};
   const show = (name, against, result, goal) => {
-    ratioRow(`${count} files: ${name} / ${against}`, result, goal);
+    ratioRow(`${count} files: ${name} / ${against}`, result, count === SIZES[0] ? goal : undefined);
     times[name] = result.ms;
   };
-  try {
-    makeRepository(source, count);
-    show("a snapshot", "git status", await snapshot(p, source, turns), 3);
-    await p.cli("up", "--driver", "local");
-    show("a job from git", "git clone", await job(p, "git", turns, "git", "clone", "-q", "--no-local", source), 0.6);
-    show("a job from a folder", "cp -a", await job(p, "file", turns, "cp", "-a", source), 1.5);
-    show("a worktree", "git worktree add", await worktree(p, source, turns), 1.5);
-    row(`${count} files: set-ups for all those jobs`, readFileSync(setUps, "utf8").length, "", { goal: 1 });
+  if (!p.agent) show("a snapshot", "git status", await snapshot(p, join(p.dir, `source-${count}`), turns), 3);
+  await p.cli("up", "--driver", driver);
+  show("a job from git", `on ${FEW}`, await job(p, "git", count, turns), 2);
+  show("a job from a folder", `on ${FEW}`, await job(p, "file", count, turns), 2);
+  show("a workflow's job", `on ${FEW}`, await job(p, "workflow", count, turns), 2);
+  const against = p.agent ? "docker run and git" : "git worktree add";
+  show("a worktree", against, await worktree(p, count, turns), p.agent ? 1.5 : 1);
 
-    const kilobytes = async () => {
-      await p.cli("daemon", "restart");
-      const { stdout } = await p.run(["-sk", "--exclude=state.db*", p.home], { program: "du" });
-      return Number.parseInt(stdout, 10);
-    };
-    const before = await kilobytes();
-    await p.cli("scheduler", "invoke", "git");
-    row(`${count} files: disk kept for a job`, (await kilobytes()) - before, " KB", { goal: 1024 });
-    return times;
-  } finally {
-    await p.cli("daemon", "stop");
-    p.remove();
+  const kilobytes = async () => {
+    await p.cli("daemon", "restart");
+    const { stdout } = await p.run(["-sk", "--exclude=state.db*", "--exclude=pools", p.home], { program: "du" });
+    return Number.parseInt(stdout, 10);
+  };
+  const before = await kilobytes();
+  const { run_id } = await p.json("scheduler", "invoke", `git-${count}`);
+  await p.cli("files", run_id); // This waits until its sandbox has come to rest.
+  row(`${count} files: disk kept for a job`, (await kilobytes()) - before, " KB", { goal: 1024 });
+  await p.cli("down");
+  return times;
+}
+
+async function measureOn(driver, count, turns) {
+  let times = {};
+  const work = async (p) => {
+    times = await measure(p, driver, count, turns);
+  };
+  if (driver === "docker") await onDocker(FILES, work);
+  else {
+    const p = place(FILES);
+    await work(p).finally(() => p.cli("daemon", "stop").then(p.remove));
   }
+  return times;
 }
 
 export default async function code() {
-  const small = await measure(SIZES[0], 5);
-  if (!SIZES[1]) return;
-  const large = await measure(SIZES[1], 1);
-  for (const name of Object.keys(small))
-    row(`${name}: ${SIZES[1]} files / ${SIZES[0]}`, large[name] / small[name], "x", { goal: 12 });
+  for (const driver of DRIVERS) {
+    console.log(driver);
+    const small = await measureOn(driver, SIZES[0], 5);
+    if (!SIZES[1]) continue;
+    const large = await measureOn(driver, SIZES[1], 1);
+    for (const name of Object.keys(small))
+      row(`${name}: ${SIZES[1]} files / ${SIZES[0]}`, large[name] / small[name], "x", { goal: 12 });
+  }
 }

@@ -18,9 +18,12 @@ const REPLY = {
   usage: { prompt_tokens: 100, completion_tokens: 1 },
 };
 
+/** Each job leaves a mark in its pooled checkouts, and fails if it finds another's. */
 export const FIX = `${META}const job = (await shell("printenv AGENT_COMPOSE_JOB_ID")).stdout.trim();
+const mark = "set -e; test -e ~/made; test -z $(grep -v " + job + " deps/made); echo " + job + " >> deps/made; sleep 2";
+await shell(mark, { rejectOnFailure: true });
 const tree = await worktree();
-await tree.shell("echo " + job + " > job.txt");
+await tree.shell(mark + "; echo " + job + " > job.txt", { rejectOnFailure: true });
 return publish(await tree.change(), { branch: "agent/" + job, title: "A fix" });`;
 
 export async function startOutside(p) {
@@ -59,7 +62,11 @@ export async function startOutside(p) {
   const notify = [{ url: `${origin}/chat`, on: ["failed", "waiting", "result"] }];
   return {
     keys: { prices, notify, public_url: `http://${listener}` },
-    fixer: { workspace: { provider: "git", url: repository }, publish: {} },
+    fixer: {
+      workspace: { provider: "git", url: repository, setup: "mkdir deps; touch deps/made ~/made" },
+      services: { db: { image: p.agent.image, command: "sleep 600", healthcheck: { test: "true" } } },
+      publish: {},
+    },
     close: () => server.close().closeAllConnections(),
     async check(succeeded) {
       const fixes = succeeded.filter((job) => job.agent_name === "fixer");

@@ -32,7 +32,7 @@ function composeFile(name, agent, isArmed, outside) {
     worker: { ...agent, env, scheduler: { ...usual, workflow: "flow.js", triggers } },
     sender: { ...agent, scheduler: { ...usual, script: `function main() {}\n${isArmed ? sends : ""}` } },
   };
-  const scheduler = { ...usual, workflow: "fix.js", triggers: triggers.slice(1) };
+  const scheduler = { ...usual, sandbox_policy: "new", workflow: "fix.js", triggers: triggers.slice(1) };
   if (FIXERS.includes(name)) agents.fixer = { ...agent, ...outside.fixer, scheduler };
   return JSON.stringify({ name, agents, ...outside.keys });
 }
@@ -48,6 +48,10 @@ const KILLS = {
     const [busy] = await engines(p, turn);
     return busy?.container.kill().catch(() => false);
   },
+  async worktree(p, turn) {
+    const [busy] = await engines(p, turn, "worktree.js");
+    return busy?.container.kill().catch(() => false);
+  },
   async engine(p, turn) {
     const [busy] = await engines(p, turn);
     try {
@@ -59,12 +63,12 @@ const KILLS = {
 };
 
 /** The engines that run in this soak's own containers, from the `turn`th container on. */
-async function engines({ containers, docker }, turn) {
+async function engines({ containers, docker }, turn, program = "engine.js") {
   const all = (await containers()).filter(({ State }) => State === "running");
   for (let step = 0; step < all.length; step++) {
     const container = docker.getContainer(all[(turn + step) % all.length].Id);
     const { Processes } = await container.top().catch(() => ({}));
-    const found = Processes?.find((fields) => fields.at(-1).includes("engine.js"));
+    const found = Processes?.find((fields) => fields.at(-1).endsWith(program));
     if (found) return [{ container, pid: Number(found[1]) }];
   }
   return [];
@@ -128,7 +132,7 @@ async function soakOn(p, outside) {
   };
   const seed = Number(process.env.SOAK_SEED ?? 1);
   const blow = fc.tuple(fc.integer({ min: 500, max: 6000 }), fc.constantFrom(...Object.keys(KILLS)), fc.nat(100));
-  const killed = { daemon: 0, sandbox: 0, engine: 0 };
+  const killed = { daemon: 0, sandbox: 0, worktree: 0, engine: 0 };
   const [early, late] = [[], []];
 
   await deploy(true);
@@ -156,8 +160,11 @@ async function soakOn(p, outside) {
   const { launches, unprompted, calls } = checkLaunches(p, all);
   assert(unprompted <= killed.engine + killed.sandbox, "a program got no prompt, though its engine lived");
   assert.deepEqual(await engines(p, 0), [], "an engine is left");
+  assert.deepEqual(await engines(p, 0, "worktree.js"), [], "a worktree's container is left");
   for (const name of PROJECTS) await p.cli("down", "-p", name);
   assert.deepEqual(await p.containers(), [], "a container is left");
+  const filters = { label: [`agent-compose.home=${p.home}`] };
+  assert.deepEqual(await p.docker.listImages({ filters }), [], "an image is left");
   assert.equal(late.at(-1).pid, early[0].pid, "the daemon died by itself");
 
   const kills = Object.entries(killed).map(([victim, count]) => `${victim} ${count}`);
@@ -167,7 +174,7 @@ async function soakOn(p, outside) {
     least: true,
     detail: `seed ${seed}`,
   });
-  row("kills", killed.daemon + killed.sandbox + killed.engine, "", { detail: kills.join(", ") });
+  row("kills", killed.daemon + killed.sandbox + killed.worktree + killed.engine, "", { detail: kills.join(", ") });
   row("launches, none after its call had finished", launches, "", { detail: `for ${calls} calls` });
   row("programs whose engine died before their prompt", unprompted, "");
   await outside.check(all.filter(({ status }) => status === "succeeded"));

@@ -14,32 +14,41 @@ import { shellOf } from "./rigs/code.js";
 import { DUMP, PROGRAMS, START, scenarios, scriptOf } from "./rigs/random-work.js";
 import { eventually, META, processesMentioning, ROOT, world } from "./rigs/world.js";
 
+const SET_UP = "mkdir -p deps/old deps/hollow out; echo 1 | tee deps/old/i.js deps/kept.js > out/made";
 const [first, last = first] = (process.env.MODEL_SEEDS ?? "1-6").split("-").map(Number);
 
-/** A sandbox's workspace as the daemon makes it, with a set-up. */
-async function sandboxOf({ base, dir }, sh) {
+/** A sandbox's workspace as the daemon makes it, with a set-up. With `isPooled`, it and its worktrees come from pools. */
+async function sandboxOf({ base, dir }, sh, isPooled) {
   const [mirror, setUp, sandboxDir] = [new Mirror(join(base, "mirror")), join(base, "set-up"), join(base, "sandbox")];
-  sh("mkdir -p ../set-up/{deps/old,deps/hollow,out}; cd ../set-up; echo 1 | tee deps/old/i.js deps/kept.js > out/made");
+  sh(`mkdir ../set-up; cd ../set-up; ${SET_UP}`);
   const origin = { ...(await fetchGitSource(mirror, { url: dir }, base, undefined)), target: "." };
   const files = new WorkspaceFiles(
     sandboxDir,
     () => mirror,
     () => setUp,
   );
-  await files.make(origin);
-  const source = { target: ".", known: [origin.pin.commit], setUp };
+  const pool = isPooled ? join(base, "pools/worktrees") : undefined;
+  const source = { target: ".", known: [origin.pin.commit], setUp, setUpCommand: { command: SET_UP }, pool };
   const remake = async () => {
-    for (const path of [sandboxDir, join(base, "home/workspace-id")]) rmSync(path, { recursive: true, force: true });
+    await files.clear();
+    rmSync(join(base, "home/workspace-id"), { force: true });
+    if (isPooled) await files.join(join(base, "pools/workspaces"), new Set());
     await files.make(origin);
+    return sh(DUMP, files.workspace);
   };
   return {
     files,
     remake,
-    env: { ...sandboxVariables({ id: "sandbox", source }), WORKSPACE: files.workspace, STATE_ROOT: join(base, "home") },
+    fresh: await remake(),
+    env: () => ({
+      ...sandboxVariables({ id: "sandbox", source }),
+      WORKSPACE: files.root,
+      STATE_ROOT: join(base, "home"),
+    }),
   };
 }
 
-async function setUp({ inSandbox, repository, steps }) {
+async function setUp({ inSandbox, isPooled, repository, steps }) {
   const w = world();
   const [bin, log] = [join(w.base, "bin"), join(w.base, "log")];
   for (const dir of [bin, log, w.home]) mkdirSync(dir);
@@ -48,7 +57,7 @@ async function setUp({ inSandbox, repository, steps }) {
   w.env.PATH = `${bin}:${w.env.PATH}`;
   const sh = shellOf(w);
   sh([START, ...repository, "git add -A -- . ':!crlf.txt'; git commit -qm start"].join("\n"));
-  const sandbox = inSandbox ? await sandboxOf(w, sh) : undefined;
+  const sandbox = inSandbox ? await sandboxOf(w, sh, isPooled) : undefined;
   const workspace = sandbox?.files.workspace ?? w.dir;
   const logged = (name) => (existsSync(join(log, name)) ? readFileSync(join(log, name), "utf8") : "");
   const { calls, body } = scriptOf(steps);
@@ -61,15 +70,15 @@ async function setUp({ inSandbox, repository, steps }) {
     const request = {
       runId,
       source: META + body,
-      workspace,
+      workspace: sandbox?.files.root ?? workspace,
       stateRoot: w.home,
-      options: { allowShell: true, permissions: "full" },
+      options: { allowShell: true, permissions: "full", setup: isPooled && !sandbox ? SET_UP : undefined },
       resume,
     };
     rmSync(join(log, "launched"), { force: true });
     const engine = w.exec(process.execPath, [join(ROOT, "dist/guest/engine.js")], {
       input: JSON.stringify(request),
-      env: sandbox?.env,
+      env: sandbox?.env(),
     });
     writeFileSync(
       join(log, "trouble"),
@@ -108,6 +117,9 @@ function judgeWorktrees({ calls, logged }, { launched }, troubledBefore) {
     (one) => one.follows && launched.includes(one.id) && !troubledBefore.includes(`${one.id}\n`),
   ))
     expect(logged(`${id}.before`), `the worktree before ${id}`).toBe(logged(`${follows}.after`));
+  // A worktree's first call finds nothing of the worktree that had its folder before.
+  for (const { id } of calls.filter(({ id, follows }) => follows === false && !troubledBefore.includes(`${id}\n`)))
+    if (launched.includes(id)) expect(logged(`${id}.strays`), `what ${id} found`).toBe("");
 }
 
 async function judgeBytes(w) {
@@ -116,7 +128,7 @@ async function judgeBytes(w) {
       .logged("tokens")
       .split("\n")
       .filter((token) => !text.includes(token));
-  const search = `grep -rahs token- . ../sandbox ../home/workflows/worktrees --exclude-dir=.git || true
+  const search = `grep -rahs token- . ../sandbox ../sandbox/workspace/ ../home/workflows/worktrees/*/*/ --exclude-dir=.git || true
     git log --all -m -p --text --format= | grep -a token- || true; git -C ../sandbox/workspace log --all -m -p --text --format= 2>&1 | grep -a token- || true`;
   if (missingFrom(w.sh(search, w.dir)).length === 0) return;
   for (const { runId } of (await w.json(["workflow", "runs"])).runs) await w.ok(["workflow", "fetch", runId]);
@@ -133,7 +145,8 @@ async function afterRun(w, { afterwards, byHand }, wasCalm) {
   }
   // Somebody mends what git could not store.
   sh("rm -f unstorable.ps1");
-  if (sandbox && afterwards.includes("remove") && wasCalm) await sandbox.remake();
+  if (sandbox && afterwards.includes("remove") && wasCalm)
+    expect(await sandbox.remake(), "the next workspace").toBe(sandbox.fresh);
   else if (byHand) sh(byHand);
 }
 

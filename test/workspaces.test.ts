@@ -131,7 +131,8 @@ test("set-up runs once for its inputs, reaches worktrees, and a stopped sandbox 
   expect(first.said).toEqual(["fine 1", null, ""]);
   w.sh(`echo more > c.txt; ${COMMIT}`);
   expect((await w.run("cat out/lib/dep; git status --short")).said[2]).toBe("fine 1");
-  expect(w.lines("set-ups")).toHaveLength(1);
+  // Once in the workspace's pooled folder, and once in the worktree's.
+  expect(w.lines("set-ups")).toHaveLength(2);
 
   const dir = join(w.home, "sandboxes", first.sandbox_id.slice(0, 24), "workspace");
   await eventually(() =>
@@ -150,7 +151,7 @@ test("set-up runs once for its inputs, reaches worktrees, and a stopped sandbox 
   expect((await w.ok(["logs", whole.run_id])).stdout).toMatch(/x\n.*spoilt\n.* M a.txt\n.* D b.txt/);
 
   w.sh(`echo broken > package-lock.json; ${COMMIT}`);
-  for (const count of [2, 3]) {
+  for (const count of [3, 4]) {
     expect((await w.run("true")).error).toContain("setup exited with code 1");
     expect(w.lines("set-ups")).toHaveLength(count);
   }

@@ -1,6 +1,5 @@
 import { SET_UP_MS } from "../../guest/code/index.js";
 import { type ContainerStart, SET_UP_ENDED, type WantedContainer } from "../../guest/executors/index.js";
-import type { Command, CommandEnd } from "../../guest/supervisor/index.js";
 import { agentOf, type Deployment, withAgent } from "../compose/deployment.js";
 import type { Store } from "../store/store.js";
 import { idOf } from "../support/ids.js";
@@ -10,6 +9,7 @@ import type { Lease, SandboxRequest } from "./lease.js";
 import type { Sandboxes } from "./sandboxes.js";
 import { networkForChangedCode } from "./set-up-network.js";
 import type { SetUps } from "./set-ups.js";
+import type { SupervisorClient } from "./supervisor-client.js";
 
 export const worktreeSandboxId = (parentId: string, key: string): string => idOf("sandbox", parentId, "worktree", key);
 
@@ -18,29 +18,26 @@ export interface WorktreeRequest
     Omit<WantedContainer, "socket"> {
   /** The sandbox whose run wants it. */
   parentId: string;
+  /** By default it is made from what that sandbox's workspace was. */
+  near?: Origin;
 }
 
 /** A running container for one worktree. */
 export interface WorktreeLease extends Lease {
   start: ContainerStart;
   /** Runs the process that builds the worktree. While that runs a set-up, it can reach package registries. */
-  run(
-    commandId: string,
-    command: Command,
-    onText: (stream: string, text: string) => void,
-    signal?: AbortSignal,
-  ): Promise<CommandEnd>;
+  run: SupervisorClient["run"];
 }
 
 /** Starts a worktree's sandbox. It has a fresh checkout that is near the worktree's base, and the set-up for that if one can be stored. */
 export async function acquireWorktree(
   { store, sandboxes, setUps }: { store: Store; sandboxes: Sandboxes; setUps: SetUps },
-  { parentId, key, base, changesSetUp, ...given }: WorktreeRequest,
+  { parentId, key, base, changesSetUp, near = sandboxes.workspaces.noteOf(parentId)?.now, ...given }: WorktreeRequest,
 ): Promise<WorktreeLease> {
   const { deployment, agent } = given;
   const { workspaces } = sandboxes;
   const id = worktreeSandboxId(parentId, key);
-  const [own, near] = [workspaces.noteOf(id)?.now, workspaces.noteOf(parentId)?.now];
+  const own = workspaces.noteOf(id)?.now;
   const origin = own ?? (near && (await originNear(sandboxes, deployment.name, near, base)));
   const { setup } = copiedWorkspaceOf(deployment, agent) ?? {};
   const setUp = (own ? own.setUp === undefined : changesSetUp && origin?.pin.commit !== base) ? setup : undefined;
@@ -59,7 +56,7 @@ export async function acquireWorktree(
   return {
     ...lease,
     start: { commit: origin?.pin.commit, setUp },
-    async run(commandId, command, onText, signal) {
+    async run(commandId, command, { onText, signal }) {
       const timer = setUp ? setTimeout(narrow, SET_UP_MS) : undefined;
       try {
         return await lease.supervisor.run(commandId, command, {

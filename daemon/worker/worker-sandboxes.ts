@@ -1,5 +1,6 @@
 import { join, posix } from "node:path";
 import type { Logger } from "pino";
+import { setUpNameOf } from "../../guest/code/index.js";
 import type {
   AttemptInput,
   CallOutput,
@@ -9,6 +10,7 @@ import type {
   Spent,
 } from "../../guest/executors/temporal/index.js";
 import { clip, EXIT, homePath, UserError } from "../../guest/support/index.js";
+import { driverOf } from "../compose/agent-image.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf } from "../compose/deployment.js";
 import { down } from "../projects/down.js";
@@ -17,19 +19,30 @@ import type { UpRequest } from "../projects/up.js";
 import { up } from "../projects/up.js";
 import { agentCommand } from "../sandbox/agent-command.js";
 import type { Lease } from "../sandbox/lease.js";
+import { acquireWorktree, type WorktreeLease, worktreeSandboxId } from "../sandbox/worktree-sandboxes.js";
 import { takeLock } from "../store/database.js";
+import { removeFolder } from "../support/folders.js";
 import { Home } from "../support/home.js";
 import { idOf, newId } from "../support/ids.js";
 import { Serial } from "../support/serial.js";
+import type { Origin } from "../workspaces/origin.js";
+import { copiedWorkspaceOf, setUpCommandOf } from "../workspaces/workspaces.js";
 
 const MAX_OUTPUT_LENGTH = 400_000_000;
 /** A sandbox keeps so many commits, beside those that calls are working on. */
 const SPARE_COPIES = 3;
 
+/** What an agent's own containers are made from, and the name of the set-up that it needs. */
+type Source = { near?: Origin; setUpName?: string };
+
+/** Another machine may take a call that fails with such an error. */
+const asOwnTrouble = (error: Error): Promise<never> => Promise.reject(new Error(error.message));
+
 /** A worker's own deployment of its compose file: one sandbox for each agent, and no scheduler. */
 export class WorkerSandboxes {
   /** By sandbox boot and commit, with the one that was last used at the end. */
   private readonly copies = new Map<string, { boot: string; commit: string; users: number; isReady?: boolean }>();
+  private readonly sources = new Map<string, Source & { commits: Set<string> }>();
   private readonly unpacking = new Serial();
 
   private constructor(
@@ -75,9 +88,67 @@ export class WorkerSandboxes {
         keepsRunning: true,
         signal,
       })
-      .catch((error) => Promise.reject(new Error(error.message))); // This machine's trouble: another may take the call.
+      .catch(asOwnTrouble);
     const done = pinned && (await this.useCopy(lease, agent, pinned, store));
-    return JSON.parse(await this.execute(lease, agent, { order, pinned }, signal, onSpent).finally(() => done?.()));
+    try {
+      if (pinned && this.needsContainer(agent, order))
+        return await this.runInContainer(lease, agent, { order, pinned }, signal, onSpent);
+      return JSON.parse(await this.execute(lease, agent, { order, pinned }, signal, onSpent));
+    } finally {
+      done?.();
+    }
+  }
+
+  /** Calls that only read, and have neither set-up nor services, share the agent's sandbox. */
+  private needsContainer(agent: string, { worktree }: RemoteCall): boolean {
+    const spec = agentOf(this.deployment, agent);
+    const isApart = worktree ?? copiedWorkspaceOf(this.deployment, agent)?.setup ?? spec.services;
+    return driverOf(spec, this.deployment.settings) === "docker" && isApart !== undefined;
+  }
+
+  private async runInContainer(
+    parent: Lease,
+    agent: string,
+    { order, pinned }: { order: RemoteCall; pinned: PinnedWorkspace },
+    signal: AbortSignal,
+    onSpent: (spent: Spent) => void,
+  ): Promise<CallOutput> {
+    const { services, deployment } = this;
+    const [key, base] = [newId(), order.worktree?.base ?? pinned.commit];
+    try {
+      const { near, setUpName } = await this.sourceFor(agent, pinned.commit).catch(asOwnTrouble);
+      const changesSetUp =
+        setUpName !== undefined &&
+        base !== near?.pin.commit &&
+        setUpName !== (await this.execute(parent, agent, { setUpOf: order, pinned }, signal));
+      const request = { parentId: parent.id, key, base, changesSetUp, near, deployment, agent, signal };
+      const lease = await acquireWorktree(services, request).catch(asOwnTrouble);
+      const output: CallOutput = JSON.parse(
+        await this.execute(lease, agent, { order, pinned, start: lease.start }, signal, onSpent),
+      );
+      // Its session goes with its container.
+      return "continuable" in output.result ? { ...output, result: { ...output.result, continuable: false } } : output;
+    } finally {
+      await services.sandboxes.discard(worktreeSandboxId(parent.id, key));
+    }
+  }
+
+  /** Resolves to the agent's source, which is fetched anew for each commit that a run begins at. */
+  private sourceFor(agent: string, commit: string): Promise<Source> {
+    const [{ deployment }, { workspaces }] = [this, this.services.sandboxes];
+    return this.unpacking.run(agent, async () => {
+      const known = this.sources.get(agent);
+      const workspace = copiedWorkspaceOf(deployment, agent);
+      if (known?.commits.has(commit) || !workspace) return known ?? {};
+      const [near, setUp] = [await workspaces.fetch(deployment, workspace), setUpCommandOf(workspace)];
+      const { git } = workspaces.mirror(deployment.name, near.mirror);
+      const source = { near, setUpName: setUp && (await setUpNameOf(git, [near.pin.commit], setUp)) };
+      this.sources.set(agent, {
+        ...source,
+        commits: new Set([...(known?.commits ?? []), commit].slice(-SPARE_COPIES)),
+      });
+      return source;
+    });
   }
 
   /** Resolves, once the sandbox has the commit, to what is called when the call no longer needs it. */
@@ -118,7 +189,7 @@ export class WorkerSandboxes {
   }
 
   private async execute(
-    lease: Lease,
+    lease: Lease | WorktreeLease,
     agent: string,
     input: AttemptInput,
     signal?: AbortSignal,
@@ -135,7 +206,7 @@ export class WorkerSandboxes {
     };
     const command = agentCommand({ store: this.services.store, deployment: this.deployment, agent }, lease, given);
     const printed = { stdout: "", stderr: "" };
-    const { exitCode, overflowed } = await supervisor.run(id, command, {
+    const { exitCode, overflowed } = await ("run" in lease ? lease : supervisor).run(id, command, {
       signal,
       onText(stream, text) {
         if (printed[stream].length < MAX_OUTPUT_LENGTH) printed[stream] += text;
@@ -155,9 +226,13 @@ export class WorkerSandboxes {
 
 /** Leaves no sandbox, checkout or key. */
 async function clear(services: Services): Promise<void> {
-  const { store, sandboxes } = services;
+  const { home, store, sandboxes } = services;
   for (const project of store.projects.names()) {
     if (!store.projects.find(project)?.removed) await down(services, project);
-    for (const { id } of store.sandboxes.of(project)) await sandboxes.remove(id);
+    for (const { id, agent } of store.sandboxes.of(project)) {
+      await sandboxes.remove(id);
+      await removeFolder(home.runsDir(project, agent));
+    }
+    await removeFolder(home.poolsDir(project));
   }
 }

@@ -240,7 +240,7 @@ export class Checkout {
 
 const withStore = (spec: CheckoutSpec, { objects }: CodeStore): CheckoutSpec => ({
   ...spec,
-  alternates: [...spec.alternates, objects],
+  alternates: [...new Set([...spec.alternates, objects])],
 });
 
 export async function removeCheckout(dir: string): Promise<void> {

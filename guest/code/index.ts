@@ -26,7 +26,7 @@ export {
   takeInventory,
   untilClockMoves,
 } from "./inventory.js";
-export { addSetUp, moveMissing } from "./layers.js";
+export { moveMissing } from "./layers.js";
 export { Listings, versionOf } from "./listings.js";
 export { belowAny, nulSeparated, onDisk } from "./names.js";
 export { checkOut, lfsFilesOf, type Pin, pinOf, pinsIn, shallowOf, submodulesOf, usesLfs } from "./pin.js";

@@ -18,7 +18,8 @@ export interface CommandSpec {
 }
 
 export type CommandOutcome =
-  (Output & { exitCode: number; failure?: undefined }) | { failure: { code: "crash" | "timeout"; message: string } };
+  | (Output & { exitCode: number; failure?: undefined })
+  | { failure: { code: "crash" | "timeout" | "setup"; message: string } };
 
 export async function runScriptCommand(
   order: CommandSpec,

@@ -55,11 +55,25 @@ export async function startEngine() {
   };
 
   await start();
-  const tarball = join(homedir(), ".cache/agent-compose-test/rootfs.tar");
-  if (!fs.existsSync(tarball)) execFileSync("sh", [here("make-rootfs.sh"), tarball], { stdio: "inherit" });
-  const [repo, tag] = BASE_IMAGE.split(":");
-  await once((await docker.importImage(tarball, { repo, tag })).resume(), "end");
+  await importImage(docker, "rootfs", BASE_IMAGE);
   return { host, start, stop, remove };
+}
+
+/** The script `make-KIND.sh` writes the tarball, unless that is in the cache. */
+async function importImage(docker, kind, name, changes = undefined) {
+  const tarball = join(homedir(), `.cache/agent-compose-test/${kind}.tar`);
+  if (!fs.existsSync(tarball)) execFileSync("sh", [here(`make-${kind}.sh`), tarball], { stdio: "inherit" });
+  const [repo, tag] = name.split(":");
+  await once((await docker.importImage(tarball, { repo, tag, changes })).resume(), "end");
+}
+
+/** Gives one image of Debian's Python, PostgreSQL and Go the names that the samples use. */
+export async function addLanguageImages(host) {
+  const docker = dockerAt(host);
+  if ((await docker.listImages({ filters: { reference: ["golang:1.25"] } })).length > 0) return;
+  await importImage(docker, "languages", "python:3.13", 'ENV PYTHONPATH=/opt/python\nCMD ["start-postgres"]');
+  await docker.getImage("python:3.13").tag({ repo: "postgres", tag: "17" });
+  await docker.getImage("python:3.13").tag({ repo: "golang", tag: "1.25" });
 }
 
 /** No registry can be reached from the engine, so the program is copied from this package's own install. */

@@ -95,6 +95,7 @@ export const scenarios = fc.record({
   repository: repositories,
   steps: fc.array(step, { minLength: 2, maxLength: 5 }),
   rounds: fc.array(round, { minLength: 1, maxLength: 2 }),
+  isPooled: fc.boolean(),
 });
 
 /** Returns the script of `steps`, and its calls in their order. Each call's command is run by `step ID COMMAND`. */
@@ -146,6 +147,7 @@ export const PROGRAMS = {
     read -r at how engine 2>/dev/null < "$LOG/trouble"; [ "$at" = "$1" ] || how=
     [ -z "$how" ] || echo "$1" >> "$LOG/troubled"
     echo "$1" >> "$LOG/launched"; dump > "$LOG/$1.before"
+    { git ls-files -z --others | xargs -0r grep -l token-; git diff HEAD -G token- --name-only; } > "$LOG/$1.strays" 2>/dev/null
     case $how in killed-before) kill -9 $engine; exit 1;; esac
     bash -c "$(echo "$2" | base64 -d)"
     dump > "$LOG/$1.after"

@@ -60,7 +60,9 @@ async function runContainer(
       const onText = (_stream: string, text: string): void => {
         output = (output + text).slice(-KEPT_OUTPUT);
       };
-      const end = await lease.run(sha256(socket).slice(0, 24), command, onText).catch(() => lease.supervisor.close());
+      const end = await lease
+        .run(sha256(socket).slice(0, 24), command, { onText })
+        .catch(() => lease.supervisor.close());
       if (end?.outOfMemory) return { why: "it ran out of memory", outOfMemory: true };
       if (end?.shutDown) return { why: "it was stopped" };
       if (end)

@@ -1,7 +1,15 @@
 import { existsSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, posix } from "node:path";
-import { Checkout, type CheckoutSpec, type CodeStore, runSetUp, type WorktreeSpec } from "../../code/index.js";
+import {
+  Checkout,
+  type CheckoutSpec,
+  type CodeStore,
+  objectFoldersOf,
+  repositoryAt,
+  runSetUp,
+  type WorktreeSpec,
+} from "../../code/index.js";
 import { currentPaths, type SandboxSettings } from "../../support/index.js";
 import { type ContainerStart, SET_UP_ENDED } from "./protocol.js";
 
@@ -17,7 +25,10 @@ export async function mountedCheckout(
   const folders = { dir: join(runtimeRoot, "checkout"), top };
   const isSource = source !== undefined && posix.resolve(workspace, source.target) === top;
   const setUp = command && isSource ? { command, name: "" } : given.setUp;
-  const spec = { ...given, setUp, layer: isSource ? source.setUp : undefined };
+  // The checkout that is there leans on the daemon's mirror.
+  const mirrors = isSource ? objectFoldersOf(repositoryAt(top)).slice(1) : [];
+  const alternates = [...new Set([...given.alternates, ...mirrors])];
+  const spec = { ...given, alternates, setUp, layer: isSource ? source.setUp : undefined };
   const afterSetUp = (): void => void process.stdout.write(SET_UP_ENDED);
   const hasServices = servicesId !== undefined;
   // This file goes with the container, as its services' data and its home do.

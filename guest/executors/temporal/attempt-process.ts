@@ -4,7 +4,8 @@
 import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
-import { buildWorktree, CodeStore, foldersIn, removeTree, type StoreFiles } from "../../code/index.js";
+import { removeTree, type StoreFiles } from "../../code/index.js";
+import { CallFailure } from "../../journal/index.js";
 import { abortOnSignals } from "../../process/signals.js";
 import type { AttemptHooks, ProgramSettings } from "../../providers/index.js";
 import { MCP_FILE } from "../../providers/mcp.js";
@@ -14,13 +15,18 @@ import { messageOf } from "../../support/errors.js";
 import { EXIT, jsonLine, readSandbox } from "../../support/index.js";
 import { currentPaths } from "../../support/paths.js";
 import { clip } from "../../support/text.js";
+import type { ContainerStart } from "../container/protocol.js";
 import { localExecutor } from "../local.js";
-import { importInto, PinnedCopy } from "./pinned.js";
+import { AttemptCheckout } from "./attempt-checkout.js";
+import { PinnedCopy } from "./pinned.js";
 import type { CallOutput, PinnedWorkspace, RemoteCall, RemoteWork } from "./protocol.js";
 import { veiled } from "./veil.js";
 
 export type AttemptInput =
-  | { order: RemoteCall; pinned: PinnedWorkspace | null }
+  /** `start` is given in a container that is the attempt's own. */
+  | { order: RemoteCall; pinned: PinnedWorkspace | null; start?: ContainerStart }
+  /** Asks only for the name of the set-up that a call needs. */
+  | { setUpOf: RemoteCall; pinned: PinnedWorkspace }
   /** Comes first, once for each commit. The copies of commits that are not to be `kept` are deleted. */
   | { files: StoreFiles; pinned: PinnedWorkspace; kept: string[] };
 
@@ -30,7 +36,8 @@ const { stateRoot, runtimeRoot } = currentPaths();
 const { signal } = abortOnSignals();
 const sandbox = readSandbox();
 const executor = localExecutor(sandbox);
-const copiesDir = join(runtimeRoot, "pinned");
+// All the agent's sandboxes have this folder.
+const copiesDir = join(String(sandbox.runsDir), "pinned");
 const copyOf = ({ commit }: PinnedWorkspace): PinnedCopy => new PinnedCopy(join(copiesDir, commit));
 
 /** The agent's own system prompt, MCP servers and programs are the worker's to add. */
@@ -47,26 +54,42 @@ function localised(request: AgentRequest, cwd: string, dir: string): AgentReques
   };
 }
 
-async function attempt(call: RemoteCall, pinned: PinnedWorkspace | null, dir: string): Promise<CallOutput> {
-  const { worktree, objects = {} } = call;
-  if (!pinned || !worktree) {
+const checkoutFor = (call: RemoteCall, pinned: PinnedWorkspace, dir: string): Promise<AttemptCheckout> =>
+  new AttemptCheckout(call, pinned, copyOf(pinned), sandbox, dir).receive();
+
+async function attempt(
+  call: RemoteCall,
+  pinned: PinnedWorkspace | null,
+  start: ContainerStart | undefined,
+  dir: string,
+): Promise<CallOutput> {
+  // Calls that only read can share a checkout, but not one that was set up: that works at one path alone.
+  if (!pinned || !(call.worktree || start || sandbox.source?.setUpCommand)) {
     const cwd = pinned ? join(copyOf(pinned).top, pinned.prefix) : join(dir, "empty");
     mkdirSync(cwd, { recursive: true });
     return runIn(cwd, call, dir);
   }
-  const [sent, gained] = [new CodeStore(join(dir, "sent")), new CodeStore(join(dir, "gained")).make()];
-  await importInto(sent, pinned.commit, objects);
-  const alternates = [copyOf(pinned).store.objects, sent.objects];
-  const spec = { pin: { ...pinned.pin, commit: worktree.base }, alternates, layer: sandbox.source?.setUp, signal };
-  const checkout = await buildWorktree(foldersIn(join(dir, "checkout")), gained, spec, worktree, pinned.prefix);
+  const parts = await checkoutFor(call, pinned, dir);
+  const checkout = await parts
+    .build(start, signal)
+    .catch((error) => (error instanceof CallFailure ? error : Promise.reject(error)));
+  if (checkout instanceof CallFailure) {
+    const { message } = checkout;
+    return {
+      activity: [],
+      result: "request" in call ? { failure: { code: "crash", message } } : { failure: { code: "setup", message } },
+    };
+  }
   const output = await runIn(join(checkout.top, pinned.prefix), call, dir);
-  return { ...output, checkout: await checkout.take(), objects: await gained.export() };
+  const left = call.worktree && { checkout: await checkout.take(), objects: await parts.gained.export() };
+  if (!start) await checkout.remove();
+  return { ...output, ...left };
 }
 
 async function unpack(pinned: PinnedWorkspace, files: StoreFiles, kept: string[]): Promise<void> {
   for (const name of existsSync(copiesDir) ? readdirSync(copiesDir) : [])
     if (!kept.includes(name)) await removeTree(join(copiesDir, name));
-  if (!copyOf(pinned).isWhole) await copyOf(pinned).unpack(pinned, files, sandbox.source?.setUp);
+  if (!copyOf(pinned).isWhole) await copyOf(pinned).unpack(pinned, files);
 }
 
 async function runIn(cwd: string, work: RemoteWork, dir: string): Promise<CallOutput> {
@@ -90,7 +113,9 @@ const input = (await json(process.stdin)) as AttemptInput;
 const dir = mkdtempSync(join(runtimeRoot, "attempt-"));
 try {
   if ("order" in input) {
-    process.stdout.write(JSON.stringify(await attempt(input.order, input.pinned, dir)));
+    process.stdout.write(JSON.stringify(await attempt(input.order, input.pinned, input.start, dir)));
+  } else if ("setUpOf" in input) {
+    process.stdout.write((await (await checkoutFor(input.setUpOf, input.pinned, dir)).setUpName()) ?? "");
   } else await unpack(input.pinned, input.files, input.kept);
 } catch (error) {
   process.stderr.write(messageOf(error));

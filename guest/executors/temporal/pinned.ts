@@ -3,7 +3,6 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import {
-  addSetUp,
   CodeStore,
   checkOut,
   Git,
@@ -66,11 +65,10 @@ export class PinnedCopy {
   }
 
   /** It is whole only once `isWhole` says so. */
-  async unpack({ pin }: PinnedWorkspace, files: StoreFiles, setUp: string | undefined): Promise<void> {
+  async unpack({ pin }: PinnedWorkspace, files: StoreFiles): Promise<void> {
     await removeTree(this.dir);
     await importInto(this.store, pin.commit, files);
     await checkOut({ ...pin, branch: "pinned" }, this.top, { alternates: [this.store.objects] });
-    if (setUp) await addSetUp(setUp, this.top);
     writeFileSync(join(this.dir, "whole"), "");
   }
 

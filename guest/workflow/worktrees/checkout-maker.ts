@@ -62,7 +62,7 @@ export async function trimPools(stateRoot: string, idleMs?: number): Promise<voi
 
 /** Makes checkouts of the workspace's repository, each with its set-up. */
 export class CheckoutMaker {
-  readonly pool?: string;
+  private readonly pool?: string;
   private readonly containers?: WorktreeContainers;
   private readonly setUp?: SetUpCommand;
   private readonly specs = new Map<string, Promise<Omit<CheckoutSpec, "signal">>>();

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { rmdir } from "node:fs/promises";
 import { join } from "node:path";
-import { trimPool, type WorktreeSpec } from "../../code/index.js";
+import type { WorktreeSpec } from "../../code/index.js";
 import type { CallRecord } from "../../journal/index.js";
 import { canonicalJson, folderName, messageOf, sha256 } from "../../support/index.js";
 import type { CallContext } from "../call.js";
@@ -11,6 +11,7 @@ import {
   entriesOf,
   KEPT_FILE,
   type MakerContext,
+  trimPools,
   type WorktreeCheckout,
 } from "./checkout-maker.js";
 
@@ -118,8 +119,7 @@ export class Checkouts {
   async close(): Promise<void> {
     for (const checkout of this.own) this.discard(checkout);
     await Promise.all(this.removals);
-    const { pool } = this.maker;
-    if (pool && this.count > 0) await trimPool(pool).catch(() => undefined); // The next run tries again.
+    if (this.count > 0) await trimPools(this.context.stateRoot).catch(() => undefined); // The next run tries again.
     for (const { dir } of this.interrupted)
       this.context.warn(
         `no call went on in ${dir}, which an engine left when it died. It stays until this run is pruned`,
