@@ -131,8 +131,8 @@ async function measure(p, driver, count, turns) {
     return Number.parseInt(stdout, 10);
   };
   const before = await kilobytes();
-  const { run_id } = await p.json("scheduler", "invoke", `git-${count}`);
-  await p.cli("files", run_id); // This waits until its sandbox has come to rest.
+  const { id } = await p.json("scheduler", "invoke", `git-${count}`);
+  await p.cli("files", id); // This waits until its sandbox has come to rest.
   row(`${count} files: disk kept for a job`, (await kilobytes()) - before, " KB", { goal: 1024 });
   await p.cli("down");
   return times;

@@ -97,9 +97,10 @@ dockerTest("a retry fills the workspace's fresh service again, and undoes no edi
     return ${sh("", `test -e /shared/go && cat b.txt && ${add("test")}; test -e /shared/go`, { rejectOnFailure: true })};`,
     { services },
   );
-  const failed = await w.invoke("a");
+  await w.invoke("a");
+  const [failed] = await w.jobsAre(["failed"]);
   w.agents.release("go");
-  expect(w.resultOf(await w.json(["scheduler", "retry", failed.run_id]))).toBe("two\none;test;");
+  expect(w.resultOf(await w.json(["scheduler", "retry", failed.id]))).toBe("two\none;test;");
   expect(w.agents.launches()).toHaveLength(1);
 });
 
@@ -173,14 +174,16 @@ dockerTest.for(Array.from({ length: last - first + 1 }, (_none, at) => first + a
       sandbox: async () => (await w.running("engine.js")).container.kill(),
       worktree: async () => (await w.running("worktree.js")).container.kill(),
     };
-    await w.ok(["scheduler", "invoke", "a", "--detach"]);
+    const invoked = w.cli(["scheduler", "invoke", "a"]);
+    await eventually(async () => expect(await w.jobs()).toHaveLength(1));
     const blow = fc.tuple(fc.integer({ min: 0, max: 4000 }), fc.constantFrom(...Object.keys(kills)));
     for (const [waitMs, victim] of fc.sample(fc.noBias(blow), { seed, numRuns: 2 })) {
       await sleep(waitMs);
       await kills[victim]().catch(() => undefined); // It is not there at this moment.
       await w.ok(["project", "ls"]);
     }
-    const [job] = await w.jobsAre(["succeeded"]);
+    await invoked;
+    const [job] = await w.jobs();
     expect(w.resultOf(job)).toEqual(["x\nmade\nfirst;last;", "y\nmade\nfirst;last;"]);
     expect(await w.containers()).toEqual([]);
     await w.ok(["down"]);

@@ -241,7 +241,7 @@ export class WorkspaceFiles {
   /** An index is larger than all else that an unchanged workspace keeps. The mirror's git reads a copy of it. */
   private async isIndexAsMade(index: string, origin: Origin): Promise<boolean> {
     return withIndex(this.mirrorOf(origin).git, this.sandboxDir, async (git, copy) => {
-      await pipeline(createReadStream("", { fd: openRunFile(this.workspace, index) }), createWriteStream(copy));
+      await pipeline(createReadStream("", { fd: openRunFile(this.root, index) }), createWriteStream(copy));
       const { assumedUnchanged, skipped } = await readOverlooked(git);
       return (
         assumedUnchanged.length + skipped.length === 0 &&

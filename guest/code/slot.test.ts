@@ -8,7 +8,7 @@ import { Slot } from "./slot.js";
 
 const START =
   "mkdir app next; echo old > app/x; echo new > next/x; echo one > a.txt; ln -s app link; echo out > .gitignore";
-const LOOK = `${DUMP}; git status --short --ignored; git config --local -l; git log --all --format=%H; ls -A .git/hooks 2>&1; :`;
+const LOOK = `${DUMP}; git status --short --ignored; git config --local -l; git log --all --format=%H; ls -A .git/hooks 2>&1 || :`;
 
 function slots() {
   const { base, dir, sh } = repository(START);

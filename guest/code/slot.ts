@@ -11,6 +11,7 @@ import {
   readFileSync,
   renameSync,
   rmSync,
+  statSync,
   writeFileSync,
 } from "node:fs";
 import { dirname, join, relative } from "node:path";
@@ -183,7 +184,7 @@ export class Slot {
     ];
     if (!made || changed.some(isOddFolder) || touched.length > MAX_REPAIRS) return this.empty();
 
-    chmodSync(this.root, lstatSync(this.dir).mode);
+    chmodSync(this.root, statSync(this.dir).mode);
     for (const path of outermost) await removeTree(onDisk(this.root, path));
     // A crash from here on must not have the repairs taken for somebody's work.
     rmSync(this.madeFile);

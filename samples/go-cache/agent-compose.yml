@@ -11,7 +11,7 @@ agents:
     workspace:
       provider: file
       path: app
-      setup: go mod download && go vet ./... && go test ./...
+      setup: go mod download && go build ./...
       setup_network: open
     scheduler:
       workflow: workflows/change.js

@@ -24,7 +24,7 @@ cat > "$root/usr/local/bin/start-postgres" <<'END'
 set -e
 bin=$(echo /usr/lib/postgresql/*/bin)
 data=/var/lib/postgresql/data
-install -d -o postgres -m 700 $data
+install -d -o postgres -m 700 $data /var/run/postgresql
 echo "$POSTGRES_PASSWORD" > /tmp/password
 runuser -u postgres -- $bin/initdb --no-sync --auth=scram-sha-256 --pwfile=/tmp/password $data
 exec runuser -u postgres -- $bin/postgres -D $data

@@ -38,7 +38,7 @@ export function sandboxRoutes(services: Services) {
   };
   const workspaceOf = (id: string, job?: JobRow): WorkspaceView => ({
     sandbox_id: id,
-    path: mountedFolderOf(id) ?? home.workspaceOf(id),
+    path: mountedFolderOf(id) ?? sandboxes.workspaces.filesOf(id, store.sandboxes.get(id) as SandboxRow).root,
     from_ms: job && (store.jobs.madeSandboxAt(job.id, id) ?? job.started_at),
     until_ms: job?.completed_at ?? undefined,
   });
