@@ -38,7 +38,8 @@ const timed = (work) => async () => {
 async function snapshot(p, source, turns) {
   const outfile = join(p.base, "code.cjs");
   const entryPoints = [inPackage("guest/code/index.ts")];
-  await build({ entryPoints, outfile, bundle: true, platform: "node", external: ["execa"], logLevel: "silent" });
+  const settings = { bundle: true, platform: "node", mainFields: ["module", "main"], external: ["execa"] };
+  await build({ entryPoints, outfile, ...settings, logLevel: "silent" });
   const { CodeStore, Snapshots, findRepository } = (await import(outfile)).default;
   const snapshots = new Snapshots(await findRepository(source), new CodeStore(join(p.base, "store")).make());
   const git = (...args) => p.run(["-C", source, ...args], { program: "git" });
@@ -131,8 +132,8 @@ async function measure(p, driver, count, turns) {
     return Number.parseInt(stdout, 10);
   };
   const before = await kilobytes();
-  const { id } = await p.json("scheduler", "invoke", `git-${count}`);
-  await p.cli("files", id); // This waits until its sandbox has come to rest.
+  const { job_id } = await p.json("scheduler", "invoke", `git-${count}`);
+  await p.cli("files", job_id); // This waits until its sandbox has come to rest.
   row(`${count} files: disk kept for a job`, (await kilobytes()) - before, " KB", { goal: 1024 });
   await p.cli("down");
   return times;

@@ -42,13 +42,10 @@ dockerTest("three Python fixes run at once, and each test sees only its own edit
       `python -c 'import shop, sys; c = shop.connect(); shop.order(c, "${name}", 1); c.connection.commit(); print(sys.executable)'`,
       "command -v node | grep -v agent-compose",
     ].join("; ");
-  const { runId, result } = await w.invoke({ tasks: ["x", "y", "z"].map(task) });
+  const { result } = await w.invoke({ tasks: ["x", "y", "z"].map(task) });
   expect(w.seen).toEqual(Array(3).fill(expect.stringMatching(/\/workspace\/\.venv\/bin\/python\s*$/)));
-  const { stdout } = await w.ok(["workflow", "logs", runId]);
-  expect([...new Set(stdout.match(/sees \[.*/g))].sort()).toEqual(
-    ["x", "y", "z"].map((one) => `sees ['${one}'] ['${one}']`),
-  );
-  expect(result).toEqual({ branch: expect.stringContaining("agent-compose/"), rejected: [] });
+  for (const name of ["x", "y", "z"]) expect(result.outputs[task(name)]).toContain(`sees ['${name}'] ['${name}']`);
+  expect(result).toMatchObject({ branch: expect.stringContaining("agent-compose/"), rejected: [] });
   expect(await w.containers()).toEqual([]);
 });
 

@@ -1,6 +1,6 @@
 import { existsSync, lstatSync, mkdirSync, realpathSync, rmSync, statSync } from "node:fs";
 import { rename } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import type { CodeState } from "../journal/index.js";
 import { type CommandSpec, runScriptCommand } from "../process/index.js";
 import { removeTree } from "./folders.js";
@@ -78,7 +78,7 @@ export class Checkout {
     const { setUp, signal } = spec;
     const slot = new Slot(dir, top);
     await removeTree(join(dir, BROKEN));
-    const layer = setUp ? join(dir, "set-ups", setUp.name) : spec.layer;
+    const layer = setUp ? join(dirname(top), "set-ups", setUp.name) : spec.layer;
     const checkOut = (): Promise<void> => slot.checkOutAfresh({ ...spec, layer: undefined });
     if (setUp && layer) await ensureLayer(layer, setUp, { top, checkOut, signal });
     return new Checkout(folders, store, spec, await slot.fill({ ...spec, layer }));

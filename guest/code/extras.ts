@@ -45,7 +45,7 @@ export interface TakenExtras {
 }
 
 export class Extras {
-  private last?: { stamp: string; taken: TakenExtras };
+  private last?: { tree: string; stamp: string; taken: TakenExtras };
   private readonly convertsAll = lazy(async () =>
     /^(true|input|yes|on|1)$/i.test((await this.git.maybe(["config", "core.autocrlf"])) ?? ""),
   );
@@ -72,6 +72,12 @@ export class Extras {
       if (tree) for (const path of (await filesOfTree(this.git, tree)).keys()) paths.push(path);
     for (const path of paths) this.baseline.set(path, CHANGED);
     for (const path of removed) this.baseline.set(path, REMOVED);
+  }
+
+  /** Returns what was last taken, if that was of `tree`. Before that, nothing differs from the baseline. */
+  lastAt(tree: string): TakenExtras | undefined {
+    this.last ??= { tree, stamp: "", taken: { state: {}, tooLarge: [], tooLargeStamp: "" } };
+    return this.last.tree === tree ? this.last.taken : undefined;
   }
 
   /** `tree` has the files as git sees them now, and `start` as it saw them before any call. */
@@ -116,7 +122,7 @@ export class Extras {
       layout: layout && (await this.git.run(["hash-object", "-w", "--stdin"], JSON.stringify(layout))),
     };
     const tooLargeStamp = lost.size > 0 ? sha256([...lost].map((path) => path + now.get(path)).join()) : "";
-    this.last = { stamp, taken: { state, tooLarge: [...tooLarge.keys()], tooLargeStamp } };
+    this.last = { tree, stamp, taken: { state, tooLarge: [...tooLarge.keys()], tooLargeStamp } };
     return this.last.taken;
   }
 

@@ -2,9 +2,10 @@
 // same inode, size, mode and change time is the same file: no program can set a change time back.
 
 import { lstatSync, readdirSync, readFileSync, renameSync, type Stats, statSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "../support/index.js";
-import { nameOf, onDisk } from "./names.js";
+import { asFsPath, nameOf, onDisk } from "./names.js";
 
 /** Each path's stamp, whose first letter is its kind: `f` for a file, `l` a link, `d` a folder and `s` anything else. */
 export type Inventory = Map<string, string>;
@@ -37,11 +38,11 @@ export async function takeInventory(
   const inventory: Inventory = new Map();
   const folders = [""];
   for (const folder of folders) {
-    const names = namesIn(top, folder);
+    const [names, dir] = [namesIn(top, folder), join(top, folder)];
     if (!names && folder) inventory.set(folder, inventory.get(folder) + UNREADABLE);
     for (const name of names ?? []) {
       const path = folder ? `${folder}/${name}` : name;
-      const stats = skips(path, name) ? undefined : lstatSync(onDisk(top, path), { throwIfNoEntry: false });
+      const stats = skips(path, name) ? undefined : lstatSync(asFsPath(`${dir}/${name}`), { throwIfNoEntry: false });
       if (!stats) continue;
       inventory.set(path, stampOf(stats));
       if (stats.isDirectory()) folders.push(path);

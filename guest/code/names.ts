@@ -19,11 +19,10 @@ export function bytesOfName(name: string): Buffer {
   return Buffer.concat(name.split(ESCAPED).map((part, at) => Buffer.from(part, at % 2 ? "latin1" : "utf8")));
 }
 
-/** Joins a path in the form that `node:fs` needs. */
-export function onDisk(...parts: string[]): string | Buffer {
-  const path = join(...parts);
-  return ESCAPED.test(path) ? bytesOfName(path) : path;
-}
+/** Returns a path in the form that `node:fs` needs. */
+export const asFsPath = (path: string): string | Buffer => (ESCAPED.test(path) ? bytesOfName(path) : path);
+
+export const onDisk = (...parts: string[]): string | Buffer => asFsPath(join(...parts));
 
 export const nulSeparated = (paths: string[]): Buffer => bytesOfName(paths.map((path) => `${path}\0`).join(""));
 

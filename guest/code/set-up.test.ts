@@ -29,6 +29,13 @@ test("on the host, set-up runs once in a pooled checkout, at that checkout's own
   expect([...results, made.sh("cat ../log")]).toEqual(["two\n M a.txt\n", "two\n M a.txt\n", "ran"]);
 });
 
+test("a pooled checkout's files are not written again for the next run", async () => {
+  const run = engineOn(repository());
+  const look = () =>
+    run('return (await (await worktree()).shell("stat -c %z a.txt made")).output', { setup: "touch made" });
+  expect((await look()).result).toBe((await look()).result);
+});
+
 test("a set-up that fails fails the call, with its output", async () => {
   const { run } = await engineOn(repository())(LOOK, { setup: "echo no such package; exit 3" });
   expect(run.error.message).toContain("the setup exited with code 3: no such package");

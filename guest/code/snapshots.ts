@@ -24,10 +24,16 @@ export interface TakenSnapshot {
   extras?: Omit<TakenExtras, "state">;
 }
 
+export interface TakeOptions {
+  /** It throws `TooLarge` rather than take long. */
+  bounded?: boolean;
+  /** Nobody was allowed to write since the last snapshot, or the baseline. If git agrees, ignored files are not looked at. */
+  isUnwritten?: boolean;
+}
+
 /** What tells the states of a folder apart. */
 export interface Tracker {
-  /** With `bounded` it throws `TooLarge` rather than take long. */
-  take(bounded?: boolean): Promise<TakenSnapshot>;
+  take(how?: TakeOptions): Promise<TakenSnapshot>;
   diff(from: string, to: string): Promise<Difference[]>;
 }
 
@@ -78,7 +84,7 @@ export class Snapshots implements Tracker {
     if (options.baseline) this.extras = new Extras(this.git, store.scratch, options.baseline);
   }
 
-  async take(bounded?: boolean): Promise<TakenSnapshot> {
+  async take({ bounded, isUnwritten }: TakeOptions = {}): Promise<TakenSnapshot> {
     const { excludes = () => false } = this.options;
     const [{ status, trees }, refs] = await Promise.all([
       this.readFiles(excludes, bounded),
@@ -86,7 +92,8 @@ export class Snapshots implements Tracker {
     ]);
     const { commit, branch, uncommitted, nested } = status;
     this.startTree ??= trees.tree;
-    const extras = await this.extras?.take(trees.tree, this.startTree, status, excludes);
+    const known = isUnwritten ? this.extras?.lastAt(trees.tree) : undefined;
+    const extras = known ?? (await this.extras?.take(trees.tree, this.startTree, status, excludes));
     const state = { ...trees, commit, branch, refs, ...extras?.state };
     this.base ??= commit ? [commit, await this.treeOfCommit(commit)] : [];
     await this.keep(state);

@@ -22,6 +22,8 @@ const FRESH_MS = 250;
 /** A call that is under way in the workspace. */
 export interface Writer {
   readonly isCommand: boolean;
+  /** It was allowed to write. */
+  readonly mayWriteWorkspace: boolean;
   mayHaveWritten(): boolean;
 }
 
@@ -35,6 +37,9 @@ export class CodeRecord {
   private readonly ended = new Set<Writer>();
   private takenAt = performance.now();
   private isExpired = false;
+  /** When ignored files were last looked at. Where set-up has made many, that is most of a snapshot's cost. */
+  private scannedAt = performance.now();
+  private needsScan = false;
   private taking: Promise<void> = Promise.resolve();
   private next?: Promise<void>;
 
@@ -97,6 +102,7 @@ export class CodeRecord {
   }
 
   async close(): Promise<void> {
+    this.needsScan = performance.now() > this.scannedAt + FRESH_MS;
     await this.takeSoon();
     const { tracker } = this.workspace;
     const needed = [this.snapshots[0], this.snapshots.findLast(isOwnChange), this.snapshots.at(-1)];
@@ -122,7 +128,10 @@ export class CodeRecord {
     try {
       workspace.excluded.reread();
       // A file may go between being listed and being read.
-      const { state, extras } = await workspace.tracker.take().catch(() => workspace.tracker.take());
+      const mayWrite = [...ended, ...this.writers].some(({ mayWriteWorkspace }) => mayWriteWorkspace);
+      const isUnwritten = workspace.isExclusive && !mayWrite && !this.needsScan && !this.failure;
+      const { state, extras } = await workspace.tracker.take({ isUnwritten }).catch(() => workspace.tracker.take());
+      if (!isUnwritten) this.scannedAt = performance.now();
       const writers = [...this.ended, ...this.writers].filter((writer) => writer.mayHaveWritten());
       if (this.failure || canonicalJson(state) !== canonicalJson(last)) {
         const [by, byCommands] =

@@ -31,7 +31,7 @@ export async function openCode(
   if (resumed) await carryOver(workspace, resumed);
   const last = resumed?.run.snapshots.at(-1);
   if (last && resumed?.run.header?.workspaceId === workspaceId) await workspace.snapshots?.extras?.takeOver(last);
-  const found = await tracker.take(true).catch(untrackable);
+  const found = await tracker.take({ bounded: true, isUnwritten: !resumed }).catch(untrackable);
   if (resumed) refuseIfUntracked(workspace, header, resumed, found);
   const events = (resumed?.run.snapshots ?? []).map((snapshot): EventBody => ({ type: "snapshot", snapshot }));
   if (found instanceof Error) {
