@@ -145,9 +145,13 @@ async function afterRun(w, { afterwards, byHand }, wasCalm) {
   }
   // Somebody mends what git could not store.
   sh("rm -f unstorable.ps1");
-  if (sandbox && afterwards.includes("remove") && wasCalm)
+  if (sandbox && afterwards.includes("remove") && wasCalm) {
+    // Whoever removes a sandbox deletes the ignored file that they put there themselves.
+    sh(
+      `touch local.env ${w.base}/log/tokens; grep -vFf local.env ${w.base}/log/tokens > ${w.base}/left || :; mv ${w.base}/left ${w.base}/log/tokens`,
+    );
     expect(await sandbox.remake(), "the next workspace").toBe(sandbox.fresh);
-  else if (byHand) sh(byHand);
+  } else if (byHand) sh(byHand);
 }
 
 test.each(Array.from({ length: last - first + 1 }, (_none, at) => first + at))("seed %i", async (seed) => {

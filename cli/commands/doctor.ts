@@ -9,7 +9,7 @@ import { ADAPTERS, MOCK, resolveProvider } from "../../guest/providers/index.js"
 import { EXIT, messageOf, plural, UserError } from "../../guest/support/index.js";
 import { type Finding, findingsText } from "../doctor/finding.js";
 import { checkDocker, checkHome, checkNode, checkSqlite } from "../doctor/machine.js";
-import { checkKey, checkProgram } from "../doctor/providers.js";
+import { checkCodexSandbox, checkKey, checkProgram } from "../doctor/providers.js";
 import type { GlobalOptions } from "../support/command.js";
 import { onRun } from "../support/command.js";
 import { print, printJson } from "../support/print.js";
@@ -106,15 +106,18 @@ async function providerFindings(named: string[], { agents, env, providers = {} }
   const checks = [...names].map(async (provider) => {
     const users = agents.filter((agent) => agent.provider === provider);
     const onHost = named.length > 0 || users.some(({ image }) => !image);
-    const program = await checkProgram(resolveProvider(provider, providers), onHost);
+    const settings = resolveProvider(provider, providers);
+    const program = await checkProgram(settings, onHost);
+    const hasSandbox = provider === "codex" && (program.status === "ok" || program.status === "warning");
+    const own = [program, ...(hasSandbox ? [checkCodexSandbox(settings, onHost || agents.length === 0)] : [])];
     if (users.length === 0) {
       const matters = onHost || program.status !== "absent";
-      return [program, ...(matters ? checkKey(provider, env, { needed: onHost, gatewayOnly: false }) : [])];
+      return [...own, ...(matters ? checkKey(provider, env, { needed: onHost, gatewayOnly: false }) : [])];
     }
     // Agents can have keys of their own, so one that has a problem stands for all.
     const keys = users.flatMap((user) => checkKey(provider, user.env, { needed: true, gatewayOnly: user.gatewayOnly }));
     const problems = keys.filter(({ status }) => status === "problem");
-    return [program, ...(problems.length > 0 ? problems : keys).slice(0, 1)];
+    return [...own, ...(problems.length > 0 ? problems : keys).slice(0, 1)];
   });
   return (await Promise.all(checks)).flat();
 }

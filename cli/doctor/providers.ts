@@ -5,7 +5,7 @@ import { execa } from "execa";
 import type { Environment } from "../../guest/meter/index.js";
 import { accessOf, PROTOCOLS } from "../../guest/meter/index.js";
 import type { ResolvedProvider } from "../../guest/providers/index.js";
-import { adapterOf, commandOf } from "../../guest/providers/index.js";
+import { adapterOf, commandOf, SANDBOX_REMEDY, sandboxTrouble } from "../../guest/providers/index.js";
 import { clip, oneLine } from "../../guest/support/index.js";
 import { type Finding, lacking } from "./finding.js";
 
@@ -38,6 +38,19 @@ export async function checkProgram(settings: ResolvedProvider, needed: boolean):
     return { check, status: "ok", detail: version };
   const detail = `${version} is older than ${testedVersion}, which the tests run`;
   return { check, status: "warning", detail, fix: `${adapter.install}@${testedVersion}` };
+}
+
+/** Codex's commands run in a sandbox of its own, which some systems do not allow. */
+export function checkCodexSandbox(settings: ResolvedProvider, needed: boolean): Finding {
+  const command = commandOf(adapterOf(settings.provider), settings, process.env);
+  const [check, trouble] = ["codex sandbox", sandboxTrouble({ ...settings, command }, process.env)];
+  if (!trouble) return { check, status: "ok", detail: "commands can start" };
+  return {
+    check,
+    status: needed ? "problem" : "warning",
+    detail: `no command can start: ${trouble}`,
+    fix: SANDBOX_REMEDY,
+  };
 }
 
 /** Says which key is there, never its value, and sends it nowhere. `gatewayOnly`: a sandbox could not use a login. */

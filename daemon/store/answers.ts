@@ -1,4 +1,5 @@
 import { type CachedAnswer, withAnswer } from "../../guest/workflow/index.js";
+import { Serial } from "../support/serial.js";
 import type { Database } from "./database.js";
 
 interface AnswerKey {
@@ -9,7 +10,16 @@ interface AnswerKey {
 
 /** The answers that calls with a `cache` have had. */
 export class AnswerStore {
+  private readonly claims = new Serial();
+
   constructor(private readonly db: Database) {}
+
+  /** Resolves, once no other call is getting this answer, to what gives the claim up. Claims end with the daemon. */
+  claim(key: AnswerKey, signal: AbortSignal): Promise<() => void> {
+    return new Promise((resolve, reject) => {
+      this.claims.run(JSON.stringify(key), () => new Promise<void>(resolve), signal).catch(reject);
+    });
+  }
 
   get(key: AnswerKey): CachedAnswer[] {
     const sql = "SELECT answers FROM cached_answers WHERE project = :project AND agent = :agent AND call = :call";

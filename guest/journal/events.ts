@@ -199,7 +199,11 @@ const details = z.object({
   exitCode: count.optional(),
   /** This stands for the image and the set-up that a command ran on. */
   environment: text.optional(),
-  /** The earlier run that paid for it, where it came from the cache. */
+  /** It has a trace, in the journal or in the cache. */
+  isTraced: z.boolean().optional(),
+  /** It was reused after a recheck. */
+  isRechecked: z.boolean().optional(),
+  /** The earlier run that paid for it, where it came from the cache or was rechecked. */
   cachedFrom: text.optional(),
   /** The commit of the change that it published. What was pushed may be a copy of that. */
   published: objectName.optional(),
@@ -207,11 +211,21 @@ const details = z.object({
 /** What only some kinds of call have to tell. */
 export type CallDetails = z.output<typeof details>;
 
+export const callTrace = z.object({
+  /** What the agent was told of its label and phase. */
+  about: text,
+  launches: z.array(z.object({ protocol: z.enum(["openai", "anthropic", "gemini"]), packed: text })),
+});
+/** What a read-only call's model was shown, and what it replied. */
+export type CallTrace = z.output<typeof callTrace>;
+
 const result = z.object({
   value: stored.optional(),
   error: failure.optional(),
   /** The error's message once more, if a secret was taken out of it. */
   wholeMessage: stored.optional(),
+  /** Its `CallTrace`, unless the cache has that. */
+  trace: stored.optional(),
   effect,
   ticks: z.object({
     began: count,
@@ -265,6 +279,8 @@ export type Reason =
   | "its image or set-up changed"
   | `files changed: ${string}`
   | `not cached: ${string}`
+  | "to be rechecked"
+  | `rechecked: ${string}`
   | "no such answer was given"
   | "forced";
 
@@ -347,6 +363,7 @@ export type EndStatus = z.output<typeof endStatus>;
 const event = <const Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) =>
   z.object({ type: z.literal(type), n: count, at: time, ...shape });
 const index = count;
+const reason = z.custom<Reason>((value) => typeof value === "string");
 
 export const journalEvent = z.discriminatedUnion(
   "type",
@@ -382,13 +399,14 @@ export const journalEvent = z.discriminatedUnion(
       claims: count.optional(),
       /** Its claimed record's result is used, and it does not run. */
       reused: z.boolean().optional(),
-      reason: z.custom<Reason>((value) => typeof value === "string").optional(),
+      reason: reason.optional(),
       /** The carried record that stood at its key, when it matched none. */
       displaces: count.optional(),
       /** The attempt that it picks up. */
       ticket: ticket.optional(),
     }),
-    event("call_missed", { index, why: text }),
+    event("call_missed", { index, reason }),
+    event("call_rechecking", { index }),
     event("call_started", { index, writes: z.boolean().optional(), ticket: ticket.optional() }),
     event("call_activity", { index, activity }),
     event("call_usage", { index, usage: usageSchema, model: text.optional() }),

@@ -32,6 +32,9 @@ export interface CallState {
   status: CallStatus;
   claims?: number;
   reused?: boolean;
+  isRechecking?: boolean;
+  /** This run reused it after a recheck. */
+  isRechecked?: boolean;
   reason?: Reason;
   /** The attempt that may be under way elsewhere. */
   ticket?: Ticket;
@@ -312,7 +315,13 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
   if (call.status === "waiting") run.waitingCount--;
   switch (event.type) {
     case "call_missed":
-      call.reason = `not cached: ${event.why}`;
+      call.reason = event.reason;
+      call.status = "queued";
+      call.isRechecking = undefined;
+      break;
+    case "call_rechecking":
+      call.status = "running";
+      call.isRechecking = true;
       break;
     case "call_started":
       if (event.writes) call.writes = true;
@@ -351,7 +360,9 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
       if (!result) throw new Error(`call ${event.index} reuses a result that is not there`);
       call.result = result;
       call.saved = result.saved;
-      if (result.details?.cachedFrom) call.reused = true;
+      if (result.details?.cachedFrom && !call.reused) Object.assign(call, { reused: true, reason: undefined });
+      call.isRechecked = (event.type === "call_ended" && result.details?.isRechecked) || undefined;
+      call.isRechecking = undefined;
       call.status = result.error ? "error" : call.reused ? "cached" : "done";
       call.endedAt = event.at;
       call.endedLine = event.n;

@@ -52,6 +52,8 @@ export interface AgentRecord extends AgentSummary {
   kept?: string[];
   /** The earlier run that paid for it, where it came from the cache. */
   cachedFrom?: string;
+  /** It was reused because its program, run again, read the same as it had. */
+  rechecked?: boolean;
   startedAt?: string;
   completedAt?: string;
   durationMs?: number;
@@ -174,6 +176,7 @@ export function recordOf(runDir: string, call: CallState): AgentRecord {
     worktreeHead: saved?.changes?.head,
     kept: saved?.kept && Object.keys(saved.kept),
     cachedFrom: details?.cachedFrom,
+    rechecked: call.isRechecked,
     inputHash: `sha256:${call.identity.content}`,
     promptPreview: description.promptPreview,
     result: result?.value && loadValue(runDir, result.value),

@@ -33,6 +33,7 @@ interface OldTicket extends Pick<Ticket, "id" | "base"> {
 interface OldEvent {
   type?: string;
   status?: string;
+  why?: string;
   result?: OldResult;
   made?: Partial<SavedWork>;
   ticket?: OldTicket;
@@ -88,6 +89,7 @@ function ticketOf(old: OldTicket): Ticket {
 export function upgradeEvent(event: OldEvent, run: RunState, allowance?: string | number): object {
   const { type, result, made, ticket, record } = event;
   if (type === "call_ended" && result) return { ...event, result: resultOf(result) };
+  if (type === "call_missed") return { ...event, reason: `not cached: ${event.why}` };
   if (type === "call_skipped") return { ...event, saved: made && savedOf(made) };
   if (type === "run_ended" && event.status === "completed") {
     const own = run.header?.options.allowFailures as string | number | undefined;

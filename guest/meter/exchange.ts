@@ -56,11 +56,14 @@ export interface Sink {
   write(chunk: Buffer): Promise<unknown> | undefined;
 }
 
-/** Not passed on yet, so that the caller can still choose what to answer. */
-export interface Refused {
+export interface WholeReply {
   status: number;
   headers: IncomingHttpHeaders;
   text: string;
+}
+
+/** Not passed on yet, so that the caller can still choose what to answer. */
+export interface Refused extends WholeReply {
   failure: ProviderFailure;
 }
 
@@ -87,6 +90,8 @@ function wireOf(path: string): Wire | undefined {
   if (route === "/chat/completions") return "chat";
   return route === "/v1/messages" ? "anthropic" : /enerateContent$/.test(route) ? "gemini" : undefined;
 }
+
+export const isModelRoute = (path: string): boolean => wireOf(path) !== undefined;
 
 /** Codex's newer models get their tools as an item of the input. */
 function offersTools({ tools, input }: JsonObject): boolean {

@@ -9,6 +9,7 @@ export type FailureCode =
   | "auth"
   | "missing-program"
   | "unknown-model"
+  | "no-tools"
   | "rate-limit"
   | "quota"
   | "cap"

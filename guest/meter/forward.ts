@@ -6,7 +6,7 @@ import type { Http2ServerRequest, IncomingHttpHeaders } from "node:http2";
 import type { Readable, Writable } from "node:stream";
 import { finished } from "node:stream/promises";
 import { endToEndHeaders, MB, readBody } from "../support/index.js";
-import { type Account, exchange, type ModelRequest, type Refused, refusal } from "./exchange.js";
+import { type Account, exchange, type ModelRequest, type Refused, refusal, type WholeReply } from "./exchange.js";
 import { PROTOCOL_NAMES, PROTOCOLS, type Protocol, type Upstream } from "./protocols.js";
 
 const ROUTES: Record<Protocol, RegExp> = {
@@ -49,6 +49,16 @@ export interface Forwarding extends Account {
   upstreamOf(protocol: Protocol): Upstream | undefined;
   /** What the program is told, where that is not the refusal itself. */
   retell?(refused: Refused): Refused;
+  /** Resolves to what is to get a copy of the reply. */
+  copy?(request: ModelRequest): Promise<ReplyCopy | undefined>;
+  /** With this, no request is passed on. */
+  replay?(request: Pick<ModelRequest, "path" | "body">): Promise<WholeReply>;
+}
+
+export interface ReplyCopy {
+  write(chunk: Buffer): void;
+  /** This is not called for a reply that breaks off. */
+  end(status: number, contentType: string): void;
 }
 
 function passedOn(headers: IncomingHttpHeaders, dropped: string[]): IncomingHttpHeaders {
@@ -101,7 +111,7 @@ export function sendHead(response: Answering, status: number, headers: OutgoingH
   setImmediate(() => response.writableEnded || response.flushHeaders?.());
 }
 
-export function answerWith(response: Answering, { status, headers, text }: Refused): void {
+export function answerWith(response: Answering, { status, headers, text }: WholeReply): void {
   response.writeHead(status, passedOn(headers, NOT_RETURNED));
   response.end(text);
 }
@@ -110,9 +120,10 @@ async function modelRequestOf(
   request: Asking,
   forwarding: Forwarding,
   signal: AbortSignal,
-): Promise<ModelRequest | Refused> {
+): Promise<ModelRequest | WholeReply> {
   const route = routeOf(request);
   if (!route) return refusal(404, "agent-compose forwards model routes only");
+  if (forwarding.replay) return forwarding.replay({ ...route, body: await requestBody(request, MAX_REQUEST_BYTES) });
   const upstream = forwarding.upstreamOf(route.protocol);
   if (!upstream) {
     const fix = `set ${PROTOCOLS[route.protocol].usualKey} in your environment or .env, then run up again`;
@@ -139,10 +150,21 @@ export async function forward(
 ): Promise<void> {
   const asked = await modelRequestOf(request, forwarding, signal);
   if ("status" in asked) return answerWith(response, asked);
+  const copy = await forwarding.copy?.(asked);
+  let head: Omit<WholeReply, "text"> | undefined;
   const refused = await exchange(asked, forwarding, {
-    head: (status, headers) => sendHead(response, status, passedOn(headers, NOT_RETURNED)),
-    write: (chunk) => (response.write(chunk) ? undefined : once(response, "drain", { signal })),
+    head(status, headers) {
+      head = { status, headers };
+      sendHead(response, status, passedOn(headers, NOT_RETURNED));
+    },
+    write(chunk) {
+      copy?.write(chunk);
+      return response.write(chunk) ? undefined : once(response, "drain", { signal });
+    },
   });
+  if (refused) copy?.write(Buffer.from(refused.text));
+  const { status = 502, headers = {} } = refused ?? head ?? {};
+  copy?.end(status, String(headers["content-type"] ?? "application/json"));
   if (refused) answerWith(response, forwarding.retell?.(refused) ?? refused);
   else response.end();
 }

@@ -1,9 +1,28 @@
 export { askWhole, hostAccount } from "./ask-whole.js";
 export { DEFAULT_BACK_OFF_MS } from "./back-off.js";
 export { causeOfPark, parkAtCap } from "./cap-park.js";
-export { type Account, CUT_OFF, exchange, type Metered, refusal } from "./exchange.js";
+export {
+  type Account,
+  CUT_OFF,
+  exchange,
+  isModelRoute,
+  type Metered,
+  type ModelRequest,
+  refusal,
+  type WholeReply,
+} from "./exchange.js";
 export { isAboutContent, OUTPUT_LIMIT, type ProviderFailure } from "./failures.js";
-export { answerWith, forward, keysShown, PAYER_HEADERS, pointingAt, requestBody, sendHead } from "./forward.js";
+export {
+  answerWith,
+  type Forwarding,
+  forward,
+  keysShown,
+  PAYER_HEADERS,
+  pointingAt,
+  type ReplyCopy,
+  requestBody,
+  sendHead,
+} from "./forward.js";
 export {
   addToHostLedger,
   dayOf,

@@ -29,6 +29,8 @@ export type ProviderEvent =
 /** What an adapter has to work with in one attempt. */
 export interface AttemptSetting {
   env: Environment;
+  /** The program's own name or path. */
+  command: string;
   mcpServers: McpServers;
   /** The program runs in a container, which confines it. */
   inContainer: boolean;
@@ -97,6 +99,8 @@ export interface Adapter {
   /** Its read-only mode is a list of tools, which holds in a container too. Other programs run as another user there. */
   restrictsTools?: boolean;
   continuesSessions?: boolean;
+  /** `trace/ignored.ts` has rules for it, and the conformance tests hold it to them. */
+  isTraced?: boolean;
   /** It takes `LLM_MODEL` for calls that name no model. */
   takesDefaultModel?: boolean;
   /** Those of `models` that the program is sure not to know. */

@@ -1,3 +1,4 @@
+export { SANDBOX_REMEDY, sandboxTrouble } from "./adapters/codex-sandbox.js";
 export { MCP_FILE } from "./mcp.js";
 export { payerHeaders } from "./metering.js";
 export { mockAttempt } from "./mock/mock.js";

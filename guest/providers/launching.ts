@@ -52,9 +52,11 @@ export class Launching {
       ".cache/agent-compose/sessions",
       sha256(request.sessionKey ?? request.dir).slice(0, 24),
     );
-    const passedThrough = isPassedThrough(request.provider, sandbox);
     // A login file is its owner's alone, and another user could not read it.
-    const usesLoginFile = passedThrough && adapter.login?.file && existsSync(join(homedir(), adapter.login.file));
+    const usesLoginFile =
+      isPassedThrough(request.provider, sandbox) &&
+      adapter.login?.file &&
+      existsSync(join(homedir(), adapter.login.file));
     if (sandbox.isContainer && request.permissions === "read-only" && !adapter.restrictsTools && !usesLoginFile)
       this.reader = readerOf(request.cwd);
     this.adapterEnv = {
@@ -62,9 +64,19 @@ export class Launching {
       ...this.othersKeys(),
       ...this.withheld(),
       ...gatewayEnv,
-      ...(passedThrough && this.realCredentials()),
+      ...(this.isPassedThrough && this.realCredentials()),
+      // With these, a recheck could reach a model, and be paid for.
+      ...(request.recheck && unset([...(adapter.login?.variables ?? []), "COPILOT_PROVIDER_BASE_URL"])),
       ...this.reader?.env,
     };
+  }
+
+  get home(): string | undefined {
+    return this.adapterEnv.HOME;
+  }
+
+  private get isPassedThrough(): boolean {
+    return !this.request.recheck && isPassedThrough(this.request.provider, this.sandbox);
   }
 
   plan(): { plan: Plan; launch: Launch } {
@@ -96,9 +108,10 @@ export class Launching {
   private attemptSetting(): AttemptSetting {
     const { services, protocols } = this.metering;
     const { isContainer = false, skillsDir, gatewayUrl } = this.sandbox;
-    const passedThrough = isPassedThrough(this.request.provider, this.sandbox);
+    const passedThrough = this.isPassedThrough;
     return {
       env: this.adapterEnv,
+      command: commandOf(this.adapter, this.request.program, process.env),
       services: passedThrough ? servicesIn(this.adapterEnv) : services,
       metered: protocols,
       inContainer: isContainer,
@@ -145,7 +158,7 @@ export class Launching {
   }
 
   private loginKeys({ loginKeys = [] }: Plan): Environment {
-    const wanted = this.sandbox.gatewayUrl ? [] : loginKeys;
+    const wanted = this.sandbox.gatewayUrl || this.request.recheck ? [] : loginKeys;
     // One that leads to the gateway stays a placeholder.
     const metered = this.metering.protocols.flatMap((protocol) => PROTOCOLS[protocol].keys);
     return Object.fromEntries(

@@ -1,6 +1,7 @@
 import {
   CUT_OFF,
   type Environment,
+  type Forwarding,
   loadPricer,
   type Metered,
   type ModelServices,
@@ -28,9 +29,12 @@ import { servicesFor, unset } from "./variables.js";
 const STOPPED = "agent-compose has ended this attempt, and decides what follows";
 
 function ownWayOf(adapter: Adapter, request: AgentRequest, services: ModelServices, sandbox: SandboxSettings): OwnWay {
-  if (sandbox.gatewayUrl) return isPassedThrough(request.provider, sandbox) && "its protocols";
+  if (sandbox.gatewayUrl) return !request.recheck && isPassedThrough(request.provider, sandbox) && "its protocols";
   // Nothing says that a custom program would follow the variable which names an endpoint.
   if (!adapter.command) return "all protocols";
+  // A recheck needs no key, but settings of the user's own may still lead the program elsewhere.
+  if (request.recheck)
+    return adapter.goesOwnWay?.({ ...process.env, ...pointingAt("", "none") }, true, request) ?? false;
   return (
     adapter.goesOwnWay?.(
       process.env,
@@ -64,8 +68,9 @@ export class Metering {
     private readonly request: AgentRequest,
     private readonly hooks: AttemptHooks,
     private readonly sandbox: SandboxSettings,
+    private readonly tracing: Pick<Forwarding, "copy" | "replay">,
   ) {
-    this.services = servicesFor(sandbox);
+    this.services = { ...(request.recheck && { [request.recheck.protocol]: "" }), ...servicesFor(sandbox) };
     this.ownWay = ownWayOf(adapter, request, this.services, sandbox);
     // In a sandbox, one that is not set up is there too, so that the gateway can say which key is missing.
     this.protocols = PROTOCOL_NAMES.filter((protocol) => sandbox.gatewayUrl || protocol in this.services).filter(
@@ -77,10 +82,17 @@ export class Metering {
   /** Resolves to the variables that lead the program through the tap. */
   async open(): Promise<Environment> {
     if (this.protocols.length === 0) return {};
-    const { billing } = this.request;
+    const [{ billing }, { copy, replay }] = [this.request, this.tracing];
     const inSandbox = this.sandbox.gatewayUrl !== undefined;
     this.tap = await Tap.open(
       {
+        copy,
+        replay:
+          replay &&
+          ((asked) => {
+            this.isSeen = true;
+            return replay(asked);
+          }),
         upstreamOf: (protocol) => {
           const upstream = this.protocols.includes(protocol) ? upstreamIn(protocol, [process.env]) : undefined;
           this.isSeen ||= this.isOwn(protocol);
@@ -126,6 +138,8 @@ export class Metering {
 
   /** Why an answer that the program takes for whole is not. `doubted`: its output leaves that open. */
   faultInAnswer(doubted: boolean): ProviderFailure | undefined {
+    // A recheck's replies were whole when they were recorded.
+    if (this.request.recheck) return undefined;
     const turn = this.lastTurn ?? this.last;
     if (turn?.end) return turn.end === "limit" ? OUTPUT_LIMIT : undefined;
     return doubted || (turn?.isTurn && turn.failure?.code === "cut-off" && !turn.wasDropped) ? CUT_OFF : undefined;

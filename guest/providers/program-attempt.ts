@@ -15,6 +15,7 @@ import { Metering } from "./metering.js";
 import type { AgentRequest, Attempt, AttemptHooks, FailureCode, ProviderFailure } from "./provider.js";
 import { RawLog } from "./raw-log.js";
 import { adapterOf } from "./registry.js";
+import { Tracing } from "./tracing.js";
 
 const KEPT_STDERR_LENGTH = 2000;
 /** Failures that are the service's, after which the same session can go on. */
@@ -32,6 +33,8 @@ interface Seen extends ProcessEnd {
   worked?: boolean;
   doubted?: boolean;
   denied: Set<string>;
+  /** Its uses of tools, where it keeps a trace. */
+  tools: string[];
 }
 
 class Stopped extends Error {}
@@ -39,22 +42,34 @@ class Stopped extends Error {}
 /** Runs a provider's program once. */
 export async function programAttempt(
   request: AgentRequest,
-  hooks: AttemptHooks,
+  given: AttemptHooks,
   sandbox: SandboxSettings,
 ): Promise<Attempt> {
   const adapter = adapterOf(request.provider);
-  const metering = new Metering(adapter, request, hooks, sandbox);
+  const tracing = new Tracing(adapter, request);
+  const hooks = {
+    ...given,
+    signal: request.recheck ? AbortSignal.any([given.signal, tracing.signal]) : given.signal,
+    secrets: given.secrets ?? Secrets.in(process.env, request.redactEnv),
+  };
+  const metering = new Metering(adapter, request, hooks, sandbox, tracing.hooks);
+  if (request.recheck && metering.ownWay)
+    return { failure: { code: "refused", message: `${request.provider}'s own settings lead it past the gateway` } };
   let launching: Launching | undefined;
   let continuable = false;
   try {
     launching = new Launching(adapter, request, metering, sandbox, await metering.open());
+    tracing.home = launching.home ?? tracing.home;
     const { plan, launch } = launching.plan();
     const seen = await watch(launch, plan, request, hooks, metering, sandbox.holdingFile);
     await metering.close();
     const sessionId = seen.sessionId ?? request.continues;
     const facts = { sessionId, warnings: [...launching.warnings], denied: [...seen.denied], worked: seen.worked };
     const failure = failureOf(seen, { adapter, launch, request, metering, aborted: hooks.signal.aborted });
-    if (!failure) return { ...facts, text: seen.text };
+    if (!failure || request.recheck) {
+      const attempt = failure ? { failure } : { ...facts, text: seen.text };
+      return await tracing.judge(attempt, seen.tools, hooks.secrets, sandbox);
+    }
     const holdsWork = Boolean(adapter.continuesSessions && sessionId && (seen.worked || request.continues));
     continuable = holdsWork && INTERRUPTIONS.includes(failure.code);
     return { ...facts, continuable, failure };
@@ -72,20 +87,21 @@ async function watch(
   launch: Launch,
   plan: Plan,
   request: AgentRequest,
-  hooks: AttemptHooks,
+  hooks: AttemptHooks & { secrets: Secrets },
   metering: Metering,
   holdingFile: string | undefined,
 ): Promise<Seen> {
-  const secrets = hooks.secrets ?? Secrets.in(process.env, request.redactEnv);
+  const { secrets } = hooks;
   const [stdoutLog, stderrLog] = ["stdout", "stderr"].map(
     (stream) => new RawLog(join(request.dir, `${stream}.${request.attempt}.log`), secrets),
   ) as [RawLog, RawLog];
   const stderr = secrets.stream();
-  const seen: Seen = { text: "", stderr: "", denied: new Set() };
+  const seen: Seen = { text: "", stderr: "", denied: new Set(), tools: [] };
 
   const take = (event: ProviderEvent): void => {
     if (event.type === "text") seen.text = event.text;
     else if (event.type === "session") seen.sessionId = event.id;
+    else if (seen.failure?.code === "no-tools") return;
     else if (event.type === "success") Object.assign(seen, { success: true, failure: undefined });
     else if (event.type === "failure") seen.failure = event.failure;
     else if (event.type === "usage") metering.count(event.usage, event.model);
@@ -95,6 +111,7 @@ async function watch(
     else if (event.type === "joined") stdoutLog.write(`${event.line}\n`);
     else if (event.type === "activity") {
       seen.worked ||= event.activity.kind !== "notice";
+      if (request.keepsTrace && event.activity.kind === "tool") seen.tools.push(event.activity.text);
       hooks.onActivity({ ...event.activity, text: secrets.mask(event.activity.text) });
     }
   };
@@ -174,7 +191,7 @@ function failureOf(seen: Seen, { adapter, launch, request, metering, aborted }: 
     return failure("too-large", `gave a reply of more than ${request.maxReplyBytes / MB} MB`);
   }
   if (timedOut) return failure("timeout", `${timedOut}, and was stopped`);
-  if (seen.failure) return named(metering.causeOf(seen.failure));
+  if (seen.failure) return named(seen.failure.code === "no-tools" ? seen.failure : metering.causeOf(seen.failure));
   const said = plain(seen.stderr).trim();
   const unfinished = seen.success ? "gave an empty answer" : "ended before its answer did";
   const how = seen.signal ? `was killed by ${seen.signal}` : exitCode ? `exited with code ${exitCode}` : unfinished;

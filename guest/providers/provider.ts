@@ -1,6 +1,6 @@
 import type { Activity, Permissions, Usage } from "../journal/events.js";
 import type { FailureCode, ProviderFailure } from "../meter/failures.js";
-import type { Account, Prices } from "../meter/index.js";
+import type { Account, Prices, Protocol } from "../meter/index.js";
 import type { JsonObject } from "../support/json.js";
 import type { Secrets } from "../support/secrets.js";
 import type { ProgramSettings } from "./settings.js";
@@ -43,7 +43,13 @@ export interface AgentRequest {
   passEnv?: string[];
   redactEnv?: string[];
   mockReply?: MockReply;
+  keepsTrace?: boolean;
+  /** The program gets this trace's replies in the place of a model's. */
+  recheck?: PackedTrace;
 }
+
+/** The trace of one launch. See `trace/trace.ts`. */
+export type PackedTrace = { protocol: Protocol; packed: string };
 
 /** Whom an attempt's requests are charged to, and how. */
 export interface Billing {
@@ -80,6 +86,10 @@ export interface AttemptFacts {
   denied?: string[];
   /** The model said or did something in this attempt. */
   worked?: boolean;
+  trace?: PackedTrace;
+  whyNoTrace?: string;
+  /** What a recheck found to differ. One that found nothing has the answer. */
+  difference?: string;
 }
 
 export type Attempt = AttemptFacts & ({ text: string; failure?: undefined } | { failure: ProviderFailure });

@@ -5,6 +5,7 @@ import type {
   CallDetails,
   CallIdentity,
   CallResult,
+  CallTrace,
   Effect,
   Question,
   SavedWork,
@@ -20,6 +21,16 @@ import type { Release } from "./throttle.js";
 /** `key` names the session's folder. */
 export type ProviderSession = { id: string; key: string; cwd: string };
 
+/** What a call wants a slot for. One with no provider costs nothing, so no cap or limit holds it back. */
+export interface Turn {
+  provider?: string;
+  /** It goes behind the others. */
+  givesWay?: boolean;
+  isRecheck?: boolean;
+  /** This is awaited once it has the slot. A rejection gives that back. */
+  whenAdmitted?(): Promise<void>;
+}
+
 /** What a call that is really run can use. */
 export interface CallContext extends AskingCall {
   identity: CallIdentity;
@@ -30,12 +41,14 @@ export interface CallContext extends AskingCall {
   continueSession(cwd: string): ProviderSession | undefined;
   /** Returns what the call has cost so far. */
   usage(): Usage | undefined;
-  /** Records why the cache had no answer for the call. */
-  missed(why: string): void;
+  /** The result that a resume wants rechecked. */
+  toRecheck?: CallResult;
+  /** Records why an earlier answer was not taken. */
+  missed(reason: Reason): void;
   /** Returns the call's own folder, which is made when first asked for. */
   dir(): string;
   /** Waits for a slot, and records that an attempt starts. */
-  begin(provider?: string, givesWay?: boolean): Promise<{ attempt: number; ticket?: string; release: Release }>;
+  begin(turn?: Turn): Promise<{ attempt: number; ticket?: string; release: Release }>;
   /** Records that another attempt will follow. Given a `session`, a resume can go on in it too. */
   retrying(error: unknown, session?: ProviderSession): void;
   onActivity(activity: Activity): void;
@@ -52,6 +65,8 @@ export interface Reply {
   /** What a cached answer cost when it was paid for. */
   usage?: Usage;
   saved?: SavedWork;
+  trace?: CallTrace;
+  whyNoTrace?: string;
 }
 
 /** How a call came out, and what it had to do with files. */
@@ -97,6 +112,8 @@ export interface PreparedCall {
   onResult?(result: CallResult, identity: CallIdentity): void;
   /** Says whether a result in the journal can be believed, where that takes more than the journal's word. */
   isGenuine?(value: Json, origin: CallResult["origin"]): boolean;
+  /** It looks for its answer in the cache first. */
+  isCached?: boolean;
   /** This is set for a call that runs in every resume, and says why. */
   neverReused?: Reason;
   /** A rejection counts as a reply with that `error`. */

@@ -70,4 +70,6 @@ export interface RunContext extends RunBase {
   memory: Memory;
   /** How many comments without a `key` each issue has had. */
   commentCounts: Map<number, number>;
+  /** How many cached calls of each content have been asked for. */
+  voteCounts: Map<string, number>;
 }

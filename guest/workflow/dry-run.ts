@@ -12,6 +12,7 @@ import { loadScript, openRun } from "./open-run.js";
 import { contextOf, resumeMatcherFor, runPass } from "./pass.js";
 import type { RunFolder } from "./recorder.js";
 import type { RunRequest } from "./request.js";
+import type { Matcher } from "./resume/matching.js";
 import { readResumed } from "./resume/resumed-run.js";
 import { type RunInputs, readInputs } from "./run-inputs.js";
 import type { Restorer } from "./snapshots/restore.js";
@@ -21,7 +22,7 @@ export interface ResumePlan {
   completes: boolean;
   /** The finished calls, those further on included, that looked at files which have changed. */
   outdated?: RunState["outdated"];
-  calls: { kind: string; key: string; label: string; reused: boolean; reason?: Reason }[];
+  calls: { kind: string; key: string; label: string; reused: boolean; rechecked?: boolean; reason?: Reason }[];
 }
 
 const nothing = async (): Promise<void> => {};
@@ -39,6 +40,11 @@ const idleLauncher: LauncherFactory = (_context, end) => ({
   stop: nothing,
   close: nothing,
 });
+
+/** So the plan goes on past them, and names the later ones too. */
+const takingRechecksForHits = (matcher: Matcher | undefined): Matcher | undefined =>
+  matcher &&
+  ((calls) => matcher(calls).map((match) => (match.reason === "to be rechecked" ? { ...match, reused: true } : match)));
 
 export async function planResume(request: RunRequest, formats: Formats): Promise<ResumePlan> {
   if (!request.resume) throw new UserError("only a resume has a dry run");
@@ -65,7 +71,7 @@ async function replay(inputs: RunInputs, folder: RunFolder): Promise<ResumePlan>
       runPass(contextOf(run), {
         args: inputs.request.args,
         launcherFor: idleLauncher,
-        matcher: resumeMatcherFor(run, inputs),
+        matcher: takingRechecksForHits(resumeMatcherFor(run, inputs)),
       }),
     )
     .catch(failedWith);
@@ -79,8 +85,7 @@ async function replay(inputs: RunInputs, folder: RunFolder): Promise<ResumePlan>
       kind,
       key,
       label,
-      reused,
-      reason,
+      ...(reason === "to be rechecked" ? { reused: false, rechecked: true } : { reused, reason }),
     })),
   };
 }

@@ -15,6 +15,7 @@ import {
   type PreparedCall,
   type ProviderSession,
   performCall,
+  type Turn,
   type Workplace,
 } from "./call.js";
 import type { RunContext } from "./context.js";
@@ -35,6 +36,8 @@ export class LiveCall {
   /** A call has no controller while it waits in the backlog. */
   private controller?: AbortController;
   private leaveBacklog?: () => void;
+  /** Lets the next call of its line in the backlog set out. */
+  private makeRoom?: () => void;
   private started?: { tick: number; snapshot: number };
   private dir?: string;
   private activityCount = 0;
@@ -52,11 +55,21 @@ export class LiveCall {
   async run(backlog: Backlog, onResult: (result: CallResult) => void): Promise<void> {
     const { provider } = this.state.description;
     if (provider === undefined) return this.runToEnd(onResult);
+    // Calls that may be reused have a line of their own, so that those which are parked hold none of them up.
+    const line = this.mayBeReused ? "" : provider;
+    this.makeRoom = () => {
+      this.makeRoom = undefined;
+      backlog.leave(line);
+    };
     await new Promise<void>((resolve) => {
       this.leaveBacklog = resolve;
-      backlog.enter(provider, resolve);
+      backlog.enter(line, resolve);
     });
-    return this.runToEnd(onResult).finally(() => backlog.leave(provider));
+    return this.runToEnd(onResult).finally(() => this.makeRoom?.());
+  }
+
+  private get mayBeReused(): boolean {
+    return this.prepared.isCached === true || this.state.reason === "to be rechecked";
   }
 
   interrupt(how: Interruption): void {
@@ -127,6 +140,7 @@ export class LiveCall {
       value: error ? undefined : recorder.store(outcome.value ?? null),
       error,
       wholeMessage: isMasked ? recorder.store(error.message) : undefined,
+      trace: outcome.trace && !error ? recorder.store(outcome.trace) : undefined,
       effect: outcome.effect,
       ticks: {
         began: this.start().tick,
@@ -158,7 +172,11 @@ export class LiveCall {
       workplace,
       spending: this.slots.spending,
       usage: () => state.usage,
-      missed: (why) => recorder.emit({ type: "call_missed", index, why }),
+      toRecheck: state.reason === "to be rechecked" ? recorder.run.carried[state.claims ?? -1]?.result : undefined,
+      missed: (reason) => {
+        this.makeRoom?.();
+        recorder.emit({ type: "call_missed", index, reason });
+      },
       dir: () => this.folder(),
       continueSession: (cwd) => {
         const { ticket } = state;
@@ -167,21 +185,7 @@ export class LiveCall {
         this.started = { tick: ticket.began, snapshot: ticket.session.snapshot };
         return { id: ticket.id, key: ticket.session.key, cwd };
       },
-      begin: async (provider, givesWay) => {
-        const release = await this.slots.take(index, provider, signal, givesWay);
-        const underWay = state.ticket?.session ? undefined : state.ticket;
-        await workplace.enter(signal).catch((error) => {
-          release();
-          throw error;
-        });
-        this.start();
-        const ticket = workplace.runner.isRemote
-          ? (underWay ?? this.newTicket(workplace instanceof InWorkspace))
-          : undefined;
-        recorder.emit({ type: "call_started", index, writes: workplace.mayWriteWorkspace || undefined, ticket });
-        if (ticket) await recorder.sync(); // An attempt that the journal does not name could never be picked up.
-        return { attempt: state.attempts, ticket: ticket?.id, release };
-      },
+      begin: (turn = {}) => this.begin(turn, workplace, signal),
       retrying: (error, session) =>
         recorder.emit({
           type: "call_retrying",
@@ -202,6 +206,33 @@ export class LiveCall {
         host.ask(context, { ...question, timeoutMs, key: canonicalJson(identity), isRepeat: this.repeatsQuestion() }),
     };
     return context;
+  }
+
+  private async begin(
+    { provider, givesWay, isRecheck, whenAdmitted }: Turn,
+    workplace: Workplace,
+    signal: AbortSignal,
+  ): ReturnType<CallContext["begin"]> {
+    const [{ recorder }, { state }, { index }] = [this.context, this, this.state];
+    const release = await this.slots.take(index, provider, signal, givesWay);
+    try {
+      await whenAdmitted?.();
+      await workplace.enter(signal);
+    } catch (error) {
+      release();
+      throw error;
+    }
+    this.start();
+    const underWay = isRecheck || state.ticket?.session ? undefined : state.ticket;
+    const ticket = workplace.runner.isRemote
+      ? (underWay ?? this.newTicket(workplace instanceof InWorkspace))
+      : undefined;
+    if (isRecheck) recorder.emit({ type: "call_rechecking", index });
+    else {
+      recorder.emit({ type: "call_started", index, writes: workplace.mayWriteWorkspace || undefined, ticket });
+      if (ticket) await recorder.sync(); // An attempt that the journal does not name could never be picked up.
+    }
+    return { attempt: state.attempts, ticket: ticket?.id, release };
   }
 
   private showQuestion(question: Question | null): void {

@@ -137,6 +137,7 @@ export const runOptions = z.strictObject({
     in: ["flags"],
   }),
   cache: option(z.boolean(), { help: "false takes no answer from an earlier run's cache", in: [] }),
+  failAtCap: option(z.boolean(), { help: "fail at a cap on money, and do not wait for a higher one", in: ["flags"] }),
   failFast: option(z.boolean(), { help: "end the run at the first failed call" }),
   allowFailures: option(failureAllowance, {
     help: "failures that may become null while the run still passes: a number, or a share of its calls such as 10%",

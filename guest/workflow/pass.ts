@@ -35,6 +35,7 @@ export function contextOf(run: RunBase): RunContext {
     serviceData: new ServiceData(run),
     memory: new Memory(header.firstRunId, store),
     commentCounts: new Map(),
+    voteCounts: new Map(),
   };
 }
 
@@ -54,6 +55,7 @@ export function resumeMatcherFor(run: RunBase, { carried }: RunInputs): Matcher 
   if (outdated) recorder.emit({ type: "calls_outdated", ...outdated });
   return matcherFor(run, {
     forced: new Set([...(resume.rerun ?? []), ...(resume.redo ?? [])]),
+    redoes: Boolean(resume.redo?.length),
     reusesAll,
     isAfterWait,
     isNewWorkspace: carried?.run.header?.workspaceId !== header.workspaceId,

@@ -59,7 +59,7 @@ export async function readInputs(
 
   const carried = request.resume?.reuse === "none" ? undefined : earlier;
   const records = carried ? recordsOf(carried.run) : [];
-  const carriedValues = records.flatMap(({ result }) => [result?.value, result?.wholeMessage]);
+  const carriedValues = records.flatMap(({ result }) => [result?.value, result?.wholeMessage, result?.trace]);
   const roots = [given.projectDir ?? [], workspace].flat();
   const redacted = await formats.redactedIn({ file: file ?? "<workflow>", text: source }, roots, given);
   const inherited = earlier ? secretsCarried(earlier, records, carriedValues) : [];

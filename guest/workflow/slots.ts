@@ -1,5 +1,5 @@
 import { RunFault } from "../journal/faults.js";
-import { spentBy } from "../journal/fold.js";
+import { CAP_PARK, spentBy } from "../journal/fold.js";
 import { MOCK } from "../providers/index.js";
 import { Queue } from "../support/queue.js";
 import { MAX_CALLS } from "./limits.js";
@@ -100,15 +100,15 @@ export class Slots {
 
   private admit(): void {
     while (!this.closed && !this.recorder.run.paused && this.running < this.options.concurrency) {
-      const next = this.earliest();
-      if (!next) return;
-      const { lane, waiter } = next;
-      const fault = lane.paid ? this.limitReached(waiter.index) : undefined;
-      if (fault) {
+      const first = this.earliest();
+      const fault = first ? first.lane.paid && this.limitReached(first.waiter.index) : this.capReached();
+      const next = fault ? this.earliest(true) : first;
+      if (!next) {
         // Calls that are under way are paid for already, so they may finish.
-        if (this.running === 0) this.onFault(fault);
+        if (fault && this.running === 0) this.onFault(fault);
         return;
       }
+      const { lane, waiter } = next;
       lane.waiting.shift();
       if (lane.paid) this.paidCalls.add(waiter.index);
       this.running++;
@@ -122,15 +122,21 @@ export class Slots {
     }
   }
 
-  private earliest(): { lane: Lane; waiter: Waiter } | undefined {
+  private earliest(onlyFree: boolean = false): { lane: Lane; waiter: Waiter } | undefined {
     let best: { lane: Lane; waiter: Waiter } | undefined;
     for (const lane of this.lanes.values()) {
       while (lane.waiting.peek()?.signal.aborted) lane.waiting.shift();
       const waiter = lane.waiting.peek();
-      if (!waiter || !lane.throttle.isOpen || (lane.costsMoney && !this.spending.allows())) continue;
+      if (!waiter || (onlyFree && lane.paid) || !lane.throttle.isOpen || (lane.costsMoney && !this.spending.allows()))
+        continue;
       if (waiter.rank < (best?.waiter.rank ?? Infinity)) best = { lane, waiter };
     }
     return best;
+  }
+
+  private capReached(): RunFault | undefined {
+    const park = this.options.failAtCap ? this.recorder.run.parked.get(CAP_PARK) : undefined;
+    return park && new RunFault("cap", park.reason);
   }
 
   private limitReached(index: number): RunFault | undefined {

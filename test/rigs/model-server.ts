@@ -16,7 +16,7 @@ export async function serve(server, address = "127.0.0.1") {
 
 /**
  * A scripted model on loopback, for all four protocols. `script` gets each request and returns the answer: text,
- * `{ json }`, `{ command }` for a shell tool call, `{ tool, input }` for another, `{ status, body, headers }` for a
+ * `{ json }`, `{ command }` for a shell tool call, `{ tool, input }` for another, a list of such calls, `{ status, body, headers }` for a
  * refusal, or `{ text, cut: true }` for a stream that ends early. `{ text, limit: true }` stops at the output limit. With `{ text, pause }` it waits for that promise
  * after its first event.
  */
@@ -27,11 +27,11 @@ export async function modelServer(script) {
     const [name, wire] = Object.entries(WIRES).find(([, { path }]) => path.test(pathname)) ?? [];
     if (incoming.method !== "POST" || !wire) return void response.writeHead(404).end();
     const body = await json(incoming);
-    const parts = wire.read(body);
+    const read = wire.read(body);
     const model = body.model ?? wire.path.exec(pathname)[1];
     const request = {
-      ...parts,
-      toolOutput: parts.toolOutputs.at(-1),
+      ...read,
+      toolOutput: read.toolOutputs.at(-1),
       wire: name,
       model,
       headers: incoming.headers,
@@ -45,7 +45,9 @@ export async function modelServer(script) {
       return void response.writeHead(answer.status, { ...asJson, ...answer.headers }).end(JSON.stringify(answer.body));
     }
 
-    const reply = { id, model, ...replyOf(answer, wire, request.tools) };
+    const parts = [answer].flat().map((one) => replyOf(one, wire, request.tools));
+    const calls = parts[0].tool && parts.map((call, at) => ({ ...call, id: at === 0 ? id : `${id}-${at}` }));
+    const reply = { id, model, ...parts[0], calls };
     if (!body.stream && !pathname.includes(":stream")) {
       if (answer.cut) return void response.destroy();
       return void response.writeHead(200, asJson).end(JSON.stringify(wire.whole(reply)));

@@ -1,6 +1,6 @@
 // The four model protocols, as far as a scripted server needs them. `read` takes a request apart. `events` streams a
-// reply, which is `{ text, limit? }` or `{ tool, input }`, and `whole` gives it in one piece. Every reply costs 100 tokens of
-// input, 40 of them cached, and 20 of output.
+// reply, which is `{ text, limit? }` or `{ calls }`, and `whole` gives it in one piece. A call is `{ id, tool, input }`. Every
+// reply costs 100 tokens of input, 40 of them cached, and 20 of output.
 
 const textOf = (content) =>
   typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("");
@@ -11,25 +11,24 @@ const halves = (text) => {
   return [characters.slice(0, middle).join(""), characters.slice(middle).join("")];
 };
 
-const responsesItem = ({ id, text, tool, input, namespace }) =>
-  tool
-    ? {
-        type: "function_call",
-        id,
-        call_id: id,
-        name: tool,
-        namespace,
-        arguments: JSON.stringify(input),
-        status: "completed",
-      }
-    : { type: "message", id, role: "assistant", content: [{ type: "output_text", text, annotations: [] }] };
+/** A tool whose input is a text is one of Codex's free-form tools. */
+const responsesCall = ({ id, tool, input, namespace }) => ({
+  ...{ id, call_id: id, name: tool, namespace, status: "completed" },
+  ...(typeof input === "string"
+    ? { type: "custom_tool_call", input }
+    : { type: "function_call", arguments: JSON.stringify(input) }),
+});
+const responsesItems = ({ id, text, calls }) =>
+  calls?.map(responsesCall) ?? [
+    { type: "message", id, role: "assistant", content: [{ type: "output_text", text, annotations: [] }] },
+  ];
 
 const responses = {
   path: /^\/v1\/responses$/,
   shell: (cmd, tools) => (tools.includes("bash") ? chat.shell(cmd) : { tool: "exec_command", input: { cmd } }),
   read: ({ input, tools = [] }) => ({
     prompt: textOf(input.findLast((item) => item.role === "user").content),
-    toolOutputs: input.filter((item) => item.type === "function_call_output").map(({ output }) => textOf(output)),
+    toolOutputs: input.filter(({ type }) => type?.endsWith("_call_output")).map(({ output }) => textOf(output)),
     tools: tools.map((tool) => tool.name),
   }),
   whole: (reply) => ({
@@ -37,13 +36,12 @@ const responses = {
     model: reply.model,
     status: reply.limit ? "incomplete" : "completed",
     incomplete_details: reply.limit && { reason: "max_output_tokens" },
-    output: [responsesItem(reply)],
+    output: responsesItems(reply),
     usage: { input_tokens: 100, input_tokens_details: { cached_tokens: 40 }, output_tokens: 20, total_tokens: 120 },
   }),
   events(reply) {
-    const item = responsesItem(reply);
     const place = { item_id: reply.id, output_index: 0, content_index: 0 };
-    const pieces = reply.tool
+    const pieces = reply.calls
       ? []
       : [
           { type: "response.content_part.added", ...place, part: { type: "output_text", text: "", annotations: [] } },
@@ -51,9 +49,11 @@ const responses = {
         ];
     return [
       { type: "response.created", response: { id: reply.id, model: reply.model, created_at: 1 } },
-      { type: "response.output_item.added", output_index: 0, item: reply.tool ? item : { ...item, content: [] } },
-      ...pieces,
-      { type: "response.output_item.done", output_index: 0, item },
+      ...responsesItems(reply).flatMap((item, output_index) => [
+        { type: "response.output_item.added", output_index, item: reply.calls ? item : { ...item, content: [] } },
+        ...pieces,
+        { type: "response.output_item.done", output_index, item },
+      ]),
       { type: reply.limit ? "response.incomplete" : "response.completed", response: responses.whole(reply) },
     ];
   },
@@ -80,17 +80,21 @@ const chat = {
     choices: [{ message: { content: text }, finish_reason: "stop" }],
     usage: chatUsage,
   }),
-  events({ id, model, text, tool, input, limit, uncounted }) {
+  events({ id, model, text, calls, limit, uncounted }) {
     const chunk = (delta, finish_reason = null, usage = undefined) => {
       const choices = [{ index: 0, delta: { role: "assistant", ...delta }, finish_reason }];
       return { id, object: "chat.completion.chunk", created: 1, model, choices, usage };
     };
-    const call = { index: 0, id, type: "function", function: { name: tool, arguments: JSON.stringify(input) } };
-
-    const pieces = tool ? [chunk({ tool_calls: [call] })] : halves(text).map((content) => chunk({ content }));
+    const asCall = ({ id, tool, input }, index) => ({
+      ...{ index, id, type: "function" },
+      function: { name: tool, arguments: JSON.stringify(input) },
+    });
+    const pieces = calls
+      ? [chunk({ tool_calls: calls.map(asCall) })]
+      : halves(text).map((content) => chunk({ content }));
     return [
       ...pieces,
-      chunk({}, tool ? "tool_calls" : limit ? "length" : "stop", uncounted ? undefined : chatUsage),
+      chunk({}, calls ? "tool_calls" : limit ? "length" : "stop", uncounted ? undefined : chatUsage),
       "[DONE]",
     ];
   },
@@ -109,26 +113,31 @@ const anthropic = {
       .map(({ content }) => textOf(content)),
     tools: tools.map((tool) => tool.name),
   }),
-  whole: ({ id, model, text, tool, input, limit }) => ({
+  whole: ({ id, model, text, calls, limit }) => ({
     id,
     model,
     type: "message",
     role: "assistant",
-    content: [tool ? { type: "tool_use", id, name: tool, input } : { type: "text", text }],
-    stop_reason: tool ? "tool_use" : limit ? "max_tokens" : "end_turn",
+    content: calls?.map(({ id, tool, input }) => ({ type: "tool_use", id, name: tool, input })) ?? [
+      { type: "text", text },
+    ],
+    stop_reason: calls ? "tool_use" : limit ? "max_tokens" : "end_turn",
     usage: anthropicUsage,
   }),
   events(reply) {
     const { content, stop_reason, ...message } = anthropic.whole(reply);
-    const deltas = reply.tool
-      ? [{ type: "input_json_delta", partial_json: JSON.stringify(reply.input) }]
-      : halves(reply.text).map((text) => ({ type: "text_delta", text }));
-    const empty = reply.tool ? { input: {} } : { text: "" };
+    const deltasOf = ({ input, text }) =>
+      input
+        ? [{ type: "input_json_delta", partial_json: JSON.stringify(input) }]
+        : halves(text).map((half) => ({ type: "text_delta", text: half }));
+    const empty = reply.calls ? { input: {} } : { text: "" };
     return [
       { type: "message_start", message: { ...message, content: [], usage: { ...anthropicUsage, output_tokens: 1 } } },
-      { type: "content_block_start", index: 0, content_block: { ...content[0], ...empty } },
-      ...deltas.map((delta) => ({ type: "content_block_delta", index: 0, delta })),
-      { type: "content_block_stop", index: 0 },
+      ...content.flatMap((block, index) => [
+        { type: "content_block_start", index, content_block: { ...block, ...empty } },
+        ...deltasOf(block).map((delta) => ({ type: "content_block_delta", index, delta })),
+        { type: "content_block_stop", index },
+      ]),
       { type: "message_delta", delta: { stop_reason }, usage: { output_tokens: 20 } },
       { type: "message_stop" },
     ];
@@ -146,8 +155,8 @@ const gemini = {
       .flatMap(({ functionResponse: given }) => (given ? JSON.stringify(given.response) : [])),
     tools: tools.flatMap((tool) => tool.functionDeclarations ?? []).map((tool) => tool.name),
   }),
-  whole({ id, model, text, tool, input, limit }) {
-    const parts = [tool ? { functionCall: { name: tool, args: input } } : { text }];
+  whole({ id, model, text, calls, limit }) {
+    const parts = calls?.map(({ tool, input }) => ({ functionCall: { name: tool, args: input } })) ?? [{ text }];
     return {
       responseId: id,
       modelVersion: model,
@@ -162,7 +171,7 @@ const gemini = {
     };
   },
   events(reply) {
-    if (reply.tool) return [gemini.whole(reply)];
+    if (reply.calls) return [gemini.whole(reply)];
     const [first, text] = halves(reply.text);
     return [
       { candidates: [{ content: { role: "model", parts: [{ text: first }] } }] },

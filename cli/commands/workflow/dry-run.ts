@@ -48,15 +48,18 @@ export async function dryRun(start: Start, options: GlobalOptions): Promise<void
   if (options.json) return printJson({ ...plan, estimate });
   const { calls, completes } = plan;
   const reused = calls.filter((call) => call.reused).length;
+  const rechecked = calls.filter((call) => call.rechecked).length;
+  const rechecks =
+    rechecked > 0 ? ` ${plural(rechecked, "call")} would be rechecked, and paid for only after a difference.` : "";
   const rest = completes
-    ? "Nothing would run."
-    : `${plural(calls.length - reused, "call")} would run first; what follows depends on them.`;
+    ? `Nothing ${rechecks && "else "}would run.`
+    : `${plural(calls.length - reused - rechecked, "call")} would run first; what follows depends on them.`;
   const rows = table(calls, {
-    ACTION: (call) => (call.reused ? "reuse" : "run"),
+    ACTION: (call) => (call.rechecked ? "recheck" : call.reused ? "reuse" : "run"),
     LABEL: (call) => call.label,
     KEY: (call) => call.key,
     WHY: (call) => call.reason,
   });
-  print(`${rows}\n\n${plural(reused, "call")} would be reused. ${rest}`);
+  print(`${rows}\n\n${plural(reused, "call")} would be reused.${rechecks} ${rest}`);
   if (estimate) print(estimateText(estimate));
 }

@@ -131,7 +131,8 @@ export async function runs(options: RunsOptions): Promise<void> {
   );
 }
 
-function noteOn({ status, question, result, reason }: CallState): string | undefined {
+function noteOn({ status, question, result, reason, isRechecking, isRechecked }: CallState): string | undefined {
+  if (isRechecked || (isRechecking && status === "running")) return isRechecked ? "rechecked" : "being rechecked";
   if (status === "waiting") return `${question?.text} [${question?.choices.join(" / ")}]`;
   return result?.error?.message.slice(0, 200) ?? deniedText(result) ?? result?.saved?.changes?.branch ?? reason;
 }

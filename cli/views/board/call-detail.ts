@@ -20,8 +20,10 @@ const REASONS: Partial<Record<Reason, string>> = {
   forced: "it was told to run again",
 };
 
-function reuseOf({ reused, reason, result }: CallState, { header }: RunState): string {
-  if (result?.details?.cachedFrom)
+function reuseOf({ reused, reason, result, isRechecking, isRechecked }: CallState, { header }: RunState): string {
+  if (isRechecking) return "Being rechecked: its program is reading today's files, with the model's recorded replies.";
+  if (isRechecked) return `Rechecked, and reused from ${result?.details?.cachedFrom}: all that it read is as it was.`;
+  if (result?.details?.cachedFrom && !result.details.isRechecked)
     return `Reused from the cache of ${result.details.cachedFrom}: same prompt, settings and input files.`;
   if (reused) return `Reused from ${result?.origin.runId ?? header?.resumedFrom}: same prompt and settings.`;
   if (reason) return `Not reused: ${REASONS[reason] ?? reason}.`;

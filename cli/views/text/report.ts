@@ -11,6 +11,7 @@ function callSection(dir: string, call: CallState): string[] {
     description.key,
     callCostText(call),
     deniedText(result),
+    call.isRechecked && "rechecked",
     reason && `not reused: ${reason}`,
     result?.saved?.changes && `changes on ${result.saved.changes.branch}`,
   ];

@@ -68,6 +68,8 @@ function callEventLine(event: JournalEvent, call: CallState, run: RunState): str
   switch (event.type) {
     case "call_started":
       return callLine("started", call, description.provider, attempts > 1 ? `attempt ${attempts}` : call.reason);
+    case "call_rechecking":
+      return callLine("recheck", call, description.provider);
     case "call_retrying":
       return callLine("retry", call, short(event.error.message));
     case "call_waiting": {
@@ -83,7 +85,13 @@ function callEventLine(event: JournalEvent, call: CallState, run: RunState): str
       const tokens = call.usage && `${formatCount(tokensOf(call.usage))} tokens`;
       const branch = result?.saved?.changes && `changes on ${result.saved.changes.branch}`;
       return result?.details?.cachedFrom
-        ? callLine("reused", call, `from ${result.details.cachedFrom}`)
+        ? callLine(
+            "reused",
+            call,
+            `from ${result.details.cachedFrom}`,
+            call.isRechecked ? "rechecked" : undefined,
+            callCostText(call),
+          )
         : callLine(
             "done",
             call,
@@ -122,7 +130,11 @@ export function statusWord(status: string): string {
 }
 
 export function countsText(run: RunState): string {
-  const counts = Object.entries(countByStatus(run)).map(([status, count]) => `${count} ${statusWord(status)}`);
+  const rechecked = run.calls.filter(({ isRechecked }) => isRechecked).length;
+  const counts = Object.entries(countByStatus(run)).map(
+    ([status, count]) =>
+      `${count} ${statusWord(status)}${status === "cached" && rechecked ? `, ${rechecked} of them rechecked` : ""}`,
+  );
   return counts.length > 0 ? `${run.calls.length} (${counts.join(", ")})` : "0";
 }
 

@@ -1,3 +1,4 @@
+import { aborted } from "node:util";
 import * as z from "zod";
 import type { MemoryStore } from "../../../guest/workflow/index.js";
 import { cachedAnswer, commitOf, stateCommit, stateRead, valueFor } from "../../../guest/workflow/index.js";
@@ -29,6 +30,7 @@ export function databaseMemory(
     async keepAnswer(name, answer) {
       if (!mock) answers.add(answerKeyOf(name), answer);
     },
+    claim: (name, signal) => answers.claim(answerKeyOf(name), signal),
   };
 }
 
@@ -40,6 +42,11 @@ export const MEMORY_ROUTES: Record<string, GuestRoute> = {
   "state-read": guestRoute(stateRead, (request, { chain, key }) => memoryOf(request).read(chain, key)),
   "state-commit": guestRoute(stateCommit, (request, commit) => memoryOf(request).commit(commit)),
   "cache-read": guestRoute(z.object({ call }), (request, given) => memoryOf(request).answers(given.call)),
+  "cache-claim": guestRoute(z.object({ call }), async (request, given) => {
+    const release = await memoryOf(request).claim(given.call, request.signal);
+    request.report(null);
+    await aborted(request.signal, request).finally(release);
+  }),
   "cache-write": guestRoute(z.object({ call, answer: cachedAnswer }), (request, given) =>
     memoryOf(request).keepAnswer(given.call, given.answer),
   ),

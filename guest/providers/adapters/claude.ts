@@ -281,5 +281,6 @@ export const claude: Adapter = {
   goesOwnWay,
   restrictsTools: true,
   continuesSessions: true,
+  isTraced: true,
   plan,
 };

@@ -4,6 +4,7 @@ import type { Permissions } from "../../journal/events.js";
 import { dayOf } from "../../meter/index.js";
 import { type Json, jsonOrNothing, LineSplitter, MB, MINUTE } from "../../support/index.js";
 import type { ProviderEvent } from "../adapter.js";
+import { SANDBOX_COMPLAINT, SANDBOX_REMEDY } from "./codex-sandbox.js";
 import { spent, usedTool } from "./common.js";
 
 const MAX_LINE_BYTES = 64 * MB;
@@ -58,7 +59,9 @@ export class Rollout {
     private readonly home: string,
     private readonly thread: string,
     /** The level that would allow a command which the sandbox refuses. None, where there is no sandbox. */
-    private readonly needs?: Permissions,
+    private readonly needs: Permissions | undefined,
+    /** Returns why the sandbox can start no command, if it cannot. */
+    private readonly sandboxTrouble: () => string | undefined,
   ) {}
 
   /** What has been added since it was last read. */
@@ -90,6 +93,12 @@ export class Rollout {
       typeof payload.output === "string"
         ? payload.output
         : JSON.stringify(payload.output ?? "").replaceAll(/\\+n/g, "\n");
+    // A file can hold such words too, so the sandbox is tried.
+    const trouble = SANDBOX_COMPLAINT.test(output) && this.sandboxTrouble();
+    if (trouble) {
+      const message = `no command could start (${trouble}), so the agent has seen nothing. ${SANDBOX_REMEDY}`;
+      return [{ type: "failure", failure: { code: "no-tools", message }, stop: true }];
+    }
     const lines = output.split("\n").filter((line) => line.length < 1000);
     const rejected = lines.slice(0, 8).some((line) => /(^|"|error: ?)patch rejected: writing/i.test(line)) && "a patch";
     const what = rejected || (FAILED.test(output) && lines.map((line) => BLOCKED.exec(line)?.[0]).find(Boolean));

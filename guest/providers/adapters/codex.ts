@@ -12,6 +12,7 @@ import { withSchemaInstructions } from "../schema/prompt.js";
 import { restoredText, strictSchema, type Translated } from "../schema/strict.js";
 import { codexHome, configNamesEndpoint, unknownCodexModels } from "./codex-models.js";
 import { codexUsage, Rollout } from "./codex-rollout.js";
+import { sandboxTrouble } from "./codex-sandbox.js";
 import { cannotHold, failed, notice, said, warnOfMcpServers, withSystemPrompt } from "./common.js";
 import { nearestEffort } from "./efforts.js";
 import { keysNamedIn } from "./login-keys.js";
@@ -106,6 +107,12 @@ function loginKeysOf({ program }: AgentRequest, { env }: AttemptSetting): string
   return [...PROGRAM_KEYS.codex, "AWS_BEARER_TOKEN_BEDROCK", ...named];
 }
 
+/** Ripgrep prints files in the order in which its threads finish, so the first lines of a search would never be the same twice. */
+function searchOrder({ keepsTrace, recheck }: AgentRequest, { env, file, metered }: AttemptSetting): Environment {
+  const isCompared = (keepsTrace || recheck) && metered.includes("openai");
+  return isCompared && !env.RIPGREP_CONFIG_PATH ? { RIPGREP_CONFIG_PATH: file("ripgreprc", "--sort=path\n") } : {};
+}
+
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const { model, effort, schema, continues, permissions } = request;
   const { env } = attemptSetting;
@@ -143,12 +150,16 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   const prompt = schema && !strict ? withSchemaInstructions(request.prompt, schema) : request.prompt;
   const wider = permissions === "read-only" && !attemptSetting.inContainer ? "workspace-write" : "full";
   const follow = (thread: string): Rollout =>
-    new Rollout(codexHome(env), thread, permissions === "full" ? undefined : wider);
+    new Rollout(codexHome(env), thread, permissions === "full" ? undefined : wider, () =>
+      attemptSetting.confined
+        ? undefined
+        : sandboxTrouble({ ...request.program, command: attemptSetting.command }, env),
+    );
   return {
     args: [...args, "-"],
     configured: profile?.configured,
     loginKeys: attemptSetting.metered.includes("openai") ? [] : loginKeysOf(request, attemptSetting),
-    env: key ? { CODEX_API_KEY: key } : undefined,
+    env: { ...(key && { CODEX_API_KEY: key }), ...searchOrder(request, attemptSetting) },
     stdin: profile ? prompt : withSystemPrompt(prompt, { ...request, systemPrompt }),
     ...reader(strict, follow, continues),
   };
@@ -251,6 +262,7 @@ export const codex: Adapter = {
       /(^| )(-p|--profile|--oss)\b|model_provider|base_url/.test(program?.args?.join(" ") ?? "")) &&
     "all protocols",
   continuesSessions: true,
+  isTraced: true,
   takesDefaultModel: true,
   plan,
 };

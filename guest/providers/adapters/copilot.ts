@@ -195,6 +195,7 @@ export const copilot: Adapter = {
   restrictsTools: true,
   retriesByItself: true,
   continuesSessions: true,
+  isTraced: true,
   takesDefaultModel: true,
   plan,
 };

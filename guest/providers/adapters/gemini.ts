@@ -195,5 +195,6 @@ export const gemini: Adapter = {
     "its protocols",
   restrictsTools: true,
   continuesSessions: true,
+  isTraced: true,
   plan,
 };

@@ -200,6 +200,7 @@ export const opencode: Adapter = {
   retriesByItself: true,
   goesOwnWay,
   continuesSessions: true,
+  isTraced: true,
   takesDefaultModel: true,
   plan,
 };

@@ -191,6 +191,7 @@ export const pi: Adapter = {
   goesOwnWay,
   restrictsTools: true,
   continuesSessions: true,
+  isTraced: true,
   takesDefaultModel: true,
   plan,
 };

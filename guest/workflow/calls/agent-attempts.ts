@@ -29,26 +29,44 @@ export interface AgentCall extends Omit<AgentRequest, "cwd" | "dir" | "attempt" 
 const GO_ON = "You were interrupted. Go on with the task from where you stopped, and then give your whole answer.";
 const QUOTED_REPLY_LENGTH = 20_000;
 /** The next call would fail in the same way, so the run stops here. */
-const FAULTS: FailureCode[] = ["auth", "missing-program", "unknown-model"];
+const FAULTS: FailureCode[] = ["auth", "missing-program", "unknown-model", "no-tools"];
 
 type SchemaModule = typeof import("../../providers/schema/check.js");
 let schemas: Promise<SchemaModule> | undefined;
 
-/** Makes attempts until one gives an answer, or the class of failure says to give up. */
-export async function runAgent(call: AgentCall, context: CallContext, run: RunContext): Promise<Reply> {
-  const details: CallDetails = {};
-  return attemptUntilAnswered(call, context, run, details).then(
-    (value) => ({ value, details }),
-    (error) => ({ error, details }),
-  );
+/** What a call's attempts have to tell, beside its answer. */
+interface Findings {
+  details: CallDetails;
+  /** The attempts from whose replies the answer came. There are several where a reply had to be repaired. */
+  informing: Attempt[];
 }
 
-/** What the attempts have to tell goes into `details`. */
+/** Makes attempts until one gives an answer, or the class of failure says to give up. */
+export async function runAgent(call: AgentCall, context: CallContext, run: RunContext): Promise<Reply> {
+  const { details, informing }: Findings = { details: {}, informing: [] };
+  try {
+    const value = await attemptUntilAnswered(call, context, run, { details, informing });
+    if (!call.keepsTrace) return { value, details };
+    const untraced = informing.find(({ trace }) => !trace);
+    if (untraced)
+      return { value, details, whyNoTrace: untraced.whyNoTrace ?? "its program was interrupted, or asks no model" };
+    // Even with no tool, the program has shown the model files, such as AGENTS.md.
+    context.workplace.touch("read");
+    const trace = { about: aboutCall(call, context), launches: informing.flatMap((one) => one.trace ?? []) };
+    return { value, details: { ...details, isTraced: true }, trace };
+  } catch (error) {
+    return { error, details };
+  }
+}
+
+export const repairPrompt = ({ prompt }: AgentCall, reply: string, problem: string): string =>
+  withRepairInstructions(prompt, clip(reply, QUOTED_REPLY_LENGTH), problem);
+
 async function attemptUntilAnswered(
   call: AgentCall,
   context: CallContext,
   run: RunContext,
-  details: CallDetails,
+  { details, informing }: Findings,
 ): Promise<Json> {
   const read = await replyReader(call);
   await checkModel(call, run);
@@ -61,7 +79,7 @@ async function attemptUntilAnswered(
   let continues = carried?.id;
   const retries = new Retries(call, run.options.backoffMs);
   for (;;) {
-    const next = { continues, sessionKey, ...call, prompt: continues ? GO_ON : prompt };
+    const next = { continues, sessionKey, ...call, prompt, ...(continues && { prompt: GO_ON, keepsTrace: false }) };
     const attempt = await attemptOnce(next, context, run, retries.givesWay);
     details.sessionId = attempt.sessionId ?? details.sessionId;
     if (attempt.denied?.length) details.denied = [...new Set([...(details.denied ?? []), ...attempt.denied])];
@@ -72,10 +90,11 @@ async function attemptUntilAnswered(
       if (FAULTS.includes(code)) throw new RunFault(code, message);
       failure = new CallFailure(code, message);
     } else {
+      informing.push(attempt);
       const reply = read(attempt.text);
       if (reply.problem === undefined) return reply.value;
       failure = new CallFailure("schema", `the reply does not fit the schema: ${reply.problem}`);
-      prompt = withRepairInstructions(call.prompt, clip(attempt.text, QUOTED_REPLY_LENGTH), reply.problem);
+      prompt = repairPrompt(call, attempt.text, reply.problem);
     }
     const retry = retries.after(attempt, failure.code, continues !== undefined);
     if (!retry) throw failure;
@@ -95,13 +114,40 @@ async function checkModel({ provider, model, program }: AgentCall, { warn, execu
 }
 
 /** This is made before the first attempt, so that nothing is paid for an answer that an invalid schema could never accept. */
-async function replyReader(call: AgentCall): Promise<(text: string) => ReturnType<SchemaModule["checkReply"]>> {
+export async function replyReader(call: AgentCall): Promise<(text: string) => ReturnType<SchemaModule["checkReply"]>> {
   const schema = call.replySchema ?? call.schema;
   if (!schema) return (value) => ({ value });
   schemas ??= import("../../providers/schema/check.js");
   const { checkReply, schemaCheck } = await schemas;
   const check = schemaCheck(schema);
   return (text) => checkReply(text, check);
+}
+
+/** Returns what the agent is told of its place in the workflow. */
+function aboutCall({ agentType, isolation }: AgentCall, { description: { label, phase } }: CallContext): string {
+  return Object.entries({ Label: label, Phase: phase, Role: agentType, Isolation: isolation })
+    .flatMap(([name, value]) => (value ? `${name}: ${value}` : []))
+    .join("\n");
+}
+
+export async function requestOf(
+  call: AgentCall,
+  context: CallContext,
+  { options, stateRoot }: RunContext,
+  { attempt, ticket, about = aboutCall(call, context) }: { attempt: number; ticket?: string; about?: string },
+): Promise<AgentRequest> {
+  const { agentType, isolation, folder = ".", retries, replySchema, repairs, retryPolicy, ...request } = call;
+  const { allowEnv, passEnv, redactEnv, maxValueBytes: maxReplyBytes } = options;
+  return {
+    cwd: join(await context.workplace.cwd(context), folder),
+    ...{ ...request, attempt, ticket, maxReplyBytes, allowEnv, passEnv, redactEnv },
+    systemPrompt: `You are one agent of a workflow.\n${about}\n\n${call.systemPrompt}`.trim(),
+    dir: context.dir(),
+    label: context.description.label,
+    role: agentType,
+    mcpFile: join(stateRoot, MCP_FILE),
+    billing: context.spending.billing,
+  };
 }
 
 async function attemptOnce(
@@ -112,45 +158,22 @@ async function attemptOnce(
 ): Promise<Attempt> {
   const { spending, workplace } = context;
   if (call.provider !== MOCK) await spending.settled();
-  const { agentType, isolation, folder = ".", retries, replySchema, repairs, retryPolicy, ...request } = call;
-  const { attempt: number, ticket, release } = await context.begin(call.provider, givesWay);
+  const { release, ...turn } = await context.begin({ provider: call.provider, givesWay });
   // Nothing holds a program of the user's own to its permissions.
   if (call.provider !== MOCK && !adapterOf(call.provider).command) workplace.touch("write");
-  const { label, phase } = context.description;
-  const about = Object.entries({ Label: label, Phase: phase, Role: agentType, Isolation: isolation })
-    .flatMap(([name, value]) => (value ? `${name}: ${value}` : []))
-    .join("\n");
   let attempt: Attempt | undefined;
   try {
-    attempt = await workplace.runner.runAgent(
-      {
-        cwd: join(await workplace.cwd(context), folder),
-        ...request,
-        systemPrompt: `You are one agent of a workflow.\n${about}\n\n${call.systemPrompt}`.trim(),
-        dir: context.dir(),
-        attempt: number,
-        label,
-        role: agentType,
-        ticket,
-        maxReplyBytes: run.options.maxValueBytes,
-        mcpFile: join(run.stateRoot, MCP_FILE),
-        billing: spending.billing,
-        allowEnv: run.options.allowEnv,
-        passEnv: run.options.passEnv,
-        redactEnv: run.options.redactEnv,
+    attempt = await workplace.runner.runAgent(await requestOf(call, context, run, turn), {
+      signal: context.signal,
+      secrets: run.recorder.secrets,
+      onUsage: context.onUsage,
+      admit: (intent, signal) => spending.admit(intent, signal),
+      onActivity(activity) {
+        if (activity.kind === "tool") workplace.touch(accessOf(call));
+        context.onActivity(activity);
       },
-      {
-        signal: context.signal,
-        secrets: run.recorder.secrets,
-        onUsage: context.onUsage,
-        admit: (intent, signal) => spending.admit(intent, signal),
-        onActivity(activity) {
-          if (activity.kind === "tool") workplace.touch(accessOf(call));
-          context.onActivity(activity);
-        },
-      },
-    );
-    if (attempt.denied?.length) run.warn(`"${label}" was denied ${attempt.denied.join("; ")}`);
+    });
+    if (attempt.denied?.length) run.warn(`"${context.description.label}" was denied ${attempt.denied.join("; ")}`);
     attempt.warnings?.forEach(run.warn);
     if (call.provider !== MOCK) await spending.settled();
     return attempt;

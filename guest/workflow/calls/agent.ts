@@ -11,6 +11,7 @@ import { type AgentCall, runAgent } from "./agent-attempts.js";
 import { cacheAge, cached } from "./cache.js";
 import type { CallKind, CallLabels } from "./kind.js";
 import { countUpTo, decodeOptions, globs, jsonObject, milliseconds, oneOf, shortText } from "./options.js";
+import { rechecking, recheckOf } from "./recheck.js";
 import { roleFor } from "./role.js";
 import { route } from "./route.js";
 import { inWorktree, isolated } from "./worktree.js";
@@ -70,6 +71,7 @@ function agentCallOf(input: JsonObject, given: AgentOptions, run: RunContext, la
     idleTimeoutMs: given.idleTimeoutMs ?? (options.idleTimeoutMs || undefined),
   };
   if (call.provider !== MOCK) call.mockReply = undefined;
+  call.keepsTrace = call.permissions === "read-only" && !call.isolation;
   return call;
 }
 
@@ -116,7 +118,9 @@ export const prepareAgent: CallKind = async (input, run, labels) => {
   if (isolation) return isolated(prepared, run);
   // The remote calls of journal version 2 were about a commit.
   if (run.executor.isRemote) prepared.dependsOn = await run.worktrees.dependencyOn(run.code.head);
-  return cacheMs ? cached(prepared, cacheMs, run) : prepared;
+  if (!call.keepsTrace) return prepared;
+  const recheck = recheckOf(call, run);
+  return cacheMs ? cached(prepared, recheck, cacheMs, run) : rechecking(prepared, recheck, run);
 };
 
 function howItWrites({ provider, permissions }: AgentCall, { providers = {} }: RunOptions): string | false {

@@ -83,6 +83,17 @@ function jobParts(daemon: DaemonClient): Pick<RunHost, "watch" | "memory" | "ask
       commit: (commit) => daemon.ask("state-commit", { runId }, commit),
       answers: (call) => daemon.ask("cache-read", { runId }, { call }),
       keepAnswer: (call, answer) => daemon.ask("cache-write", { runId }, { call, answer }),
+      // The claim lasts for as long as the request does.
+      claim: (call, signal) =>
+        new Promise((resolve, reject) => {
+          const holding = new AbortController();
+          const release = (): void => holding.abort();
+          signal.throwIfAborted();
+          signal.addEventListener("abort", release, { signal: holding.signal });
+          daemon
+            .ask("cache-claim", { runId }, { call }, { signal: holding.signal, onNews: () => resolve(release) })
+            .catch(reject);
+        }),
     }),
     ask: async (call, { isRepeat: takesUp, ...question }) =>
       ((await askFor(call, "question", { ...question, takesUp })) as string | null) ?? undefined,

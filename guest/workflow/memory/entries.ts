@@ -1,6 +1,7 @@
 // What is remembered between runs, and the rules that the daemon and the host share.
 
 import * as z from "zod";
+import { callTrace } from "../../journal/events.js";
 import { ID, usageSchema } from "../../journal/index.js";
 import { isTooDeep, type Json, MB, sha256 } from "../../support/index.js";
 
@@ -63,6 +64,7 @@ export const cachedAnswer = z.object({
   /** A short hash of each, where there are few enough, to say which have changed. */
   each: z.record(z.string(), z.string()).optional(),
   value: z.custom<Json>(),
+  trace: callTrace.optional(),
   usage: usageSchema.optional(),
   runId: z.string().regex(ID),
   at: z.number(),
@@ -81,4 +83,6 @@ export interface MemoryStore {
   commit(commit: StateCommit): Promise<string[]>;
   answers(call: string): Promise<CachedAnswer[]>;
   keepAnswer(call: string, answer: CachedAnswer): Promise<void>;
+  /** Waits until no other call has claimed the answer, and resolves to what gives the claim up. It ends with its process. */
+  claim(call: string, signal: AbortSignal): Promise<() => void>;
 }

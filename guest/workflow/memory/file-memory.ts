@@ -2,17 +2,22 @@ import { randomUUID } from "node:crypto";
 import {
   existsSync,
   linkSync,
+  lstatSync,
   mkdirSync,
   readdirSync,
   readFileSync,
+  readlinkSync,
   realpathSync,
   renameSync,
   rmSync,
   statSync,
+  symlinkSync,
   utimesSync,
   writeFileSync,
 } from "node:fs";
+import { uptime } from "node:os";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Repository } from "../../code/index.js";
 import { syncPath } from "../../journal/index.js";
 import { codeOf, filesBelow, folderName, parseJson, sha256 } from "../../support/index.js";
@@ -20,6 +25,7 @@ import { commitOf, type MemoryStore, type StateEntry, valueFor, withAnswer } fro
 
 /** More than can be written while one commit is under way. */
 const KEPT_VERSIONS = 8;
+const CLAIM_POLL_MS = 100;
 
 const memoryDir = (stateRoot: string): string => join(stateRoot, "workflows", "memory");
 
@@ -70,7 +76,33 @@ export function fileMemory(stateRoot: string, repository: string, workflow: stri
       utimesSync(draft, new Date(), new Date(answer.expires)); // For `pruneAnswers`.
       renameSync(draft, answersFile(call));
     },
+    claim: (call, signal) => claimLink(join(dir, "claims", call), signal),
   };
+}
+
+/** The link leads to its holder's process id. If two clear a dead holder's link at once, the worst is that both pay. */
+async function claimLink(link: string, signal: AbortSignal): Promise<() => void> {
+  const release = (): void => rmSync(link, { force: true });
+  mkdirSync(dirname(link), { recursive: true, mode: 0o700 });
+  for (;;) {
+    try {
+      symlinkSync(String(process.pid), link);
+      return release;
+    } catch (error) {
+      if (codeOf(error) !== "EEXIST") throw error;
+    }
+    if (isHeld(link)) await sleep(CLAIM_POLL_MS, undefined, { signal });
+    else release();
+  }
+}
+
+function isHeld(link: string): boolean {
+  try {
+    // After a restart, or in a home that CI has restored, the id may be another process's.
+    return Date.now() - lstatSync(link).mtimeMs < uptime() * 1000 && process.kill(Number(readlinkSync(link)), 0);
+  } catch {
+    return false;
+  }
 }
 
 /** Deletes the host's cached answers that have expired. */

@@ -52,9 +52,12 @@ export function matcherOf(prior: PriorRun): Matcher {
     return { claims: position, reason, ticket: goesOn ? ticket : undefined };
   }
 
-  function oldestAlike(call: AskedCall, scope?: string): number | undefined {
+  /** By default that is one which still holds. */
+  function oldestAlike(call: AskedCall, scope?: string, reason?: Reason): number | undefined {
     const isInScope = ({ identity }: CallRecord): boolean => scope === undefined || scope === identity.scope;
-    return alike(call).find((at) => isFree(at) && isInScope(recordAt(at)) && !staleness(prior, recordAt(at), call));
+    return alike(call).find(
+      (at) => isFree(at) && isInScope(recordAt(at)) && staleness(prior, recordAt(at), call) === reason,
+    );
   }
 
   /** When the first of two identical calls is deleted, the second gets its number, but the second's record is the true one. */
@@ -78,6 +81,8 @@ export function matcherOf(prior: PriorRun): Matcher {
   return (calls) => {
     const exact = calls.map((call) => claim(ownRecord(call), call));
     const matches = calls.map((call, index) => exact[index] ?? claim(oldestAlike(call), call));
-    return calls.map((call, index) => matches[index] ?? unmatched(call));
+    const toRecheck = (call: AskedCall): Match | undefined =>
+      claim(oldestAlike(call, undefined, "to be rechecked"), call);
+    return calls.map((call, index) => matches[index] ?? toRecheck(call) ?? unmatched(call));
   };
 }

@@ -49,6 +49,8 @@ export interface PriorRun {
   terms: {
     /** The keys of the calls that the user wants run again. */
     forced: Set<string>;
+    /** All that follows those is to be run again too. */
+    redoes: boolean;
     reusesAll: boolean;
     /** The run only waited for a person, and now goes on. */
     isAfterWait: boolean;
@@ -68,7 +70,13 @@ export function priorRunOf(
     const { worktree, isCommand } = result.effect;
     lastChanges.set(worktree, Math.max(isCommand ? 0 : result.ticks.ended, lastChanges.get(worktree) ?? 0));
   }
-  const usual = { forced: new Set<string>(), reusesAll: false, isAfterWait: false, isNewWorkspace: false };
+  const usual = {
+    forced: new Set<string>(),
+    redoes: false,
+    reusesAll: false,
+    isAfterWait: false,
+    isNewWorkspace: false,
+  };
   return { records, timeline, lastChanges, terms: { ...usual, ...terms } };
 }
 
@@ -127,13 +135,18 @@ const aCommitMayHaveMoved: Rule = ({ effect, ticks }, { dependsOn, inputs, after
   return effect.looked && !lastChanges.has(effect.worktree ?? "") ? filesChanged(changed) : HOLDS;
 };
 
-const aNewerWriteComesFirst: Rule = ({ ticks }, { after }) =>
-  ticks.began < after ? "follows a call that wrote" : undefined;
+const aNewerWriteComesFirst: Rule = ({ ticks, details }, { after, inputs }, { terms }) => {
+  if (ticks.began >= after) return undefined;
+  return details?.isTraced && !inputs && !terms.redoes ? "to be rechecked" : "follows a call that wrote";
+};
 
 const itsUnseenInputsAreAsTheyWere: Rule = ({ effect }, { inputs, unseen }, { timeline }) =>
   isInWorkspace(effect) && inputs && effect.unseen !== unseen && !timeline.isHistory(effect)
     ? filesChanged([UNSEEN_INPUTS])
     : undefined;
+
+const aTraceSaysWhichFilesMatter: Rule = ({ effect, details }, { inputs }, { timeline }) =>
+  details?.isTraced && timeline.needsRecheck(effect, inputs) ? "to be rechecked" : undefined;
 
 const itsFilesAreAsTheyWere: Rule = ({ effect }, { inputs }, { timeline }) =>
   filesChanged(timeline.changedUnder(effect, inputs));
@@ -149,6 +162,7 @@ const RULES: Rule[] = [
   aCommitMayHaveMoved,
   aNewerWriteComesFirst,
   itsUnseenInputsAreAsTheyWere,
+  aTraceSaysWhichFilesMatter,
   itsFilesAreAsTheyWere,
 ];
 

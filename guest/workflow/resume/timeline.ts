@@ -84,10 +84,16 @@ export class Timeline {
     return this.known.get(key) as string[];
   }
 
-  /** Returns what a resume is about to pay for again. */
+  /** Says whether files have changed under a call that has a trace, and none of those that the script named. */
+  needsRecheck(effect: Effect, inputs: string[] | undefined): boolean {
+    const areInputsSame = !inputs || (inputs.length > 0 && this.changedUnder(effect, inputs).length === 0);
+    return areInputsSame && this.changedUnder(effect, undefined).length > 0;
+  }
+
+  /** Returns what a resume is sure to pay for again. */
   outdated(records: CallRecord[]): RunState["outdated"] {
-    const changedFor = ({ effect }: CallResult): string[] =>
-      isInWorkspace(effect) ? this.changedUnder(effect, effect.inputs) : [];
+    const changedFor = ({ effect, details }: CallResult): string[] =>
+      isInWorkspace(effect) && (effect.inputs || !details?.isTraced) ? this.changedUnder(effect, effect.inputs) : [];
     const stale = records.flatMap(({ result }) => (result?.value && changedFor(result).length > 0 ? result : []));
     if (stale.length === 0) return undefined;
     const paths = [...new Set([...new Set(stale.map(changedFor))].flat())].slice(0, 100);

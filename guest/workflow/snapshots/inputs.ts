@@ -17,7 +17,7 @@ import {
   takeInventory,
   versionOf,
 } from "../../code/index.js";
-import { sha256 } from "../../support/index.js";
+import { lazy, sha256 } from "../../support/index.js";
 import { fromWorkspace } from "../resume/timeline.js";
 import type { TrackedWorkspace } from "./tracked-workspace.js";
 
@@ -28,13 +28,13 @@ export interface ObservedInputs {
   unseen?: string;
 }
 
-interface Listing {
+export interface Listing {
   /** Each file that counts, by its path from the workspace. */
   files: [path: string, version: string][];
   links: string[];
   submodules: string[];
-  /** The files, and the folders above them. */
-  paths: Set<string>;
+  /** Returns the files and the folders above them, each with the positions of the files that it stands for. */
+  paths(): Map<string, number[]>;
 }
 
 const listings = new WeakMap<TrackedWorkspace, { tree: string; listing: Promise<Listing> }>();
@@ -52,8 +52,14 @@ async function readListing(workspace: TrackedWorkspace, tree: string): Promise<L
   const files = [...all].flatMap(
     ([path, version]) => fromWorkspace([path], workspace)?.map((one): [string, string] => [one, version]) ?? [],
   );
-  const paths = new Set(["."]);
-  for (const [file] of files) for (let path = file; !paths.has(path); path = posix.dirname(path)) paths.add(path);
+  const paths = lazy(() => {
+    const positions = new Map<string, number[]>([[".", [...files.keys()]]]);
+    files.forEach(([file], at) => {
+      for (let end = file.length; end > 0; end = file.lastIndexOf("/", end - 1))
+        if (!positions.get(file.slice(0, end))?.push(at)) positions.set(file.slice(0, end), [at]);
+    });
+    return positions;
+  });
   const those = (fits: (version: string) => unknown): string[] =>
     files.flatMap(([path, version]) => (fits(version) ? path : []));
   return {
@@ -64,10 +70,20 @@ async function readListing(workspace: TrackedWorkspace, tree: string): Promise<L
   };
 }
 
+/** Only the files below a glob's own folder are held against it. */
+export function filesAmong(listing: Listing, inputs: string[] | undefined): Listing["files"] {
+  if (!inputs) return listing.files;
+  const wanted = inputs.filter((glob) => !glob.startsWith("!"));
+  const bases = wanted.length > 0 ? wanted.map((glob) => baseOf(glob, listing)) : ["."];
+  const positions = [...new Set(bases.flatMap((base) => listing.paths().get(base) ?? []))].sort((a, b) => a - b);
+  const isInput = inputsMatcher(inputs);
+  return positions.map((at) => listing.files[at] as [string, string]).filter(([path]) => isInput(path));
+}
+
 /** Returns the part of a glob that has no wildcard. */
 function baseOf(glob: string, { paths }: Listing): string {
   const tidy = posix.normalize(glob).replace(/(.)\/$/, "$1");
-  return paths.has(tidy) ? tidy : picomatch.scan(tidy).base || ".";
+  return paths().has(tidy) ? tidy : picomatch.scan(tidy, { unescape: true }).base || ".";
 }
 
 /** Says whether a glob could match something below `folder`. */
@@ -98,7 +114,7 @@ export async function observeInputs(
       const target = targetOf(workspace.folder, link);
       if (target && globs.size < wanted.length + MAX_TARGETS) globs.add(join(target, below));
     }
-    if (!listing.paths.has(base) && !belowAny(through)(base)) unseen.add(base);
+    if (!listing.paths().has(base) && !belowAny(through)(base)) unseen.add(base);
   }
   const hashes: string[] = [];
   for (const path of unseen) hashes.push(...(await versionsBelow(workspace, path)));
