@@ -43,7 +43,7 @@ test("a review merges duplicates, keeps refuted findings apart, and tells of fai
       };
     if (prompt.includes("Your part: exported")) return fail("finder broke");
     if (prompt.includes("Your part:")) return { findings: [] };
-    if (prompt.includes("groups of numbers")) return { duplicates: [[1, 3, 3], [3]] };
+    if (prompt.includes("groups of numbers")) return { duplicates: [[1, 3, 4, 3], [3]] };
     if (prompt.includes("For each of them")) return { plans: [{ number: 1, plan: "run it" }] };
     if (prompt.includes("one paragraph")) return { summary: "Fix the overflow." };
     if (prompt.includes("obscure")) return fail("verifier broke");

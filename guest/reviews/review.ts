@@ -13,7 +13,9 @@ export function isReview(value: unknown): boolean {
 /** The key of the state that lists the ids of dismissed findings. */
 export const DISMISSED_KEY = "review.dismissed";
 
+export const dismissedIn = (text: string | undefined): string[] => [JSON.parse(text ?? "[]")].flat();
+
 /** Takes and gives JSON text. */
-export function withDismissed(before: string | undefined, id: string): string {
-  return JSON.stringify([...new Set([JSON.parse(before ?? "[]"), id].flat())]);
+export function withDismissed(before: string | undefined, id: string, isUndone: boolean = false): string {
+  return JSON.stringify([...dismissedIn(before).filter((one) => one !== id), ...(isUndone ? [] : [id])]);
 }

@@ -26,7 +26,7 @@ export {
   withAnswer,
 } from "./memory/entries.js";
 export { fileMemory, memoryKeyOf, pruneAnswers } from "./memory/file-memory.js";
-export { updateState } from "./memory/memory.js";
+export { readState, updateState } from "./memory/memory.js";
 export {
   type AgentProfile,
   failureAllowance,

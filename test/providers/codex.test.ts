@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect } from "vitest";
 import { conformance } from "../rigs/conformance.js";
 import { programTest, programWorld } from "../rigs/programs.js";
+import { reuseConformance } from "../rigs/reuse.js";
 import { processesMentioning, ROOT } from "../rigs/world.js";
 
 conformance("codex", {
@@ -11,6 +12,13 @@ conformance("codex", {
   startMs: 2000,
   mcp: { tool: "whisper", namespace: "mcp__oracle", input: {} },
   write: (file) => ({ command: `apply_patch <<END\n*** Begin Patch\n*** Add File: ${file}\n+x\n*** End Patch\nEND` }),
+});
+
+reuseConformance("codex", {
+  model: "scripted",
+  read: (path) => ({ command: `cat ${path}` }),
+  search: (pattern, path) => ({ command: `rg -n ${pattern} ${path}` }),
+  list: (path) => ({ command: `ls -la ${path}` }),
 });
 
 programTest("codex")("codex has no secret among its arguments, and keeps a profile of the user's own", async () => {

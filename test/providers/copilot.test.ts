@@ -1,4 +1,5 @@
 import { conformance } from "../rigs/conformance.js";
+import { reuseConformance } from "../rigs/reuse.js";
 
 conformance("copilot", {
   model: "scripted",
@@ -12,4 +13,11 @@ conformance("copilot", {
   otherWires: ["responses", "anthropic"],
   mcp: { tool: "oracle-whisper", input: {} },
   write: (file) => ({ tool: "create", input: { path: file, file_text: "x" } }),
+});
+
+reuseConformance("copilot", {
+  model: "scripted",
+  read: (path) => ({ tool: "view", input: { path } }),
+  search: (pattern, path) => ({ tool: "grep", input: { pattern, paths: path, output_mode: "content" } }),
+  list: (path) => ({ tool: "view", input: { path } }),
 });

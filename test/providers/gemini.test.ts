@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { expect } from "vitest";
 import { conformance } from "../rigs/conformance.js";
 import { programTest, programWorld } from "../rigs/programs.js";
+import { reuseConformance } from "../rigs/reuse.js";
 
 conformance("gemini", {
   model: "gemini-2.5-pro",
@@ -9,6 +10,13 @@ conformance("gemini", {
   startMs: 8000,
   mcp: { tool: "mcp_oracle_whisper", input: {} },
   write: (file) => ({ tool: "write_file", input: { file_path: file, content: "x" } }),
+});
+
+reuseConformance("gemini", {
+  model: "gemini-2.5-pro",
+  read: (path) => ({ tool: "read_file", input: { file_path: path } }),
+  search: (pattern, path) => ({ tool: "grep_search", input: { pattern, dir_path: path } }),
+  list: (path) => ({ tool: "list_directory", input: { dir_path: path } }),
 });
 
 programTest("gemini")("gemini keeps the user's own settings and memory, and leaves them as they were", async () => {

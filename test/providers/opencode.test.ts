@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { conformance } from "../rigs/conformance.js";
 import { programTest, programWorld } from "../rigs/programs.js";
+import { reuseConformance } from "../rigs/reuse.js";
 
 conformance("opencode", {
   model: "scripted",
@@ -10,6 +11,13 @@ conformance("opencode", {
   otherWires: ["responses", "anthropic", "gemini"],
   mcp: { tool: "oracle_whisper", input: {} },
   write: (file) => ({ tool: "write", input: { filePath: file, content: "x" } }),
+});
+
+reuseConformance("opencode", {
+  model: "scripted",
+  read: (path) => ({ tool: "read", input: { filePath: path } }),
+  search: (pattern, path) => ({ tool: "grep", input: { pattern, path } }),
+  list: (path) => ({ tool: "glob", input: { pattern: "*", path } }),
 });
 
 programTest("opencode")(

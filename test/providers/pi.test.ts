@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { expect } from "vitest";
 import { conformance } from "../rigs/conformance.js";
 import { programTest, programWorld } from "../rigs/programs.js";
+import { reuseConformance } from "../rigs/reuse.js";
 
 conformance("pi", {
   model: "scripted",
@@ -9,6 +10,13 @@ conformance("pi", {
   startMs: 6000,
   otherWires: ["responses", "anthropic", "gemini"],
   write: (file) => ({ tool: "write", input: { path: file, content: "x" } }),
+});
+
+reuseConformance("pi", {
+  model: "scripted",
+  read: (path) => ({ tool: "read", input: { path } }),
+  search: (pattern, path) => ({ tool: "grep", input: { pattern, path } }),
+  list: (path) => ({ tool: "ls", input: { path } }),
 });
 
 programTest("pi")(

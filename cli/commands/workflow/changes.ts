@@ -26,13 +26,14 @@ export function addChangeCommands(workflow: Command): void {
   onRun(
     workflow
       .command("dismiss <run-id> <finding>")
-      .description("leave one of a review's findings out of all later ones"),
+      .description("leave one of a review's findings out of all later ones")
+      .option("--undo", "report it again"),
     "workflow dismiss run_1f0c 9c41d2e0",
-    async (options: GlobalOptions, runId: string, name: string) => {
+    async ({ json, undo }: GlobalOptions & { undo?: boolean }, runId: string, name: string) => {
       const handle = RunHandle.find(runId);
-      const { id, summary } = await dismissFinding(handle.location, await handle.read(), name);
-      if (options.json) printJson({ dismissed: id });
-      else print(`Dismissed ${id}: ${oneLine(summary)}`);
+      const { id, summary } = await dismissFinding(handle.location, await handle.read(), name, undo);
+      if (json) printJson(undo ? { restored: id } : { dismissed: id });
+      else print(`${undo ? "Restored" : "Dismissed"} ${id}: ${oneLine(summary)}`);
     },
   );
 }

@@ -5,6 +5,7 @@ import type { Finding } from "../../../guest/reviews/index.js";
 import { reviewOf, SEVERITIES } from "../../../guest/reviews/index.js";
 import { didYouMean, EXIT, isObject, type Json, plural, UserError } from "../../../guest/support/index.js";
 import type { RunOptions } from "../../../guest/workflow/index.js";
+import { dismissedFindings } from "../../runs/dismiss.js";
 import { RunHandle } from "../../runs/run-handle.js";
 
 export function failOnOption(): Option {
@@ -32,7 +33,7 @@ export async function failOnFindings(runId: string, severity: Finding["severity"
     throw new UserError(`the review is incomplete: ${plural(review.failedCalls.length, "call")} failed`, EXIT.failed);
 }
 
-/** `args`, with the confirmed findings of a review. */
+/** `args`, with the confirmed findings of a review that nobody has dismissed since. */
 export async function withFindingsOf(runId: string, args: Json | undefined, options: RunOptions): Promise<Json> {
   const handle = RunHandle.find(runId);
   const run = await handle.read();
@@ -45,6 +46,7 @@ export async function withFindingsOf(runId: string, args: Json | undefined, opti
     );
   if (args !== undefined && !isObject(args))
     throw new UserError("--from adds findings to the args, which must therefore be an object");
-  const findings = review.findings.filter(({ verdict }) => verdict === "confirmed");
+  const dismissed = await dismissedFindings(handle.location, run);
+  const findings = review.findings.filter(({ id = "", verdict }) => verdict === "confirmed" && !dismissed.includes(id));
   return { ...args, findings: findings as Json };
 }

@@ -1,10 +1,10 @@
 import { Hono } from "hono";
 import * as z from "zod";
 import { checkRunId, controlSchema } from "../../../guest/journal/index.js";
-import { DISMISSED_KEY, withDismissed } from "../../../guest/reviews/index.js";
+import { DISMISSED_KEY, dismissedIn, withDismissed } from "../../../guest/reviews/index.js";
 import type { ControlReply } from "../../../guest/supervisor/index.js";
 import { UserError } from "../../../guest/support/index.js";
-import { updateState } from "../../../guest/workflow/index.js";
+import { type MemoryStore, readState, updateState } from "../../../guest/workflow/index.js";
 import { agentOf } from "../../compose/deployment.js";
 import { directRun } from "../../jobs/kinds/direct-run.js";
 import { assignmentOf } from "../../jobs/kinds/kinds.js";
@@ -24,6 +24,11 @@ export interface RunReach extends ControlReply {
   awaited?: number[];
   /** What follows from an answer, where the run does not simply go on. */
   note?: string;
+}
+
+function memoryOfRun(store: Store, { project, agent, run }: Record<"project" | "agent" | "run", string>): MemoryStore {
+  const origin = originOf(store.runCode.sandboxOf({ project, agent, runId: run }));
+  return databaseMemory(store, { project: store.projects.known(project).name, agent }, origin);
 }
 
 function noteAfterAnswer({ jobs, steps }: Store, jobId: string, wasAside: boolean): string | undefined {
@@ -62,14 +67,17 @@ export function runRoutes({ store, jobs, sandboxes }: Services) {
       store.runCode.markCollected({ project, agent, runId: run });
       return context.json({});
     })
+    .get("/projects/:project/agents/:agent/runs/:run/dismissals", async (context) => {
+      const text = await readState(memoryOfRun(store, context.req.param()), DISMISSED_KEY);
+      return context.json({ dismissed: dismissedIn(text) });
+    })
     .post(
       "/projects/:project/agents/:agent/runs/:run/dismissals",
-      body(z.object({ finding: z.string().max(100) })),
+      body(z.object({ finding: z.string().max(100), undo: z.boolean().optional() })),
       async (context) => {
-        const { project, agent, run } = context.req.param();
-        const origin = originOf(store.runCode.sandboxOf({ project, agent, runId: run }));
-        const memory = databaseMemory(store, { project: store.projects.known(project).name, agent }, origin);
-        await updateState(memory, DISMISSED_KEY, (before) => withDismissed(before, context.req.valid("json").finding));
+        const { finding, undo } = context.req.valid("json");
+        const memory = memoryOfRun(store, context.req.param());
+        await updateState(memory, DISMISSED_KEY, (before) => withDismissed(before, finding, undo));
         return context.json({});
       },
     )

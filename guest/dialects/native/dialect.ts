@@ -11,6 +11,7 @@ import { isBuiltIn } from "../../support/bundle.js";
 import { UserError } from "../../support/errors.js";
 import { isFile } from "../../support/files.js";
 import { isObject, type Json } from "../../support/json.js";
+import { MAX_AGENT_CALLS } from "../../workflow/options.js";
 import {
   type Dialect,
   type EndedRun,
@@ -41,9 +42,9 @@ function parse(source: Source, from: ScriptLookup, program: Program = parseSourc
   const body = editable(source);
   blank(body, statement.start, statement.end);
   keepScopes(body, program, HOOKS);
-  const options = isBuiltIn(source.file)
-    ? { ...from.options, concurrency: from.options.concurrency ?? REVIEW_CONCURRENCY }
-    : undefined;
+  // The limit on calls is for scripts that run away. A built-in one makes as many as the repository needs.
+  const { concurrency = REVIEW_CONCURRENCY, maxAgentCalls = MAX_AGENT_CALLS } = from.options;
+  const options = isBuiltIn(source.file) ? { ...from.options, concurrency, maxAgentCalls } : undefined;
   return { meta, globals: GLOBALS, body, children: childrenOf(source, program), options, writeReports };
 }
 

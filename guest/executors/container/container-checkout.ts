@@ -41,7 +41,7 @@ interface Connection {
 const lossOf = ({ why }: ContainerLoss): string => `the worktree's container was lost: ${why}`;
 
 class ContainerLost extends CallFailure {
-  constructor(loss: ContainerLoss) {
+  constructor(readonly loss: ContainerLoss) {
     super("crash", lossOf(loss));
   }
 }
@@ -167,8 +167,13 @@ export class ContainerCheckout implements CallRunner {
   ): Promise<T | ContainerLoss> {
     const { signal } = hooks;
     this.worktree = worktree ?? this.worktree;
-    const { container, ended } = await this.open(signal);
+    const opened = await this.open(signal).catch((error) => {
+      if (error instanceof ContainerLost) return error.loss;
+      throw error;
+    });
     signal.throwIfAborted();
+    if ("why" in opened) return opened;
+    const { container, ended } = opened;
     const abort = (): void => void Promise.resolve(container.abort()).catch(() => undefined);
     this.hooks = hooks;
     signal.addEventListener("abort", abort);

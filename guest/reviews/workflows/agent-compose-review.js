@@ -5,8 +5,9 @@ export const meta = {
 };
 
 // `finders` and `probes` map an agent's id to its task. `changes` is shown to finders alone. A finder may instead be
-// {task, files}: with `cache`, it is then asked again only when those files change. `memory` names what is remembered.
-const { goal, finders, probes, reporter = "report", verifier = "claim", changes, steering, cache, memory = reporter } = args ?? {};
+// {task, files}. With `cache` an answer holds while what its agent read does, and `byFile` ties it to its own files too.
+// `memory` names what is remembered.
+const { goal, finders, probes, reporter = "report", verifier = "claim", changes, steering, cache, byFile, memory = reporter } = args ?? {};
 if (!goal || !finders || !probes) throw new Error("a review needs args.goal, args.finders and args.probes");
 
 const SEVERITIES = ["blocker", "high", "medium", "low"];
@@ -30,22 +31,24 @@ const preface = [
 ];
 
 const failedCalls = [];
-/** Resolves to null if the call fails, which the report then says. */
+/** Resolves to null if the call fails, which the report then says. A call that names its `files` may be cached. */
 async function ask(phase, call, schema, ...parts) {
-  const { name, inputs } = typeof call === "string" ? { name: call } : call;
-  const key = inputs ? undefined : name;
+  const { name, files } = typeof call === "string" ? { name: call } : call;
+  const reuse = files ? { cache: cache ?? "30d", inputs: byFile ? files : undefined } : { key: name };
   const prompt = [...preface, ...parts].filter(Boolean).join("\n\n");
   try {
-    return await agent(prompt, { key, phase, label: `${phase}:${name}`, schema, permissions: "read-only", inputs, cache: inputs && cache });
+    return await agent(prompt, { phase, label: `${phase}:${name}`, schema, permissions: "read-only", ...reuse });
   } catch (error) {
     failedCalls.push({ call: `${phase}:${name}`, error: error.message });
     return null;
   }
 }
 
+const byGravity = (a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity);
+
 /** Several reports of one defect, as one claim. The gravest speaks for them, and no report's words are lost. */
 function united(reports) {
-  const [first, ...rest] = reports.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+  const [first, ...rest] = reports.toSorted(byGravity);
   const others = rest.filter((one) => one.summary !== first.summary).map((one) => `Also reported as: ${one.summary}`);
   return {
     ...first,
@@ -63,7 +66,7 @@ const searches = await parallel(
     const { task = finder, files } = finder;
     const answer = await ask(
       "find",
-      { name: id, inputs: files },
+      cache && files ? { name: id, files } : id,
       object({ findings: list(object({ file: text, line: { type: "integer", minimum: 1 }, severity, summary: text, evidence: text })) }),
       changes,
       `Your part: ${task}`,
@@ -77,7 +80,7 @@ const searches = await parallel(
 if (searches.every((found) => !found)) throw new Error(`nothing was reviewed, since every finder failed: ${failedCalls[0]?.error}`);
 
 const reports = searches.flatMap((found) => found ?? []);
-let claims = [...Map.groupBy(reports, ({ file, line }) => `${line} ${file}`).values()].map(united);
+let claims = [...Map.groupBy(reports, ({ file, line, summary }) => json([file, line, summary])).values()].map(united);
 // Finders of different files do not report the same defect.
 if (claims.length > 1 && !cache) {
   const answer = await ask(
@@ -96,65 +99,106 @@ if (claims.length > 1 && !cache) {
 log(`reports: ${reports.length}; distinct findings: ${claims.length}`);
 
 const NEARBY_LINES = 3;
+const MAX_COMPARED = 20;
 const MAX_REMEMBERED = 2000;
+const brief = ({ id, file, line, severity, summary, verdict }) => ({ id, file, line, severity, summary: summary.slice(0, 500), verdict });
+const about = ({ file, line }) => ({ name: `${file}:${line}`, files: [file] });
+
 const remembered = (await state.get(`review.${memory}`)) ?? [];
 const dismissedIds = new Set((await state.get("review.dismissed")) ?? []);
+const isDismissed = (one) => dismissedIds.has(one?.id);
 const places =
   claims.length + remembered.length > 0
     ? await tool({
         definition: "agent-compose-places",
         args: {
-          found: claims.map(({ file, line }) => ({ file, line })),
+          found: claims.map(({ file, line, severity, summary }) => ({ file, line, severity, summary })),
           remembered: remembered.map(({ file, line, anchor }) => ({ file, line, anchor })),
         },
         label: "find the lines",
       })
     : { found: [], remembered: [] };
-const earlier = remembered.map((one, index) => ({ ...one, now: places.remembered[index] }));
-const unmatched = new Set(earlier);
-const anchors = new Map();
+claims = claims.map((claim, index) => ({ ...claim, ...places.found[index] }));
+const unmatched = new Set(remembered.map((one, index) => ({ ...one, ...places.remembered[index], line: places.remembered[index].line ?? one.line })));
 
-// A finding is an earlier one if it is at that one's line, wherever the line has moved. Reviewers are often a line off.
-const identities = [];
-for (const reach of [0, NEARBY_LINES]) {
-  claims.forEach(({ file, line, summary }, index) => {
-    const isMoved = (one) => one.file === file && ((one.now.line && Math.abs(one.now.line - line) <= reach) || (reach > 0 && one.summary === summary));
-    const isRenamed = (one) => one.now.isGone && ["text", "around"].every((part) => one.anchor[part] === places.found[index].anchor[part]);
-    identities[index] ??= [...unmatched].find((one) => isMoved(one) || isRenamed(one));
-    unmatched.delete(identities[index]);
-  });
+/** The earlier findings that a claim could be: those of its file, or of its line in a file that was renamed. */
+function candidatesFor({ file, line, anchor }) {
+  const isRenamed = (one) => one.isGone && one.anchor.text === anchor.text && one.anchor.around === anchor.around;
+  const distance = (one) => Math.abs(one.line - line);
+  const near = [...unmatched].filter((one) => one.file === file || isRenamed(one));
+  return near.sort((a, b) => distance(a) - distance(b) || isDismissed(a) - isDismissed(b)).slice(0, MAX_COMPARED);
 }
-claims = claims.map((claim, index) => {
-  const { id = places.found[index].id, verdict } = identities[index] ?? {};
-  anchors.set(id, places.found[index].anchor);
-  return { ...claim, id, status: verdict && verdict !== "false-positive" ? "open" : "new" };
-});
-const dismissed = claims.filter(({ id }) => dismissedIds.has(id)).map((claim) => ({ ...claim, verdict: "unverified" }));
-claims = claims.filter(({ id }) => !dismissedIds.has(id));
+
+// A claim is an earlier finding if it has that one's words and place. Where only the file is the same, an agent decides.
+const identities = new Map();
+const identify = (claim, one) => unmatched.delete(one) && identities.set(claim, one);
+for (const reach of [0, NEARBY_LINES])
+  for (const claim of claims.filter((one) => !identities.has(one))) {
+    const isThere = (one) => Math.abs(one.line - claim.line) <= reach || (reach > 0 && one.isEdited);
+    identify(claim, candidatesFor(claim).find((one) => one.summary === brief(claim).summary && isThere(one)));
+  }
 
 phase("verify");
-const judged = await parallel(
-  claims.map((claim, index) => async () => {
+const doubts = claims.filter((claim) => !identities.has(claim)).map((claim) => [claim, candidatesFor(claim)]).filter(([, some]) => some.length > 0);
+const decided = await parallel(
+  doubts.map(([claim, some]) => async () => {
     const answer = await ask(
       "verify",
-      cache ? { name: `${claim.file}:${claim.line}`, inputs: [claim.file] } : `${verifier}-${String(index + 1).padStart(2, "0")}`,
-      object({
-        verdict: { type: "string", enum: ["confirmed", "false-positive", "needs-human-review"] },
-        severity,
-        confidence: { type: "number", minimum: 0, maximum: 1 },
-        reason: text,
-      }),
-      `Another reviewer claims:\n${json(told(claim))}`,
-      "Try to prove the claim wrong. Open the file, check that the code is as quoted, and look for the guard, caller, type or test that keeps it from happening. Answer false-positive if you find one, and name it. Answer confirmed only if you can trace a way to the failure. If it turns on something that the repository does not show, answer needs-human-review.",
+      { ...about(claim), name: `known:${claim.file}:${claim.line}` },
+      object({ same: { type: "string", enum: ["none", ...some.map(({ id }) => id)] } }),
+      `A reviewer reports:\n${json(told(claim))}`,
+      `Earlier reviews found these:\n${json(some.map(({ id, file, line, summary }) => ({ id, file, line, summary })))}`,
+      'Give the id of the one that is the same defect, which one and the same change would fix. To be on the same line is not enough. When in doubt, answer "none".',
     );
-    if (!answer) return { ...claim, verdict: "unverified" };
-    const { reason, ...judgement } = answer;
-    return { ...claim, ...judgement, details: reason };
+    return some.find(({ id }) => id === answer?.same);
   }),
 );
-const findings = judged
-  .filter(({ verdict }) => verdict !== "false-positive")
-  .toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
+for (const [index, [claim]] of doubts.entries()) identify(claim, decided[index]);
+
+async function verify(call, claim) {
+  const answer = await ask(
+    "verify",
+    call,
+    object({
+      verdict: { type: "string", enum: ["confirmed", "false-positive", "needs-human-review"] },
+      severity,
+      confidence: { type: "number", minimum: 0, maximum: 1 },
+      reason: text,
+    }),
+    `Another reviewer claims:\n${json(told(claim))}`,
+    !claim.evidence && "That was in an earlier review. The code may since have been moved or mended, so judge it as it is today.",
+    "Try to prove the claim wrong. Open the file, check that the code is as quoted, and look for the guard, caller, type or test that keeps it from happening. Answer false-positive if you find one, and name it. Answer confirmed only if you can trace a way to the failure. If it turns on something that the repository does not show, answer needs-human-review.",
+  );
+  return answer ? { verdict: answer.verdict, severity: answer.severity, confidence: answer.confidence, details: answer.reason } : { verdict: "unverified" };
+}
+
+/** Resolves to the finding, and what is to be remembered of it. */
+async function judge({ anchor, ...claim }, before, index) {
+  const call = cache ? about(claim) : `${verifier}-${String(index + 1).padStart(2, "0")}`;
+  const isWavedOff = (one) => (isDismissed(before) ? byGravity(one, before) >= 0 : !before && isDismissed(one));
+  const found = { ...claim, ...(isWavedOff(claim) ? { verdict: "unverified" } : await verify(call, claim)) };
+  // A dismissal stays about what the person saw, and does not cover the same defect once it is graver.
+  if (isWavedOff(found)) return { finding: { ...found, id: (before ?? found).id }, kept: { ...brief(before ?? found), file: claim.file, line: claim.line, anchor } };
+  if (isDismissed(before)) unmatched.add(before);
+  const finding = before && !isDismissed(before) ? { ...found, id: before.id, status: "open" } : { ...found, status: "new" };
+  return { finding, kept: { ...brief(finding), anchor } };
+}
+
+// That a finder misses a finding does not fix it. A verifier has to say so.
+const covered = Object.values(finders).every((finder) => finder.files) && new Set(Object.values(finders).flatMap((finder) => finder.files));
+const isCovered = ({ file, isGone }) => (changes ? changes.includes(file) : !covered || covered.has(file) || isGone);
+const missed = [...unmatched].filter((one) => !isDismissed(one) && isCovered(one));
+for (const one of missed) unmatched.delete(one);
+const judged = await parallel([
+  ...claims.map((claim, index) => () => judge(claim, identities.get(claim), index)),
+  ...missed.map((one) => async () => ({
+    finding: { ...brief(one), ...(await verify(about(one), one)), evidence: [], foundBy: [], status: "open" },
+    kept: { ...brief(one), anchor: one.anchor },
+  })),
+]);
+const all = judged.map(({ finding }) => finding);
+const isRefuted = (one) => one.verdict === "false-positive" && !isDismissed(one);
+const findings = all.filter((one) => !isRefuted(one) && !isDismissed(one)).toSorted(byGravity);
 
 if (Object.keys(probes).length > 0) phase("probe");
 const batches = [...Map.groupBy(findings, (_finding, index) => Math.floor(index / PROBE_BATCH)).values()];
@@ -187,24 +231,19 @@ const summed =
     "Write one paragraph of plain text for the maintainer: what to fix first and why, and any cause that several findings share. The list is printed below your words, so do not repeat it, and add no finding.",
   ));
 
-// That a reviewer misses a finding does not fix it: its file has to have changed, and to have been read.
-const unread = Object.entries(finders).filter((_finder, index) => !searches[index]);
-const wasRead = ({ file }) => !unread.some(([, { files }]) => files?.includes(file) ?? true);
-const isOver = (one) => (one.now.isGone || (!one.now.isSame && wasRead(one))) && !(dismissedIds.has(one.id) && one.now.line);
-const brief = ({ id, file, line, severity, summary, verdict }) => ({ id, file, line, severity, summary: summary.slice(0, 500), verdict });
-const fixed = [...unmatched].filter((one) => isOver(one) && one.verdict !== "false-positive" && !dismissedIds.has(one.id)).map(brief);
 const standing = [
-  ...[...dismissed, ...findings].map((one) => ({ ...brief(one), anchor: anchors.get(one.id) })),
-  ...[...unmatched].filter((one) => !isOver(one)).map((one) => ({ ...brief(one), line: one.now.line ?? one.line, anchor: one.anchor })),
-];
+  ...judged.filter(({ finding }) => !isRefuted(finding)).map(({ kept }) => kept),
+  ...[...unmatched].filter((one) => !(isDismissed(one) && one.isGone)).map((one) => ({ ...brief(one), anchor: one.anchor })),
+].sort((a, b) => isDismissed(b) - isDismissed(a) || byGravity(a, b));
+if (standing.length > MAX_REMEMBERED) log(`the ${standing.length - MAX_REMEMBERED} least grave findings are not remembered, and will be called new again`);
 if (standing.length + remembered.length > 0) await state.set(`review.${memory}`, standing.slice(0, MAX_REMEMBERED));
 
 return {
   format: "agent-compose.review.v1",
-  fixed,
-  dismissed,
+  fixed: all.filter((one) => isRefuted(one) && one.status === "open"),
+  dismissed: all.filter(isDismissed),
   summary: summed ? summed.summary : undefined,
   findings,
-  refuted: judged.filter(({ verdict }) => verdict === "false-positive"),
+  refuted: all.filter((one) => isRefuted(one) && one.status === "new"),
   failedCalls: failedCalls.toSorted((a, b) => a.call.localeCompare(b.call)),
 };

@@ -1,10 +1,11 @@
 export const meta = {
   name: "nightly-review",
-  description: "Review a repository file by file, and pay only for the files that have changed (args: paths, by, cache)",
+  description: "Review a repository file by file, and pay only where what a reviewer read has changed (args: paths, by, cache, reuse)",
   phases: [{ title: "find" }, { title: "verify" }, { title: "synthesize" }],
 };
 
-const { paths, by = "file", cache = "30d", ...steering } = args ?? {};
+const { paths, by = "file", cache = "30d", reuse = "by-reads", ...steering } = args ?? {};
+if (reuse !== "by-reads" && reuse !== "by-file") throw new Error('args.reuse must be "by-reads" or "by-file"');
 if (by !== "file" && by !== "folder") throw new Error('args.by must be "file" or "folder"');
 
 const files = await tool({ definition: "agent-compose-source-files", args: paths ? { paths: [paths].flat() } : {}, label: "list files" });
@@ -20,6 +21,7 @@ return workflow("agent-compose-review", {
   steering,
   memory: "nightly-review",
   cache,
+  byFile: reuse === "by-file",
   finders: Object.fromEntries([...parts].map(([name, some]) => [name, { task: task(some), files: some }])),
   probes: {},
   reporter: "bug-report",

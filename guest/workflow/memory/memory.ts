@@ -47,3 +47,6 @@ export async function updateState(
     if ((await memory.commit()).length === 0) return;
   }
 }
+
+export const readState = (store: MemoryStore, key: string): Promise<string | undefined> =>
+  new Memory(newRunId(), store).get(key);

@@ -20,7 +20,7 @@ function linesOf(file) {
 /** Hashes alone, so that no line of the code is stored. */
 function anchorAt(file, line) {
   const lines = linesOf(file) ?? [];
-  return { text: hash(lines[line - 1]), around: hash(lines[line - 2], lines[line]), whole: hash(lines) };
+  return { text: hash(lines[line - 1]), around: hash(lines[line - 2], lines[line]) };
 }
 
 /** Where a remembered line is now: among equal lines, the one with the same neighbours, and then the nearest. */
@@ -38,16 +38,16 @@ export default defineTool({
   cacheable: true,
   run({ found, remembered }) {
     return {
-      found: found.map(({ file, line }) => {
+      found: found.map(({ file, line, severity, summary }) => {
         const anchor = anchorAt(file, line);
         const equalBefore = (linesOf(file) ?? []).slice(0, line - 1).filter((text) => hash(text) === anchor.text).length;
-        return { anchor, id: hash(file, anchor.text, linesOf(file)?.[line - 1] === undefined ? line : equalBefore) };
+        const place = linesOf(file)?.[line - 1] === undefined ? line : equalBefore;
+        return { anchor, id: hash(file, anchor.text, place, severity, summary) };
       }),
-      remembered: remembered.map((one) => ({
-        line: lineNow(one),
-        isGone: !linesOf(one.file),
-        isSame: anchorAt(one.file, 1).whole === one.anchor.whole,
-      })),
+      remembered: remembered.map((one) => {
+        const line = lineNow(one);
+        return { line, isEdited: line === null, isGone: !linesOf(one.file) };
+      }),
     };
   },
 });
