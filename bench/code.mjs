@@ -10,7 +10,7 @@ import { compare, inPackage, META, place, ratioRow, row } from "./rig.mjs";
 const SIZES = (process.env.BENCH_FILES ?? "20000,200000").split(",").map(Number);
 const DRIVERS = (process.env.BENCH_DRIVERS ?? "local,docker").split(",");
 const FEW = 10;
-const pathOf = (number) => `src/${number % 97}/${Math.floor(number / 2000)}/file-${number}.js`;
+export const pathOf = (number) => `src/${number % 97}/${Math.floor(number / 2000)}/file-${number}.js`;
 
 /** One commit of files of 2 KB, which pack to about a third of that. */
 export function makeRepository(dir, count) {

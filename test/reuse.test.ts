@@ -134,3 +134,51 @@ test("where Codex's sandbox cannot start, the run fails, nothing is cached, and 
   rmSync(join(w.base, "tools"), { recursive: true });
   expect(await w.night()).toMatchObject({ status: "completed", cachedCount: 0 });
 });
+
+const jwtOf = (claims) =>
+  [{}, claims, {}].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url")).join(".");
+/** Each logs a program in to a subscription whose service is the scripted model, and gives its tool calls. */
+const LOGINS = {
+  codex({ env, write, model }) {
+    const token = jwtOf({
+      exp: 4e9,
+      "https://api.openai.com/auth": { chatgpt_plan_type: "plus", chatgpt_account_id: "a" },
+    });
+    const tokens = { id_token: token, access_token: token, refresh_token: "made-up", account_id: "a" };
+    write({
+      "../user/.codex/auth.json": JSON.stringify({ auth_mode: "chatgpt", tokens, last_refresh: new Date() }),
+      "../user/.codex/config.toml": `chatgpt_base_url = "${model.origin}"\nmodel_provider = "plan"\n[model_providers.plan]\nname = "plan"\nbase_url = "${model.url}"\nrequires_openai_auth = true\n`,
+    });
+    for (const name of ["OPENAI_API_KEY", "OPENAI_BASE_URL"]) delete env[name];
+    return [token, [[{ command: "cat a.js" }, { command: "rg guard" }], { command: "cat long.txt" }]];
+  },
+  claude({ env, dir }) {
+    delete env.ANTHROPIC_API_KEY;
+    env.CLAUDE_CODE_OAUTH_TOKEN = "made-up-token";
+    const read = (name) => ({ tool: "Read", input: { file_path: join(dir, name) } });
+    return ["made-up-token", [[read("a.js"), { tool: "Grep", input: { pattern: "guard" } }], read("b.js")]];
+  },
+};
+
+for (const [provider, logIn] of Object.entries(LOGINS))
+  programTest(provider)(`under a subscription's login, ${provider}'s trace comes from its transcript`, async () => {
+    let meanwhile = {};
+    const answer = () => {
+      w.write(meanwhile);
+      return { json: { n: 1 } };
+    };
+    const body =
+      'return agent("Review.", { cache: "30d", schema: { type: "object", properties: { n: { type: "number" } } } });';
+    const w = await nights((request) => taking(turns, answer)(request), body, "--provider", provider);
+    const [token, turns] = logIn(w);
+    const first = await w.night();
+    expect([first.paid, first.ofType("log")]).toEqual([3, []]);
+    expect(w.model.requests[0].headers.authorization).toContain(token);
+    expect(await w.night(UNRELATED)).toMatchObject({ result: { n: 1 }, paid: 0, agents: [{ rechecked: true }] });
+
+    meanwhile = { "AGENTS.md": "Row.\n", "CLAUDE.md": "Row.\n" };
+    const overtaken = await w.night({ "a.js": "other\n" });
+    expect(overtaken.reason).toMatch(/a\.js.* now prints something else/);
+    expect(overtaken.ofType("log")[0].message).toContain("no trace, since files changed while it ran");
+    expect(await w.night()).toMatchObject({ paid: 3 });
+  });

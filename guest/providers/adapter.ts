@@ -4,7 +4,7 @@ import type { Environment, Protocol } from "../meter/protocols.js";
 import type { Launch } from "../process/runner.js";
 import type { SandboxSettings } from "../support/index.js";
 import type { McpServers } from "./mcp.js";
-import type { AgentRequest, ProviderFailure } from "./provider.js";
+import type { AgentRequest, ProviderFailure, Transcript } from "./provider.js";
 
 export type ProviderEvent =
   | { type: "session"; id: string }
@@ -64,6 +64,8 @@ export interface Plan extends Omit<Launch, "command" | "uid"> {
   read(line: string): ProviderEvent[];
   /** What can be told only when the program has ended. */
   finish?(exitCode: number | undefined): ProviderEvent[];
+  /** Returns its own record of a launch that has ended, if that is whole. */
+  transcript?(): Transcript | undefined;
 }
 
 /** Which protocols bypass the gateway. Settings that name an endpoint can lead any of them there. */

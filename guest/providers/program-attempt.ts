@@ -12,7 +12,7 @@ import { type Adapter, type Plan, type ProviderEvent, Refusal } from "./adapter.
 import { providerEvents } from "./events.js";
 import { Launching } from "./launching.js";
 import { Metering } from "./metering.js";
-import type { AgentRequest, Attempt, AttemptHooks, FailureCode, ProviderFailure } from "./provider.js";
+import type { AgentRequest, Attempt, AttemptFacts, AttemptHooks, FailureCode, ProviderFailure } from "./provider.js";
 import { RawLog } from "./raw-log.js";
 import { adapterOf } from "./registry.js";
 import { Tracing } from "./tracing.js";
@@ -68,7 +68,11 @@ export async function programAttempt(
     const failure = failureOf(seen, { adapter, launch, request, metering, aborted: hooks.signal.aborted });
     if (!failure || request.recheck) {
       const attempt = failure ? { failure } : { ...facts, text: seen.text };
-      return await tracing.judge(attempt, seen.tools, hooks.secrets, sandbox);
+      const judged = await tracing.judge(attempt, seen.tools, hooks.secrets, sandbox);
+      const transcript = plan.transcript && (await tracing.needsTranscript(seen.tools, sandbox)) && plan.transcript();
+      return transcript
+        ? { ...attempt, ...(await traceFrom({ ...request, recheck: transcript }, given, sandbox)) }
+        : judged;
     }
     const holdsWork = Boolean(adapter.continuesSessions && sessionId && (seen.worked || request.continues));
     continuable = holdsWork && INTERRUPTIONS.includes(failure.code);
@@ -81,6 +85,17 @@ export async function programAttempt(
     await metering.close();
     launching?.close({ keepSession: continuable });
   }
+}
+
+/** Runs the program again, with its transcript's replies. `trace/transcript.ts` says why. */
+async function traceFrom(request: AgentRequest, hooks: AttemptHooks, sandbox: SandboxSettings): Promise<AttemptFacts> {
+  const quiet = { ...hooks, onActivity() {}, onUsage() {} };
+  const { trace, whyNoTrace, difference, failure } = await programAttempt(
+    { ...request, attempt: 0 },
+    quiet,
+    sandbox,
+  ).catch((error): Attempt => ({ failure: { code: "crash", message: messageOf(error) } }));
+  return { trace, whyNoTrace: whyNoTrace ?? difference ?? failure?.message, isFromTranscript: true };
 }
 
 async function watch(

@@ -44,12 +44,15 @@ export interface AgentRequest {
   redactEnv?: string[];
   mockReply?: MockReply;
   keepsTrace?: boolean;
-  /** The program gets this trace's replies in the place of a model's. */
-  recheck?: PackedTrace;
+  /** The program gets these replies in the place of a model's. */
+  recheck?: PackedTrace | Transcript;
 }
 
 /** The trace of one launch. See `trace/trace.ts`. */
 export type PackedTrace = { protocol: Protocol; packed: string };
+
+/** A program's own record of a launch: the model's replies and the tools' results, as its protocol has them. */
+export type Transcript = { protocol: "openai" | "anthropic"; conversation: JsonObject[] };
 
 /** Whom an attempt's requests are charged to, and how. */
 export interface Billing {
@@ -87,6 +90,8 @@ export interface AttemptFacts {
   /** The model said or did something in this attempt. */
   worked?: boolean;
   trace?: PackedTrace;
+  /** The trace was made afterwards, so it holds only if no file changed during the call. */
+  isFromTranscript?: boolean;
   whyNoTrace?: string;
   /** What a recheck found to differ. One that found nothing has the answer. */
   difference?: string;

@@ -114,7 +114,27 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
       ...(attemptSetting.inContainer && { IS_SANDBOX: "1" }),
     },
     stdin: translated ? asText(request.prompt) : promptWithSchema(request),
-    read: reader(translated, request, attemptSetting),
+    ...withTranscript(reader(translated, request, attemptSetting), request, attemptSetting),
+  };
+}
+
+/** What it prints has each reply and each tool's result. That is kept only where the gateway does not see them. */
+function withTranscript(
+  read: Plan["read"],
+  { keepsTrace }: AgentRequest,
+  { metered }: AttemptSetting,
+): Pick<Plan, "read" | "transcript"> {
+  if (!keepsTrace || metered.includes("anthropic")) return { read };
+  const conversation: JsonObject[] = [];
+  let isWhole = true;
+  return {
+    read(text) {
+      const { type, subtype, message } = JSON.parse(text);
+      if (type === "assistant" || type === "user") conversation.push(message);
+      if (String(subtype).includes("compact")) isWhole = false;
+      return read(text);
+    },
+    transcript: () => (isWhole ? { protocol: "anthropic", conversation } : undefined),
   };
 }
 

@@ -2,8 +2,9 @@ import { closeSync, existsSync, fstatSync, openSync, readdirSync, readSync } fro
 import { join } from "node:path";
 import type { Permissions } from "../../journal/events.js";
 import { dayOf } from "../../meter/index.js";
-import { type Json, jsonOrNothing, LineSplitter, MB, MINUTE } from "../../support/index.js";
+import { type Json, type JsonObject, jsonOrNothing, LineSplitter, MB, MINUTE, readText } from "../../support/index.js";
 import type { ProviderEvent } from "../adapter.js";
+import type { Transcript } from "../provider.js";
 import { SANDBOX_COMPLAINT, SANDBOX_REMEDY } from "./codex-sandbox.js";
 import { spent, usedTool } from "./common.js";
 
@@ -77,6 +78,17 @@ export class Rollout {
     } finally {
       closeSync(fd);
     }
+  }
+
+  /** A thread that Codex has summed up was not shown to the model as it stands here. */
+  transcript(): Transcript | undefined {
+    const text = this.file && this.offset <= MAX_LINE_BYTES ? readText(this.file, "Codex's record") : "";
+    const lines: RolloutLine[] = text.split("\n").map((line) => Object(jsonOrNothing(line)));
+    const conversation = lines
+      .filter(({ type }) => type === "response_item")
+      .map(({ payload }) => payload as JsonObject);
+    const isWhole = conversation.length > 0 && !lines.some(({ type }) => type === "compacted");
+    return isWhole ? { protocol: "openai", conversation } : undefined;
   }
 
   private eventsOf({ type, payload = {} }: RolloutLine): ProviderEvent[] {

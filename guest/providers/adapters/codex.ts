@@ -108,9 +108,10 @@ function loginKeysOf({ program }: AgentRequest, { env }: AttemptSetting): string
 }
 
 /** Ripgrep prints files in the order in which its threads finish, so the first lines of a search would never be the same twice. */
-function searchOrder({ keepsTrace, recheck }: AgentRequest, { env, file, metered }: AttemptSetting): Environment {
-  const isCompared = (keepsTrace || recheck) && metered.includes("openai");
-  return isCompared && !env.RIPGREP_CONFIG_PATH ? { RIPGREP_CONFIG_PATH: file("ripgreprc", "--sort=path\n") } : {};
+function searchOrder({ keepsTrace, recheck }: AgentRequest, { env, file }: AttemptSetting): Environment {
+  return (keepsTrace || recheck) && !env.RIPGREP_CONFIG_PATH
+    ? { RIPGREP_CONFIG_PATH: file("ripgreprc", "--sort=path\n") }
+    : {};
 }
 
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
@@ -142,6 +143,8 @@ function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {
   ];
   // Left on, these clone a catalogue at every start and wait for ever for a network that is down.
   args.push("--disable", "plugins", "--disable", "unbounded_connection_retries");
+  // Under ChatGPT's login, its apps would be fetched from there.
+  if (request.recheck) args.push("--disable", "apps");
   args.push(...settings.flatMap((setting) => ["-c", setting]));
   if (model) args.push(`--model=${model}`);
   const strict = schema && strictSchema(schema);
@@ -204,7 +207,7 @@ function reader(
   strict: Translated | undefined,
   follow: (thread: string) => Rollout,
   continues?: string,
-): Pick<Plan, "read" | "finish"> {
+): Pick<Plan, "read" | "finish" | "transcript"> {
   let rollout = continues ? follow(continues) : undefined;
   rollout?.news(); // Those of earlier launches were told then.
   let ofTurn: CodexLine["usage"];
@@ -244,6 +247,7 @@ function reader(
   return {
     read: (text) => [...eventsOf(text), ...news()],
     finish: () => [...news(), ...(rollout?.hasCounted ? [] : [codexUsage(ofTurn)])],
+    transcript: () => rollout?.transcript(),
   };
 }
 

@@ -17,10 +17,15 @@ function canReachOut({ isContainer, servicesId }: SandboxSettings): boolean {
   return isContainer === true && (hasNetwork || servicesId !== undefined || process.env.HTTPS_PROXY !== undefined);
 }
 
+/** Returns the first of a launch's uses of tools that could have an effect if it were run again. */
+export function mayReachOut(provider: string, activities: string[], sandbox: SandboxSettings): string | undefined {
+  const onlyReadsFiles = PROGRAM_RULES[provider]?.onlyReadsFiles;
+  return onlyReadsFiles && canReachOut(sandbox) ? activities.find((line) => !onlyReadsFiles(line)) : undefined;
+}
+
 /** Makes the trace of one launch, from the requests and replies that pass the gateway. */
 export class Recording {
-  private readonly rules: ProgramRules;
-  private readonly reader: RequestReader;
+  readonly reader: RequestReader;
   private readonly exchanges: Exchange[] = [];
   private readonly known = new Set<string>();
   private underWay = 0;
@@ -28,15 +33,14 @@ export class Recording {
   private whyNone?: string;
 
   constructor(
-    provider: string,
+    private readonly provider: string,
     private readonly places: Places,
     cwd: string,
   ) {
-    this.rules = PROGRAM_RULES[provider] as ProgramRules;
-    this.reader = new RequestReader(this.rules, places, cwd);
+    this.reader = new RequestReader(PROGRAM_RULES[provider] as ProgramRules, places, cwd);
   }
 
-  copy({ path, body }: ModelRequest): ReplyCopy | undefined {
+  copy({ path, body }: Pick<ModelRequest, "path" | "body">): ReplyCopy | undefined {
     const read = this.attempt(() => this.reader.read(path, body));
     if (!read) return undefined;
     const chunks: Buffer[] = [];
@@ -63,8 +67,7 @@ export class Recording {
   /** `activities` are the program's own lines on the tools that it used. */
   finish(activities: string[], secrets: Secrets, sandbox: SandboxSettings): { packed: string } | { whyNone: string } {
     const packed = this.attempt(() => {
-      const { onlyReadsFiles } = this.rules;
-      const doubtful = onlyReadsFiles && canReachOut(sandbox) && activities.find((line) => !onlyReadsFiles(line));
+      const doubtful = mayReachOut(this.provider, activities, sandbox);
       if (doubtful) throw new NoTrace(`${clip(oneLine(doubtful), 100)} could reach the network or a service`);
       if (this.underWay > 0) throw new NoTrace("a reply was cut off");
       if (this.exchanges.some(({ body }) => secrets.mask(body) !== body)) throw new NoTrace("a reply holds a secret");

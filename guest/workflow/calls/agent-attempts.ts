@@ -44,12 +44,18 @@ interface Findings {
 /** Makes attempts until one gives an answer, or the class of failure says to give up. */
 export async function runAgent(call: AgentCall, context: CallContext, run: RunContext): Promise<Reply> {
   const { details, informing }: Findings = { details: {}, informing: [] };
+  const { position } = run.code;
   try {
     const value = await attemptUntilAnswered(call, context, run, { details, informing });
     if (!call.keepsTrace) return { value, details };
     const untraced = informing.find(({ trace }) => !trace);
     if (untraced)
       return { value, details, whyNoTrace: untraced.whyNoTrace ?? "its program was interrupted, or asks no model" };
+    if (informing.some(({ isFromTranscript }) => isFromTranscript)) {
+      run.code.expire();
+      await run.code.refresh();
+      if (run.code.position !== position) return { value, details, whyNoTrace: "files changed while it ran" };
+    }
     // Even with no tool, the program has shown the model files, such as AGENTS.md.
     context.workplace.touch("read");
     const trace = { about: aboutCall(call, context), launches: informing.flatMap((one) => one.trace ?? []) };
