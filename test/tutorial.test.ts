@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
@@ -86,13 +86,17 @@ test.skipIf(!existsSync(toolPath("actionlint")))(
     expect(await w.exec(toolPath("actionlint"), ["-"], { input: file })).toMatchObject({ exitCode: 0, stdout: "" });
 
     const steps = Object.fromEntries(parse(file).jobs.review.steps.map(({ name, run }) => [name, run]));
-    Object.assign(w.env, { RUNNER_TEMP: w.base, GITHUB_STEP_SUMMARY: join(w.base, "summary") });
+    Object.assign(w.env, { KEY: "made-up", RUNNER_TEMP: w.base, GITHUB_STEP_SUMMARY: join(w.base, "summary") });
     for (const [run, paid] of [
       ["ci-1-1", 3],
       ["ci-2-1", 0],
     ]) {
       w.env.RUN = run;
+      await w.type(steps["Decrypt the memory"]);
       await w.type(steps.Review, 1);
+      await w.type(steps["Encrypt the memory"]);
+      expect(readFileSync(join(w.base, "home.gpg"), "latin1")).not.toContain("journal.jsonl");
+      if (paid) rmSync(w.home, { recursive: true });
       expect(w.agents.take()).toHaveLength(paid);
     }
     await w.type(steps["Write SARIF"]);

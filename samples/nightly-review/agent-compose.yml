@@ -1,5 +1,5 @@
-# Each night, review the files that have changed since the last review. Set `url` to your repository, or leave it to
-# review this folder's.
+# Each night, review every file, and pay only where what its reviewer read has changed. Set `url` to your repository, or
+# leave it to review this folder's.
 #
 #   agent-compose up
 #   agent-compose scheduler trigger reviewer nightly
