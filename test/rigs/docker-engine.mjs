@@ -60,18 +60,19 @@ export async function startEngine() {
 }
 
 /** The script `make-KIND.sh` writes the tarball, unless that is in the cache. */
-async function importImage(docker, kind, name, changes = undefined) {
+async function importImage(docker, kind, name, more = {}) {
   const tarball = join(homedir(), `.cache/agent-compose-test/${kind}.tar`);
   if (!fs.existsSync(tarball)) execFileSync("sh", [here(`make-${kind}.sh`), tarball], { stdio: "inherit" });
   const [repo, tag] = name.split(":");
-  await once((await docker.importImage(tarball, { repo, tag, changes })).resume(), "end");
+  await once((await docker.importImage(tarball, { repo, tag, ...more })).resume(), "end");
 }
 
 /** Gives one image of Debian's Python, PostgreSQL and Go the names that the samples use. */
 export async function addLanguageImages(host) {
   const docker = dockerAt(host);
   if ((await docker.listImages({ filters: { reference: ["golang:1.25"] } })).length > 0) return;
-  await importImage(docker, "languages", "python:3.13", 'ENV PYTHONPATH=/opt/python\nCMD ["start-postgres"]');
+  const changes = 'ENV PYTHONPATH=/opt/python\nCMD ["start-postgres"]';
+  await importImage(docker, "languages", "python:3.13", { changes });
   await docker.getImage("python:3.13").tag({ repo: "postgres", tag: "17" });
   await docker.getImage("python:3.13").tag({ repo: "golang", tag: "1.25" });
 }
