@@ -2,7 +2,8 @@
 const LAYERS = {
   guest:
     "support yaml process isolate journal meter code providers executors workflow reviews dialects start supervisor",
-  daemon: "support compose store gateway workspaces publish sandbox notify scheduler jobs projects api worker",
+  daemon:
+    "support compose store gateway workspaces forge publish sandbox notify scheduler jobs subjects projects api worker",
   cli: "support link runs workflows doctor planner views compat mcp commands",
 };
 const TOP = { guest: "cli|daemon|sdk", sdk: "cli|daemon", daemon: "cli|sdk" };

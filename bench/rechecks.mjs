@@ -8,7 +8,7 @@ import { compare, META, ratioRow, row } from "./rig.mjs";
 
 const CALLS = 300;
 const FLOW = `${META}for (const n of args.inTurn ?? []) await agent("file-" + n + ".js", { cache: "1d" });
-await pipeline(args.atOnce ?? [], (n) => agent("file-" + n + ".js", { cache: "1d" }));`;
+return pipeline(args.atOnce ?? [], (n) => agent("file-" + n + ".js", { cache: "1d" }));`;
 const upTo = (count) => Array.from({ length: count }, (_, number) => number);
 
 /** Each agent reads its own file and the next. */

@@ -39,6 +39,7 @@ export async function runDaemon(): Promise<void> {
   const tcp = await listenOnTcp(services, api);
   const server = createServer({ requestTimeout: 0 }, getRequestListener(api.fetch));
   await listenAt(server, home.socket);
+  services.subjects.arm();
   services.clock.start();
   services.keeper.start();
   logger.info({ version: version(), home: home.path, listening: services.listening }, "daemon started");
@@ -46,6 +47,7 @@ export async function runDaemon(): Promise<void> {
   if (!stopping.signal.aborted) await once(stopping.signal, "abort");
   logger.info({ reason: messageOf(stopping.signal.reason), cancelsJobs }, "daemon stopping");
   services.clock.stop();
+  services.subjects.stop();
   tcp?.close();
   // Jobs that are not canceled are left just as a crash would leave them, so there is one way to go on and not two.
   await services.jobs.shutDown(cancelsJobs ? "the daemon was stopped" : undefined);

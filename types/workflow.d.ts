@@ -161,8 +161,10 @@ interface Worktree {
   change(): Promise<Change | null>;
 }
 
-/** It starts from the workspace's HEAD, or from a ref or a change. */
-declare function worktree(options?: Omit<CallOptions, "timeoutMs"> & { base?: string | Change }): Promise<Worktree>;
+/** It starts from the workspace's HEAD, or from a ref or a change. What is made in a `scratch` one is no change. */
+declare function worktree(
+  options?: Omit<CallOptions, "timeoutMs"> & { base?: string | Pick<Change, "commit">; scratch?: boolean },
+): Promise<Worktree>;
 
 /** A change that conflicts, or that makes `check` fail, is rejected. With `resolve`, an agent gets each conflict. */
 declare function merge(
@@ -170,17 +172,34 @@ declare function merge(
   options?: { check?: string | string[]; resolve?: boolean; timeoutMs?: number },
 ): Promise<{ change: Change | null; merged: Change[]; rejected: { change: Change; reason: string }[] }>;
 
-/** Pushes a change, and opens or updates the branch's pull request. With a plain git remote, `url` is `null`. */
+/** `publish()` rejects with this when a person says no. */
+interface Declined extends Error {
+  code: "declined";
+  by: string;
+  /** What they said should change. It may be empty. */
+  words: string;
+}
+
+/**
+ * Pushes a change, and opens or updates the branch's pull request. With a plain git remote, `url` is `null`.
+ * `message` is the subject of what was left uncommitted, by default the title.
+ */
 declare function publish(
-  change: Change,
-  options: Omit<CallOptions, "timeoutMs"> & { branch: string; title: string; body?: string; draft?: boolean },
+  change: Pick<Change, "base" | "commit">,
+  options: Omit<CallOptions, "timeoutMs"> & {
+    branch: string;
+    title: string;
+    body?: string;
+    message?: string;
+    draft?: boolean;
+  },
 ): Promise<{ branch: string; commit: string; url: string | null }>;
 
-/** The same call of a later run updates its comment. `on` is needed only on GitLab. */
+/** The same call of a later run updates its comment. `replyTo` answers one comment, once. `on` is needed only on GitLab. */
 declare function comment(
   number: number,
   body: string,
-  options?: Omit<CallOptions, "timeoutMs"> & { on?: "issue" | "pull" },
+  options?: Omit<CallOptions, "timeoutMs"> & { on?: "issue" | "pull"; replyTo?: string | number },
 ): Promise<{ url: string | null }>;
 
 /** What is set is written when the run succeeds. Setting `undefined` deletes a key. */
@@ -189,5 +208,72 @@ declare const state: {
   set(key: string, value: unknown): Promise<void>;
 };
 
-/** `commit` is the one that the run is about, or `null` outside git. */
-declare const workspace: { commit: string | null };
+interface SubjectText {
+  number: number;
+  url: string;
+  title: string;
+  body: string;
+  author: string;
+}
+
+/** An issue or a pull request, as a job of an `issues` or a `pull_requests` trigger gets it in `args.subject`. */
+interface Subject {
+  on: "issue" | "pull";
+  number: number;
+  url: string;
+  issue: SubjectText | null;
+  /** Its open pull request. `head`, `baseCommit` and `mergeBase` are commits, and `branch` and `base` are branches. */
+  pull:
+    | (SubjectText & {
+        isDraft: boolean;
+        isFork: boolean;
+        branch: string;
+        head: string;
+        base: string;
+        baseCommit: string | null;
+        mergeBase: string | null;
+      })
+    | null;
+  /** Members' comments and reviews and our own, oldest first. */
+  thread: {
+    id: string;
+    /** These two say whether it stands on the issue or on the pull request. */
+    on: "issue" | "pull";
+    number: number;
+    url: string;
+    author: string;
+    body: string;
+    isNew: boolean;
+    isOurs: boolean;
+    /** The id of the comment that it answers, if it is ours. */
+    answers: string | null;
+    verdict: "approved" | "changes_requested" | null;
+    path: string | null;
+    line: number | null;
+    diff: string | null;
+  }[];
+  /** How many older comments are left out of a very long thread. */
+  omitted: number;
+  checks: {
+    name: string;
+    state: "passed" | "failed" | "pending" | "skipped";
+    description: string;
+    url: string | null;
+    /** The end of a failed one's log. */
+    log: string | null;
+    failsOnBase: boolean;
+    isNew: boolean;
+  }[];
+  conflicts: boolean;
+  news: ("label" | "edit" | "comment" | "check" | "conflict" | "push")[];
+  /** A change that waited for an approval when news replaced its job. The workspace is at its commit. */
+  unpublished: Pick<Change, "base" | "commit"> | null;
+  mention: string | null;
+}
+
+declare const workspace: {
+  /** The commit that the run is about, or `null` outside git. */
+  commit: string | null;
+  /** Reads an issue from the forge, with the open pull request of `branch`. */
+  subject(number: number | string, options?: Omit<CallOptions, "timeoutMs"> & { branch?: string }): Promise<Subject>;
+};

@@ -75,7 +75,7 @@ export async function decide(subject: Subject, firstRunId: string, { said, perso
     const command = `agent-compose workflow allow ${fileRequest(request)}`;
     return refuse(`This workflow ${how} ${FOR_THE_USER} Then repeat this call.`, { needsApproval: true, command });
   }
-  const given = await person(request.question, approval.unwrap().options);
+  const given = (await person(request.question, approval.unwrap().options))?.choice;
   if (given !== "once" && given !== "always") return refuse("the user denied it");
   allow(request, given);
   takeAllowance(hash, firstRunId);

@@ -105,10 +105,11 @@ export function addSteerTools(server: McpServer): void {
           choices: choices.map(note),
         };
       }
-      const answer = await person([text, detail].filter(Boolean).join("\n\n"), choices);
+      const box = detail && "With a no, what should change?";
+      const answer = await person([text, detail].filter(Boolean).join("\n\n"), choices, box);
       if (answer === undefined)
         return { runId: handle.runId, cancelled: true, reason: "the user gave no answer, and the run goes on waiting" };
-      return send(given, { type: "approve", call: `a${index}`, answer });
+      return send(given, { type: "approve", call: `a${index}`, answer: answer.choice, words: answer.words });
     },
   });
 }

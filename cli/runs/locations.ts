@@ -27,10 +27,11 @@ function sandboxLocations(runIdsIn: (runsDir: string) => string[]): RunLocation[
   const owners = namesIn(projects).flatMap((project) =>
     namesIn(join(projects, project)).map((agent) => ({ project, agent })),
   );
-  return owners.flatMap((owner) => {
-    const runsDir = home.runsDir(owner.project, owner.agent);
-    return runIdsIn(runsDir).map((runId) => ({ runId, dir: `${runsDir}/${runId}`, owner }));
-  });
+  return owners.flatMap((owner) =>
+    home
+      .runsDirs(owner.project, owner.agent)
+      .flatMap((runsDir) => runIdsIn(runsDir).map((runId) => ({ runId, dir: `${runsDir}/${runId}`, owner }))),
+  );
 }
 
 /** Every run of this home, the most recently active first. */

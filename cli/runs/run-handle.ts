@@ -7,6 +7,7 @@ import {
   hasEnded,
   isLive,
   JournalReader,
+  MAX_WORDS_LENGTH,
   noteOutputs,
   redirections,
   sendControl,
@@ -62,6 +63,14 @@ export class RunHandle {
     if (live && !owner) await sendControl(dir, control);
     if (live) return note;
     throw new UserError(`${this.runId} is not live: it is ${(await this.read()).status}`);
+  }
+
+  /** Answers a call's question in the name of this machine's user. */
+  answer(call: number, answer: string, words?: string): Promise<string | undefined> {
+    const by = process.env.USER || process.env.LOGNAME || "the command line's user";
+    if (words && words.length > MAX_WORDS_LENGTH)
+      throw new UserError(`the message can have ${MAX_WORDS_LENGTH} characters at most`);
+    return this.control({ type: "approve", call, answer, by, words });
   }
 
   /** Resolves to whether its engine lives. */

@@ -57,15 +57,15 @@ export function orderRun(
 /** Starts a run that outlives this process. It resolves once the script is loaded, and throws if that fails. */
 export async function startDetached({ request, owner }: Start): Promise<RunHandle> {
   const { runId } = request;
-  const dir = join(owner ? new Home().runsDir(owner.project, owner.agent) : runsDirOf(request.stateRoot), runId);
-  if (existsSync(dir)) throw new UserError(`the run id ${runId} is taken: choose another`);
+  const dirOf = (): string => (owner ? new Home().runDirOf(owner, runId) : join(runsDirOf(request.stateRoot), runId));
+  if (existsSync(dirOf())) throw new UserError(`the run id ${runId} is taken: choose another`);
   const refusal = owner ? await watchJob(await orderRun(request, owner), owner.project) : await watchEngine(request);
   for (; ; await sleep(POLL_MS)) {
     const why = await refusal();
-    if (existsSync(join(dir, JOURNAL_FILE))) break;
+    if (existsSync(join(dirOf(), JOURNAL_FILE))) break;
     if (why !== undefined) throw new UserError(why);
   }
-  const handle = new RunHandle({ runId, dir, owner });
+  const handle = new RunHandle({ runId, dir: dirOf(), owner });
   const { meta, error, status } = await handle.follow(undefined, (run) => run.meta !== undefined);
   if (!meta) throw new UserError(error?.message ?? `${runId} is ${status}`, EXIT.failed);
   return handle;

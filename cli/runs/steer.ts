@@ -1,6 +1,6 @@
 import type { CallState, Question, RunState } from "../../guest/journal/index.js";
 
-import { CAP_PARK, hasEnded } from "../../guest/journal/index.js";
+import { CAP_PARK, hasEnded, takesWords, WORDS_RULE } from "../../guest/journal/index.js";
 import { UserError } from "../../guest/support/index.js";
 
 import { findCall, type RunHandle } from "./run-handle.js";
@@ -11,7 +11,7 @@ export type Steering =
   /** With `inPlace`, a run or a call that has ended meanwhile is left alone: no new run starts. */
   | { type: "pause" | "resume" | "stop"; inPlace?: boolean; maxCost?: number }
   | { type: "stop-call" | "restart-call"; call: string; inPlace?: boolean }
-  | { type: "approve"; call?: string; answer?: string };
+  | { type: "approve"; call?: string; answer?: string; words?: string };
 
 /** `handle` is a new run's, where it took one. */
 export interface Steered {
@@ -78,8 +78,10 @@ export async function steer(
       return redo.done.finally(() => redos.delete(runId));
     }
     case "approve": {
-      const { call, answer } = await answerFor(handle, steering.call, steering.answer);
-      const note = await handle.control({ type: "approve", call: call.index, answer });
+      const words = steering.words?.trim() || undefined;
+      const { call, answer } = await answerFor(handle, steering.call, steering.answer ?? (words && "no"));
+      if (words && !takesWords(call.question ?? {}, answer)) throw new UserError(`nothing was answered: ${WORDS_RULE}`);
+      const note = await handle.answer(call.index, answer, words);
       if (!note) await handle.follow(undefined, () => call.status !== "waiting");
       return { handle, message: `Answered ${call.description.key}: ${answer}${note ? `\n${note}` : ""}` };
     }

@@ -12,6 +12,8 @@ export const invokeRequest = z.object({
   mock: z.boolean().optional(),
   /** Fired in place of the scheduler's main() or workflow. */
   trigger: z.string().optional(),
+  /** The number of the issue or pull request for which that trigger is fired. */
+  subject: z.int().min(1).optional(),
 });
 
 export const shutdownRequest = z.object({ keepJobs: z.boolean().optional() });

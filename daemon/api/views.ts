@@ -15,6 +15,7 @@ import { awaitedIn } from "../store/phase.js";
 import type { AskedQuestion } from "../store/questions.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
+import { subjectOfJob, type WatchKey } from "../store/subjects.js";
 import type { Home } from "../support/home.js";
 import { idOf, shortId } from "../support/ids.js";
 
@@ -158,7 +159,10 @@ export function sandboxView({ home, store }: { home: Home; store: Store }, row: 
 function scheduleText(schedule: Schedule): string {
   if (schedule.kind === "cron")
     return schedule.timezone ? `${schedule.expression} (${schedule.timezone})` : schedule.expression;
-  return schedule.kind === "event" ? schedule.topic : `${schedule.ms}ms`;
+  if (schedule.kind === "event") return schedule.topic;
+  if ("ms" in schedule) return `${schedule.ms}ms`;
+  const whose = schedule.kind === "pull_requests" && (schedule.own ? "own" : "others'");
+  return [whose, schedule.label && `label ${schedule.label}`].filter(Boolean).join(", ");
 }
 
 export type TriggerView = JSONParsed<ReturnType<typeof triggerViews>[number]>;
@@ -188,9 +192,24 @@ export function triggerViews(store: Store, deployment: Deployment) {
         next_fire_at: time(row?.next_due),
         last_fired_at: time(last?.started_at ?? row?.last_fired_at),
         last_run: last && { ...jobView(store, last), payload_json: undefined, result_json: undefined },
+        ...("pollMs" in schedule ? watchView(store, { project: deployment.name, agent, trigger_id: id }) : undefined),
       };
     }),
   );
+}
+
+/** Others' pull requests that never had a job are left out, since a repository may have a thousand. */
+function watchView({ subjects, ledger }: Store, key: WatchKey) {
+  const { error, failing_since } = subjects.watchOf(key) ?? {};
+  return {
+    error: error ?? undefined,
+    failing_since: time(failing_since),
+    subjects: subjects.of(key).flatMap(({ id, number, url, title, pull, standing }) => {
+      const [job_count, cost_usd] = [subjects.jobCount(id), ledger.countedForSubject(id)];
+      if (job_count === 0 && standing === "waiting for news") return [];
+      return { number, url, title, pull: pull ?? undefined, standing, job_count, cost_usd };
+    }),
+  };
 }
 
 /** It is stored whole, since the job may be replayed. */
@@ -207,6 +226,7 @@ export type JobView = JSONParsed<ReturnType<typeof jobView>>;
 export function jobView(store: Store, row: JobRow) {
   const assignment = assignmentOf(row);
   const sandboxIds = "task" in assignment ? [assignment.sandboxId] : store.jobs.sandboxIds(row.id);
+  const subject = subjectOfJob(row);
   return {
     id: row.id,
     short_id: shortId(row.id),
@@ -220,6 +240,7 @@ export function jobView(store: Store, row: JobRow) {
     trigger_id: row.trigger_id ?? undefined,
     trigger_kind: row.trigger_kind ?? undefined,
     trigger_source: row.source,
+    subject: subject && { on: subject.on, number: subject.number, url: subject.url },
     slot: time(row.slot),
     status: row.status,
     waiting_for: awaitedIn(row.phase),

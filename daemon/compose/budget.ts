@@ -4,8 +4,10 @@ import { MAX_USD } from "../../guest/meter/index.js";
 import { formatUsd } from "../../guest/support/money/index.js";
 import { wordOrMap } from "./access.js";
 import { mapOf, section } from "./fields.js";
+import { isForgeTrigger } from "./forge-triggers.js";
 
 const DEFAULT_PER_DAY = 100;
+const DEFAULT_PER_SUBJECT = 20;
 
 const AMOUNT_RULE = `must be US dollars from 0 to ${MAX_USD}, such as 5 or 0.50`;
 
@@ -30,7 +32,7 @@ export const budget = wordOrMap(
     (value) => String(value).trim().toLowerCase(),
     z.literal("none", "must be none, or a map such as { per_run: 5, per_day: 50 }"),
   ),
-  section({ per_run: cap.optional(), per_day: cap.optional() }),
+  section({ per_run: cap.optional(), per_day: cap.optional(), per_subject: cap.optional() }),
 );
 
 export const prices = mapOf(
@@ -48,11 +50,11 @@ type Budget = z.output<typeof budget> | undefined;
 
 interface Budgeted {
   budget?: Budget;
-  agents: Record<string, { budget?: Budget }>;
+  agents: Record<string, { budget?: Budget; scheduler?: { triggers?: object[] } }>;
 }
 
 /** Nothing where it is not stated. */
-function stated(given: Budget, key: "per_run" | "per_day"): number | undefined {
+function stated(given: Budget, key: "per_run" | "per_day" | "per_subject"): number | undefined {
   const value = given === "none" ? given : given?.[key];
   return value === "none" ? Infinity : value;
 }
@@ -60,6 +62,10 @@ function stated(given: Budget, key: "per_run" | "per_day"): number | undefined {
 /** An agent's own beats its project's. */
 export function runCapOf(spec: Budgeted, agent: string): number {
   return stated(spec.agents[agent]?.budget, "per_run") ?? stated(spec.budget, "per_run") ?? Infinity;
+}
+
+export function subjectCapOf(spec: Budgeted, agent: string): number {
+  return stated(spec.agents[agent]?.budget, "per_subject") ?? stated(spec.budget, "per_subject") ?? DEFAULT_PER_SUBJECT;
 }
 
 export interface DayCap {
@@ -98,5 +104,9 @@ export function budgetText(spec: Budgeted): string {
     const usd = runCapOf(spec, agent);
     return usd < Infinity ? `${formatUsd(usd)} a run for ${agent}` : [];
   });
-  return `Budget: ${[...daily, ...perRun].join(", ") || "none"}`;
+  const perSubject = Object.entries(spec.agents).flatMap(([agent, { scheduler }]) => {
+    const usd = scheduler?.triggers?.some(isForgeTrigger) ? subjectCapOf(spec, agent) : Infinity;
+    return usd < Infinity ? `${formatUsd(usd)} a subject for ${agent}` : [];
+  });
+  return `Budget: ${[...daily, ...perRun, ...perSubject].join(", ") || "none"}`;
 }

@@ -177,7 +177,7 @@ export const projectEquipment = {
 
 const publish = section({
   branches: z.preprocess((given) => (typeof given === "string" ? [given] : given), list(filled)).default(["agent/*"]),
-  approval: word("required", "none").default("required"),
+  approval: word("required", "first", "none").default("required"),
   protect: globs.default([".github/**"]),
   forge: word("github", "gitlab", "gitea", "git").optional(),
   api: httpUrl.optional(),

@@ -19,6 +19,10 @@ export function passedThrough(spec: ComposeSpec, agent: AgentSpec): string[] {
   return credentials === "passthrough" ? [providerOf(spec, agent)] : [];
 }
 
+/** Returns the hosts at which those providers reach their models. */
+export const loginHostsOf = (spec: ComposeSpec, agent: AgentSpec): string[] =>
+  passedThrough(spec, agent).flatMap((provider) => adapterOf(provider).login?.hosts ?? []);
+
 /** What a sandbox can reach beside the gateway. A change in it replaces the container. */
 export interface SandboxAccess {
   network: "open" | "none" | "allow";

@@ -28,6 +28,7 @@ import {
   text,
   word,
 } from "./fields.js";
+import { forgeTriggers, watchesRepository } from "./forge-triggers.js";
 import { notifyKeys } from "./notify.js";
 import { optionKeys } from "./run-options.js";
 import { services } from "./services.js";
@@ -83,6 +84,7 @@ const trigger = section(
     interval: duration.optional(),
     timeout: duration.optional(),
     event: section({ topic: topicPattern }, { short: "topic" }).optional(),
+    ...forgeTriggers,
     when: mapOf(
       /^\S+$/,
       "a path in the event's body, such as label.name",
@@ -98,7 +100,7 @@ const trigger = section(
   {
     mayBeBlank: ["name", "prompt", "timezone", "sandbox_policy"],
     rules: [
-      exactlyOne("cron", "interval", "timeout", "event"),
+      exactlyOne("cron", "interval", "timeout", "event", "issues", "pull_requests"),
       notBoth("prompt", "workflow"),
       ...["when", "checkout"].map(
         (at): Rule => ({
@@ -193,6 +195,7 @@ const agent = section(
     unsupported: ["jupyter", "capset_ids"],
     switchable: ["jupyter", "capset_ids"],
     mayBeBlank: ["provider", "image"],
+    rules: [watchesRepository],
   },
 );
 

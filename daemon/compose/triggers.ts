@@ -5,7 +5,8 @@ import type { SchedulerSpec, TriggerSpec } from "./schema.js";
 export type Schedule =
   | { kind: "cron"; expression: string; timezone?: string }
   | { kind: "interval" | "timeout"; ms: number }
-  | { kind: "event"; topic: string };
+  | { kind: "event"; topic: string }
+  | { kind: "issues" | "pull_requests"; pollMs: number; label?: string; own?: boolean };
 
 /** A trigger, whether it is declared in YAML or registered by a script. */
 export interface Trigger {
@@ -19,7 +20,12 @@ export interface Trigger {
   callback?: string;
 }
 
-function scheduleOf({ cron, timezone, interval, timeout, event }: TriggerSpec): Schedule {
+function scheduleOf({ cron, timezone, interval, timeout, event, issues, pull_requests }: TriggerSpec): Schedule {
+  const watched = issues ?? pull_requests;
+  if (watched) {
+    const kind = issues ? "issues" : "pull_requests";
+    return { kind, pollMs: parseDuration(watched.poll) ?? 0, label: watched.label, own: pull_requests?.own };
+  }
   if (cron) return { kind: "cron", expression: cron, timezone };
   if (event) return { kind: "event", topic: event.topic };
   return { kind: interval ? "interval" : "timeout", ms: parseDuration(interval ?? timeout ?? "") ?? 0 };

@@ -11,15 +11,16 @@ import {
   parkAtCap,
 } from "../../guest/meter/index.js";
 import { clip, oneLine } from "../../guest/support/index.js";
-import { covers, dayCapsOf, runCapOf } from "../compose/budget.js";
+import { covers, dayCapsOf, runCapOf, subjectCapOf } from "../compose/budget.js";
 import type { Payer } from "../store/ledger.js";
 import type { Store } from "../store/store.js";
+import { subjectOfJob } from "../store/subjects.js";
 import type { Exchange } from "./exchange.js";
 
 const purses = new WeakMap<Store, Purse>();
 
 /** By the latest revision, so that `up` with a higher cap reaches runs that are under way. */
-export function capsOf({ projects, ledger }: Store, payer: Payer): Cap[] {
+export function capsOf({ projects, ledger, jobs }: Store, payer: Payer): Cap[] {
   const { project, agent, job, run } = payer;
   const { spec } = projects.known(project);
   const now = Date.now();
@@ -42,7 +43,15 @@ export function capsOf({ projects, ledger }: Store, payer: Payer): Cap[] {
     spent: () => ledger.countedFor(payer),
     park: (spent) => parkAtCap({ usd, spent, isInComposeFile: given === undefined }, run),
   };
-  return usd < Infinity ? [ofRun, ...daily] : daily;
+  const subject = subjectOfJob(jobs.get(job) ?? {});
+  const perSubject = subjectCapOf(spec, agent);
+  const ofSubject: Cap | undefined = subject && {
+    id: subject.id,
+    usd: perSubject,
+    spent: () => ledger.countedForSubject(subject.id),
+    park: (spent) => parkAtCap({ subject: subject.number, usd: perSubject, spent, isInComposeFile: true }, run),
+  };
+  return [ofRun, ...(ofSubject ? [ofSubject] : []), ...daily].filter((cap) => cap.usd < Infinity);
 }
 
 export function accountOf(store: Store, payer: Payer): Account {

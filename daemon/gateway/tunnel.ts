@@ -26,7 +26,9 @@ export class Tunnels {
     const row = store.sandboxes.get(exchange.sandboxId);
     const network = (isForSetUp(row) && own.workspace?.setup_network) || own.network;
     const usual = typeof network === "object" ? network.allow : [];
-    const allowed: string[] = row?.set_up_hosts ? JSON.parse(row.set_up_hosts) : usual;
+    // An agent that sets no network has a proxy only in a job that is confined.
+    const registries = (own.network === undefined && store.registries.of(project, agent)?.hosts) || [];
+    const allowed: string[] = [...(row?.set_up_hosts ? JSON.parse(row.set_up_hosts) : usual), ...registries];
     let socket: Socket;
     try {
       const target = parseTarget(asked);

@@ -43,9 +43,9 @@ export interface SandboxRules {
 }
 
 /** These rules follow the policy of the job's trigger or scheduler. The ids follow from the job's, so a replay or a retry finds the same workspaces. */
-export function byPolicy({ row, trigger, agent }: Job): SandboxRules {
+export function byPolicy({ row, trigger, agent, subject }: Job): SandboxRules {
   const policyOf = (choice: SandboxChoice): SandboxPolicy =>
-    trigger?.declared?.checkout
+    subject || trigger?.declared?.checkout
       ? "new"
       : (choice.policy ?? trigger?.declared?.sandbox_policy ?? agent.scheduler?.sandbox_policy ?? "new");
   return {
@@ -100,7 +100,7 @@ export class JobSandboxes {
     const request: SandboxRequest = {
       id,
       origin: choice.origin,
-      checkout: choice.origin ? undefined : checkoutOf(this.job),
+      ...(!choice.origin && checkoutOf(this.job)),
       follows: isFirstVisit && known === "sticky",
       onRun: (runId) => this.job.noteRun(runId, id),
       deployment: choice.onHost ? onHost(deployment, row.agent) : deployment,
@@ -114,9 +114,13 @@ export class JobSandboxes {
       onChange: (what: string, message?: string) => this.changed(id, what, message),
     };
     // Somebody who has just asked for the job is told at once that Docker is away. Nobody else is there to ask again.
-    const isAttended = row.slot === null && row.event_id === null && row.attempt === 1 && used.length === 0;
+    const isAttended =
+      row.slot === null && row.event_id === null && !row.subject && row.attempt === 1 && used.length === 0;
     const { sandboxLimit, setUps } = this.job.services;
-    const acquire = (): Promise<Lease> => setUps.acquire(request);
+    const acquire = async (): Promise<Lease> => {
+      if (this.job.isConfined && !choice.onHost) await setUps.findRegistries(deployment, row.agent, signal);
+      return setUps.acquire(request);
+    };
     return sandboxLimit.take(this.job, id, () => (isAttended ? acquire() : this.retryWhileUnavailable(acquire)));
   }
 

@@ -1,5 +1,4 @@
 import { EventEmitter, once } from "node:events";
-import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { RunState } from "../../guest/journal/index.js";
 import {
@@ -19,13 +18,15 @@ import type { AgentSpec } from "../compose/schema.js";
 import type { Trigger } from "../compose/triggers.js";
 import { secretsOf } from "../gateway/command-env.js";
 import type { Notifier } from "../notify/notifier.js";
+import { confined } from "../sandbox/confinement.js";
 import type { Sandboxes } from "../sandbox/sandboxes.js";
 import type { SetUps } from "../sandbox/set-ups.js";
 import type { Events } from "../scheduler/events.js";
 import type { JobRow, LogEntry, RunRow, Stop } from "../store/jobs.js";
-import { stopSchema } from "../store/jobs.js";
+import { stopOf } from "../store/jobs.js";
 import type { OutputPiece } from "../store/output.js";
 import type { Store } from "../store/store.js";
+import { type JobSubject, subjectOfJob } from "../store/subjects.js";
 import type { Disk } from "../support/disk.js";
 import type { Home } from "../support/home.js";
 import { idOf } from "../support/ids.js";
@@ -57,6 +58,11 @@ export class Job {
   readonly store: Store;
   readonly agent: AgentSpec;
   readonly trigger?: Trigger;
+  readonly subject?: JobSubject;
+  /** This is the project as the job's sandboxes get it. */
+  readonly deployment: Deployment;
+  /** It reaches only the model and package registries. */
+  readonly isConfined: boolean;
 
   secrets: Secrets;
   /** The values that its script has marked secret. */
@@ -75,17 +81,21 @@ export class Job {
 
   constructor(
     readonly row: JobRow,
-    readonly deployment: Deployment,
+    deployment: Deployment,
     readonly services: JobServices,
   ) {
     this.dir = services.home.jobDir(row.id);
     this.store = services.store;
-    this.agent = agentOf(deployment, row.agent);
     this.trigger = deployment.triggers[row.agent]?.find(({ id }) => id === row.trigger_id);
+    this.subject = subjectOfJob(row);
+    this.deployment = this.subject || this.trigger?.declared?.checkout ? confined(deployment, row.agent) : deployment;
+    this.isConfined = this.deployment !== deployment;
+    this.agent = agentOf(this.deployment, row.agent);
 
     this.secrets = this.secretsWith();
 
-    if (row.stopping) this.stop(stopSchema.parse(JSON.parse(row.stopping)));
+    const stop = stopOf(row);
+    if (stop) this.stop(stop);
   }
 
   get signal(): AbortSignal {
@@ -185,7 +195,7 @@ export class Job {
   }
 
   runDirOf(runId: string): string {
-    return join(this.services.home.runsDir(this.row.project, this.row.agent), runId);
+    return this.services.home.runDirOf(this.row, runId);
   }
 
   /** This reads a slice at a time, since the daemon has one thread and a journal can be long. */

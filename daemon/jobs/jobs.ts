@@ -21,6 +21,7 @@ import { Events } from "../scheduler/events.js";
 import { JobQueue, type JobRequest } from "../scheduler/queue.js";
 import type { Ending, JobRow, OpenJob, Stop } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
+import { subjectOfJob } from "../store/subjects.js";
 import { shortId } from "../support/ids.js";
 import { recordAttempt, recordEnd, reopen } from "./ending.js";
 import type { ActiveJobs } from "./job.js";
@@ -93,17 +94,27 @@ export class Jobs {
     const deployment = this.store.projects.active(project);
     if (row.trigger_id && !deployment.triggers[agent]?.some((trigger) => trigger.id === row.trigger_id))
       throw new UserError(`the trigger of job ${shortId(id)} is no longer in the project`);
-    this.queue.checkRoom({ deployment, agent, mock: row.mock === 1 }, kind);
+    const subject = subjectOfJob(row);
+    const latest = subject && !row.mock ? this.store.subjects.jobOf(subject.id) : row;
+    if (latest && latest.id !== id)
+      throw new UserError(`the news of job ${shortId(id)} has gone to job ${shortId(latest.id)}`);
+    this.takeUp(row, "retried by hand");
+    return this.rowOf(id);
+  }
+
+  /** Has a job that has ended go on from the step at which it did. */
+  takeUp(row: JobRow, why: string): void {
+    const deployment = this.store.projects.active(row.project);
+    this.queue.checkRoom({ deployment, agent: row.agent, mock: row.mock === 1, subject: subjectOfJob(row) }, row.kind);
     this.store.db.transaction(() => {
       reopen(this.store, row, deployment);
-      this.store.jobs.log(id, {
+      this.store.jobs.log(row.id, {
         type: "scheduler.run.retrying",
         level: "warn",
-        message: `retried by hand, after: ${row.error}`,
+        message: `${why}, after: ${row.error}`,
       });
     });
     this.dispatch();
-    return this.rowOf(id);
   }
 
   /** Does what the open jobs are due for. The clock calls it each second. */
@@ -114,7 +125,7 @@ export class Jobs {
     this.questions.expire(now);
     const groups = new Map<string, OpenJob[]>();
     for (const job of this.store.jobs.open()) {
-      const key = job.kind === "scheduler" ? `${job.project} ${job.agent} ${job.mock}` : job.id;
+      const key = job.kind === "scheduler" && !job.subject ? `${job.project} ${job.agent} ${job.mock}` : job.id;
       if (!groups.get(key)?.push(job)) groups.set(key, [job]);
     }
     for (const jobs of groups.values()) {
@@ -129,8 +140,8 @@ export class Jobs {
   }
 
   /** Resolves when it has ended, to whether it was still open. */
-  async stop(jobId: string, reason: string, graceMs?: number): Promise<boolean> {
-    const wasOpen = this.halt(jobId, { status: "canceled", reason, graceMs });
+  async stop(jobId: string, reason: string, how: Pick<Stop, "graceMs" | "cause"> = {}): Promise<boolean> {
+    const wasOpen = this.halt(jobId, { status: "canceled", reason, ...how });
     const full = wasOpen && this.services.disk.trouble();
     if (full)
       throw new UserError(
@@ -139,7 +150,7 @@ export class Jobs {
       );
     await this.active.get(jobId)?.done;
     // It may have been failing already, and have gone back to the queue for a retry.
-    this.halt(jobId, { status: "canceled", reason });
+    this.halt(jobId, { status: "canceled", reason, ...how });
     return wasOpen;
   }
 
@@ -157,7 +168,7 @@ export class Jobs {
     this.queue.closing.add(project);
     try {
       const own = this.store.jobs.open().filter((job) => job.project === project);
-      await Promise.all(own.map(({ id }) => this.stop(id, reason)));
+      await Promise.all(own.map(({ id }) => this.stop(id, reason, { cause: "interrupted" })));
       return await work();
     } finally {
       this.queue.closing.delete(project);
@@ -167,7 +178,8 @@ export class Jobs {
   /** Starts no more. With a reason it stops those that are running; without, they are left to the next daemon. */
   async shutDown(reason?: string): Promise<void> {
     this.halted = true;
-    if (reason) await Promise.allSettled([...this.active.keys()].map((id) => this.stop(id, reason)));
+    const stop = (id: string): Promise<boolean> => this.stop(id, String(reason), { cause: "interrupted" });
+    if (reason) await Promise.allSettled([...this.active.keys()].map(stop));
   }
 
   private wake(): void {
@@ -289,6 +301,7 @@ export class Jobs {
     const status = this.store.jobs.get(id)?.status;
     if (status === "running") (this.active.get(id)?.job ?? this.goOn(id)).stop(stop);
     if (status === "queued") {
+      this.store.jobs.markStopping(id, stop);
       recordEnd(this.services, id, { status: stop.status, error: stop.reason });
       this.tellEnded(id);
     }

@@ -12,6 +12,7 @@ import type { Notifier } from "../notify/notifier.js";
 import type { JobRow } from "../store/jobs.js";
 import type { QuestionRow } from "../store/questions.js";
 import type { Store } from "../store/store.js";
+import { subjectOfJob } from "../store/subjects.js";
 import { shortId } from "../support/ids.js";
 import type { RunningJob } from "./running-job.js";
 
@@ -33,12 +34,12 @@ function messageOn(store: Store, row: JobRow, { happened, text, facts, ...rest }
   const { id: jobId, project, agent } = row;
   const trigger = store.projects.known(project).triggers[agent]?.find(({ id }) => id === row.trigger_id);
   const name = trigger && nameOf(trigger);
-  const usage = store.ledger.usageOf(jobId);
+  const [usage, subject] = [store.ledger.usageOf(jobId), subjectOfJob(row)];
   return {
     ...rest,
     cost: (usage && costText(usage)) || (row.status === "skipped" ? undefined : formatUsd(0)),
     project,
-    title: `${project}/${agent}${name ? ` (${name})` : ""} ${happened}`,
+    title: `${project}/${agent}${name ? ` (${name})` : ""}${subject ? ` on #${subject.number}` : ""} ${happened}`,
     text: text && clip(text, MAX_TEXT_LENGTH),
     facts: {
       agent,
@@ -54,15 +55,18 @@ function messageOn(store: Store, row: JobRow, { happened, text, facts, ...rest }
   };
 }
 
-const subjectOf = ({ agent, trigger_id, kind }: JobRow): string => `${agent} ${trigger_id ?? kind}`;
+/** One subject's success is no recovery from another's failure. */
+const troubleKeyOf = (row: JobRow): string => `${row.agent} ${subjectOfJob(row)?.id ?? row.trigger_id ?? row.kind}`;
 
 /** Call this for a job that has just been recorded as ended or skipped, with its error and result masked. */
 export function tellEnding({ store, notifier }: MessageServices, row: JobRow): void {
   if (row.mock || row.kind === "run" || row.kind === "exec" || !store.projects.known(row.project).spec.notify) return;
-  const [id, error, subject] = [shortId(row.id), row.error ?? "", subjectOf(row)];
+  const [id, error, subject] = [shortId(row.id), row.error ?? "", troubleKeyOf(row)];
   const on = (told: MessageDraft): Message => messageOn(store, row, told);
   const logs = command(row, "scheduler", "logs", id);
   if (row.status === "skipped") {
+    // A webhook's delivery is only skipped when it was not meant for the agent.
+    if (row.event_id && store.events.get(row.event_id)?.source === "webhook") return;
     const commands = [command(row, "scheduler", "runs", row.agent)];
     notifier.trouble(
       `missed ${subject}`,

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { JournalEvent } from "../../guest/journal/index.js";
 import { hasEnded, JournalReader } from "../../guest/journal/index.js";
@@ -44,7 +43,7 @@ export async function* followJob(
     let isBehind = false;
     for (const { run_id: runId } of store.jobs.runs(job.id)) {
       if (isBehind) break;
-      if (!readers.has(runId)) readers.set(runId, new JournalReader(join(home.runsDir(job.project, job.agent), runId)));
+      if (!readers.has(runId)) readers.set(runId, new JournalReader(home.runDirOf(job, runId)));
       try {
         const take = (event: JournalEvent): void => {
           news.push({ type: "event", runId, event });

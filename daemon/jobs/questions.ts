@@ -43,9 +43,12 @@ export class Questions {
   }
 
   /** Returns the choice that `given` means. */
-  answer({ id, job_id, choices }: QuestionRow, given: string, by: string): string {
+  answer({ id, job_id, choices }: QuestionRow, given: string, by: string, words?: string): string {
     const choice = choiceFor(JSON.parse(choices), given);
-    this.store.db.durably(() => this.close({ id, job_id }, "answered", choice, `question ${id} was answered ${by}`));
+    this.store.db.durably(() => {
+      this.store.questions.noteRemarks(id, by, words);
+      this.close({ id, job_id }, "answered", choice, `question ${id} was answered by ${by}`);
+    });
     return choice;
   }
 

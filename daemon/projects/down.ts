@@ -7,7 +7,7 @@ export interface Downed {
 }
 
 /** Stops a project's jobs and sandboxes, and disarms it. If a sandbox will not stop, the project stays up. */
-export function down({ store, jobs, sandboxes, projectLocks }: Services, name: string): Promise<Downed> {
+export function down({ store, jobs, sandboxes, subjects, projectLocks }: Services, name: string): Promise<Downed> {
   return projectLocks.run(name, () => {
     const before = store.projects.known(name);
     return jobs.whileStopped(name, "the project was taken down", async () => {
@@ -16,6 +16,7 @@ export function down({ store, jobs, sandboxes, projectLocks }: Services, name: s
         store.db.transaction(() => {
           store.triggers.disarm(name);
           store.projects.markRemoved(name);
+          subjects.arm();
         });
       }
       await sandboxes.tidy(before, () => false);

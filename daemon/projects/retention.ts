@@ -70,7 +70,7 @@ export class Retention {
 
   private foldersOf({ id, project, agent }: PastJob): string[] {
     return [
-      ...this.store.jobs.runs(id).map(({ run_id }) => join(this.home.runsDir(project, agent), run_id)),
+      ...this.store.jobs.runs(id).map(({ run_id }) => this.home.runDirOf({ project, agent }, run_id)),
       this.home.jobDir(id),
     ];
   }

@@ -13,7 +13,7 @@ export async function stopSandbox({ store, jobs, sandboxes }: Services, id: stri
   const reason = `its sandbox ${shortId(id)} was stopped`;
   const { status, job_id } = store.sandboxes.get(id) ?? {};
   const starter = status === "pending" && job_id ? [job_id] : [];
-  await Promise.all([...starter, ...store.jobs.usersOf(id)].map((jobId) => jobs.stop(jobId, reason, graceMs)));
+  await Promise.all([...starter, ...store.jobs.usersOf(id)].map((jobId) => jobs.stop(jobId, reason, { graceMs })));
   await sandboxes.stop(id);
 }
 

@@ -11,6 +11,7 @@ import { Sandboxes } from "../sandbox/sandboxes.js";
 import { SetUps } from "../sandbox/set-ups.js";
 import { Clock } from "../scheduler/clock.js";
 import { Store } from "../store/store.js";
+import { Subjects } from "../subjects/subjects.js";
 import { Disk } from "../support/disk.js";
 import type { Home } from "../support/home.js";
 import { Serial } from "../support/serial.js";
@@ -25,6 +26,7 @@ export interface Services {
   sandboxes: Sandboxes;
   setUps: SetUps;
   jobs: Jobs;
+  subjects: Subjects;
   clock: Clock;
   keeper: Housekeeper;
   notifier: Notifier;
@@ -45,10 +47,12 @@ export function makeServices(home: Home, logger: Logger): Services {
   const [notifier, disk] = [new Notifier(store, logger), new Disk(home.path)];
   const jobs = new Jobs({ home, store, sandboxes, setUps, notifier, disk }, active, logger);
   const keeper = new Housekeeper(home, store, sandboxes, logger, notifier);
+  const subjects = new Subjects({ store, jobs, workspaces: sandboxes.workspaces, notifier, disk, logger });
   const tellOfDisk = diskTeller(disk, notifier, logger);
   const afterTick = (now: number): void => {
     tellOfDisk();
     jobs.dispatch(now);
+    subjects.tick();
     if (!disk.trouble()) keeper.stopIdle(now);
   };
   return {
@@ -59,6 +63,7 @@ export function makeServices(home: Home, logger: Logger): Services {
     sandboxes,
     setUps,
     jobs,
+    subjects,
     keeper,
     notifier,
     disk,

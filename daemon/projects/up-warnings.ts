@@ -1,8 +1,11 @@
 import { existsSync, readFileSync } from "node:fs";
+import { adapterOf } from "../../guest/providers/index.js";
 import { canonicalJson, isInside, plural } from "../../guest/support/index.js";
 import { driverOf } from "../compose/agent-image.js";
 import type { Deployment } from "../compose/deployment.js";
-import { isArmed } from "../compose/deployment.js";
+import { agentOf, isArmed } from "../compose/deployment.js";
+import { passedThrough } from "../compose/exposure.js";
+import { isForgeTrigger } from "../compose/forge-triggers.js";
 import type { AgentSpec } from "../compose/schema.js";
 import { channelId, channelName } from "../notify/deliver.js";
 import { mountsOf } from "../sandbox/volumes.js";
@@ -40,6 +43,7 @@ export function operationWarnings(
     warnings.push(
       'this machine\'s DNS server has a link-local address, which sandboxes do not reach: if names do not resolve there, give Docker another with "dns" in its daemon.json',
     );
+  warnings.push(...Object.keys(after.spec.agents).flatMap((name) => strangerWarnings(after, name)));
   const sticky = store.sandboxes.of(after.name).filter(({ policy }) => policy === "sticky");
   for (const [name, agent] of Object.entries(after.spec.agents)) {
     const [was, is] = [before?.spec.agents[name], agent].map((one) => canonicalJson(one?.workspace ?? null));
@@ -57,6 +61,23 @@ export function operationWarnings(
     }
   }
   return warnings;
+}
+
+/** Says what keeps an agent's jobs for subjects or for events' commits from being confined. */
+function strangerWarnings(deployment: Deployment, name: string): string[] {
+  const { spec, settings } = deployment;
+  const agent = agentOf(deployment, name);
+  if (!agent.enabled || !agent.scheduler?.triggers?.some((one) => one.checkout || isForgeTrigger(one))) return [];
+  const subject = `${name} works on words or code that anybody may have written`;
+  if (driverOf(agent, settings) === "local")
+    return [
+      `${subject}, and the local driver can neither limit its network nor keep its jobs apart. A stranger's code gets no set-up and only read-only agents: use Docker`,
+    ];
+  if (agent.network) return [];
+  if (spec.executor) return [`${subject}, and its workers' containers have an open network: set its network`];
+  return passedThrough(spec, agent)
+    .filter((provider) => !adapterOf(provider).login?.hosts)
+    .map((provider) => `${subject}, so ${provider}'s own login cannot reach its service: list that in network.allow`);
 }
 
 /** Docker looks behind systemd's stub, as this does. */

@@ -77,6 +77,7 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
     store.db.transaction(() => {
       store.projects.save(definition, request.credentials);
       clock.arm(definition);
+      services.subjects.arm();
     });
     const after = store.projects.active(name);
     const hasAgent = (id: string): boolean => Object.hasOwn(after.spec.agents, store.sandboxes.get(id)?.agent ?? "");

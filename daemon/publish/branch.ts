@@ -1,7 +1,8 @@
 // What the remote has on a branch, and whether it may be replaced.
 
 import { type Git, mergeCommits } from "../../guest/code/index.js";
-import { sha256 } from "../../guest/support/index.js";
+import { EXIT, sha256, UserError } from "../../guest/support/index.js";
+import { causeOf, type RemoteSource } from "../workspaces/fetch-source.js";
 import { baseFact, type Records } from "./target.js";
 
 export interface Commit {
@@ -39,6 +40,21 @@ export async function fetchTip(git: Git, url: string, ref: string): Promise<stri
   const own = `refs/fetched/${sha256(ref)}`;
   await git.run(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--", url, `+${ref}:${own}`]);
   return git.run(["rev-parse", own]);
+}
+
+/** Fetches those of a pull request's commits that are not at hand. It writes no ref. */
+export async function fetchPull(
+  { git, url }: { git: Git; url: string },
+  remote: RemoteSource,
+  commits: string[],
+): Promise<void> {
+  const flags = ["--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc"];
+  try {
+    for (const commit of commits)
+      if (!(await git.commitOf(commit))) await git.run(["fetch", ...flags, "--", url, commit]);
+  } catch (error) {
+    throw new UserError(`cannot fetch ${url}: ${causeOf(error, remote)}`, EXIT.failed);
+  }
 }
 
 /** The branch that is to be published to. */

@@ -10,12 +10,15 @@ import type { Question } from "../../guest/journal/index.js";
 import { abortOnSignals } from "../../guest/process/index.js";
 import { homePath, MB, messageOf, Secrets, setting, sha256, UserError, writeFiles } from "../../guest/support/index.js";
 import { OUTGOING, type PublisherReply, type PublisherRequest } from "../../guest/workflow/index.js";
-import { addressOf, type RemoteSource } from "../workspaces/fetch-source.js";
-import { writeComment } from "./comments.js";
-import type { ForgeName } from "./forge.js";
+import type { ForgeName } from "../forge/forge.js";
+import { readIssue } from "../forge/subject.js";
+import { SubjectReader } from "../forge/subject-reader.js";
+import { addressOf, type RemoteSource, reaching } from "../workspaces/fetch-source.js";
+import { fetchPull } from "./branch.js";
+import { forgeFor, writeComment } from "./comments.js";
 import type { Policy } from "./policy.js";
 import { publishChange } from "./publisher.js";
-import type { PublishTarget } from "./target.js";
+import { type CommentTarget, commentFact, NO_BRANCH, type PublishTarget, type Records } from "./target.js";
 
 /** Whoever gives --allow-publish has said yes, but has not seen a change to these. */
 const POLICY: Policy = {
@@ -55,12 +58,28 @@ async function carryOutOnHost(
     .optional()
     .parse(setting("AGENT_COMPOSE_FORGE"));
   const secrets = Secrets.in(process.env, [...redactEnv, "G*_TOKEN"]);
-  const common = { remote, forge, api: setting("AGENT_COMPOSE_FORGE_API"), tokenFor, secrets, signal, author: "host" };
-  if (route === "comment") return { result: await writeComment(common, OUTGOING.comment.parse(input)) };
-
   const dir = join(homePath(), "publishing");
   const noteOf = (branch: string, fact: string): string =>
     join("pushes", sha256(`${addressOf(url, "/")} ${branch} ${fact}`));
+  const records: Records = {
+    note: (branch, facts) => writeFiles(dir, Object.fromEntries(facts.map((fact) => [noteOf(branch, fact), ""]))),
+    has: (branch, fact) => existsSync(join(dir, noteOf(branch, fact))),
+  };
+  const api = setting("AGENT_COMPOSE_FORGE_API");
+  const common: CommentTarget = { remote, forge, api, tokenFor, secrets, signal, records, author: "host" };
+  if (route === "comment") {
+    const asked = OUTGOING.comment.parse(input);
+    return { result: await writeComment(await forgeFor(common, "takes no comments"), common, asked) };
+  }
+  if (route === "subject") {
+    const reader = new SubjectReader(await forgeFor(common, "has no issues"), {
+      wroteComment: (id) => records.has(NO_BRANCH, commentFact(id)),
+      withCommits: (pull, baseCommit, task) =>
+        fetchPull(reaching(git, remote, "/", signal), remote, [pull.commit, baseCommit]).then(() => task(git)),
+    });
+    return { result: await readIssue(reader, OUTGOING.subject.parse(input)) };
+  }
+
   const [name, email] = await Promise.all(["name", "email"].map((key) => git.maybe(["config", `user.${key}`])));
   let question: Question | undefined;
   const target: PublishTarget = {
@@ -70,13 +89,9 @@ async function carryOutOnHost(
     identity: name && email ? { name, email } : undefined,
     // The question goes into one line of the journal.
     maxShownBytes: MB,
-    records: {
-      note: (branch, facts) => writeFiles(dir, Object.fromEntries(facts.map((fact) => [noteOf(branch, fact), ""]))),
-      has: (branch, fact) => existsSync(join(dir, noteOf(branch, fact))),
-    },
     async approve(asked) {
       question = isDeepStrictEqual(asked, approved) ? undefined : asked;
-      return !question;
+      if (question) throw new UserError("it needs an approval");
     },
   };
   return publishChange(target, OUTGOING.publish.parse(input), files).then(

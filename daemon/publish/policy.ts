@@ -7,7 +7,7 @@ import { clip, EXIT, type Secrets, UserError } from "../../guest/support/index.j
 /** What may be published. Anything in a sandbox can forge a request, so nothing is taken on its word. */
 export interface Policy {
   branches: string[];
-  approval: "required" | "none";
+  approval: "required" | "first" | "none";
   protect: string[];
   maxFiles: number;
   maxBytes: number;

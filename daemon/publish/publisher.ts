@@ -9,17 +9,17 @@ import { CodeStore, type Git, GitError, makeBare, namesText, setAlternates } fro
 import type { Question } from "../../guest/journal/index.js";
 import { plural, visible, writeFiles } from "../../guest/support/index.js";
 import type { Published, PublishRequest } from "../../guest/workflow/index.js";
+import type { Forge, Pull, PullText } from "../forge/forge.js";
+import { forgeOf } from "../forge/forges.js";
 import { removeFolder } from "../support/folders.js";
 import { Serial } from "../support/serial.js";
 import { addressOf, causeOf, reaching } from "../workspaces/fetch-source.js";
 import { type Branch, commitsOf, fetchTip, heldBy, lookAt, readBranch, wouldLose } from "./branch.js";
 import { type Destination, outgoingCommit } from "./commits.js";
-import type { Forge, Pull, PullText } from "./forge.js";
-import { forgeOf } from "./forges.js";
 import { checkBranch, type Inspected, inspect, Refusal } from "./policy.js";
 import { closedWith, editsTo, factsOf } from "./pull.js";
 import { showChange } from "./shown.js";
-import { baseFact, type PublishTarget } from "./target.js";
+import { baseFact, OPENED, type PublishTarget } from "./target.js";
 import { forForge, titleForForge } from "./text.js";
 
 const MAX_SUBJECT_LENGTH = 250;
@@ -79,10 +79,11 @@ async function publishApproved(first: Publication): Promise<Published> {
       if ("url" in plan) return plan;
       const question = await questionOf(publication, plan);
       const isApproved = !question || (question.text === approved?.text && question.detail === approved.detail);
-      return isApproved ? carryOut(publication, plan) : { question, commit: plan.commit };
+      return isApproved ? carryOut(publication, plan) : { question, plan };
     });
     if (!("question" in outcome)) return outcome;
-    if (!(await to.approve(outcome.question, outcome.commit))) throw new Refusal("it was not approved");
+    const { commit, fork, lfs } = outcome.plan;
+    await to.approve(outcome.question, { commit, fork, dir: first.store.dir, hasLfs: lfs.length > 0 });
     approved = outcome.question;
   }
 }
@@ -104,13 +105,14 @@ async function planOf(publication: Publication): Promise<Plan | Published> {
   const { secrets, identity, records } = to;
   const destination = await destinationOf(publication);
   const { target, branch } = destination;
-  const subject = titleForForge(asked.title, secrets, MAX_SUBJECT_LENGTH);
+  const subject = titleForForge(asked.message ?? asked.title, secrets, MAX_SUBJECT_LENGTH);
   const outgoing = await outgoingCommit(git, asked, destination, { subject, identity });
   const fork = await git.maybe(["merge-base", target, outgoing.commit]);
   if (!fork) throw new Refusal("it shares no history with the repository");
 
   const pulls = (await forge?.pullsOf(asked.branch)) ?? [];
   const pull = pulls.find(({ isOpen }) => isOpen);
+  if (to.follows && !pull) throw new Refusal(`its pull request ${to.follows} is no longer open`);
   const closed = pull ? undefined : await closedWith(git, url, pulls, outgoing.commit, fork);
   if (closed) {
     const warnings = [`The same change was in ${closed.url}, which is closed, so nothing was sent.`];
@@ -123,7 +125,7 @@ async function planOf(publication: Publication): Promise<Plan | Published> {
   if (!held) await checkReplaceable(publication, branch, commit, target);
   const whole = forge && {
     title: titleForForge(asked.title, secrets, forge.most.title),
-    body: forForge(asked.body, secrets, forge.most.body),
+    body: pull && asked.body === undefined ? undefined : forForge(asked.body ?? "", secrets, forge.most.body),
   };
   const text = whole && pull ? editsTo(pull, whole, (fact) => records.has(asked.branch, fact)) : { ...whole };
   const warnings = outgoing.warning ? [outgoing.warning] : [];
@@ -144,9 +146,14 @@ async function checkReplaceable(
 }
 
 /** Resolves to nothing where the policy needs no approval, or where nothing would be written. */
-async function questionOf({ to, asked, git, store, url }: Publication, plan: Plan): Promise<Question | undefined> {
-  const { commit, fork, files, guarded, warnings } = plan;
-  if (to.policy.approval === "none" && guarded.length === 0) return undefined;
+async function questionOf(
+  { to, asked, git, store, url, forge }: Publication,
+  plan: Plan,
+): Promise<Question | undefined> {
+  const { commit, fork, files, guarded, warnings, branch, pull } = plan;
+  const isFollowUp = (pull !== undefined || !forge) && branch.commits.some(({ id }) => branch.isOurs(id));
+  const isFree = to.policy.approval === "none" || (to.policy.approval === "first" && isFollowUp);
+  if (isFree && guarded.length === 0) return undefined;
   if (!plan.needsPush && Object.keys(plan.text).length === 0) return undefined;
   const { diff, unshown } = await showChange(git, store, fork, commit, to.maxShownBytes);
   const title = titleForForge(asked.title, to.secrets, MAX_SUBJECT_LENGTH).replaceAll("\u200b", "");
@@ -164,10 +171,10 @@ async function carryOut(publication: Publication, plan: Plan): Promise<Published
   const { to, asked, forge } = publication;
   const { commit, text, warnings } = plan;
   if (plan.needsPush) await push(publication, plan);
-  to.records.note(asked.branch, factsOf(text));
+  to.records.note(asked.branch, [...factsOf(text), ...(plan.pull ? [] : [OPENED])]);
   if (plan.pull && Object.keys(text).length > 0) await forge?.update(plan.pull, text);
   const pull = plan.pull ?? (await forge?.open(asked.branch, plan.base, text as PullText, asked.draft));
-  return { branch: asked.branch, commit, url: pull?.url ?? null, warnings };
+  return { branch: asked.branch, commit, url: pull?.url ?? null, number: pull?.number, warnings };
 }
 
 async function push({ to, asked, git, url }: Publication, { commit, fork, target, branch, lfs }: Plan): Promise<void> {

@@ -2,8 +2,8 @@
 
 import type { Git } from "../../guest/code/index.js";
 import { sha256 } from "../../guest/support/index.js";
+import type { Pull, PullText } from "../forge/forge.js";
 import { fetchTip, sameChangeIn } from "./branch.js";
-import type { Pull, PullText } from "./forge.js";
 
 const MAX_CLOSED_PULLS = 20;
 const FIELDS = ["title", "body"] as const;
@@ -18,10 +18,10 @@ export const factsOf = (text: Partial<PullText>): string[] =>
   FIELDS.flatMap((field) => (text[field] === undefined ? [] : factOf(field, text[field])));
 
 /** Returns the parts of `text` that differ from a pull request's, where that still has what we wrote. */
-export function editsTo(pull: Pull, text: PullText, isOurs: (fact: string) => boolean): Partial<PullText> {
+export function editsTo(pull: Pull, text: Partial<PullText>, isOurs: (fact: string) => boolean): Partial<PullText> {
   const fields = FIELDS.filter((field) => {
-    const present = factOf(field, pull[field]);
-    return present !== factOf(field, text[field]) && isOurs(present);
+    const [present, wanted] = [factOf(field, pull[field]), text[field]];
+    return wanted !== undefined && present !== factOf(field, wanted) && isOurs(present);
   });
   return Object.fromEntries(fields.map((field) => [field, text[field]]));
 }

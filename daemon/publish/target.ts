@@ -1,7 +1,8 @@
 import type { Question } from "../../guest/journal/index.js";
 import type { Secrets } from "../../guest/support/index.js";
+import type { Place } from "../forge/forge.js";
+import type { ForgeChoice } from "../forge/forges.js";
 import type { RemoteSource } from "../workspaces/fetch-source.js";
-import type { ForgeChoice } from "./forges.js";
 import type { Policy } from "./policy.js";
 
 /** Where comments go. */
@@ -11,6 +12,17 @@ export interface CommentTarget extends Omit<ForgeChoice, "url"> {
   author: string;
   secrets: Secrets;
   signal: AbortSignal;
+  records: Records;
+  /** The job's subject and its pull request. A comment on either can be answered by the other's number. */
+  places?: Place[];
+}
+
+/** A change as it would be pushed. `dir` is a repository that has it. */
+export interface Proposal {
+  commit: string;
+  fork: string;
+  dir: string;
+  hasLfs: boolean;
 }
 
 /** Where changes go, and on whose word. */
@@ -27,9 +39,10 @@ export interface PublishTarget extends CommentTarget {
   policy: Policy;
   /** A question can hold this many bytes of a diff. */
   maxShownBytes: number;
-  /** Resolves to whether a person has said yes to this commit. */
-  approve(question: Question, commit: string): Promise<boolean>;
-  records: Records;
+  /** The number of the pull request to which the change is a follow-up. No other is opened in its place. */
+  follows?: number;
+  /** Resolves once a person has said yes to this commit, and rejects if they have not. */
+  approve(question: Question, proposal: Proposal): Promise<void>;
 }
 
 /**
@@ -40,6 +53,13 @@ export interface Records {
   note(branch: string, facts: string[]): void;
   has(branch: string, fact: string): boolean;
 }
+
+/** We have opened a pull request from this branch. */
+export const OPENED = "opened";
+
+/** Comments belong to no branch. */
+export const NO_BRANCH = "";
+export const commentFact = (id: string): string => `wrote ${id}`;
 
 /** We have pushed onto this commit of the base branch. */
 export const baseFact = (commit: string): string => `base ${commit}`;

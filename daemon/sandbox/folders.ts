@@ -5,6 +5,7 @@ import type { FollowRequest } from "../../guest/code/index.js";
 import { ID } from "../../guest/journal/index.js";
 import type { WorkspaceSource } from "../../guest/support/index.js";
 import { canonicalJson, clip, EXIT, oneLine, sandboxVariables, sha256, UserError } from "../../guest/support/index.js";
+import { driverOf } from "../compose/agent-image.js";
 import type { WorkspaceSpec } from "../compose/equipment.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
@@ -55,6 +56,28 @@ export class SandboxFolders {
     };
   }
 
+  /** Returns the folder of the runs that a sandbox can see. */
+  runsDirOf(
+    project: string,
+    {
+      id,
+      agent,
+      origin,
+      isStrangers,
+      jobId,
+    }: Pick<SandboxRequest, "id" | "agent" | "origin" | "isStrangers" | "jobId">,
+  ): string {
+    const known = this.workspaces.noteOf(id)?.now ?? origin;
+    return this.home.runsDir(project, agent, known ? known.strangerJob : isStrangers ? jobId : undefined);
+  }
+
+  /** The local driver would run a stranger's code as the user. */
+  private isExposed(project: string, agent: string, { strangerJob }: Pick<Origin, "strangerJob">): boolean {
+    const { spec, settings } = this.store.projects.known(project);
+    const own = spec.agents[agent];
+    return strangerJob !== undefined && own !== undefined && driverOf(own, settings) === "local";
+  }
+
   sourceOf(
     { id, project, agent }: Pick<SandboxRow, "id" | "project" | "agent">,
     paths: GuestPaths,
@@ -69,7 +92,7 @@ export class SandboxFolders {
       ...{ target, included, environment, withheld: pin.withheld, isShared: policy !== "new" },
       known: [pin.commit, pin.tree ?? `${pin.commit}^{tree}`],
       setUp: setUp && workspace?.setup && posix.join(paths.setUps, setUp),
-      setUpCommand: setUpCommandOf(workspace),
+      ...(this.isExposed(project, agent, now) ? { onlyReads: true } : { setUpCommand: setUpCommandOf(workspace) }),
       pool:
         driver === "local" && !isForeign ? this.workspaces.poolOf({ project, agent }, mirror, "worktrees") : undefined,
     };
@@ -240,14 +263,17 @@ export class SandboxFolders {
     const found = request.origin
       ? await this.workspaces.inMirrorNamed(project, mirrorNameOf(deployment, workspace), request.origin)
       : await this.workspaces.fetch(deployment, workspace, checkout, signal);
+    const strangerJob = found.strangerJob ?? (request.isStrangers ? request.jobId : undefined);
+    const setUp = this.isExposed(project, agent, { strangerJob }) ? undefined : request.setUp;
     const origin: Origin = {
       ...found,
+      strangerJob,
       target: target ?? found.target,
       setUp: undefined,
-      setUpRoot: request.setUp && isLocal(driver) ? this.workspaces.filesOf(id, { project, agent }).root : undefined,
+      setUpRoot: setUp && isLocal(driver) ? this.workspaces.filesOf(id, { project, agent }).root : undefined,
       environment: await this.workspaces.environmentOf(project, workspace, found, await driver.imageIdOf(image)),
     };
-    return { ...origin, setUp: await request.setUp?.(origin) };
+    return { ...origin, setUp: await setUp?.(origin) };
   }
 }
 

@@ -24,8 +24,10 @@ export interface SandboxRequest {
   isVisit?: boolean;
   /** A new workspace is made from this, and not from the source as it is now. */
   origin?: Origin;
-  /** A new workspace is made at this commit, which an event has named. */
+  /** A new workspace is made at this commit, which an event or a pull request has named. */
   checkout?: string;
+  /** That commit is a stranger's. */
+  isStrangers?: boolean;
   /** Unless another job is in it, a workspace that is there follows its source, or with `false` only its set-up. */
   follows?: boolean;
   /** Resolves to the name of the result of set-up for a workspace. `SetUps` fills this in. */

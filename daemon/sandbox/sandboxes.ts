@@ -250,9 +250,10 @@ export class Sandboxes {
     return driversOf([...this.store.sandboxes.of(name), ...enabled.map((agent) => addressFor({ deployment, agent }))]);
   }
 
-  async anySupervisorOf(project: string, agent: string): Promise<SupervisorClient | undefined> {
+  /** Resolves to the supervisor of any running sandbox that has this folder of runs. */
+  async anySupervisorOf(project: string, runsDir: string): Promise<SupervisorClient | undefined> {
     for (const row of this.store.sandboxes.runningIn(project)) {
-      const found = row.agent === agent && (await this.rejoin(row.id));
+      const found = this.folders.runsDirOf(project, row) === runsDir && (await this.rejoin(row.id));
       if (found && "supervisor" in found) return found.supervisor;
     }
     return undefined;
@@ -436,17 +437,18 @@ export class Sandboxes {
       resources: agentSpec.resources,
       mounts: parentId ? worktreeMountsOf(mounts, this.home.workspaceOf(parentId)) : mounts,
       services: servicesOf(deployment, agent),
-      dirs: { ...this.dirsOf({ id, project, agent }), ...this.folders.readOnlyDirsOf(request), skills },
+      dirs: { ...this.dirsOf({ ...request, project }), ...this.folders.readOnlyDirsOf(request), skills },
     };
   }
 
-  private dirsOf({ id, project, agent }: Owned): SandboxDirs {
+  private dirsOf(sandbox: Owned): SandboxDirs {
+    const { id, project } = sandbox;
     const dir = this.home.sandboxDir(id);
     return {
       workspace: this.home.workspaceOf(id),
       home: join(dir, "home"),
       data: join(dir, "data"),
-      runs: this.home.runsDir(project, agent),
+      runs: this.folders.runsDirOf(project, sandbox),
       guest: this.guestDir,
     };
   }

@@ -1,7 +1,7 @@
 // A set-up on code that an agent or a stranger has changed can run anything. So it does not get `setup_network`, but the
 // agent's own network, and those package registries that the project's own set-up can reach.
 
-import { isListed, parseTarget } from "../compose/allow-list.js";
+import { isListed, parseTarget, type Target } from "../compose/allow-list.js";
 import type { AgentSpec } from "../compose/schema.js";
 
 export type Network = NonNullable<AgentSpec["network"]>;
@@ -28,13 +28,16 @@ const hostsOf = (network: Network | undefined): string[] => (typeof network === 
 export const networkForChangedCode = (agent: AgentSpec): Network | undefined =>
   mayReachRegistries(agent) ? { allow: hostsOf(agent.network) } : agent.network;
 
-/** Returns the hosts that it may reach. `printed` is what `ASK_FOR_REGISTRIES` gave. */
-export function hostsForChangedCode({ network, workspace }: AgentSpec, printed: string): string[] {
-  const registries = [...printed.matchAll(/\b(https?):\/\/(?:[^\s/@]*@)?([^\s/,|]+)/g)].flatMap(([, scheme, name]) => {
+/** Returns the hosts of the web addresses in a text. */
+export const targetsIn = (text: string): Required<Target>[] =>
+  [...text.matchAll(/\b(https?):\/\/(?:[^\s/@]*@)?([^\s/,|]+)/g)].flatMap(([, scheme, name]) => {
     const target = parseTarget(String(name));
     return target ? { ...target, port: target.port ?? (scheme === "http" ? 80 : 443) } : [];
   });
-  const allowed = registries.filter(
+
+/** Returns the hosts that it may reach. `printed` is what `ASK_FOR_REGISTRIES` gave. */
+export function hostsForChangedCode({ network, workspace }: AgentSpec, printed: string): string[] {
+  const allowed = targetsIn(printed).filter(
     (target) => workspace?.setup_network === "open" || isListed(hostsOf(workspace?.setup_network), target),
   );
   return [...hostsOf(network), ...allowed.map(({ host, port }) => `${host}:${port}`)];

@@ -6,6 +6,7 @@ import type { Command } from "../../guest/supervisor/index.js";
 import { clip, EXIT, MINUTE, UserError } from "../../guest/support/index.js";
 import { agentOf, type Deployment, withAgent } from "../compose/deployment.js";
 import type { WorkspaceSpec } from "../compose/equipment.js";
+import { loginHostsOf } from "../compose/exposure.js";
 import { SET_UP_TITLE } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import { idOf } from "../support/ids.js";
@@ -20,6 +21,7 @@ import {
   hostsForChangedCode,
   mayReachRegistries,
   networkForChangedCode,
+  targetsIn,
 } from "./set-up-network.js";
 import { runTethered } from "./short-command.js";
 
@@ -46,10 +48,40 @@ export class SetUps {
     const own = agentOf(deployment, agent);
     this.store.sandboxes.setSetUpHosts(lease.id, hostsForChangedCode(own, ""));
     if (!mayReachRegistries(own)) return;
+    const printed = await this.askForRegistries(lease, deployment, agent, signal);
+    this.store.sandboxes.setSetUpHosts(lease.id, hostsForChangedCode(own, printed));
+  }
+
+  /** Finds the hosts that an agent's confined jobs may reach. It asks once for each revision, in a sandbox with no code in it. */
+  async findRegistries(deployment: Deployment, agent: string, signal: AbortSignal): Promise<void> {
+    const { name: project, revision } = deployment;
+    const id = idOf("sandbox", "registries", project, agent);
+    const ensure = async (): Promise<void> => {
+      if ((this.store.registries.of(project, agent)?.revision ?? 0) >= revision) return;
+      const { workspace: _code, services: _services, volumes: _volumes, ...own } = agentOf(deployment, agent);
+      const bare = withAgent(deployment, agent, { ...own, network: "none" });
+      try {
+        const request = { id, deployment: bare, agent, policy: "kept", title: SET_UP_TITLE, signal } as const;
+        const printed = await this.askForRegistries(await this.sandboxes.acquire(request), bare, agent, signal);
+        const servers = own.mcp_servers?.map(({ url }) => url) ?? [];
+        const hosts = targetsIn([printed, ...servers].join("\n")).map(({ host, port }) => `${host}:${port}`);
+        this.store.registries.save(project, agent, revision, [...hosts, ...loginHostsOf(deployment.spec, own)]);
+      } finally {
+        await this.sandboxes.remove(id);
+      }
+    };
+    await this.serial.run(id, ensure, signal);
+  }
+
+  private async askForRegistries(
+    lease: Lease,
+    deployment: Deployment,
+    agent: string,
+    signal?: AbortSignal,
+  ): Promise<string> {
     const given = { script: ASK_FOR_REGISTRIES, cwd: "/", timeoutMs: MINUTE };
     const command = agentCommand({ store: this.store, deployment, agent }, lease, given);
-    const { stdout } = await runTethered(lease.supervisor, command, signal);
-    this.store.sandboxes.setSetUpHosts(lease.id, hostsForChangedCode(own, stdout));
+    return (await runTethered(lease.supervisor, command, signal)).stdout;
   }
 
   /** Resolves to the result's name, once it is there. */

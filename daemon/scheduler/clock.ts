@@ -19,7 +19,7 @@ type Armed = TriggerRow & { next_due: number };
 
 /** The slot that follows a time. A `timeout` has just the one after `up`. */
 function stepOf(schedule: Schedule): ((afterMs: number) => number) | undefined {
-  if (schedule.kind === "event") return undefined;
+  if (schedule.kind === "event" || "pollMs" in schedule) return undefined;
   if (schedule.kind === "cron") return parseCron(schedule.expression, schedule.timezone).next;
   const periodMs = schedule.kind === "interval" ? Math.max(schedule.ms, TICK_MS) : schedule.ms;
   return (afterMs) => afterMs + periodMs;

@@ -4,6 +4,7 @@ import { EXIT, UserError } from "../../guest/support/index.js";
 import { isArmed } from "../compose/deployment.js";
 import { meetsWhen } from "../compose/event-paths.js";
 import { matchesTopic } from "../compose/topics.js";
+import { reasonToSkip } from "../forge/deliveries.js";
 import type { EventRow } from "../store/events.js";
 import type { Store } from "../store/store.js";
 import type { JobQueue } from "./queue.js";
@@ -51,8 +52,10 @@ export class Events {
             matchesTopic(schedule.topic, event.topic) &&
             meetsWhen(given.body, declared?.when),
         );
-        for (const trigger of event.source === "webhook" ? matching.slice(0, 1) : matching)
-          this.queue.deliver({ deployment, agent, trigger, payload, mock: given.mock }, event);
+        const isWebhook = event.source === "webhook";
+        const skipReason = isWebhook ? reasonToSkip(given.body, deployment, agent) : undefined;
+        for (const trigger of isWebhook ? matching.slice(0, 1) : matching)
+          this.queue.deliver({ deployment, agent, trigger, payload, mock: given.mock }, event, skipReason);
       }
       return event;
     });

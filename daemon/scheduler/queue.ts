@@ -6,6 +6,7 @@ import type { Schedule, Trigger } from "../compose/triggers.js";
 import type { EventRow } from "../store/events.js";
 import type { JobKind, JobRow } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
+import { type JobSubject, subjectOfJob } from "../store/subjects.js";
 import type { Disk } from "../support/disk.js";
 import { newId, shortId } from "../support/ids.js";
 
@@ -21,6 +22,7 @@ export interface JobRequest {
   /** JSON text. */
   payload?: string;
   mock?: boolean;
+  subject?: JobSubject;
 }
 
 /** Lets jobs in. Each starts out queued, and `Jobs` starts it when its scheduler's policy allows. */
@@ -47,6 +49,9 @@ export class JobQueue {
   checkRoom(request: JobRequest, kind: JobKind, mayWait: boolean = true): void {
     if (!agentOf(request.deployment, request.agent).enabled)
       throw new UserError(`the agent ${request.agent} is disabled`);
+    const open = request.subject && !request.mock ? this.store.subjects.jobOf(request.subject.id) : undefined;
+    if (open?.completed_at === null)
+      throw new UserError(`#${request.subject?.number} has the open job ${shortId(open.id)}`);
     const obstacle = this.obstacleTo(request, mayWait, kind);
     if (obstacle) throw new UserError(obstacle);
   }
@@ -62,10 +67,10 @@ export class JobQueue {
   }
 
   /** An event waits its turn under every policy. When there is no room for it, its sender is told. */
-  deliver(request: JobRequest, event: EventRow): void {
-    const obstacle = this.obstacleTo(request, true);
+  deliver(request: JobRequest, event: EventRow, skipReason?: string): void {
+    const obstacle = skipReason ? undefined : this.obstacleTo(request, true);
     if (obstacle && event.source !== "system") throw new QueueFull(obstacle, EXIT.failed);
-    this.add({ ...rowOf(request, event.topic), event_id: event.id }, obstacle);
+    this.add({ ...rowOf(request, event.topic), event_id: event.id }, skipReason ?? obstacle);
   }
 
   private add(queued: JobRow, skipReason?: string): boolean {
@@ -73,19 +78,21 @@ export class JobQueue {
       ? { ...queued, status: "skipped", phase: "ended", error: skipReason, completed_at: Date.now() }
       : queued;
     if (!this.store.jobs.add(row)) return false;
+    const subject = subjectOfJob(row);
+    if (subject && !row.mock) this.store.subjects.addJob(subject.id, row.id);
     if (skipReason) this.store.jobs.log(row.id, { type: "scheduler.run.skipped", level: "warn", message: skipReason });
     this.onAdded(row);
     return true;
   }
 
   private obstacleTo(
-    { deployment, agent, mock }: JobRequest,
+    { deployment, agent, mock, subject }: JobRequest,
     mayWait: boolean,
     kind: JobKind = "scheduler",
   ): string | undefined {
     if (this.closing.has(deployment.name)) return `${deployment.name} is going down`;
     const trouble = this.disk.trouble();
-    if (trouble || kind !== "scheduler") return trouble;
+    if (trouble || kind !== "scheduler" || subject) return trouble;
     const open = this.store.jobs.openOf(deployment.name, agent, mock === true);
     if (open.length >= MAX_OPEN_JOBS) return `${agent} has ${MAX_OPEN_JOBS} jobs waiting already`;
     const skips = !mayWait && agentOf(deployment, agent).scheduler?.concurrency_policy === "skip";
@@ -98,10 +105,11 @@ export class JobQueue {
 function sourceOf(schedule: Schedule): string {
   if (schedule.kind === "cron")
     return `cron:${schedule.expression}@${parseCron(schedule.expression, schedule.timezone).zone}`;
-  return schedule.kind === "event" ? schedule.topic : `${schedule.kind}:${schedule.ms}`;
+  if (schedule.kind === "event") return schedule.topic;
+  return "ms" in schedule ? `${schedule.kind}:${schedule.ms}` : schedule.kind;
 }
 
-function rowOf({ deployment, agent, trigger, payload, mock }: JobRequest, source: string): JobRow {
+function rowOf({ deployment, agent, trigger, payload, mock, subject }: JobRequest, source: string): JobRow {
   return {
     id: newId(),
     project: deployment.name,
@@ -114,6 +122,7 @@ function rowOf({ deployment, agent, trigger, payload, mock }: JobRequest, source
     source,
     slot: null,
     event_id: null,
+    subject: subject ? JSON.stringify(subject) : null,
     mock: Number(mock === true),
     status: "queued",
     attempt: 0,

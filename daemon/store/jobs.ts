@@ -15,9 +15,14 @@ export const stopSchema = z.object({
   reason: z.string(),
   /** How long its command gets between SIGTERM and SIGKILL, if not the supervisor's usual time. */
   graceMs: z.number().optional(),
+  /** Nobody has called its work off. So a subject's next job gets its news, or it goes on itself. */
+  cause: z.enum(["replaced", "interrupted"]).optional(),
 });
 /** How a job that is told to stop will be recorded. */
 export type Stop = z.output<typeof stopSchema>;
+
+export const stopOf = ({ stopping }: Pick<JobRow, "stopping">): Stop | undefined =>
+  stopping ? stopSchema.parse(JSON.parse(stopping)) : undefined;
 
 export interface Ending {
   status: "succeeded" | "failed" | "canceled";
@@ -44,6 +49,8 @@ export interface JobRow extends JobPhase {
   slot: number | null;
   /** The event that fired it. */
   event_id: string | null;
+  /** JSON text of a `JobSubject`. */
+  subject: string | null;
   mock: number;
   status: JobStatus;
   /** How many times it has been started. Going on after a crash does not count. */
@@ -117,7 +124,10 @@ function bound({ kinds = USUAL_KINDS, limit = -1, ...filter }: JobFilter): objec
 }
 
 /** A job that has not ended, without its payload. */
-export type OpenJob = Pick<JobRow, "id" | "project" | "agent" | "kind" | "mock" | "status" | keyof JobPhase>;
+export type OpenJob = Pick<
+  JobRow,
+  "id" | "project" | "agent" | "kind" | "mock" | "status" | "subject" | keyof JobPhase
+>;
 
 export class JobStore {
   constructor(private readonly db: Database) {}
@@ -170,7 +180,7 @@ export class JobStore {
   /** Those that are queued or running, oldest first. */
   open(): OpenJob[] {
     return this.db.all(
-      `SELECT id, project, agent, kind, mock, status, phase, due_at, waiting_since
+      `SELECT id, project, agent, kind, mock, status, subject, phase, due_at, waiting_since
        FROM jobs INDEXED BY jobs_open WHERE completed_at IS NULL ORDER BY rowid`,
     );
   }
@@ -189,7 +199,7 @@ export class JobStore {
   /** The ids of those that hold a place in one scheduler's queue, oldest first. Rehearsals have a queue of their own. */
   openOf(project: string, agent: string, mock: boolean): string[] {
     const sql = `SELECT id FROM jobs INDEXED BY jobs_open WHERE project = ? AND agent = ? AND completed_at IS NULL
-      AND kind = 'scheduler' AND mock = ? AND phase NOT LIKE '%needs-answer' ORDER BY rowid`;
+      AND kind = 'scheduler' AND subject IS NULL AND mock = ? AND phase NOT LIKE '%needs-answer' ORDER BY rowid`;
     return this.db.all<{ id: string }>(sql, project, agent, Number(mock)).map(({ id }) => id);
   }
 

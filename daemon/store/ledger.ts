@@ -62,6 +62,13 @@ export class LedgerStore {
     return addUsd(this.db.get<{ usd: number }>(sql, payer)?.usd);
   }
 
+  /** What all of a subject's jobs have spent. */
+  countedForSubject(subjectId: string): number {
+    const sql = `SELECT total(counted) AS usd FROM subject_jobs CROSS JOIN ledger INDEXED BY ledger_by_job ON job = job_id
+      WHERE subject_id = ?`;
+    return addUsd(this.db.get<{ usd: number }>(sql, subjectId)?.usd);
+  }
+
   usageOf(job: string): Usage | undefined {
     const rows = this.db.all<{ usage: string }>("SELECT usage FROM ledger WHERE job = ?", job);
     return rows.reduce<Usage | undefined>((sum, { usage }) => addUsage(sum, JSON.parse(usage)), undefined);

@@ -323,5 +323,58 @@ export const MIGRATIONS: string[] = [
   INSERT OR IGNORE INTO job_calls (job_id, seq, signature, clock, lasting, note)
     SELECT job_id, 1, 'cf63e06f3ca8fb348b704ef0a749d77b45b58469481dfc935cb877e250562676', '[]', 1, json_object('runId', run_id)
     FROM job_runs JOIN jobs ON id = job_id WHERE jobs.status = 'failed' ORDER BY job_runs.rowid DESC;
+
+  ALTER TABLE jobs ADD COLUMN subject TEXT;
+  ALTER TABLE questions ADD COLUMN answered_by TEXT;
+  ALTER TABLE questions ADD COLUMN words TEXT;
+  CREATE TABLE declines (
+    job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    commit_id TEXT NOT NULL,
+    question_id INTEGER NOT NULL,
+    PRIMARY KEY (job_id, commit_id)
+  ) STRICT;
+  CREATE TABLE watches (
+    project TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    trigger_id TEXT NOT NULL,
+    since INTEGER NOT NULL,
+    failing_since INTEGER,
+    error TEXT,
+    PRIMARY KEY (project, agent, trigger_id)
+  ) STRICT;
+  CREATE TABLE subjects (
+    id TEXT PRIMARY KEY,
+    project TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    trigger_id TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    url TEXT NOT NULL,
+    title TEXT NOT NULL,
+    pull INTEGER,
+    handled TEXT NOT NULL DEFAULT '{}',
+    unpublished TEXT,
+    told TEXT NOT NULL DEFAULT '{}',
+    standing TEXT NOT NULL DEFAULT 'new',
+    is_ended INTEGER NOT NULL DEFAULT 0
+  ) STRICT;
+  CREATE INDEX subjects_open ON subjects (project, agent, trigger_id, number) WHERE NOT is_ended;
+  -- Like the ledger, this outlives the jobs that it names.
+  CREATE TABLE subject_jobs (job_id TEXT PRIMARY KEY, subject_id TEXT NOT NULL) STRICT;
+  CREATE INDEX subject_jobs_by_subject ON subject_jobs (subject_id);
+  CREATE TABLE pulls (
+    project TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    repository TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    subject_id TEXT,
+    PRIMARY KEY (project, agent, repository, number)
+  ) STRICT;
+  CREATE TABLE registries (
+    project TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    revision INTEGER NOT NULL,
+    hosts TEXT NOT NULL,
+    PRIMARY KEY (project, agent)
+  ) STRICT;
   `,
 ];

@@ -20,7 +20,19 @@ export interface QuestionRow {
   closed_at: number | null;
   outcome: "answered" | "expired" | "withdrawn" | null;
   answer: string | null;
+  answered_by: string | null;
+  /** What they said beside their choice. */
+  words: string | null;
 }
+
+export interface Answered {
+  id: number;
+  choice: string | null;
+  by: string;
+  words: string;
+}
+
+const ANSWERED = `SELECT id, answer AS choice, coalesce(answered_by, 'a person') AS "by", coalesce(words, '') AS words FROM questions`;
 
 /** A question, with one of the calls that asked it. A resume asks the same one again, as another call. */
 export type AskedQuestion = QuestionRow & { run_id: string; call: number; project: string; agent: string };
@@ -31,9 +43,9 @@ const ASKED = `SELECT questions.*, run_id, call, project, agent FROM questions
 export class QuestionStore {
   constructor(private readonly db: Database) {}
 
-  add(row: Omit<QuestionRow, "id" | "closed_at" | "outcome" | "answer">): QuestionRow {
+  add(row: Omit<QuestionRow, "id" | "closed_at" | "outcome" | "answer" | "answered_by" | "words">): QuestionRow {
     const sql = `INSERT INTO questions VALUES (NULL, :job_id, :key, :digest, :text, :detail, :choices, :fallback, :link,
-      :asked_at, :expires_at, NULL, NULL, NULL) RETURNING *`;
+      :asked_at, :expires_at, NULL, NULL, NULL, NULL, NULL) RETURNING *`;
     return this.db.get(sql, row) as QuestionRow;
   }
 
@@ -44,6 +56,25 @@ export class QuestionStore {
   close(id: number, outcome: QuestionRow["outcome"], answer: string | null): void {
     const sql = "UPDATE questions SET closed_at = ?, outcome = ?, answer = ? WHERE id = ? AND closed_at IS NULL";
     this.db.run(sql, Date.now(), outcome, answer, id);
+  }
+
+  /** Call this before it is closed. */
+  noteRemarks(id: number, by: string, words: string | undefined): void {
+    this.db.run("UPDATE questions SET answered_by = ?, words = ? WHERE id = ? AND closed_at IS NULL", by, words, id);
+  }
+
+  answerTo(id: number): Answered {
+    return this.db.get(`${ANSWERED} WHERE id = ?`, id) as Answered;
+  }
+
+  noteDeclined(jobId: string, commit: string, id: number): void {
+    this.db.durably(() => this.db.run("INSERT OR IGNORE INTO declines VALUES (?, ?, ?)", jobId, commit, id));
+  }
+
+  /** Returns the answer by which a job's change was declined: this one, or else any. */
+  declined(jobId: string, commit?: string): Answered | undefined {
+    const sql = `${ANSWERED} JOIN declines ON question_id = id WHERE declines.job_id = ? AND commit_id = coalesce(?, commit_id)`;
+    return this.db.get(`${sql} ORDER BY id DESC`, jobId, commit);
   }
 
   withdrawAll(jobId: string): void {

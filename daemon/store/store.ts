@@ -8,10 +8,12 @@ import { OutboxStore } from "./outbox.js";
 import { OutputStore } from "./output.js";
 import { ProjectStore } from "./projects.js";
 import { QuestionStore } from "./questions.js";
+import { RegistryStore } from "./registries.js";
 import { RunCodeStore } from "./run-code.js";
 import { SandboxStore } from "./sandboxes.js";
 import { StateStore } from "./state.js";
 import { StepStore } from "./steps.js";
+import { SubjectStore } from "./subjects.js";
 import { TriggerStore } from "./triggers.js";
 
 export class Store {
@@ -30,6 +32,8 @@ export class Store {
   readonly sandboxes: SandboxStore;
   readonly questions: QuestionStore;
   readonly outbox: OutboxStore;
+  readonly subjects: SubjectStore;
+  readonly registries: RegistryStore;
 
   constructor(path: string) {
     this.db = new Database(path);
@@ -47,5 +51,7 @@ export class Store {
     this.sandboxes = new SandboxStore(this.db);
     this.questions = new QuestionStore(this.db);
     this.outbox = new OutboxStore(this.db);
+    this.subjects = new SubjectStore(this.db);
+    this.registries = new RegistryStore(this.db);
   }
 }

@@ -1,6 +1,8 @@
-import { chmodSync, mkdirSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { homePath, messageOf, setting, UserError } from "../../guest/support/index.js";
+
+const APART = "runs-apart";
 
 /** Where the daemon keeps things. Guests can write below `sandboxDir`'s folders and in `runsDir`, and nowhere else. */
 export class Home {
@@ -59,8 +61,23 @@ export class Home {
     return join(this.path, "pools", project);
   }
 
-  runsDir(project: string, agent: string): string {
-    return join(this.path, "projects", project, agent, "runs");
+  /** An agent's sandboxes share one, but for those of a job on a stranger's code. */
+  runsDir(project: string, agent: string, strangerJob?: string): string {
+    return join(this.path, "projects", project, agent, ...(strangerJob ? [APART, strangerJob] : ["runs"]));
+  }
+
+  /** Returns all of an agent's folders of runs, the shared one first. */
+  runsDirs(project: string, agent: string): string[] {
+    const apart = join(this.path, "projects", project, agent, APART);
+    const jobs = existsSync(apart) ? readdirSync(apart) : [];
+    return [undefined, ...jobs].map((job) => this.runsDir(project, agent, job));
+  }
+
+  /** A run that is nowhere yet is taken to be in the shared folder. */
+  runDirOf({ project, agent }: { project: string; agent: string }, runId: string): string {
+    const usual = join(this.runsDir(project, agent), runId);
+    const all = existsSync(usual) ? [] : this.runsDirs(project, agent);
+    return all.map((dir) => join(dir, runId)).find(existsSync) ?? usual;
   }
 
   jobDir(id: string): string {

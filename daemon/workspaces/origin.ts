@@ -16,8 +16,10 @@ export interface Origin {
   included?: string;
   hasLfs?: boolean;
   target: string;
-  /** It is an event's commit, and so anybody's. */
+  /** It is an event's commit or a pull request's, and not the source's own. */
   isForeign?: boolean;
+  /** It is a stranger's, and this job brought it in. The runs on it are kept apart from all others. */
+  strangerJob?: string;
   /** The name of what set-up made. */
   setUp?: string;
   /** On the local driver, the folder in which set-up ran. Its result works nowhere else. */

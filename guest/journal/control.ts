@@ -8,12 +8,27 @@ import { hasEnded, markInterrupted, type RunState } from "./fold.js";
 import { engineSocketOf } from "./location.js";
 import { JournalReader } from "./reader.js";
 
+/** What a person may say as they decline a change. */
+export const MAX_WORDS_LENGTH = 20_000;
+
+export const WORDS_RULE = "words go only with a no to a change that waits to be published";
+
+/** Only the question about a change has a detail, which is its diff. */
+export const takesWords = ({ detail }: { detail?: string | null }, answer: string): boolean =>
+  Boolean(detail) && answer.trim().toLowerCase() === "no";
+
 export const controlSchema = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["pause", "go-on", "stop", "set-aside"]) }),
 
   z.object({ type: z.literal("set-cap"), maxCost: z.number().min(0) }),
   z.object({ type: z.enum(["stop-call", "restart-call"]), call: z.number() }),
-  z.object({ type: z.literal("approve"), call: z.number(), answer: z.string() }),
+  z.object({
+    type: z.literal("approve"),
+    call: z.number(),
+    answer: z.string(),
+    by: z.string().max(200).optional(),
+    words: z.string().max(MAX_WORDS_LENGTH).optional(),
+  }),
 ]);
 
 /** What can be asked of a live engine. `call` is a call's index. */

@@ -44,6 +44,9 @@ const failure = z.object({
   code: text.optional(),
   /** Frames of the user's own script. */
   stack: text.optional(),
+  /** Of a change that was declined: who did that, and what they said. */
+  by: text.optional(),
+  words: text.optional(),
 });
 export type Failure = z.output<typeof failure>;
 
@@ -336,6 +339,8 @@ export const capReport = z.object({
   dayOf: text.optional(),
   usd: count,
   spent: count,
+  /** A subject's cap has its number. */
+  subject: count.optional(),
   /** The cap is the compose file's, so `up` can raise it. */
   isInComposeFile: z.boolean(),
 });

@@ -11,6 +11,8 @@ export class CallFailure extends Error {
   constructor(
     readonly code: string,
     message: string,
+    /** The script finds these on the error too. */
+    readonly facts?: Pick<Failure, "by" | "words">,
   ) {
     super(message);
   }
@@ -32,7 +34,8 @@ export function failureOf(error: unknown): Failure {
   const code = codeOf(error);
   const full = code === "ENOSPC" || code === "EDQUOT";
   const message = full ? `the disk that holds the run is full (${messageOf(error)})` : messageOf(error);
-  return { message: clip(message, MAX_MESSAGE_LENGTH), name: error instanceof Error ? error.name : "Error", code };
+  const name = error instanceof Error ? error.name : "Error";
+  return { message: clip(message, MAX_MESSAGE_LENGTH), name, code, ...(error instanceof CallFailure && error.facts) };
 }
 
 /** Stands for the journal of a run that was refused before it had one. */

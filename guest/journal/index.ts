@@ -1,6 +1,15 @@
 export { choiceFor } from "./choices.js";
 export { changedWorkspace, codeText, isInWorkspace, isOwnChange, unstoredFoldersOf, worktreesOf } from "./code.js";
-export { type Control, catchUp, controlSchema, isLive, sendControl } from "./control.js";
+export {
+  type Control,
+  catchUp,
+  controlSchema,
+  isLive,
+  MAX_WORDS_LENGTH,
+  sendControl,
+  takesWords,
+  WORDS_RULE,
+} from "./control.js";
 export type { CallDescription, Failure, JournalEvent, Meta, Reason, Stored } from "./events.js";
 export {
   type CallDetails,

@@ -8,6 +8,11 @@ export function parkAtCap(cap: CapReport, runId: string, until?: number): Park {
     const reason = `the budget of ${cap.dayOf} for today ${sums}. To go on today, raise budget.per_day and run "agent-compose up"`;
     return { cap, until, reason };
   }
+  if (cap.subject)
+    return {
+      cap,
+      reason: `the budget of #${cap.subject} ${sums}. To go on, raise budget.per_subject and run "agent-compose up"`,
+    };
   const ways = [
     cap.isInComposeFile && 'raise budget.per_run and run "agent-compose up"',
     runId && `run "agent-compose workflow resume ${runId} --max-cost N"`,
@@ -16,4 +21,5 @@ export function parkAtCap(cap: CapReport, runId: string, until?: number): Park {
 }
 
 /** This stays the same while only the sum that was spent grows. */
-export const causeOfPark = ({ cap, reason }: Park): string => (cap ? `cap ${cap.dayOf ?? ""} ${cap.usd}` : reason);
+export const causeOfPark = ({ cap, reason }: Park): string =>
+  cap ? `cap ${cap.dayOf ?? cap.subject ?? ""} ${cap.usd}` : reason;

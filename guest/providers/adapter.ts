@@ -88,6 +88,8 @@ export interface Adapter {
     variables?: string[];
     file?: string;
     ownService?: boolean;
+    /** The hosts of its model and of its login's renewal, where they are always the same. */
+    hosts?: string[];
     /** A variable that takes the file's place when it is set, and the command that gives its value. */
     token?: { variable: string; command: string };
   };

@@ -11,15 +11,15 @@ export const BUILT_IN_NAMES = [
   "release-diff-review",
   "security-auth-review",
 ];
-/** The child workflow that they all run. */
-const REVIEW_CORE = "agent-compose-review";
+/** The child workflows that they run. */
+const PARTS = ["agent-compose-review", "agent-compose-proof"];
 
 export function builtInFile(name: string): string | undefined {
-  return BUILT_IN_NAMES.includes(name) || name === REVIEW_CORE ? bundlePath(`workflows/${name}.js`) : undefined;
+  return BUILT_IN_NAMES.includes(name) || PARTS.includes(name) ? bundlePath(`workflows/${name}.js`) : undefined;
 }
 
 /** A project cannot stand in for a part of the built-in workflows, since it may be the very thing under review. */
-export const builtInPart = (name: string): string | undefined => (name === REVIEW_CORE ? builtInFile(name) : undefined);
+export const builtInPart = (name: string): string | undefined => (PARTS.includes(name) ? builtInFile(name) : undefined);
 
 /** Where no such file exists, `bug-sweep` and `workflows/bug-sweep.workflow.js` mean the built-in one, in any folder. */
 export function orBuiltIn(path: string): string {

@@ -24,6 +24,8 @@ export interface WorkspaceSource {
   pool?: string;
   /** Tracked files that no checkout gets, since they hold the project's keys. */
   withheld?: string[];
+  /** It is a stranger's code, with no container around it. So no agent may do more than read. */
+  onlyReads?: boolean;
   /** Other jobs work in it too. */
   isShared?: boolean;
   /** It is the user's own folder, which nothing may restore. */

@@ -22,6 +22,8 @@ const answer = z
       reply: value.optional(),
       replies: z.array(value, "must be a list").min(1, "must not be empty").optional(),
       fail: z.string("must be text: the failure's message").optional(),
+      /** What a person says as they decline a `publish()`. */
+      decline: z.string("must be text: the person's words").optional(),
       files: textFiles.optional(),
       /** After this many calls it matches no more. */
       times: z.int("must be a whole number").min(1).optional(),
@@ -33,9 +35,9 @@ const answer = z
   )
   .refine(
     (one) =>
-      [one.reply, one.replies, one.fail].filter((part) => part !== undefined).length === 1 ||
-      (one.files !== undefined && one.reply === undefined && !one.replies && one.fail === undefined),
-    "needs exactly one of reply, replies and fail",
+      [one.reply, one.replies, one.fail, one.decline].filter((part) => part !== undefined).length === 1 ||
+      (one.files !== undefined && [one.reply, one.replies, one.fail, one.decline].every((part) => part === undefined)),
+    "needs exactly one of reply, replies, fail and decline",
   );
 
 export const answerList = z.array(answer, "must be a list of entries, such as - { label: review, reply: fine }");
@@ -43,4 +45,4 @@ export const answerList = z.array(answer, "must be a list of entries, such as - 
 export type Answer = z.output<typeof answer>;
 
 /** What one call is to do. */
-export type ScriptedReply = Pick<Answer, "reply" | "fail" | "files">;
+export type ScriptedReply = Pick<Answer, "reply" | "fail" | "decline" | "files">;

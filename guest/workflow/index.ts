@@ -5,11 +5,14 @@ export { planResume, type ResumePlan } from "./dry-run.js";
 export { DAEMON_ROUTES, type DaemonLine } from "./hosts/daemon-client.js";
 export {
   type CommentRequest,
+  Declined,
   OUTGOING,
   type Published,
   type PublisherReply,
   type PublisherRequest,
   type PublishRequest,
+  type Remarks,
+  type SubjectRequest,
 } from "./hosts/outgoing.js";
 export type { RunProgress } from "./hosts/progress-reporter.js";
 export type { GivenAnswer } from "./hosts/run-host.js";

@@ -70,7 +70,7 @@ export class CallLauncher implements Launcher {
       if (!call || call.state.result) throw new UserError(`call ${control.call} is not under way`);
       const { question, description } = call.state;
       if (control.type !== "approve") call.interrupt(control.type === "stop-call" ? "stop" : "restart");
-      else if (!question || !host.answer(control.call, choiceFor(question.choices, control.answer)))
+      else if (!question || !host.answer(control.call, choiceFor(question.choices, control.answer), control))
         throw new UserError(`${description.key} is not waiting for an answer`);
     }
   }

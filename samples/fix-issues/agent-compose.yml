@@ -1,17 +1,15 @@
 # An issue that gets the label "agent" is fixed, tested and reviewed. Once you approve the diff, it is a draft pull request.
+# From then on each comment of a member is answered, and a failed check or a conflict is repaired, until it is merged.
 #
-# Put REPOSITORY_URL, FORGE_TOKEN and WEBHOOK_SECRET in .env. Have the forge send its issue events to
-# /api/webhooks/webhook.forge on the daemon's TCP listener.
+# Put REPOSITORY_URL and FORGE_TOKEN in .env. The daemon polls the forge, so it needs no open port.
 #
 #   agent-compose up
+#   agent-compose scheduler ls
 #   agent-compose workflow questions
 #   agent-compose workflow approve RUN
 name: fix-issues
 
-budget: { per_run: 10, per_day: 50 }
-
-webhooks:
-  forge: { signature_secret: "${WEBHOOK_SECRET}" }
+budget: { per_subject: 20, per_day: 50 }
 
 agents:
   fixer:
@@ -20,14 +18,9 @@ agents:
       url: ${REPOSITORY_URL}
       token: ${FORGE_TOKEN}
       setup: if [ -f package-lock.json ]; then npm ci; fi
-    publish: { branches: "agent/*", approval: required }
+    publish: { branches: "agent/*", approval: first }
     scheduler:
-      concurrency_policy: queue
       workflow: { file: fix, args: { test: npm test } }
       triggers:
-        - name: github
-          event: webhook.forge.issues
-          when: { action: labeled, label.name: agent }
-        - name: gitea
-          event: webhook.forge.issues
-          when: { action: label_updated, issue.labels.name: agent }
+        - name: labelled
+          issues: { label: agent }

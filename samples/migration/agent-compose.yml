@@ -1,4 +1,5 @@
 # Changes many files, each in a worktree of its own, and opens one pull request with all that pass the tests together.
+# The built-in fix then follows it: it answers comments, and repairs a failed check or a conflict.
 #
 # Put REPOSITORY_URL and FORGE_TOKEN in .env.
 #
@@ -15,6 +16,10 @@ agents:
       url: ${REPOSITORY_URL}
       token: ${FORGE_TOKEN}
       setup: if [ -f package-lock.json ]; then npm ci; fi
-    publish: {}
+    publish: { approval: first }
     scheduler:
       workflow: { file: workflows/migrate.js, args: { test: npm test } }
+      triggers:
+        - name: follow
+          pull_requests: { own: true }
+          workflow: { file: fix, args: { test: npm test } }

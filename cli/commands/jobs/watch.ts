@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { Option } from "commander";
 import type { JobView } from "../../../daemon/api/views.js";
 import { Home } from "../../../daemon/support/home.js";
@@ -72,7 +71,7 @@ export async function watchJob(
       view.take(news);
       if (news.type !== "event" || news.event.type !== "run_started") return;
       const { runId } = news;
-      const location = { runId, dir: join(new Home().runsDir(project, agent), runId), owner: { project, agent } };
+      const location = { runId, dir: new Home().runDirOf({ project, agent }, runId), owner: { project, agent } };
       view.goQuiet();
       showing = showing?.then((dashboard) => dashboard.show(location).then(() => dashboard)) ?? show(location);
       showing.catch(() => {}); // It is thrown below.

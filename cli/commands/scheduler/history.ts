@@ -1,15 +1,16 @@
 import type { Command } from "commander";
 import { Option } from "commander";
 import { stringify } from "yaml";
-import type { JobView, LogView } from "../../../daemon/api/views.js";
+import type { JobView, LogView, TriggerView } from "../../../daemon/api/views.js";
 import { shortId } from "../../../daemon/support/ids.js";
-import { plural, UserError } from "../../../guest/support/index.js";
+import { clip, oneLine, plural, UserError } from "../../../guest/support/index.js";
+import { formatUsd } from "../../../guest/support/money/index.js";
 import { inProject } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import { projectName } from "../../link/project-name.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { duration, onRun, wholeNumber, words } from "../../support/command.js";
-import { formatDuration, print, printJson, table } from "../../support/print.js";
+import { formatDuration, print, printJson, table, warn } from "../../support/print.js";
 import { beforeOption, limitOption, type Paging, pagesOf, tellOfOlder } from "../paging.js";
 import type { PruneOptions } from "../sandboxes/sandboxes.js";
 import { prune } from "../sandboxes/sandboxes.js";
@@ -104,6 +105,23 @@ export async function list(agent: string | undefined, options: ListOptions): Pro
       "TRIGGER ID": options.verbose && ((trigger) => trigger.trigger_id),
     }),
   );
+  printSubjects(reply.triggers);
+}
+
+function printSubjects(triggers: TriggerView[]): void {
+  const all = triggers.flatMap(({ subjects = [], agent_name }) => subjects.map((one) => ({ ...one, agent_name })));
+  const shown = table(all, {
+    SUBJECT: ({ number }) => `#${number}`,
+    AGENT: ({ agent_name }) => agent_name,
+    TITLE: ({ title }) => clip(oneLine(title), 40),
+    "PULL REQUEST": ({ pull }) => pull && `#${pull}`,
+    JOBS: ({ job_count }) => job_count,
+    COST: ({ cost_usd }) => formatUsd(cost_usd),
+    STATUS: ({ standing }) => standing,
+  });
+  if (all.length > 0) print(`\n${shown}`);
+  for (const { agent_name, error, failing_since } of triggers)
+    if (error) warn(`${agent_name} has not been able to follow its forge since ${failing_since}: ${error}`);
 }
 
 const AWAITED = { answer: "an answer", turn: "its turn", sandbox: "a sandbox" };
@@ -148,6 +166,7 @@ export async function runs(
       "RUN ID": (job) => job.run_short_id,
       AGENT: (job) => job.agent_name,
       TRIGGER: (job) => job.trigger_id && shortId(job.trigger_id),
+      SUBJECT: reply.runs.some(({ subject }) => subject) && (({ subject }) => subject && `#${subject.number}`),
       STATUS: jobStatusText,
       SANDBOXES: (job) => job.sandbox_ids.map(shortId).join(","),
       STARTED: (job) => job.started_at,

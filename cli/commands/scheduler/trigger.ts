@@ -5,7 +5,7 @@ import { inProject, ofJob } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import { projectName } from "../../link/project-name.js";
 import type { GlobalOptions } from "../../support/command.js";
-import { onRun } from "../../support/command.js";
+import { onRun, wholeNumber } from "../../support/command.js";
 import { commandFor } from "../../support/hints.js";
 import { escapeControls, printFields, printJson, warn } from "../../support/print.js";
 import { Progress } from "../../views/text/progress.js";
@@ -21,6 +21,7 @@ export function addTriggerCommands(scheduler: Command): void {
       .command("trigger <scheduler> <trigger>")
       .description("fire one trigger now, and wait; Ctrl-C stops it")
       .option("--payload <json>", PAYLOAD)
+      .option("--subject <number>", "the issue or pull request, for a trigger that watches those", wholeNumber(1))
       .option("-d, --detach", "print the run's id, and do not wait")
       .option("--mock", "send every agent call to the mock provider"),
     "scheduler trigger reviewer nightly --mock",
@@ -46,6 +47,7 @@ export function addTriggerCommands(scheduler: Command): void {
 
 export interface TriggerOptions extends InvokeOptions {
   detach?: boolean;
+  subject?: number;
 }
 
 export async function fire(scheduler: string, trigger: string, options: TriggerOptions): Promise<void> {
@@ -54,7 +56,7 @@ export async function fire(scheduler: string, trigger: string, options: TriggerO
   const start = (): Promise<JobView> =>
     daemon().ask(inProject.schedulers[":scheduler"].jobs.$post, {
       param: { project, scheduler },
-      json: { trigger, payload, mock: options.mock },
+      json: { trigger, payload, mock: options.mock, subject: options.subject },
     });
   return seeThrough(start, options);
 }

@@ -44,11 +44,12 @@ export function addSteerCommands(workflow: Command): void {
   onRun(
     workflow
       .command("approve <run-id> [call]")
-      .description("answer an approve() that is waiting")
-      .option("--answer <choice>", "one of its choices (default: yes)"),
-    "workflow approve run_1f0c --answer no",
-    (options: GlobalOptions & { answer?: string }, runId: string, call?: string) =>
-      steerRun(runId, { type: "approve", call, answer: options.answer }, options),
+      .description("answer an approve() or a publish() that is waiting")
+      .option("--answer <choice>", "one of its choices (default: yes)")
+      .option("--message <text>", "decline a change, and say what should be different"),
+    'workflow approve run_1f0c --answer no --message "also rename x"',
+    (options: GlobalOptions & { answer?: string; message?: string }, runId: string, call?: string) =>
+      steerRun(runId, { type: "approve", call, answer: options.answer, words: options.message }, options),
   );
 }
 

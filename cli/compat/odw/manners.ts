@@ -149,13 +149,14 @@ export async function mannersFor(
   const exitCode = (run: RunState): number => (run.error ? exitCodeOf(run.error) : 8);
   // Unasked, a run shows as those of every dialect do.
   if (mode === "pretty" && !flags.report && !settings?.verbose && !standsInFor()) return { exitCode };
-  const runsDir = owner ? new Home().runsDir(owner.project, owner.agent) : runsDirOf(request.stateRoot);
+  const dirOf = (runId: string): string =>
+    owner ? new Home().runDirOf(owner, runId) : join(runsDirOf(request.stateRoot), runId);
   let story: Story | undefined;
   return {
     exitCode,
     output: {
       event(event, run) {
-        if (event.type === "run_started") story = new Story(join(runsDir, event.runId), run);
+        if (event.type === "run_started") story = new Story(dirOf(event.runId), run);
         if (event.type === "log" && event.level) warn(event.message);
         for (const told of story?.take(event) ?? []) {
           const line = mode === "jsonl" ? safeJson(told) : mode === "pretty" && prettyLine(told);

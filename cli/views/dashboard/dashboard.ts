@@ -1,4 +1,4 @@
-import type { Question } from "../../../guest/journal/index.js";
+import { type Question, takesWords } from "../../../guest/journal/index.js";
 import { messageOf } from "../../../guest/support/index.js";
 import type { RunLocation } from "../../runs/locations.js";
 import { findRunLocation } from "../../runs/locations.js";
@@ -19,6 +19,8 @@ export interface Asking {
   text: string;
   choices?: string[];
   chosen: number;
+  /** This is there where the answer is typed. */
+  typed?: string;
   act(choice?: string): void;
 }
 
@@ -164,11 +166,16 @@ export class Dashboard {
   }
 
   private approve(call: BoardCall | undefined): void {
-    const act = (answer?: string): void => this.send({ type: "approve", call: call?.key, answer });
+    const send = (answer?: string, words?: string): void =>
+      this.send({ type: "approve", call: call?.key, answer, words });
     if (!call?.question) return void this.say("No call is waiting for an answer.");
     const { index, question: recorded } = call;
     const show = ({ text, choices, detail }: Question): void => {
       const more = detail ? ` Read it first: agent-compose workflow questions ${this.location.runId}` : "";
+      const act = (answer: string = ""): void => {
+        if (!takesWords({ detail }, answer)) return void send(answer);
+        this.asking = { text: "What should change?", typed: "", chosen: 0, act: (words) => send(answer, words) };
+      };
       this.asking = { text: shownText(text) + more, choices, chosen: 0, act };
     };
     if (!this.location.owner) return void show(recorded);
@@ -188,7 +195,8 @@ export class Dashboard {
   }
 
   private answer(asking: Asking, key: string): void {
-    const { choices } = asking;
+    const { choices, typed } = asking;
+    if (typed !== undefined && key !== "escape") return void this.type(asking, typed, key);
     if (choices && key !== "return" && key !== "escape" && key !== "q") {
       const step = { left: -1, up: -1, right: 1, down: 1 }[key] ?? 0;
       asking.chosen = clamp(asking.chosen + step, choices.length);
@@ -197,6 +205,14 @@ export class Dashboard {
     this.asking = undefined;
     if (choices ? key === "return" : key.toLowerCase() === "y") asking.act(choices?.[asking.chosen]);
     else this.say("Nothing was changed.");
+  }
+
+  private type(asking: Asking, typed: string, key: string): void {
+    if (key === "return") {
+      this.asking = undefined;
+      asking.act(typed);
+    } else if (key === "backspace" || key === "delete") asking.typed = [...typed].slice(0, -1).join("");
+    else if ([...key].length === 1) asking.typed = typed + key;
   }
 
   private send(steering: Steering): void {

@@ -16,6 +16,8 @@ const NAMED = [
   "home",
   "end",
   "escape",
+  "backspace",
+  "delete",
 ] as const;
 const CHARACTERS: Record<string, string> = { "\r": "return", "\n": "return", "\x03": "ctrl-c" };
 

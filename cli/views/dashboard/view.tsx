@@ -1,6 +1,6 @@
 import { Box, Text, type TextProps } from "ink";
 import type { ReactNode } from "react";
-import { oneLine } from "../../../guest/support/index.js";
+import { oneLine, plain } from "../../../guest/support/index.js";
 import {
   type Board,
   type BoardCall,
@@ -232,14 +232,18 @@ function Detail({ dashboard, width, height }: { dashboard: Dashboard; width: num
   );
 }
 
-function Question({ asking: { text, choices, chosen } }: { asking: Asking }): ReactNode {
+function Question({ asking: { text, choices, chosen, typed } }: { asking: Asking }): ReactNode {
   const choice = choices && `‹ ${oneLine(choices[chosen] ?? "")} ›  ${chosen + 1} of ${choices.length}`;
   return (
     <>
       <Line color="yellow" bold wrap="truncate-middle">
         {oneLine(text)}
       </Line>
-      <Line>{choice ? `${choice}   ←→ choose  Enter answer  Esc cancel` : "y yes  any other key no"}</Line>
+      {typed === undefined ? (
+        <Line>{choice ? `${choice}   ←→ choose  Enter answer  Esc cancel` : "y yes  any other key no"}</Line>
+      ) : (
+        <Line wrap="truncate-start">{`${plain(typed)}▏  Enter decline  Esc cancel`}</Line>
+      )}
     </>
   );
 }

@@ -1,4 +1,3 @@
-import { join } from "node:path";
 import { Home } from "../../../daemon/support/home.js";
 import type { JournalEvent, RunState, Update } from "../../../guest/journal/index.js";
 import {
@@ -117,6 +116,6 @@ export class AttachedRun {
     if (!run.header) throw new UserError(job.error ?? `the job is ${job.status}`, EXIT.failed);
     markInterrupted(run);
     this.runId = runId;
-    return { run, runDir: join(new Home().runsDir(owner.project, owner.agent), runId) };
+    return { run, runDir: new Home().runDirOf(owner, runId) };
   }
 }

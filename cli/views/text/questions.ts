@@ -1,5 +1,5 @@
 import { createInterface } from "node:readline/promises";
-import type { CallState, RunState } from "../../../guest/journal/index.js";
+import { type CallState, type RunState, takesWords } from "../../../guest/journal/index.js";
 import { messageOf, oneLine } from "../../../guest/support/index.js";
 import { trueQuestion } from "../../runs/questions.js";
 import { RunHandle } from "../../runs/run-handle.js";
@@ -33,7 +33,9 @@ async function ask(run: RunState, call: CallState): Promise<void> {
       const prompt = `${oneLine(question.choices.join(" / "))}${question.default ? ` [${oneLine(question.default)}]` : ""}? `;
       const answer = (await terminal.question(prompt, { signal: settled.signal })).trim() || question.default;
       if (!answer) continue;
-      await handle.control({ type: "approve", call: index, answer });
+      const asks = takesWords(question, answer) && "What should change? Enter alone just declines: ";
+      const words = asks ? (await terminal.question(asks, { signal: settled.signal })).trim() : "";
+      await handle.answer(index, answer, words || undefined);
       break;
     } catch (error) {
       if (!settled.signal.aborted) tell(messageOf(error));

@@ -18,7 +18,7 @@ import type { RunReply, TranscriptReply } from "./shapes.js";
 const steering = z.discriminatedUnion("type", [
   z.object({ type: z.enum(["pause", "resume", "stop"]), inPlace: z.boolean().optional() }),
   z.object({ type: z.enum(["stop-call", "restart-call"]), call: z.string(), inPlace: z.boolean().optional() }),
-  z.object({ type: z.literal("approve"), call: z.string(), answer: z.string() }),
+  z.object({ type: z.literal("approve"), call: z.string(), answer: z.string(), words: z.string().optional() }),
 ]);
 const invocation = z.object({
   payload: z.string().optional(),

@@ -2,6 +2,7 @@ import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { html } from "hono/html";
 import { secureHeaders } from "hono/secure-headers";
+import { MAX_WORDS_LENGTH, takesWords, WORDS_RULE } from "../../../guest/journal/index.js";
 import { visible } from "../../../guest/support/index.js";
 import { secretsOfProject } from "../../gateway/command-env.js";
 import type { Services } from "../../projects/services.js";
@@ -9,7 +10,8 @@ import type { AskedQuestion } from "../../store/questions.js";
 
 /** Long enough for a weekend. */
 const LINK_LIFE_MS = 72 * 3_600_000;
-const MAX_FORM_BYTES = 1024;
+/** In a form, a character takes up to nine bytes. */
+const MAX_FORM_BYTES = 1024 + 9 * MAX_WORDS_LENGTH;
 
 type Html = ReturnType<typeof html>;
 
@@ -23,6 +25,7 @@ const page = (title: string, content: Html | string): Html => html`<!doctype htm
 main { max-width: 60rem; margin: auto }
 p, pre { white-space: pre-wrap; overflow-wrap: anywhere }
 pre { border: 1px solid gray; padding: 0.75rem; font-size: 0.85rem }
+textarea { font: inherit; display: block; box-sizing: border-box; width: 100%; margin-bottom: 0.5rem }
 button { font: inherit; padding: 0.5rem 1.5rem; margin: 0 0.5rem 0.5rem 0 }
 </style>
 </head>
@@ -64,21 +67,27 @@ export function answerRoutes({ store, jobs, disk }: Services): Hono {
       const buttons = choicesOf(question).map(
         (choice, index) => html`<button name="choice" value="${index}">${visible(choice)}</button>`,
       );
+      const box =
+        detail &&
+        html`<label>With a no, what should change?<textarea name="words" rows="3" maxlength="${MAX_WORDS_LENGTH}"></textarea></label>`;
       return context.html(
         page(
           `${project}/${agent} asks`,
-          html`<p>${visible(text)}</p>${detail && html`<pre>${visible(detail)}</pre>`}<form method="post">${buttons}</form>`,
+          html`<p>${visible(text)}</p>${detail && html`<pre>${visible(detail)}</pre>`}<form method="post">${box}${buttons}</form>`,
         ),
       );
     })
     .post("/:link", bodyLimit({ maxSize: MAX_FORM_BYTES }), async (context) => {
-      const given = new URLSearchParams(await context.req.text()).get("choice") ?? "";
+      const form = new URLSearchParams(await context.req.text());
+      const [given, words] = [form.get("choice") ?? "", form.get("words")?.trim() || undefined];
       const question = questionOf(context);
       if (!question) return spent(context);
       const choice: string | undefined = /^\d+$/.test(given) ? JSON.parse(question.choices)[Number(given)] : undefined;
       if (choice === undefined) return context.html(page("That is not one of the choices", ""), 400);
+      if (words && !takesWords(question, choice))
+        return context.html(page(`Nothing was answered: ${WORDS_RULE}`, ""), 400);
       if (disk.trouble()) return context.html(page("The answer cannot be stored, since the disk is full", ""), 503);
-      jobs.questions.answer(question, choice, "through its link");
+      jobs.questions.answer(question, choice, "somebody with its link", words);
       return context.html(page("Answered", html`<p>${visible(choicesOf(question)[Number(given)] ?? "")}</p>`));
     });
 }

@@ -4,6 +4,7 @@ import type { Services } from "../../projects/services.js";
 import type { JobRow } from "../../store/jobs.js";
 import { awaitedIn } from "../../store/phase.js";
 import type { Store } from "../../store/store.js";
+import { subjectOfJob } from "../../store/subjects.js";
 import { type JobView, jobView } from "../views.js";
 
 const DAYS = 7;
@@ -17,7 +18,12 @@ function troubleOf(store: Store, deployment: Deployment, since: number) {
       .list({ project, status, limit: MOST_JOBS })
       .filter(({ started_at, mock }) => started_at >= since && !mock);
   // A later slot does a schedule's work again. An event's job, or an invoke, is its own work.
-  const isMended = ({ agent, trigger_id, event_id, started_at }: JobRow): boolean =>
+  const isMended = (row: JobRow): boolean => {
+    const subject = subjectOfJob(row);
+    if (!subject) return hasLaterSuccess(row);
+    return store.subjects.get(subject.id)?.is_ended === 1 || store.subjects.jobOf(subject.id)?.id !== row.id;
+  };
+  const hasLaterSuccess = ({ agent, trigger_id, event_id, started_at }: JobRow): boolean =>
     trigger_id !== null &&
     event_id === null &&
     store.jobs
@@ -25,7 +31,7 @@ function troubleOf(store: Store, deployment: Deployment, since: number) {
       .some((later) => !later.mock && later.started_at > started_at);
   const hadFailures = ({ id }: JobRow): boolean => Boolean(store.jobs.runs(id).at(-1)?.failed_count);
   const brief = (row: JobRow): JobView => jobView(store, { ...row, payload: null, result: null });
-  const skipped = recent("skipped");
+  const skipped = recent("skipped").filter(({ event_id }) => store.events.get(event_id ?? "")?.source !== "webhook");
   const isAlike = (a: JobRow, b: JobRow): boolean => a.agent === b.agent && a.trigger_id === b.trigger_id;
   const latestSkipped = skipped.filter((row) => skipped.find((other) => isAlike(row, other)) === row);
   return {

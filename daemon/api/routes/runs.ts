@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { Hono } from "hono";
 import * as z from "zod";
 import { checkRunId, controlSchema } from "../../../guest/journal/index.js";
@@ -13,6 +14,7 @@ import { noteOf } from "../../jobs/steps/step.js";
 import type { Services } from "../../projects/services.js";
 import { awaitedIn, isAside } from "../../store/phase.js";
 import type { Store } from "../../store/store.js";
+import { subjectOfJob } from "../../store/subjects.js";
 import { originOf } from "../../workspaces/origin.js";
 import { body, query } from "../respond.js";
 import { jobView, questionView } from "../views.js";
@@ -28,7 +30,8 @@ export interface RunReach extends ControlReply {
 
 function memoryOfRun(store: Store, { project, agent, run }: Record<"project" | "agent" | "run", string>): MemoryStore {
   const origin = originOf(store.runCode.sandboxOf({ project, agent, runId: run }));
-  return databaseMemory(store, { project: store.projects.known(project).name, agent }, origin);
+  const { subject } = store.jobs.startedRun(project, agent, run) ?? {};
+  return databaseMemory(store, { project: store.projects.known(project).name, agent, subject }, origin);
 }
 
 function noteAfterAnswer({ jobs, steps }: Store, jobId: string, wasAside: boolean): string | undefined {
@@ -40,7 +43,7 @@ function noteAfterAnswer({ jobs, steps }: Store, jobId: string, wasAside: boolea
 }
 
 /** Runs in sandboxes: starting one directly, and reaching a live one. Their journals are read from the home. */
-export function runRoutes({ store, jobs, sandboxes }: Services) {
+export function runRoutes({ home, store, jobs, sandboxes }: Services) {
   return new Hono()
     .get("/questions", query(z.object({ run: z.string().optional() })), (context) =>
       context.json({ questions: store.questions.open(context.req.valid("query").run).map(questionView) }),
@@ -58,7 +61,8 @@ export function runRoutes({ store, jobs, sandboxes }: Services) {
       const mock = order.options.mock ?? (order.resume?.inherit && earlier ? earlier.mock === 1 : undefined);
 
       const maxCost = order.options.maxCost ?? (earlier && store.ledger.givenCap(earlier.id));
-      const job = jobs.invoke({ deployment, agent, trigger, mock }, { kind: "workflow", order });
+      const subject = earlier && subjectOfJob(earlier);
+      const job = jobs.invoke({ deployment, agent, trigger, mock, subject }, { kind: "workflow", order });
       store.ledger.giveCap(job.id, maxCost);
       return context.json(jobView(store, job));
     })
@@ -88,7 +92,7 @@ export function runRoutes({ store, jobs, sandboxes }: Services) {
       const held = store.questions.open(run).filter((one) => one.project === project && one.agent === agent);
       const question = held.find(({ call }) => control?.type === "approve" && call === control.call);
       if (question && control?.type === "approve") {
-        jobs.questions.answer(question, control.answer, "by a command");
+        jobs.questions.answer(question, control.answer, control.by ?? "a command", control.words);
         const wasAside = isAside(store.jobs.phaseOf(question.job_id));
         jobs.dispatch();
         return context.json<RunReach>({ live: true, note: noteAfterAnswer(store, question.job_id, wasAside) });
@@ -102,7 +106,7 @@ export function runRoutes({ store, jobs, sandboxes }: Services) {
       const owner = control?.type === "set-cap" && store.jobs.startedRun(project, agent, run);
       if (owner) store.ledger.giveCap(owner.id, control.maxCost);
       // The engines of an agent listen where all its sandboxes can reach them, so any one will do.
-      const supervisor = await sandboxes.anySupervisorOf(project, agent);
+      const supervisor = await sandboxes.anySupervisorOf(project, dirname(home.runDirOf({ project, agent }, run)));
       return context.json<RunReach>(supervisor ? await supervisor.controlRun(run, control) : { live: false });
     });
 }

@@ -11,7 +11,7 @@ import { jobView, logView, projectView, time, triggerViews } from "../views.js";
 
 const MAX_PAYLOAD_BYTES = 4 * MB;
 
-export function schedulerRoutes({ store, jobs, keeper }: Services) {
+export function schedulerRoutes({ store, jobs, keeper, subjects }: Services) {
   return new Hono()
     .get("/projects/:project/triggers", query(jobQuery), (context) => {
       const deployment = deploymentOf(store, context);
@@ -45,8 +45,8 @@ export function schedulerRoutes({ store, jobs, keeper }: Services) {
       const events = rows.reverse().map((row) => logView(deployment.name, row));
       return context.json({ project: projectView(deployment), run: job && jobView(store, job), events, next_before });
     })
-    .post("/projects/:project/schedulers/:scheduler/jobs", body(invokeRequest), (context) => {
-      const { payload: given, mock, trigger: named } = context.req.valid("json");
+    .post("/projects/:project/schedulers/:scheduler/jobs", body(invokeRequest), async (context) => {
+      const { payload: given, mock, trigger: named, subject } = context.req.valid("json");
       if (Buffer.byteLength(given ?? "") > MAX_PAYLOAD_BYTES)
         throw new UserError(`the payload is larger than ${MAX_PAYLOAD_BYTES / MB} MB`);
       if (given !== undefined) parseJson(given, "the payload");
@@ -54,9 +54,10 @@ export function schedulerRoutes({ store, jobs, keeper }: Services) {
       const deployment = deploymentOf(store, context);
       const agent = resolveScheduler(deployment, context.req.param("scheduler"));
       const trigger = named === undefined ? undefined : resolveTrigger(deployment, agent, named).trigger;
-      return context.json(
-        jobView(store, jobs.invoke({ deployment, agent, trigger, payload, mock }, { kind: "scheduler" })),
-      );
+      if (subject && (payload || !trigger)) throw new UserError("a subject goes with a trigger, and with no payload");
+      const asked = { deployment, agent, trigger, payload, mock };
+      const request = subject && trigger ? await subjects.requestFor({ ...asked, trigger }, subject) : asked;
+      return context.json(jobView(store, jobs.invoke(request, { kind: "scheduler" })));
     })
     .post("/projects/:project/job-prunes", body(pruneRequest), async (context) => {
       const { agent: scheduler, trigger, statuses, olderThanMs, ...how } = context.req.valid("json");

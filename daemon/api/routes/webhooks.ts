@@ -12,6 +12,8 @@ import { bearerOf, isSameSecret } from "../secrets.js";
 const DELIVERY_HEADERS = ["idempotency-key", "x-github-delivery", "x-gitlab-event-uuid", "x-request-id"];
 const SECRET_NAME = /auth|cookie|token|secret|signature|password|api-?key/i;
 const MINUTE_MS = 60_000;
+/** GitLab sends the secret itself in this header, and no signature. */
+const GITLAB_SECRET = "x-gitlab-token";
 
 interface Hook extends WebhookSpec {
   project: string;
@@ -63,6 +65,7 @@ export function webhookRoutes(services: Services): Hono {
       if (context.req.header("x-github-event") === "ping") return context.json({ accepted: true, ping: true });
       if (services.disk.trouble()) throw new Refusal(503, "the daemon's disk is full");
       const [event] = store.db.durably(() => hooks.map((hook) => deliver(services, context, hook, topic, body)));
+      for (const { project } of hooks) services.subjects.hear(project, body);
       const { id: event_id, sequence, correlation_id, topic: published } = event as EventRow;
       return context.json({ accepted: true, topic: published, event_id, sequence, correlation_id }, 202);
     })
@@ -79,8 +82,9 @@ export function webhookRoutes(services: Services): Hono {
 
 function deliver({ store, jobs }: Services, context: Context, hook: Hook, posted: string, body: JsonObject): EventRow {
   const { req } = context;
-  const githubEvent = hook.signature_secret && req.header("x-github-event");
-  const topic = githubEvent ? checkedTopic(`${posted}.${githubEvent}`) : posted;
+  const ofGitLab = req.header("x-gitlab-event") && typeof body.object_kind === "string" && body.object_kind;
+  const kind = hook.signature_secret && (req.header("x-github-event") ?? ofGitLab);
+  const topic = kind ? checkedTopic(`${posted}.${kind}`) : posted;
   const deliveryId = DELIVERY_HEADERS.map((name) => req.header(name)).find(Boolean);
   const deliveryKey = deliveryId && JSON.stringify([hook.name, topic, deliveryId]);
   const earlier = deliveryKey && store.events.delivered(hook.project, deliveryKey);
@@ -108,12 +112,17 @@ function checkedTopic(topic: string): string {
 }
 
 function hasToken(context: Context, { token = "", token_header = "x-webhook-token" }: Hook): boolean {
-  return [bearerOf(context), context.req.header(token_header)].some((given) => isSameSecret(given, token));
+  const given = [bearerOf(context), context.req.header(token_header), context.req.header(GITLAB_SECRET)];
+  return given.some((one) => isSameSecret(one, token));
 }
 
 function isSigned(context: Context, { signature_secret = "" }: Hook, bytes: Buffer): boolean {
   const signature = `sha256=${createHmac("sha256", signature_secret).update(bytes).digest("hex")}`;
-  return isSameSecret(context.req.header("x-hub-signature-256"), signature);
+  const { req } = context;
+  return (
+    isSameSecret(req.header("x-hub-signature-256"), signature) ||
+    isSameSecret(req.header(GITLAB_SECRET), signature_secret)
+  );
 }
 
 const tooLarge = (limit: number): Refusal => new Refusal(413, `the body is larger than ${limit} bytes`);

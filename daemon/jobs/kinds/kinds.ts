@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { clip, messageOf } from "../../../guest/support/index.js";
+import { Declined } from "../../../guest/workflow/index.js";
 import type { Ending, JobRow } from "../../store/jobs.js";
 import type { Job } from "../job.js";
 import { JobSandboxes } from "../job-sandboxes.js";
@@ -41,7 +42,19 @@ export async function execute(job: Job): Promise<Ending> {
   // A command's own exit code is what `run` and `exec` are asked for.
   const isJudged = ending.status === "succeeded" && ending.exitCode === undefined;
   const excess = isJudged ? job.store.jobs.firstExcess(job.row.id)?.excess : undefined;
-  return excess ? { ...ending, status: "failed", error: clip(excess, MAX_ERROR_LENGTH) } : ending;
+  const judged: Ending = excess ? { ...ending, status: "failed", error: clip(excess, MAX_ERROR_LENGTH) } : ending;
+  const declined = judged.status === "failed" && (await uncaughtDecline(job));
+  return declined ? { status: "canceled", error: job.secrets.mask(declined.message) } : judged;
+}
+
+/** Resolves to a person's no, if nothing but that made a job's last run fail. The journal's word alone is not taken. */
+async function uncaughtDecline(job: Job): Promise<Declined | undefined> {
+  const { store, row } = job;
+  const [answer, last] = [store.questions.declined(row.id), store.jobs.runs(row.id).at(-1)];
+  if (!answer || !last) return undefined;
+  const { error, unhandled = [] } = (await job.readRun(last.run_id).catch(() => undefined)) ?? {};
+  const failures = [...(error ? [error] : []), ...unhandled];
+  return failures.length > 0 && failures.every(({ code }) => code === "declined") ? new Declined(answer) : undefined;
 }
 
 async function perform(work: Work, steps: Steps): Promise<Ending> {

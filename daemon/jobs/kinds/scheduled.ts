@@ -3,7 +3,7 @@ import type { Json } from "../../../guest/support/index.js";
 import { EXIT, isObject, UserError } from "../../../guest/support/index.js";
 import { agentOf } from "../../compose/deployment.js";
 import type { AgentSpec, WorkflowEntry } from "../../compose/schema.js";
-import type { Trigger } from "../../compose/triggers.js";
+import { nameOf, type Trigger } from "../../compose/triggers.js";
 import type { Envelope } from "../../scheduler/events.js";
 import type { JobRequest } from "../../scheduler/queue.js";
 import { runScriptThread } from "../../scheduler/script/thread.js";
@@ -32,8 +32,10 @@ export const scheduledWork: Work = {
   perform: async (steps) => ({ status: "succeeded", result: await runScheduled(steps) }),
 };
 
-function check({ deployment, agent: name, trigger, payload }: JobRequest): void {
+function check({ deployment, agent: name, trigger, payload, subject }: JobRequest): void {
   const agent = agentOf(deployment, name);
+  if (trigger && "pollMs" in trigger.schedule && !subject)
+    throw new UserError(`${nameOf(trigger)} works on issues or pull requests: name one, as in --subject 12`);
   if (!trigger && !agent.scheduler?.script && !agent.scheduler?.workflow)
     throw new UserError(`${name} has no script or workflow to invoke: "scheduler trigger" fires one of its triggers`);
   planOf(name, agent, trigger, payload, false);

@@ -3,6 +3,7 @@ import * as z from "zod";
 import type { MemoryStore } from "../../../guest/workflow/index.js";
 import { cachedAnswer, commitOf, stateCommit, stateRead, valueFor } from "../../../guest/workflow/index.js";
 import type { Store } from "../../store/store.js";
+import { subjectOfJob } from "../../store/subjects.js";
 import type { Origin } from "../../workspaces/origin.js";
 import { type GuestRequest, type GuestRoute, guestRoute } from "./request.js";
 
@@ -11,13 +12,15 @@ const call = z.string().regex(/^[0-9a-f]{64}$/);
 /** Returns an agent's memory, as a run sees it whose workspace was made from `origin`. A rehearsal reads, and leaves nothing. */
 export function databaseMemory(
   { db, state, answers }: Store,
-  { project, agent, mock }: { project: string; agent: string; mock?: number },
+  job: { project: string; agent: string; mock?: number; subject?: string | null },
   origin: Origin | undefined,
 ): MemoryStore {
-  // The jobs that work on events' commits have a memory apart. No agent's name has a space.
-  const owner = { project, agent: origin?.isForeign ? `${agent} events` : agent };
+  const [{ project, agent, mock }, subject] = [job, subjectOfJob(job)];
+  const isEvents = !subject && origin?.isForeign;
+  // Each subject has a memory apart, and so have the jobs that work on events' commits. No agent's name has a space.
+  const owner = { project, agent: subject ? `${agent} ${subject.id}` : isEvents ? `${agent} events` : agent };
   // One event's commit must not leave answers for another's either.
-  const answerKeyOf = (name: string) => ({ ...owner, call: origin?.isForeign ? `${name} ${origin.pin.commit}` : name });
+  const answerKeyOf = (name: string) => ({ ...owner, call: isEvents ? `${name} ${origin.pin.commit}` : name });
   return {
     read: async (chain, key) => valueFor(chain, state.entry({ ...owner, key })),
     commit: async (commit) =>

@@ -1,70 +1,104 @@
-import { dirname, resolve } from "node:path";
 import { MB, UserError } from "../../../guest/support/index.js";
-import { OUTGOING } from "../../../guest/workflow/index.js";
+import { Declined, OUTGOING, type PublishRequest } from "../../../guest/workflow/index.js";
 import { bytesOf } from "../../compose/fields.js";
-import type { PublishTarget } from "../../publish/target.js";
-import { addressOf, credential } from "../../workspaces/fetch-source.js";
+import { remoteOf } from "../../forge/agent-remote.js";
+import type { Place } from "../../forge/forge.js";
+import { repositoryKeyOf } from "../../forge/forges.js";
+import { agentTargetOf } from "../../publish/agent-target.js";
+import { OPENED, type PublishTarget } from "../../publish/target.js";
+import type { Unpublished } from "../../store/subjects.js";
+import type { Origin } from "../../workspaces/origin.js";
+import type { Job } from "../job.js";
 import { tellResult } from "../messages.js";
 import { askPerson, type GuestRequest, type GuestRoute, guestRoute } from "./request.js";
 
-/** Only the daemon's own records say where a job may publish, and what. */
-function publishTargetOf(request: GuestRequest, what: string): PublishTarget {
-  const { job, sandboxId, signal } = request;
-  const { store, row, deployment, services } = job;
-  // The latest, so that a token or a rule that was mended counts for a job that is waiting.
-  const { publish, workspace } = store.projects.known(row.project).spec.agents[row.agent] ?? {};
+type AgentTarget = ReturnType<typeof agentTargetOf>;
+
+const originOf = ({ job, sandboxId }: GuestRequest): Origin | undefined =>
+  job.services.sandboxes.workspaces.noteOf(sandboxId)?.now;
+
+/** Only the daemon's own records say where a job may publish. They are the latest, so that a mended token counts for a job that waits. */
+function targetOf(request: GuestRequest): AgentTarget {
+  const { job } = request;
+  const { store, row, subject } = job;
+  const remote = remoteOf(store.projects.known(row.project), row.agent, originOf(request)?.pin.origin);
+  const signal = AbortSignal.any([request.signal, job.signal]);
+  const pull = subject && (store.subjects.get(subject.id)?.pull ?? subject.pull?.number);
+  const places: Place[] = subject ? [subject, ...(pull ? [{ on: "pull" as const, number: pull }] : [])] : [];
+  return { ...agentTargetOf(store, row, remote, { secrets: job.secretsWith([remote.token]), signal }), places };
+}
+
+/** Throws unless a job may write one more thing. */
+function policyFor({ store, row, deployment }: Job, what: string): PublishTarget["policy"] {
+  const { publish } = store.projects.known(row.project).spec.agents[row.agent] ?? {};
   if (!publish)
     throw new UserError(`${row.agent} may not publish or comment: give it a publish key in ${deployment.file}`);
   if (row.mock) throw new UserError("nothing leaves a rehearsal");
-  const origin = services.sandboxes.workspaces.noteOf(sandboxId)?.now;
-  const url = publish.url ?? workspace?.url ?? origin?.pin.origin;
-  if (!url)
-    throw new UserError(`${row.agent} has no repository to publish to: give it a git workspace, or publish.url`);
   if (!store.runCode.countPublication(row.id, what, publish.max_publications))
     throw new UserError(
       `a job may write to ${publish.max_publications} branches and comments at most (publish.max_publications)`,
     );
+  return { ...publish, maxFiles: publish.max_files, maxBytes: bytesOf(publish.max_bytes) };
+}
 
-  // The workspace's login is for the workspace's server.
-  const login =
-    publish.token || publish.url
-      ? { token: publish.token }
-      : { token: workspace?.token, username: workspace?.username, password: workspace?.password };
-  const remote = { ...login, url: url.includes(":") ? url : resolve(dirname(deployment.file), url) };
-  const inUrl = URL.canParse(url) ? decodeURIComponent(new URL(url).password) : "";
-  const token = credential(remote.token) ?? credential(remote.password) ?? inUrl;
-  const address = addressOf(remote.url, "/");
+function publishTargetOf(request: GuestRequest, asked: PublishRequest): AgentTarget & PublishTarget {
+  const { job } = request;
+  const { store, row, services, subject, agent } = job;
+  const { workspaces } = services.sandboxes;
+  const policy = policyFor(job, `branch ${asked.branch}`);
+  const origin = originOf(request);
+  const followed = subject?.pull?.branch === asked.branch ? subject.pull : undefined;
+  const keep = (change: Unpublished | null): void => {
+    if (subject) store.subjects.update(subject.id, { unpublished: change && JSON.stringify(change) });
+  };
   return {
-    ...{ remote, forge: publish.forge, api: publish.api, author: `${row.project} ${row.agent}`, scratch: job.dir },
-    signal: AbortSignal.any([signal, job.signal]),
-    tokenFor(_forge, host) {
-      if (token) return token;
-      throw new UserError(
-        `${host} needs a token: give ${row.agent}'s workspace or its publish key one, or set publish.forge: git to only push`,
-      );
-    },
-    secrets: job.secretsWith([token]),
-    base: origin?.pin.branch,
-    alternates: origin ? [services.sandboxes.workspaces.mirror(row.project, origin.mirror).objects] : [],
-    shallow: origin?.pin.shallow,
-    policy: { ...publish, maxFiles: publish.max_files, maxBytes: bytesOf(publish.max_bytes) },
-    maxShownBytes: 8 * MB,
-    approve: async (question, commit) =>
-      (await askPerson(request, { ...question, key: `publish ${commit}`, reusesFrom: "agent" })) ===
-      question.choices[0],
-    records: {
-      note: (branch, facts) => store.runCode.notePublished(address, branch, facts),
-      has: (branch, fact) => store.runCode.wasPublished(address, branch, fact),
+    ...targetOf(request),
+    ...{ policy, scratch: job.dir, shallow: origin?.pin.shallow, maxShownBytes: 8 * MB, follows: followed?.number },
+    base: followed?.base ?? origin?.pin.branch ?? agent.workspace?.ref?.replace(/^refs\/heads\//, ""),
+    alternates: origin ? [workspaces.mirror(row.project, origin.mirror).objects] : [],
+    async approve(question, { commit, fork, dir, hasLfs }) {
+      // If news replaces this job, the next finds the change in the mirror. That has no room for a run's LFS files.
+      if (subject && origin && !hasLfs) {
+        const ref = `${commit}:refs/subjects/${subject.id}`;
+        await workspaces.inMirror(row.project, origin.mirror, (mirror) => mirror.fetch(mirror.git, dir, [ref]));
+        keep({ base: fork, commit, head: subject.pull?.head });
+      }
+      const answer = await askPerson(request, { ...question, key: `publish ${commit}`, reusesFrom: "agent" });
+      if (answer.choice === question.choices[0]) return;
+      keep(null);
+      store.questions.noteDeclined(row.id, asked.commit, answer.id);
+      throw new Declined(answer);
     },
   };
 }
 
+/** An issue's first pull request becomes part of its subject. */
+function notePull({ store, row, subject }: Job, { remote }: AgentTarget, number: number): void {
+  const known = subject?.on === "issue" ? store.subjects.get(subject.id) : undefined;
+  const issue = known && (known.pull ?? number) === number ? known : undefined;
+  const owner = { project: row.project, agent: row.agent, repository: repositoryKeyOf(String(remote.url)) };
+  store.db.durably(() => {
+    store.subjects.addPull(owner, number, issue?.id ?? null);
+    if (issue) store.subjects.update(issue.id, { pull: number });
+  });
+}
+
 export const PUBLISH_ROUTES: Record<string, GuestRoute> = {
-  publish: guestRoute(OUTGOING.publish, async (request, asked) => {
+  publish: guestRoute(OUTGOING.publish, async (request, given) => {
     const { job, files } = request;
+    const { store, row, subject } = job;
+    // A resume asks again, perhaps when the pull request is open and nobody would be asked any more.
+    const declined = store.questions.declined(row.id, given.commit);
+    if (declined) throw new Declined(declined);
+    // The job's own workspace may be a change that is still to be published.
+    const bases = given.bases.filter((one) => !subject?.isUnpublished || one !== subject.checkout);
+    const asked = { ...given, bases };
+    const target = publishTargetOf(request, asked);
     const { publishChange } = await import("../../publish/publisher.js");
-    const published = await publishChange(publishTargetOf(request, `branch ${asked.branch}`), asked, files);
-    const { branch, commit, url } = published;
+    const published = await publishChange(target, asked, files);
+    const { branch, commit, url, number } = published;
+    if (number && target.records.hasOwn(branch, OPENED)) notePull(job, target, number);
+    if (subject) store.subjects.update(subject.id, { unpublished: null });
     job.log({ type: "scheduler.change.published", message: `${commit.slice(0, 12)} as ${url ?? branch}` });
     tellResult(job, `${branch} ${commit}`, {
       happened: `published ${branch}`,
@@ -74,9 +108,26 @@ export const PUBLISH_ROUTES: Record<string, GuestRoute> = {
     return published;
   }),
   comment: guestRoute(OUTGOING.comment, async (request, asked) => {
-    const { writeComment } = await import("../../publish/comments.js");
-    const written = await writeComment(publishTargetOf(request, `comment ${asked.number} ${asked.name}`), asked);
+    policyFor(request.job, `comment ${asked.number} ${asked.replyTo ?? asked.name}`);
+    const target = targetOf(request);
+    const { forgeFor, writeComment } = await import("../../publish/comments.js");
+    const written = await writeComment(await forgeFor(target, "takes no comments"), target, asked);
     request.job.log({ type: "scheduler.comment.written", message: written.url });
     return written;
+  }),
+  subject: guestRoute(OUTGOING.subject, async (request, asked) => {
+    const { store, row, services, agent, subject, trigger } = request.job;
+    // It reads with the project's token, and a stranger's code could ask for any issue.
+    if (subject || trigger?.declared?.checkout || !agent.publish || !agent.workspace)
+      throw new UserError(
+        "only an agent with a workspace and a publish key can read an issue, in a job that has no subject or checkout",
+      );
+    const { agentReaderOf } = await import("../../publish/agent-reader.js");
+    const { readIssue } = await import("../../forge/subject.js");
+    const deployment = store.projects.known(row.project);
+    return readIssue(
+      await agentReaderOf(services.sandboxes.workspaces, deployment, row.agent, targetOf(request)),
+      asked,
+    );
   }),
 };

@@ -3,6 +3,7 @@ import type { ContainerNews } from "../../../guest/executors/index.js";
 import type { Question } from "../../../guest/journal/index.js";
 import { cutText, UserError } from "../../../guest/support/index.js";
 import { awaitedIn } from "../../store/phase.js";
+import type { Answered } from "../../store/questions.js";
 import type { Job } from "../job.js";
 import type { NewQuestion } from "../questions.js";
 
@@ -40,13 +41,13 @@ export function guestRoute<Input>(
 }
 
 /**
- * Puts a question to a person, while the call reads as waiting. Resolves to their choice; when its time is up, to its
- * default or to nothing. If the run is set aside meanwhile it rejects, and the request comes again with the answer there.
+ * Puts a question to a person, while the call reads as waiting. When its time is up, the choice is its
+ * default or nothing. If the run is set aside meanwhile it rejects, and the request comes again with the answer there.
  */
 export async function askPerson(
   { job, runId, call = 0, signal, report }: GuestRequest,
   asked: NewQuestion,
-): Promise<string | undefined> {
+): Promise<Answered> {
   const { store, services, row } = job;
   const { id, text, detail, outcome } = services.questions.put(job, runId, call, asked);
   if (!outcome) {
@@ -67,5 +68,5 @@ export async function askPerson(
   const closed = store.questions.outcomeOf(id);
   if (closed?.outcome === "withdrawn") throw new UserError("the question was withdrawn");
   report(null);
-  return closed?.answer ?? undefined;
+  return store.questions.answerTo(id);
 }

@@ -27,8 +27,8 @@ export const GUEST_ROUTES: Record<string, GuestRoute> = {
       takesUp: z.boolean(),
     }),
     // It gets a key of its own kind, so that it cannot stand in for a question that the daemon asks.
-    (request, { key, takesUp, ...asked }) =>
-      askPerson(request, { ...asked, key: `call ${sha256(key)}`, reusesFrom: takesUp ? "job" : "call" }),
+    async (request, { key, takesUp, ...asked }) =>
+      (await askPerson(request, { ...asked, key: `call ${sha256(key)}`, reusesFrom: takesUp ? "job" : "call" })).choice,
   ),
   answers: guestRoute(question, ({ job }, asked) => job.services.questions.answersTo(job, asked)),
   standing: guestRoute(

@@ -4,7 +4,7 @@ import type { Logger } from "pino";
 import * as z from "zod";
 import { ID } from "../../../guest/journal/index.js";
 import { clip, type Json, jsonLine, messageOf, parseJson, UserError } from "../../../guest/support/index.js";
-import type { DaemonLine } from "../../../guest/workflow/index.js";
+import { type DaemonLine, Declined, type Remarks } from "../../../guest/workflow/index.js";
 import type { Exchange } from "../../gateway/exchange.js";
 import { removeFolder } from "../../support/folders.js";
 import type { ActiveJobs } from "../job.js";
@@ -47,8 +47,9 @@ export async function answerGuest(exchange: Exchange, name: string, active: Acti
   } catch (error) {
     send({
       error: error instanceof z.ZodError ? `the request is invalid: ${z.prettifyError(error)}` : messageOf(error),
+      declined: error instanceof Declined ? (error.facts as Remarks) : undefined,
     });
-    const isExpected = error instanceof UserError || error instanceof z.ZodError;
+    const isExpected = [UserError, z.ZodError, Declined].some((kind) => error instanceof kind);
     if (!isExpected && !signal.aborted) logger.error({ err: error, sandbox: sandboxId }, "a sandbox's request failed");
   } finally {
     if (dir) await removeFolder(dir);

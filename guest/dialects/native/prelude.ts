@@ -141,7 +141,10 @@ export function nativePrelude(
 
   const shared = {
     ...worktrees(kernel, { start, agent: startAgent, shell: startShell, misuse }),
-    workspace: { commit: config.commit },
+    workspace: {
+      commit: config.commit,
+      subject: (number: unknown, options?: unknown) => start("subject", { number }, options),
+    },
     agent,
     parallel,
     pipeline,

@@ -23,14 +23,14 @@ interface Tree {
 }
 
 export function makeWorktrees(kernel: Kernel, { start, agent, shell, misuse }: PreludeCalls) {
-  const open = async (options: unknown, isScratch?: boolean): Promise<Tree> => {
-    const { base, ...rest } = (options ?? {}) as NonNullable<Options>;
+  const open = async (options?: unknown): Promise<Tree> => {
+    const { base, scratch, ...rest } = (options ?? {}) as NonNullable<Options>;
     if (typeof (options ?? {}) !== "object" || "commit" in rest)
       misuse("worktree() takes options, as in worktree({ base: change })");
     const slim = typeof base === "object" && base ? { commit: (base as Change).commit } : base;
     const reference: Reference = {
       ...((await start("worktree", {}, { ...rest, base: slim })) as Reference),
-      isScratch,
+      isScratch: scratch === true || undefined,
     };
     let turn: Promise<unknown> = Promise.resolve();
     const inTurn = <T>(call: () => Promise<unknown>): Promise<T> => {
@@ -84,7 +84,7 @@ export function makeWorktrees(kernel: Kernel, { start, agent, shell, misuse }: P
     /** Takes `commit` if it passes the check, and otherwise says why not. */
     const accept = async (commit: string, some: Change[]): Promise<string | undefined> => {
       if (check) {
-        const tree = await inside<Tree>(() => open({ base: { commit } }, true));
+        const tree = await inside<Tree>(() => open({ base: { commit }, scratch: true }));
         const done = await inside<ShellReply>(() => tree.shell(check, { label: "check", timeoutMs })).catch((error) => {
           if (error.code !== "timeout" && error.code !== "setup") throw error;
           return { success: false, exitCode: undefined, output: String(error.message) };
@@ -157,7 +157,7 @@ export function makeWorktrees(kernel: Kernel, { start, agent, shell, misuse }: P
   const remember = (key: unknown, more: object, verb: string): Promise<unknown> =>
     start("state", { key, ...more }, { label: `${verb} ${key}` });
   return {
-    worktree: (options?: unknown) => open(options),
+    worktree: open,
     merge,
     publish: (change: unknown, options: unknown) => start("publish", { change: slim(change) }, options),
     comment: (number: unknown, body: unknown, options?: unknown) => start("comment", { number, body }, options),

@@ -296,6 +296,7 @@ export const claude: Adapter = {
   login: {
     variables: ["CLAUDE_CODE_OAUTH_TOKEN"],
     file: ".claude/.credentials.json",
+    hosts: ["api.anthropic.com", "platform.claude.com"],
     token: { variable: "CLAUDE_CODE_OAUTH_TOKEN", command: "claude setup-token" },
   },
   goesOwnWay,

@@ -259,7 +259,7 @@ export const codex: Adapter = {
   install: "npm install -g @openai/codex",
   testedVersion: "0.177.3",
   protocols: ["openai"],
-  login: { file: ".codex/auth.json" },
+  login: { file: ".codex/auth.json", hosts: ["chatgpt.com", "auth.openai.com", "api.openai.com"] },
   goesOwnWay: (env, named, { program }) =>
     !named &&
     (configNamesEndpoint(env) ||

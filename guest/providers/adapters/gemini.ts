@@ -186,7 +186,10 @@ export const gemini: Adapter = {
   install: "npm install -g @google/gemini-cli",
   testedVersion: "0.72.0",
   protocols: ["gemini"],
-  login: { file: ".gemini/oauth_creds.json" },
+  login: {
+    file: ".gemini/oauth_creds.json",
+    hosts: ["cloudcode-pa", "oauth2", "generativelanguage"].map((name) => `${name}.googleapis.com`),
+  },
   goesOwnWay: (env, named) =>
     !named &&
     (!env.GEMINI_API_KEY ||

@@ -71,6 +71,11 @@ function agentCallOf(input: JsonObject, given: AgentOptions, run: RunContext, la
     idleTimeoutMs: given.idleTimeoutMs ?? (options.idleTimeoutMs || undefined),
   };
   if (call.provider !== MOCK) call.mockReply = undefined;
+  if (call.permissions !== "read-only" && run.host.sandboxWorkspace(run.header.workspace)?.source?.onlyReads)
+    throw new RunFault(
+      "not-allowed",
+      `"${labels.label}" has ${call.permissions} permissions, and on the local driver a stranger's code gets only read-only agents: use Docker`,
+    );
   call.keepsTrace = call.permissions === "read-only" && !call.isolation;
   return call;
 }

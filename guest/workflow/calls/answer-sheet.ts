@@ -23,9 +23,9 @@ export class AnswerSheet {
     this.labels.add(label);
     const entry = this.entries.find(({ answer, matches, used }) => used < (answer.times ?? Infinity) && matches(label));
     if (!entry) return undefined;
-    const { reply, replies, fail, files } = entry.answer;
+    const { reply, replies, fail, decline, files } = entry.answer;
     const position = entry.used++;
-    return { reply: replies ? replies[Math.min(position, replies.length - 1)] : reply, fail, files };
+    return { reply: replies ? replies[Math.min(position, replies.length - 1)] : reply, fail, decline, files };
   }
 
   complaints(): string[] {

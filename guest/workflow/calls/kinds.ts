@@ -2,7 +2,7 @@ import { prepareAgent } from "./agent.js";
 import { prepareApprove } from "./approve.js";
 import type { CallKind } from "./kind.js";
 import { prepareMerge } from "./merge.js";
-import { prepareComment, preparePublish } from "./publish.js";
+import { prepareComment, preparePublish, prepareSubject } from "./publish.js";
 import { rehearsable } from "./rehearsal.js";
 import { prepareShell } from "./shell.js";
 import { prepareSleep } from "./sleep.js";
@@ -19,6 +19,7 @@ const KINDS: Record<string, CallKind> = {
   publish: preparePublish,
   shell: prepareShell,
   state: prepareState,
+  subject: prepareSubject,
   worktree: prepareWorktree,
   sleep: prepareSleep,
   tool: prepareTool,

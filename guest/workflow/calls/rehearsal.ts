@@ -11,6 +11,7 @@ import { clip, oneLine } from "../../support/text.js";
 import type { ScriptedReply } from "../answers.js";
 import type { CallContext, Reply } from "../call.js";
 import type { RunContext } from "../context.js";
+import { Declined } from "../hosts/outgoing.js";
 import type { CallKind } from "./kind.js";
 
 const misfit = (label: string, expected: string): RunFault =>
@@ -95,6 +96,8 @@ export function rehearsable(kind: string, prepare: CallKind): CallKind {
   const rehearse: CallKind = async (input, run, labels) => {
     const { label } = labels;
     const turn = (await run.answerSheet())?.take(label);
+    if (turn?.decline !== undefined && kind !== "publish")
+      throw new RunFault("usage", `the answer for "${label}" declines, and only a publish() can be declined`);
     if (kind === "agent") {
       const call = await prepare(turn ? withMockReply(input, turn) : input, run, labels);
       if (turn?.files && call.details.permissions === "read-only")
@@ -118,6 +121,7 @@ export function rehearsable(kind: string, prepare: CallKind): CallKind {
         writeFiles(dir, turn.files);
       }
       if (turn?.fail !== undefined) throw new CallFailure("crash", turn.fail);
+      if (turn?.decline !== undefined) throw new Declined({ by: "the rehearsal", words: turn.decline });
       const reply = turn?.reply;
       if (reply === undefined || kind === "approve")
         return call.run({ ...context, ask: async (question) => choiceOf(question, reply, label, run) });

@@ -8,6 +8,7 @@ import { sendUpstream } from "../../meter/index.js";
 import { type Billing, payerHeaders } from "../../providers/index.js";
 import type { SandboxSettings } from "../../support/index.js";
 import { codeOf, EXIT, type Json, jsonLine, jsonLines, UserError } from "../../support/index.js";
+import { Declined, type Remarks } from "./outgoing.js";
 import type { Ledger } from "./run-host.js";
 
 /** Below this path, the sandbox's relay leads to the daemon's own routes. */
@@ -15,7 +16,7 @@ export const DAEMON_ROUTES = "/daemon/";
 const RETRY_MS = 200;
 
 /** A line of the daemon's reply. The last one has the result or the error. */
-export type DaemonLine<News = Json> = { news: News } | { result: Json } | { error: string };
+export type DaemonLine<News = Json> = { news: News } | { result: Json } | { error: string; declined?: Remarks };
 
 /** The daemon would not do what was asked, and says why. */
 export class DaemonRefusal extends UserError {}
@@ -57,7 +58,8 @@ export class DaemonClient {
       try {
         for await (const line of jsonLines<DaemonLine<News>>(reply)) {
           if ("result" in line) return line.result as Result;
-          if ("error" in line) throw new DaemonRefusal(line.error, EXIT.failed);
+          if ("error" in line)
+            throw line.declined ? new Declined(line.declined) : new DaemonRefusal(line.error, EXIT.failed);
           onNews?.(line.news);
         }
       } catch (error) {

@@ -4,17 +4,19 @@ import { addToHostLedger } from "../../meter/index.js";
 import { runProcess } from "../../process/index.js";
 import { bundlePath, clip, type Json } from "../../support/index.js";
 import { fileMemory } from "../memory/file-memory.js";
-import type { PublisherReply, PublisherRequest } from "./outgoing.js";
+import { Declined, type PublisherReply, type PublisherRequest, type Remarks } from "./outgoing.js";
 import type { AskingCall, RunHost } from "./run-host.js";
+
+type Answer = Partial<Remarks> & { choice: string };
 
 /** Returns the host of a run on the user's own machine. No daemon is needed: the engine holds its questions, and files hold the rest. */
 export function machineHost(): RunHost {
-  const waiting = new Map<number, (choice: string) => void>();
+  const waiting = new Map<number, (answer: Answer) => void>();
 
-  async function ask(call: AskingCall, question: Question, timeoutMs?: number): Promise<string | undefined> {
+  async function ask(call: AskingCall, question: Question, timeoutMs?: number): Promise<Answer | undefined> {
     const { index, signal } = call;
     let timer: NodeJS.Timeout | undefined;
-    const choice = await new Promise<string | undefined>((resolve, reject) => {
+    const answer = await new Promise<Answer | undefined>((resolve, reject) => {
       signal.throwIfAborted();
       signal.addEventListener("abort", () => reject(signal.reason));
       if (timeoutMs) timer = setTimeout(resolve, timeoutMs, undefined);
@@ -25,21 +27,24 @@ export function machineHost(): RunHost {
       waiting.delete(index);
     });
     call.showQuestion(null);
-    return choice;
+    return answer;
   }
 
   async function publish(call: AskingCall, request: PublisherRequest, isAllowed: boolean): Promise<Json> {
-    if (!isAllowed)
+    if (!isAllowed && request.route !== "subject")
       throw new RunFault(
         "not-allowed",
         `${request.route}() would write to this repository's remote: allow that with --allow-publish`,
       );
     let reply = await askPublisher(request, call.signal);
     // It asks again if the remote has changed what would be pushed while the person was reading.
-    while ("question" in reply && (await ask(call, reply.question)) === reply.question.choices[0])
+    while ("question" in reply) {
+      const { choice, by = "a person", words = "" } = (await ask(call, reply.question)) ?? {};
+      if (choice !== reply.question.choices[0]) throw new Declined({ by, words });
       reply = await askPublisher({ ...request, approved: reply.question }, call.signal);
+    }
     if ("result" in reply) return reply.result;
-    throw new CallFailure("refused", "error" in reply ? reply.error : "the change was not approved");
+    throw new CallFailure("refused", reply.error);
   }
 
   return {
@@ -50,9 +55,10 @@ export function machineHost(): RunHost {
     announce() {},
     watch: () => ({ take() {}, close: async () => {} }),
     memory: ({ stateRoot, repository, workflow }) => fileMemory(stateRoot, repository, workflow),
-    ask: (call, { key: _key, isRepeat: _isRepeat, timeoutMs, ...question }) => ask(call, question, timeoutMs),
-    answer(index, choice) {
-      waiting.get(index)?.(choice);
+    ask: async (call, { key: _key, isRepeat: _isRepeat, timeoutMs, ...question }) =>
+      (await ask(call, question, timeoutMs))?.choice,
+    answer(index, choice, { by, words }) {
+      waiting.get(index)?.({ choice, by, words });
       return waiting.delete(index);
     },
     genuineAnswers: async () => undefined,

@@ -4,7 +4,7 @@ import type { Billing } from "../../providers/index.js";
 import type { Json, WorkspaceSource } from "../../support/index.js";
 import type { MemoryStore } from "../memory/entries.js";
 import type { RunOptions } from "../options.js";
-import type { PublisherRequest } from "./outgoing.js";
+import type { PublisherRequest, Remarks } from "./outgoing.js";
 
 /** All that differs between a run on the user's machine and one in a sandbox. Each run gets one as it starts. */
 export interface RunHost {
@@ -32,12 +32,12 @@ export interface RunHost {
   /** Puts a question to a person. It resolves to their choice, or to nothing once the time is up. */
   ask(call: AskingCall, question: CallQuestion): Promise<string | undefined>;
   /** Passes on an answer that came through the run's own socket, and says whether that call was waiting for one. */
-  answer(index: number, choice: string): boolean;
+  answer(index: number, choice: string, remarks: Partial<Remarks>): boolean;
   /** Resolves to the answers that people have really given, or to nothing where the journal can be trusted for that. */
   genuineAnswers(runId: string, question: Question): Promise<GivenAnswer[] | undefined>;
   /** Returns the commits that the publisher has already, of a change on `bases`. */
   publisherHas(bases: string[]): string[];
-  /** Carries out a `publish()` or a `comment()`. `isAllowed` is the run's `allowPublish`. */
+  /** Carries out a `publish()` or a `comment()`, or reads an issue. `isAllowed` is the run's `allowPublish`. */
   publish(call: AskingCall, request: PublisherRequest, isAllowed: boolean): Promise<Json>;
 }
 

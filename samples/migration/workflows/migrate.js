@@ -22,6 +22,8 @@ const left = [
   ...rejected.map((one) => `- ${files[changes.indexOf(one.change)]}: ${one.reason.split("\n")[0]}`),
   ...[...failed].map((file) => `- ${file}: its agent failed`),
 ];
+if (files.length === 0) throw new Error(`no file matches ${pattern}`);
+if (!change && left.length > 0) throw new Error(`nothing could be merged:\n${left.join("\n")}`);
 if (!change) return { merged: 0, left };
 
 phase("Publish");

@@ -5,7 +5,7 @@ import { type Board, type BoardCall, isUnderWay, warningOf } from "../../board/b
 import { go, pathOf } from "./address.js";
 import { Diff } from "./diff.js";
 import { Action } from "./parts.js";
-import type { Sending } from "./server.js";
+import { type Sending, useDraft } from "./server.js";
 
 interface ControlProps {
   runId: string;
@@ -85,11 +85,18 @@ export function Question({
   call: { key, question },
   ...props
 }: ControlProps & { call: Pick<BoardCall, "key" | "question"> }): VNode {
+  const [words, setWords] = useDraft(`words for ${props.runId} ${key}`);
   return (
     <div class="banner waiting">
       <span>{question?.text}</span>
+      {question?.detail && (
+        <label class="wide">
+          With a no, what should change?
+          <textarea rows={2} value={words} onInput={(event) => setWords(event.currentTarget.value)} />
+        </label>
+      )}
       {question?.choices.map((answer) => (
-        <Control key={answer} {...props} title={answer} steering={{ type: "approve", call: key, answer }} />
+        <Control key={answer} {...props} title={answer} steering={{ type: "approve", call: key, answer, words }} />
       ))}
       {question?.detail && <Diff text={question.detail} />}
     </div>

@@ -23,6 +23,15 @@ export function JobLink({ job }: { job: JobView }): VNode {
   );
 }
 
+/** The address is the forge's word. */
+export function SubjectLink({ number, url }: { number: number; url: string }): VNode {
+  return (
+    <a href={/^https?:\/\//.test(url) ? url : undefined} rel="noreferrer">
+      #{number}
+    </a>
+  );
+}
+
 /** Green is for a real job in which nothing failed. */
 export function JobStatus({
   job: { status, mock, runs, waiting_for },
@@ -73,7 +82,12 @@ export function JobTable({
       columns={{
         Job: (job) => <JobLink job={job} />,
         Scheduler: ({ agent_name }) => agent_name,
-        Cause: (job) => triggers.find((one) => one.trigger_id === job.trigger_id)?.name ?? job.trigger_source,
+        Cause: (job) =>
+          job.subject ? (
+            <SubjectLink {...job.subject} />
+          ) : (
+            (triggers.find((one) => one.trigger_id === job.trigger_id)?.name ?? job.trigger_source)
+          ),
         Status: (job) => <JobStatus job={job} />,
         Started: ({ started_at, slot }) => when(started_at ?? slot),
         Time: ({ duration_ms }) => duration_ms !== undefined && shortTime(duration_ms),
@@ -162,6 +176,7 @@ export function Job({ project, id }: { project: string; id: string }): VNode {
   const stop = (): Promise<void> => sending.send(pathOf("jobs", job.id, "stop"), {}, () => "Stopped.");
   const facts = [
     trigger ?? job.trigger_source,
+    job.subject && <SubjectLink {...job.subject} />,
     when(job.started_at),
     job.duration_ms !== undefined && shortTime(job.duration_ms),
     job.attempt > 1 && `attempt ${job.attempt}`,

@@ -1,9 +1,10 @@
 /** @jsxImportSource preact */
 import type { VNode } from "preact";
 import type { JobView, TriggerView } from "../../../../daemon/api/views.js";
+import { formatUsd } from "../../../../guest/support/money/index.js";
 import type { ProjectReply, ProjectsReply } from "../shapes.js";
 import { pathOf } from "./address.js";
-import { JobStatus, JobTable, jobsAddress } from "./jobs.js";
+import { JobStatus, JobTable, jobsAddress, noteOf, SubjectLink } from "./jobs.js";
 import { Action, Problem, Table, when } from "./parts.js";
 import { type Ask, type Sending, useDraft, usePoll, useSending } from "./server.js";
 
@@ -58,6 +59,31 @@ function Invoke({ project, schedulers, sending }: ProjectReply & { sending: Send
   );
 }
 
+function Subjects({ triggers }: { triggers: TriggerView[] }): VNode {
+  return (
+    <>
+      <h3>Subjects</h3>
+      {triggers.map(({ trigger_id, agent_name, error }) => (
+        <Problem key={trigger_id} text={error && `${agent_name} cannot follow its forge: ${error}`} />
+      ))}
+      <Table
+        title="Subjects"
+        rows={triggers.flatMap(({ subjects = [], agent_name }) => subjects.map((one) => ({ ...one, agent_name })))}
+        keyOf={({ agent_name, url }) => `${agent_name} ${url}`}
+        empty="No issue or pull request is being looked after."
+        columns={{
+          Subject: (one) => <SubjectLink {...one} />,
+          Title: ({ title }) => noteOf(title),
+          Scheduler: ({ agent_name }) => agent_name,
+          Status: ({ standing }) => standing,
+          Jobs: ({ job_count }) => job_count,
+          Cost: ({ cost_usd }) => formatUsd(cost_usd),
+        }}
+      />
+    </>
+  );
+}
+
 function Project(reply: ProjectReply): VNode {
   const { project, schedulers, triggers, jobs } = reply;
   const sending = useSending();
@@ -81,16 +107,18 @@ function Project(reply: ProjectReply): VNode {
           "Next firing": (one) => (one.scheduler_enabled && one.trigger_enabled ? when(one.next_fire_at) : "disabled"),
           "Last fired": ({ last_fired_at }) => when(last_fired_at) || "never",
           "Last result": ({ last_run }) => last_run && <JobStatus job={last_run} />,
-          Now: (one) => (
-            <Action
-              title="Fire"
-              warning={`Fire ${nameOf(one)} now? It is a real job.`}
-              sending={sending}
-              act={() => start(sending, project.name, one.agent_name, { trigger: one.trigger_id })}
-            />
-          ),
+          Now: (one) =>
+            !one.subjects && (
+              <Action
+                title="Fire"
+                warning={`Fire ${nameOf(one)} now? It is a real job.`}
+                sending={sending}
+                act={() => start(sending, project.name, one.agent_name, { trigger: one.trigger_id })}
+              />
+            ),
         }}
       />
+      {triggers.some(({ subjects }) => subjects) && <Subjects triggers={triggers} />}
       <h3>History</h3>
       <JobTable title="History" {...{ jobs, triggers }} empty="Nothing has run yet." />
       {jobs.length > 0 && <a href={jobsAddress(project.name)}>All jobs of {project.name}</a>}

@@ -1,4 +1,4 @@
-import { EXIT, messageOf, UserError } from "../../guest/support/index.js";
+import { EXIT, UserError } from "../../guest/support/index.js";
 import { type Forge, type ForgeAccess, ForgeError, type ForgeName } from "./forge.js";
 import { Moved, sendToForge } from "./http.js";
 
@@ -27,20 +27,32 @@ export interface ForgeChoice {
   api?: string;
   /** Returns the token for a forge, or an error that says where to put one. */
   tokenFor(name: ForgeName, host: string): string;
+  failsAtLimit?: boolean;
+}
+
+/** Returns the host of a repository's address, be that for the web or for SSH, and the steps of its path. */
+export function locate(url: string): { host: string; steps: string[] } {
+  const [, named = "", path = url] = /^(?:\w+:\/\/)?(?:[^@/]+@)?([^/:]+)(?::\d+(?=\/))?[:/](.*)$/.exec(url) ?? [];
+  const steps = path
+    .replace(/(\.git)?\/*$/, "")
+    .split("/")
+    .filter(Boolean);
+  return { host: SSH_HOSTS[named.toLowerCase()] ?? named.toLowerCase(), steps };
+}
+
+/** This is the same however the address is written. */
+export function repositoryKeyOf(url: string): string {
+  const { host, steps } = locate(url);
+  return [host, ...steps].join("/").toLowerCase();
 }
 
 /** Resolves to the forge that hosts a remote. A plain git remote has none. */
 export async function forgeOf(
-  { url, forge, api, tokenFor }: ForgeChoice,
+  { url, forge, api, tokenFor, failsAtLimit }: ForgeChoice,
   signal: AbortSignal,
 ): Promise<Forge | undefined> {
   const isWeb = /^https?:/i.test(url);
-  const [, named = "", whole = url] = /^(?:\w+:\/\/)?(?:[^@/]+@)?([^/:]+)(?::\d+(?=\/))?[:/](.*)$/.exec(url) ?? [];
-  const host = SSH_HOSTS[named.toLowerCase()] ?? named.toLowerCase();
-  const steps = whole
-    .replace(/(\.git)?\/*$/, "")
-    .split("/")
-    .filter(Boolean);
+  const { host, steps } = locate(url);
   const origin = isWeb ? new URL(url).origin : `https://${host}`;
   // Gitea may be served below a path, and GitLab's groups nest.
   const apiOf = (name: ForgeName): string =>
@@ -57,7 +69,7 @@ export async function forgeOf(
     );
   if (!name || name === "git") return undefined;
   const path = steps.slice(name === "gitlab" ? 0 : -2).join("/");
-  return (await OPENERS[name]())({ api: apiOf(name), path, token: tokenFor(name, host), signal });
+  return (await OPENERS[name]())({ api: apiOf(name), path, token: tokenFor(name, host), signal, failsAtLimit });
 }
 
 /** A server that is down, or that has moved, must not pass for a plain remote. */
@@ -67,15 +79,14 @@ async function recognised(apiOf: (name: ForgeName) => string, signal: AbortSigna
     throw new UserError(`cannot tell which forge is at ${apiOf("github")}: name it with forge`, EXIT.failed);
   let moved: Moved | undefined;
   for (const name of byPath) {
-    const response = await sendToForge(apiOf(name) + SIGNS[name], {}, signal).catch((error) => {
-      if (!(error instanceof Moved)) throw new ForgeError(apiOf(name), undefined, messageOf(error.cause ?? error));
+    const reply = await sendToForge(apiOf(name) + SIGNS[name], {}, signal).catch((error) => {
+      if (!(error instanceof Moved)) throw error;
       moved = error;
     });
-    if (!response) continue;
-    const said = await response.text();
-    if (response.status >= 500 || response.status === 429) throw new ForgeError(apiOf(name), response.status, said);
-    if ([200, 401, 403].includes(response.status) && response.headers.get("content-type")?.includes("json"))
-      return name;
+    if (!reply) continue;
+    const { status, headers, text } = reply;
+    if (status >= 500 || status === 429) throw new ForgeError(apiOf(name), status, text);
+    if ([200, 401, 403].includes(status) && headers["content-type"]?.includes("json")) return name;
   }
   if (moved) throw moved;
   return undefined;

@@ -1,0 +1,124 @@
+import { sha256 } from "../../guest/support/index.js";
+import { subjectCapOf } from "../compose/budget.js";
+import { agentOf, type Deployment } from "../compose/deployment.js";
+import type { Trigger } from "../compose/triggers.js";
+import { remoteOf } from "../forge/agent-remote.js";
+import type { Issue, Place, Pull } from "../forge/forge.js";
+import { repositoryKeyOf } from "../forge/forges.js";
+import { type News, subjectOf } from "../forge/subject.js";
+import type { SubjectReader, SubjectView } from "../forge/subject-reader.js";
+import { secretsOf } from "../gateway/command-env.js";
+import type { Jobs } from "../jobs/jobs.js";
+import { agentReaderOf } from "../publish/agent-reader.js";
+import { agentTargetOf } from "../publish/agent-target.js";
+import { writeComment } from "../publish/comments.js";
+import type { JobRequest } from "../scheduler/queue.js";
+import type { Store } from "../store/store.js";
+import { type Handled, type SubjectRow, unpublishedOf, type WatchKey } from "../store/subjects.js";
+import { idOf } from "../support/ids.js";
+import type { Workspaces } from "../workspaces/workspaces.js";
+import type { Rules } from "./news.js";
+
+export interface WatchServices {
+  store: Store;
+  jobs: Jobs;
+  workspaces: Workspaces;
+}
+
+/** One trigger's access to its forge, at one revision of its project. */
+export class Watch {
+  readonly key: WatchKey;
+  readonly rules: Rules & { maxOpen: number };
+  readonly on: Place["on"];
+  readonly repository: string;
+  private reading?: SubjectReader;
+  private target?: ReturnType<typeof agentTargetOf>;
+
+  constructor(
+    readonly services: WatchServices,
+    readonly deployment: Deployment,
+    agent: string,
+    readonly trigger: Trigger,
+    readonly signal: AbortSignal,
+  ) {
+    const { issues, pull_requests: pulls } = trigger.declared ?? {};
+    const { publish, workspace } = agentOf(deployment, agent);
+    const { label, mention, max_repairs: maxRepairs = 0 } = issues ?? pulls ?? {};
+    this.key = { project: deployment.name, agent, trigger_id: trigger.id };
+    this.on = issues ? "issue" : "pull";
+    this.repository = repositoryKeyOf(String(publish?.url ?? workspace?.url));
+    this.rules = {
+      ...{ label, mention, maxRepairs, drafts: pulls?.drafts, maxOpen: issues?.max_open ?? Infinity },
+      kind: issues ? "issues" : pulls?.own ? "own" : "others",
+      since: services.store.subjects.watchOf(this.key)?.since ?? 0,
+    };
+  }
+
+  get capUsd(): number {
+    return subjectCapOf(this.deployment.spec, this.key.agent);
+  }
+
+  idOf(number: number): string {
+    return idOf("subject", this.key.project, this.key.agent, this.repository, this.on, String(number));
+  }
+
+  async reader(): Promise<SubjectReader> {
+    this.reading ??= await agentReaderOf(this.services.workspaces, this.deployment, this.key.agent, this.writer());
+    return this.reading;
+  }
+
+  /** Says whether this agent has itself pushed a pull request's head. */
+  hasPushed(pull: Pull | undefined): boolean {
+    return pull !== undefined && !pull.isFork && this.writer().records.hasOwn(pull.branch, pull.commit);
+  }
+
+  /** Resolves to the job for some news. Its issue reads as it was taken. */
+  async requestFor(view: SubjectView, news: News[], { text }: Handled, row?: SubjectRow): Promise<JobRequest> {
+    const reader = await this.reader();
+    const pull = view.pull?.isOpen ? view.pull : undefined;
+    const kept = unpublishedOf(row);
+    const unpublished = kept && kept.head === pull?.commit ? { base: kept.base, commit: kept.commit } : undefined;
+    const issue = view.issue && { ...view.issue, ...(text && { title: text.title, body: text.body }) };
+    const { number, url } = (issue ?? pull) as Issue;
+    const subject = await subjectOf(reader.forge, { ...view, issue }, news, {
+      unpublished,
+      mention: this.rules.mention,
+    });
+    return {
+      deployment: this.deployment,
+      agent: this.key.agent,
+      trigger: this.trigger,
+      payload: JSON.stringify({ subject }),
+      subject: {
+        ...{ id: this.idOf(number), on: this.on, number, url },
+        checkout: unpublished?.commit ?? pull?.commit,
+        isUnpublished: unpublished !== undefined,
+        isStrangers: this.rules.kind === "others" && pull && (pull.isFork || !(await reader.isMember(pull.author))),
+        pull: pull && { number: pull.number, branch: pull.branch, head: pull.commit, base: pull.base },
+      },
+    };
+  }
+
+  /** Writes those of a subject's notices that it does not have yet. */
+  async tell(row: SubjectRow, notices: Record<string, string>): Promise<void> {
+    if (!agentOf(this.deployment, this.key.agent).publish) return;
+    const told: Record<string, string> = JSON.parse(row.told);
+    for (const [name, body] of Object.entries(notices)) {
+      const hash = sha256(body).slice(0, 16);
+      if (told[name] === hash) continue;
+      const comment = { number: row.number, on: this.on, name: `subject ${name}`, body };
+      await writeComment((await this.reader()).forge, this.writer(), comment);
+      told[name] = hash;
+      this.services.store.subjects.update(row.id, { told: JSON.stringify(told) });
+    }
+  }
+
+  private writer(): ReturnType<typeof agentTargetOf> {
+    const { deployment, key, signal } = this;
+    if (this.target) return this.target;
+    const remote = { ...remoteOf(deployment, key.agent), failsAtLimit: true };
+    const secrets = secretsOf(deployment, key.agent, [remote.token]);
+    this.target = agentTargetOf(this.services.store, key, remote, { secrets, signal });
+    return this.target;
+  }
+}
