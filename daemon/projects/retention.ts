@@ -1,5 +1,5 @@
-import { existsSync, readdirSync, statSync } from "node:fs";
-import { join } from "node:path";
+import { existsSync, readdirSync, rmdirSync, statSync } from "node:fs";
+import { basename, join } from "node:path";
 import { sizeOfStamp, takeInventory, trimPool } from "../../guest/code/index.js";
 import { MB, MINUTE, parseDuration } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
@@ -65,7 +65,20 @@ export class Retention {
         mayGo.filter(({ surplus }) => !surplus),
       );
     await this.sweepSources(deployment);
-    await this.sweepEngine(deployment, Math.min(UNUSED_SET_UP_MS, Date.now() - before));
+    const spent = this.spentRunsDirs(deployment);
+    await this.sweepEngine(deployment, Math.min(UNUSED_SET_UP_MS, Date.now() - before), spent.length > 0);
+    // A job that has begun meanwhile may need one.
+    for (const dir of this.spentRunsDirs(deployment).filter((one) => spent.includes(one))) rmdirSync(dir);
+  }
+
+  /** Returns the empty folders of runs that were made for jobs on a stranger's code. Each has a volume in Docker. */
+  private spentRunsDirs({ name, spec }: Deployment): string[] {
+    const empty = Object.keys(spec.agents)
+      .flatMap((agent) => this.home.runsDirs(name, agent).slice(1))
+      .filter((dir) => !this.store.jobs.get(basename(dir)) && namesIn(dir).length === 0);
+    const jobOf = ({ id }: SandboxRow): string | undefined => this.sandboxes.workspaces.noteOf(id)?.now.strangerJob;
+    const mounted = empty.length > 0 ? this.store.sandboxes.of(name).map(jobOf) : [];
+    return empty.filter((dir) => !mounted.includes(basename(dir)));
   }
 
   private foldersOf({ id, project, agent }: PastJob): string[] {
@@ -126,12 +139,13 @@ export class Retention {
     return this.store.jobs.open().some((job) => job.project === project && job.status === "running");
   }
 
-  /** Docker is left in peace for a project that has neither services nor set-ups. */
-  private async sweepEngine(deployment: Deployment, keptMs: number): Promise<void> {
+  /** Docker is left in peace for a project that has no services, set-ups or spent volumes. */
+  private async sweepEngine(deployment: Deployment, keptMs: number, hasVolumes: boolean): Promise<void> {
     const { name: project, spec, removed } = deployment;
     const { workspaces } = this.sandboxes;
     const hasSetUps = namesIn(this.home.setUpsDir(project)).length > 0;
-    if (!hasSetUps && (removed || !Object.values(spec.agents).some(({ services }) => services))) return;
+    const hasServices = !removed && Object.values(spec.agents).some(({ services }) => services);
+    if (!hasSetUps && !hasServices && !hasVolumes) return;
     const usedAt = (dir: string): number | undefined => statSync(dir, { throwIfNoEntry: false })?.mtimeMs;
     await this.sandboxes.tidy(deployment, ({ agent, setUp }) => {
       const rows = this.store.sandboxes.of(project);

@@ -44,7 +44,7 @@ export interface Inspected {
 }
 
 const PLAIN_DIFF = ["--no-renames", "--no-ext-diff", "--no-textconv", "--no-color"];
-const HISTORY = ["log", "--cc", "--root", "--no-show-signature", "--format=", ...PLAIN_DIFF];
+const HISTORY = ["log", "--root", "--no-show-signature", "--format=", ...PLAIN_DIFF];
 /** A line that names an LFS object is shorter than this. */
 const POINTER_LINE_LENGTH = 100;
 
@@ -67,7 +67,7 @@ export async function inspect(
   count((await git.lines(["cat-file", "--batch-check=%(objectsize)"], objects)).map(Number));
   const differences = await diffTrees(git, fork, commit);
   if (differences.length === 0) throw new Refusal("the repository has all of it already");
-  const touched = await git.list([...HISTORY, "--name-only", "-z", ...range]);
+  const touched = await git.list([...HISTORY, "--cc", "--name-only", "-z", ...range]);
   const paths = [...new Set([...differences.map(({ path }) => path), ...touched])].filter(Boolean);
   if (paths.length > policy.maxFiles)
     throw new Refusal(`it changes ${paths.length} files, and publish.max_files allows ${policy.maxFiles}`);
@@ -82,7 +82,9 @@ export async function inspect(
   const asPatch = ["--text", "--unified=0", "--patch", `--output=${patch}`];
   const oids = new Set<string>();
   for (const args of [
-    [...HISTORY, ...asPatch, ...range],
+    // Git cannot write a combined diff to a file, and can make a merge anew only if it has two parents.
+    [...HISTORY, "--max-parents=2", "--diff-merges=remerge", ...asPatch, ...range],
+    [...HISTORY, "--min-parents=3", "--diff-merges=first-parent", ...asPatch, ...range],
     ["diff-tree", "-r", ...PLAIN_DIFF, "--find-renames", ...asPatch, fork, commit],
   ]) {
     await git.run(args);
@@ -111,9 +113,9 @@ async function* addedLines(patch: string, overlap: number): AsyncGenerator<strin
   for await (const chunk of createReadStream(patch, "utf8")) {
     const lines = (open + chunk).split("\n");
     const last = lines.at(-1) ?? "";
-    // A line's first two characters say whether it is added, also in a merge.
-    open = last.slice(0, 2) + last.slice(2).slice(-overlap);
-    yield lines.filter((line) => /^ ?\+/.test(line)).join("\n");
+    // A line's first character says whether it is added.
+    open = last.slice(0, 1) + last.slice(1).slice(-overlap);
+    yield lines.filter((line) => line.startsWith("+")).join("\n");
   }
 }
 

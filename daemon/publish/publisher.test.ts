@@ -44,7 +44,8 @@ function project() {
       sh(`git fetch -q; git switch -qd origin/x; ${script}; git push -q origin HEAD:x; git switch -q main`),
     /** Resolves to the question about a change, which is declined. */
     async question(script) {
-      await expect(publish(change(script), { approve: () => false })).rejects.toThrow("not approved");
+      const approve = () => Promise.reject(new Error("declined"));
+      await expect(publish(change(script), { approve })).rejects.toThrow("declined");
       return questions.at(-1);
     },
   };
@@ -137,6 +138,22 @@ test("an agent's own commit keeps its message, and ours gets the title and the u
     "The title bot@example.invalid bot@example.invalid",
     "own user@example.invalid user@example.invalid",
   ]);
+});
+
+test.each([
+  ["a resolved conflict", "git merge -q one >&2 || true"],
+  ["a merge of three", "git merge -q --no-commit -s ours one two >&2"],
+])("%s is pushed, unless it holds a secret that a later commit removes", async (_what, merge) => {
+  const p = project();
+  for (const name of ["one", "two", "own"])
+    p.sh(`git switch -qc ${name} main; echo ${name} > a.txt; git commit -qam ${name}; git switch -q main`);
+  const merged = (text) => ({
+    ...p.change(`${merge}; echo ${text} > a.txt; git commit -qam merged; echo last > a.txt`, "own"),
+    bases: [p.sh("git rev-parse main")],
+  });
+  await expect(p.publish(merged(SECRET))).rejects.toThrow("holds the value of a secret");
+  await p.publish(merged("resolved"));
+  expect(p.remote("show x~:a.txt")).toBe("resolved");
 });
 
 test("a secret is found after a carriage return, and where it lies across two pieces of a long line", async () => {

@@ -54,7 +54,7 @@ export async function deployed(agents, files = {}, { top = {}, env = {}, now = "
   return { ...w, up, setClock };
 }
 
-function stoppedClock({ base, env }, time) {
+export function stoppedClock({ base, env }, time) {
   const file = join(base, "now");
   const preload = `
     const { readFileSync } = require("node:fs");

@@ -141,7 +141,7 @@ export async function startBucket() {
 
 export const hasGitea = existsSync(toolPath("gitea")) && process.getuid() === 0;
 
-/** Gitea, with one user. It refuses to run as root, so it runs as nobody, from a copy which that user can read. */
+/** Gitea, with the user `team`, and a `visitor` who may only read. It refuses to run as root, so it runs as nobody, from a copy which that user can read. */
 export async function startGitea() {
   const dir = mkdtempSync(join(tmpdir(), "ac-gitea-"));
   const port = await freePort();
@@ -149,7 +149,7 @@ export async function startGitea() {
   const settings = `WORK_PATH = ${dir}
     [server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = ${port}\nROOT_URL = ${url}/\nDISABLE_SSH = true\nOFFLINE_MODE = true\nLFS_START_SERVER = true
     [database]\nDB_TYPE = sqlite3\n[security]\nINSTALL_LOCK = true\nPASSWORD_HASH_ALGO = pbkdf2_v1\n[cron.update_checker]\nENABLED = false
-    [webhook]\nALLOWED_HOST_LIST = loopback\n[actions]\nENABLED = false\n[indexer]\nISSUE_INDEXER_TYPE = db\n[api]\nMAX_RESPONSE_ITEMS = 2\n[log]\nLEVEL = error\n`;
+    [webhook]\nALLOWED_HOST_LIST = loopback\n[actions]\nENABLED = true\n[indexer]\nISSUE_INDEXER_TYPE = db\n[api]\nMAX_RESPONSE_ITEMS = 2\n[log]\nLEVEL = error\n`;
   writeFileSync(join(dir, "app.ini"), settings);
   const program = join(dir, "gitea");
   copyFileSync(toolPath("gitea"), program);
@@ -171,23 +171,24 @@ export async function startGitea() {
       run("admin", "user", "create", ...account, "--access-token", "--access-token-scopes", "all"),
     )[0];
   };
-  const token = tokenOf("team");
+  const [token, visitorToken] = ["team", "visitor"].map(tokenOf);
   const scopes = ["--scopes", "write:repository,write:issue,read:user", "--token-name", "narrow", "--raw"];
   const narrowToken = run("admin", "user", "generate-access-token", "--username", "team", ...scopes).trim();
   const kill = await serve("gitea", [...config, "web"], dir, () => fetch(`${url}/api/v1/version`), {
     program,
     ...user,
   });
-  const api = async (method, path, body) => {
-    const headers = { authorization: `token ${token}`, "content-type": "application/json" };
+  const api = async (method, path, body, as = token) => {
+    const headers = { authorization: `token ${as}`, "content-type": "application/json" };
     const response = await fetch(`${url}/api/v1${path}`, { method, headers, body: body && JSON.stringify(body) });
     if (!response.ok) throw new Error(`${path} answered ${response.status}: ${await response.text()}`);
-    return response.status === 204 ? undefined : response.json();
+    return JSON.parse((await response.text()) || "null");
   };
   return {
     token,
     /** It has only the scopes that the docs ask for. */
     narrowToken,
+    visitorToken,
     api,
     /** A private one. `login` is its address with the token in it, for the test's own git. */
     async repository() {
@@ -196,8 +197,10 @@ export async function startGitea() {
         private: true,
         default_branch: "main",
       });
+      await api("PUT", `/repos/${path}/collaborators/visitor`, { permission: "read" });
       return {
         url: address,
+        visit: (method, rest, body) => api(method, `/repos/${path}${rest}`, body, visitorToken),
         login: address.replace("//", `//team:${token}@`),
         api: (method, rest, body) => api(method, `/repos/${path}${rest}`, body),
       };

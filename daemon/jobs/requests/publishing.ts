@@ -97,7 +97,7 @@ export const PUBLISH_ROUTES: Record<string, GuestRoute> = {
     const { publishChange } = await import("../../publish/publisher.js");
     const published = await publishChange(target, asked, files);
     const { branch, commit, url, number } = published;
-    if (number && target.records.hasOwn(branch, OPENED)) notePull(job, target, number);
+    if (number && (subject?.on === "issue" || target.records.hasOwn(branch, OPENED))) notePull(job, target, number);
     if (subject) store.subjects.update(subject.id, { unpublished: null });
     job.log({ type: "scheduler.change.published", message: `${commit.slice(0, 12)} as ${url ?? branch}` });
     tellResult(job, `${branch} ${commit}`, {

@@ -161,11 +161,12 @@ export class DockerDriver implements Driver {
     const { label } = this.filterFor(project);
     await this.services.removeStrays(label);
     await this.setUpImages.removeUnneeded(label, isNeeded);
+    await this.clear(project);
   }
 
   async clear(project: string): Promise<void> {
     const { Volumes } = await this.engine.ask((docker) => docker.listVolumes({ filters: this.filterFor(project) }));
-    for (const { Name } of Volumes ?? []) await this.engine.tolerant((docker) => docker.getVolume(Name).remove());
+    for (const { Name } of Volumes ?? []) await this.engine.removeUnused((docker) => docker.getVolume(Name).remove());
   }
 
   private async optionsOf(spec: SandboxSpec): Promise<Docker.ContainerCreateOptions> {

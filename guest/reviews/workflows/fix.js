@@ -262,7 +262,7 @@ async function fix(task, outcome, baseline) {
     }
     if (question) {
       const how = subject?.mention ? `Answer in a comment that has "${subject.mention}" in it.` : args.subject && "Answer in a comment, and the work goes on.";
-      if (!(await tell("question", paragraphs(question, how), `question ${hashOf(question)}`))) throw new Error(`It needs a decision: ${question}`);
+      if (!(await tell("question", paragraphs(question, how), `question-${hashOf(question)}`))) throw new Error(`It needs a decision: ${question}`);
       await answer(work, result);
       return Object.assign(outcome, { status: "asked", question });
     }
@@ -293,7 +293,7 @@ async function fix(task, outcome, baseline) {
 const fixes = tasks.map(({ name, title }) => ({ name, title, status: "not fixed" }));
 const ofBase = failed.filter(({ failsOnBase, isNew }) => failsOnBase && isNew).map(({ name }) => name);
 if (publishes && ofBase.length > 0)
-  await comment(pull.number, list(`These checks fail on ${pull.base} too, so they are left as they are:`, ofBase), { on: "pull", key: "checks of the base", label: "checks of the base", phase: "publish" });
+  await comment(pull.number, list(`These checks fail on ${pull.base} too, so they are left as they are:`, ofBase), { on: "pull", key: "checks-of-the-base", label: "checks of the base", phase: "publish" });
 const isIdle = pull && !unpublished && !needsMerge && comments.length + broken.length === 0 && !news.includes("edit") && !news.includes("label");
 if (isIdle) return { fixes: [{ ...fixes[0], status: "nothing to do", url: pull.url }] };
 
