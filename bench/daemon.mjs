@@ -1,11 +1,7 @@
 // What the daemon adds to a job, and what it costs while it waits.
-import { readFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { onDocker } from "./docker.mjs";
-import { compare, FAN_OUT, megabytes, place, ratioRow, row } from "./rig.mjs";
-
-const IDLE_SECONDS = 30;
-const TICKS_PER_SECOND = 100;
+import { compare, coreShareOf, FAN_OUT, megabytes, place, ratioRow, row } from "./rig.mjs";
 
 async function invoke(p) {
   const scheduler = { sandbox_policy: "sticky", workflow: { file: "flow.js", args: { calls: 1 } } };
@@ -26,14 +22,8 @@ async function idle() {
   try {
     await p.cli("up");
     const { pid } = await p.json("status");
-    const ticks = () => {
-      const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ");
-      return Number(fields[11]) + Number(fields[12]);
-    };
     await sleep(15_000);
-    const before = ticks();
-    await sleep(IDLE_SECONDS * 1000);
-    const percent = (100 * (ticks() - before)) / TICKS_PER_SECOND / IDLE_SECONDS;
+    const percent = await coreShareOf(pid, 30);
     row("idle daemon with 1,000 triggers, memory", megabytes(pid, "VmRSS"), " MB", { goal: 100 });
     row("idle daemon with 1,000 triggers, share of a core", percent, "%", { goal: 1 });
   } finally {

@@ -5,6 +5,7 @@ import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "nod
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
+import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 
 export const inPackage = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
@@ -68,6 +69,17 @@ export async function compare(turns, work, baseline) {
 /** A field of Linux's /proc/<pid>/status, such as VmRSS, in MB. */
 export function megabytes(pid, field) {
   return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1] ?? 0) / 1024;
+}
+
+/** The percent of one core that a process takes in the next seconds. Linux counts its time in hundredths of one. */
+export async function coreShareOf(pid, seconds) {
+  const ticks = () => {
+    const fields = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ");
+    return Number(fields[11]) + Number(fields[12]);
+  };
+  const before = ticks();
+  await sleep(seconds * 1000);
+  return (ticks() - before) / seconds;
 }
 
 /** The most memory that a command's own process held. It is measured apart from its time. */

@@ -8,6 +8,7 @@ import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import { freePort } from "../test/rigs/servers.mjs";
+import { startGitHub } from "./github.mjs";
 import { META, row } from "./rig.mjs";
 
 /** Each reply of the model then costs one cent. */
@@ -26,7 +27,38 @@ const tree = await worktree();
 await tree.shell(mark + "; echo " + job + " > job.txt", { rejectOnFailure: true });
 return publish(await tree.change(), { branch: "agent/" + job, title: "A fix" });`;
 
+export const ANSWER = `${META}for (const { id, number, body, isNew } of args.subject.thread)
+  if (isNew) await comment(number, (await shell(["sh", "-c", "sleep 1; echo Answer to $0.", body])).stdout, { replyTo: id });
+return 1;`;
+
+/** Three issues, on which a member keeps commenting. */
+async function startConversation(p) {
+  const github = await startGitHub(p.base);
+  const repo = github.repository("app");
+  const numbers = [repo.issue(), repo.issue(), repo.issue()].map(({ number }) => number);
+  const asked = [];
+  const answersTo = (body) => repo.comments.filter((one) => one.body.includes(`Answer to ${body}.`)).length;
+  return {
+    keys: repo.keys,
+    close: github.close,
+    ask: () => asked.push(repo.say(numbers[asked.length % numbers.length], `question ${asked.length}`).body),
+    async settle() {
+      for (let waited = 0; !asked.every(answersTo) && waited < 120; waited++) await sleep(1000);
+    },
+    check() {
+      assert.deepEqual(
+        asked.filter((body) => answersTo(body) !== 1),
+        [],
+        "a comment has no answer, or several",
+      );
+      assert.equal(repo.comments.length, 2 * asked.length + numbers.length, "a subject has more than its status");
+      row("comments on subjects, each answered once", asked.length, "");
+    },
+  };
+}
+
 export async function startOutside(p) {
+  const conversation = await startConversation(p);
   const books = { served: 0, messages: new Map(), repeats: 0 };
   /** The daemon may be dead just then. */
   const sayYes = async (link) => {
@@ -67,12 +99,17 @@ export async function startOutside(p) {
       services: { db: { image: p.agent.image, command: "sleep 600", healthcheck: { test: "true" } } },
       publish: {},
     },
-    close: () => server.close().closeAllConnections(),
+    conversation,
+    close() {
+      server.close().closeAllConnections();
+      conversation.close();
+    },
     async check(succeeded) {
       const fixes = succeeded.filter((job) => job.agent_name === "fixer");
       await checkMessages(books, succeeded, fixes);
       checkChanges(git, fixes);
       await checkCents(p, books);
+      conversation.check();
     },
   };
 }

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { onDocker } from "./docker.mjs";
 import { META, megabytes, row } from "./rig.mjs";
-import { FIX, startOutside } from "./soak-outside.mjs";
+import { ANSWER, FIX, startOutside } from "./soak-outside.mjs";
 
 const PROJECTS = Array.from({ length: 20 }, (_, index) => `soak-${index}`);
 const JOBS = 1000;
@@ -34,6 +34,13 @@ function composeFile(name, agent, isArmed, outside) {
   };
   const scheduler = { ...usual, sandbox_policy: "new", workflow: "fix.js", triggers: triggers.slice(1) };
   if (FIXERS.includes(name)) agents.fixer = { ...agent, ...outside.fixer, scheduler };
+  const issues = { label: "agent", poll: "2s" };
+  if (name === PROJECTS.at(-1))
+    agents.helper = {
+      ...agent,
+      ...outside.conversation.keys,
+      scheduler: { workflow: "answer.js", triggers: [{ issues }] },
+    };
   return JSON.stringify({ name, agents, ...outside.keys });
 }
 
@@ -141,11 +148,13 @@ async function soakOn(p, outside) {
     await sleep(waitMs);
     const share = (Date.now() - began) / DURATION_MS;
     if (share > 1) break;
+    if (turn % 2 === 0) outside.conversation.ask();
     // One daemon lives through the second half, so that a leak would show.
     if (share > 0.55) (share < 0.78 ? early : late).push(await size());
     if ((victim !== "daemon" || share < 0.5) && (await KILLS[victim](p, turn))) killed[victim]++;
   }
   await deploy(false);
+  await outside.conversation.settle();
 
   const all = [];
   for (const name of PROJECTS) {
@@ -187,7 +196,7 @@ async function soakOn(p, outside) {
 }
 
 export default function soak() {
-  return onDocker({ "flow.js": FLOW, "fix.js": FIX }, async (p) => {
+  return onDocker({ "flow.js": FLOW, "fix.js": FIX, "answer.js": ANSWER }, async (p) => {
     const outside = await startOutside(p);
     await soakOn(p, outside).finally(outside.close);
   });

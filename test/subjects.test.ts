@@ -355,3 +355,21 @@ forgeTest("on the host, fix reads an issue by its number, and goes on with its p
     { position: 1, body: expect.stringContaining("This is in") },
   ]);
 });
+
+forgeTest("an own pull request is followed, and a check that fails on its base too is only reported", async () => {
+  const script = `const tree = await worktree(); await tree.shell("touch moved");
+    return publish(await tree.change(), { branch: "agent/move", title: "Move", body: "Its own words." });`;
+  const trigger = { pull_requests: { own: true, poll: "1s" }, workflow: FIX };
+  const w = await watching({ workflow: "w.js", files: { "w.js": META + script }, trigger });
+  await w.invoke("a");
+  await w.standingsAre("waiting for a review");
+  await w.repo.fail(w.repo.tipOf("main"), "It is red.");
+  await w.repo.fail(w.repo.tipOf("agent/move"), "It is red.");
+  await w.jobsAre(["succeeded", "succeeded"]);
+  expect(await w.repo.said(1)).toContainEqual(expect.stringContaining("These checks fail on main too"));
+  expect(w.writers()).toEqual([]);
+  await w.repo.say(1, "MORE-IT");
+  await w.jobsAre(["succeeded", "succeeded", "succeeded"]);
+  expect(w.filesOn("agent/move")).toEqual(expect.arrayContaining(["MORE-IT", "moved"]));
+  expect((await w.repo.api("GET", "/pulls/1")).body).toBe("Its own words.");
+});

@@ -132,3 +132,17 @@ test("GitHub's deliveries are taken as a form or as JSON, and its ping starts no
     ["pull_request", "push"].map(exampleOf),
   );
 });
+
+test("GitLab's deliveries need only its secret token", async () => {
+  const w = await listening({ gitlab: { signature_secret: "s" } });
+  const deliver = async (token) =>
+    (
+      await w.post("webhook.gitlab", '{"object_kind": "note"}', {
+        "x-gitlab-token": token,
+        "x-gitlab-event": "Note Hook",
+      })
+    ).status;
+  expect([await deliver("wrong"), await deliver("s")]).toEqual([401, 202]);
+  const [{ result_json }] = await w.jobsAre(["succeeded"]);
+  expect(JSON.parse(result_json).topic).toBe("webhook.gitlab.note");
+});

@@ -19,7 +19,7 @@ const NAMED = [
   "backspace",
   "delete",
 ] as const;
-const CHARACTERS: Record<string, string> = { "\r": "return", "\n": "return", "\x03": "ctrl-c" };
+const CHARACTERS: Record<string, string> = { "\r": "return", "\n": "return", "\x03": "ctrl-c", "\x7f": "backspace" };
 
 /** Keys that are typed quickly arrive as one text. */
 function keysOf(input: string, key: Key): string[] {
