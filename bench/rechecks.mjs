@@ -1,5 +1,6 @@
 // What a second review pays for, and what its rechecks and traces cost.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { appendFileSync, readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { makeRepository, pathOf } from "./code.mjs";
@@ -14,7 +15,7 @@ const upTo = (count) => Array.from({ length: count }, (_, number) => number);
 /** Each agent reads its own file and the next. */
 async function reviewed(files, work) {
   const stepsFor = (prompt) => {
-    const number = Number(/file-(\d+)\.js/.exec(prompt)[1]);
+    const number = Number([...prompt.matchAll(/file-(\d+)\.js/g)].at(-1)[1]);
     return [number, (number + 1) % CALLS].map((one) => `cat ${pathOf(one)}`);
   };
   const p = await codexPlace({ "../flow.js": FLOW }, stepsFor, () => '{"findings": []}');
@@ -44,6 +45,23 @@ async function secondReview(p) {
   row("requests of a second review, 3 of 300 files changed", requests, "", {
     goal: 18,
     detail: `against ${first.requests}`,
+  });
+}
+
+async function secondPush(p) {
+  const git = (...args) =>
+    execFileSync("git", ["-C", p.dir, "-c", "user.name=bench", "-c", "user.email=bench@example.invalid", ...args]);
+  const pushed = (numbers) => {
+    for (const number of numbers) p.edit(number);
+    git("commit", "-qam", "Edit");
+    return p.paid("pull-request-review", "--arg", "base=main");
+  };
+  git("switch", "-qc", "topic");
+  const [first, second] = [await pushed(upTo(40)), await pushed([7])];
+  const detail = `${second.requests} against ${first.requests}`;
+  row("requests after a push to 1 of a pull's 40 files", (100 * second.requests) / first.requests, "%", {
+    goal: 10,
+    detail,
   });
 }
 
@@ -84,6 +102,7 @@ async function allReused(p) {
 export default async function rechecks() {
   await reviewed(CALLS, oneRecheck);
   await reviewed(CALLS, secondReview);
+  await reviewed(CALLS, secondPush);
   const [few, many] = [await reviewed(10_000, allReused), await reviewed(100_000, allReused)];
   const detail = `${many.toFixed(0)} ms against ${few.toFixed(0)} ms`;
   ratioRow("300 reused calls on 100,000 files / on 10,000", { ratio: many / few, detail }, 2);

@@ -7,10 +7,10 @@ import { expect, test } from "vitest";
 import { fetchGitSource } from "../daemon/workspaces/git-source.js";
 import { Mirror } from "../daemon/workspaces/mirror.js";
 import { COMMIT, shellOf } from "./rigs/code.js";
-import { giteaServer, sampleOnForge } from "./rigs/forge.js";
+import { giteaServer, repositoryOf, sampleOnForge } from "./rigs/forge.js";
 import { serve } from "./rigs/model-server.js";
-import { withDaemon } from "./rigs/scheduled.js";
-import { hasGitea } from "./rigs/servers.mjs";
+import { composeFile, withDaemon } from "./rigs/scheduled.js";
+import { freePort, hasGitea } from "./rigs/servers.mjs";
 import { standIn } from "./rigs/stand-in.js";
 import { eventually, META, world } from "./rigs/world.js";
 
@@ -191,10 +191,28 @@ forgeTest("the migration sample opens one pull request, which lists what was rej
   expect(await left()).toMatchObject([{ run_id: (await job).job_id }]);
 });
 
-forgeTest("the pull request sample reviews the event's commit, in one comment that each push updates", async () => {
-  const w = withDaemon(world());
-  standIn(w, ({ fs }) => ({ problems: [fs.readFileSync("a.txt", "utf8").trim()] }));
-  const repo = await sampleOnForge(w, gitea, "pull-request-review", { "a.txt": "main" });
+forgeTest("a job on an event's commit writes one comment, which each push updates", async () => {
+  const script =
+    'return comment(args.number, workspace.commit.slice(0, 7) + ":\\n\\n- " + (await agent("Read.", { permissions: "read-only" })));';
+  const listen = `127.0.0.1:${await freePort()}`;
+  const w = withDaemon(world({ "w.js": META + script }, { HTTP_LISTEN: listen }));
+  standIn(w, ({ fs }) => fs.readFileSync("a.txt", "utf8").trim());
+  const repo = await repositoryOf(w, gitea, { "a.txt": "main" });
+  const config = { url: `http://${listen}/api/webhooks/webhook.forge`, content_type: "json", secret: "made-up-secret" };
+  await repo.api("POST", "/hooks", {
+    type: "gitea",
+    active: true,
+    events: ["pull_request", "pull_request_sync"],
+    config,
+  });
+  const trigger = {
+    event: "webhook.forge.pull_request",
+    when: { action: ["opened", "synchronized"] },
+    checkout: "pull_request.head.sha",
+  };
+  const workspace = { provider: "git", url: repo.url, token: gitea.token };
+  const a = { workspace, publish: { branches: [] }, scheduler: { workflow: "w.js", triggers: [trigger] } };
+  w.write(composeFile({ a }, { webhooks: { forge: { signature_secret: config.secret } } }));
   await upWithStandIn(w);
   const pushed = async (text, statuses) => {
     repo.sh(`git checkout -qB topic; echo ${text} > a.txt; git commit -qam ${text}; git push -q origin topic`);

@@ -35,6 +35,7 @@ async function watching({
   workflow = FIX,
   trigger = ISSUES,
   agent = {},
+  others = {},
   top = {},
   files = {},
   prepare = () => {},
@@ -51,7 +52,8 @@ async function watching({
     ...agent,
   };
   const up = (more = {}) => {
-    w.write(composeFile({ a: { ...a, scheduler: { workflow, triggers: [trigger] } } }, { ...top, ...more }));
+    const all = Object.entries({ a: { scheduler: { workflow, triggers: [trigger] } }, ...others });
+    w.write(composeFile(Object.fromEntries(all.map(([name, own]) => [name, { ...a, ...own }])), { ...top, ...more }));
     return w.ok(["up", "--driver", "local"]);
   };
   const { stderr: warnings } = await up();
@@ -373,3 +375,28 @@ forgeTest("an own pull request is followed, and a check that fails on its base t
   expect(w.filesOn("agent/move")).toEqual(expect.arrayContaining(["MORE-IT", "moved"]));
   expect((await w.repo.api("GET", "/pulls/1")).body).toBe("Its own words.");
 });
+
+forgeTest(
+  "a review of ours is no news to our fixer, until a member replies to it with more than a dismissal",
+  async () => {
+    const script = `const comments = ["a.txt", "tests/a.sh"].map((path, at) => ({ key: "k" + at, path, line: 1, body: "A finding" }));
+    return review(args.subject.number, { comments, status: "failure" });`;
+    const reviewer = { scheduler: { workflow: "w.js", triggers: [{ pull_requests: { poll: "1s", drafts: true } }] } };
+    const w = await watching({ files: { "w.js": META + script }, others: { reviewer } });
+    await w.repo.issue("a is old");
+    await w.jobsAre(["succeeded"], "reviewer");
+    await w.repo.sayOnLine(2, "tests/a.sh", "dismiss");
+    await w.jobsAre(["succeeded", "succeeded"], "reviewer");
+    await w.repo.sayOnLine(2, "a.txt", "MEND-IT");
+    await w.jobsAre(["succeeded", "succeeded"], "a");
+    const ofHead = expect.objectContaining({
+      body: expect.stringContaining(`Review of ${w.repo.tipOf("agent/issue-1")}`),
+    });
+    await eventually(async () => expect(await w.repo.reviews(2)).toContainEqual(ofHead));
+    expect(w.writers().map(({ prompt }) => /New comments[\s\S]*/.exec(prompt)?.[0].match(/"body": .*/g))).toEqual([
+      undefined,
+      ['"body": "MEND-IT"'],
+    ]);
+    expect((await w.repo.saidOnLines(2)).filter(({ body }) => body.startsWith("A finding"))).toHaveLength(2);
+  },
+);

@@ -202,6 +202,35 @@ declare function comment(
   options?: Omit<CallOptions, "timeoutMs"> & { on?: "issue" | "pull"; replyTo?: string | number },
 ): Promise<{ url: string | null }>;
 
+interface ReviewComment {
+  body: string;
+  /** Without these two, or where the diff has no such line, it goes into the review's body. */
+  path?: string;
+  line?: number;
+  /** `old` is for a removed line, whose number counts in the old file. */
+  side?: "new" | "old";
+  /** The text that should replace the line. */
+  suggestion?: string;
+  /** A comment with a key is written once on a pull request, and can be dismissed or marked as `fixed`. */
+  key?: string;
+}
+
+type StatusState = "pending" | "success" | "failure" | "error";
+
+/** Submits a review, once for each commit, and sets a status. It never approves. With only a status, `url` is `null`. */
+declare function review(
+  number: number,
+  options: Omit<CallOptions, "timeoutMs"> & {
+    body?: string;
+    comments?: ReviewComment[];
+    /** The keys of earlier comments. */
+    fixed?: string[];
+    status?: StatusState | { state: StatusState; description?: string };
+    /** The commit that was reviewed. It is the subject's head, or by default the pull request's. */
+    commit?: string;
+  },
+): Promise<{ url: string | null }>;
+
 /** What is set is written when the run succeeds. Setting `undefined` deletes a key. */
 declare const state: {
   get<Value = Json>(key: string): Promise<Value | undefined>;
@@ -265,7 +294,9 @@ interface Subject {
     isNew: boolean;
   }[];
   conflicts: boolean;
-  news: ("label" | "edit" | "comment" | "check" | "conflict" | "push")[];
+  news: ("label" | "edit" | "comment" | "check" | "conflict" | "push" | "dismissal")[];
+  /** The comments of this agent's reviews that members have dismissed: here, and the last 50 elsewhere in the repository. */
+  dismissed: { key: string; number: number; path: string | null; text: string }[];
   /** A change that waited for an approval when news replaced its job. The workspace is at its commit. */
   unpublished: Pick<Change, "base" | "commit"> | null;
   mention: string | null;

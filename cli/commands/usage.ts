@@ -3,7 +3,7 @@ import { type Command, InvalidArgumentError, Option } from "commander";
 import { Home } from "../../daemon/support/home.js";
 import { addUsage, costNotes, costText, NO_USAGE } from "../../guest/journal/index.js";
 import { hostLedger, LEDGER_KEYS, type LedgerKey, type LedgerTotal, totalsBy } from "../../guest/meter/index.js";
-import { didYouMean, setting } from "../../guest/support/index.js";
+import { didYouMean, plural, setting } from "../../guest/support/index.js";
 import { formatUsd } from "../../guest/support/money/index.js";
 import { api } from "../link/client.js";
 import { daemon } from "../link/connection.js";
@@ -45,11 +45,12 @@ async function usage({ since: age, by, json, projectName }: UsageOptions): Promi
   const all =
     existsSync(home.database) || setting("AGENT_COMPOSE_HOST")
       ? await daemon().ask(api.usage.$get, { query: { since, by: keys.join() } })
-      : { rows: totalsBy(hostLedger(home.path, since), keys), caps: [] };
+      : { rows: totalsBy(hostLedger(home.path, since), keys), caps: [], reviews: [] };
   const isMeant = ({ project }: { project?: string }): boolean => !projectName || project === projectName;
   const [rows, caps] = [(all.rows as LedgerTotal[]).filter(isMeant), all.caps.filter(isMeant)];
   const total = rows.reduce((sum, row) => addUsage(sum, row.usage), NO_USAGE);
-  if (json) return printJson({ since: new Date(since).toISOString(), rows, total, caps });
+  const reviews = all.reviews.filter(isMeant);
+  if (json) return printJson({ since: new Date(since).toISOString(), rows, total, caps, reviews });
   const named = keys.map((key) => [
     key.toUpperCase(),
     (row: LedgerTotal) => row[key] || (key === "project" ? "(host)" : ""),
@@ -65,6 +66,13 @@ async function usage({ since: age, by, json, projectName }: UsageOptions): Promi
   );
   const notes = costNotes(total);
   print(`\nTotal: ${costText(total)}${notes.length > 0 ? ` (${notes.join("; ")})` : ""}`);
+  for (const { project, count, medianCostUsd, findings, fixed } of reviews) {
+    const share =
+      findings > 0
+        ? `${fixed} of ${plural(findings, "finding")} (${Math.round((100 * fixed) / findings)}%) fixed before the merge`
+        : "no merged pull request had a finding";
+    print(`Reviews, ${project}: ${count}, at a median cost of ${formatUsd(medianCostUsd)}; ${share}`);
+  }
   for (const { project, agent, per_day, counted_usd } of caps)
     print(
       `Today, ${project}${agent ? `/${agent}` : ""}: ${formatUsd(counted_usd)} counts against its cap of ${formatUsd(per_day)}`,

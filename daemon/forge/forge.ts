@@ -61,6 +61,23 @@ export interface Remark {
   /** The part of the diff that ends at its line. */
   diff?: string;
   verdict?: "approved" | "changes_requested";
+  /** Who has resolved its thread. */
+  resolvedBy?: User;
+}
+
+/** A comment on a line of a pull request's diff. A line that stays has both numbers. */
+export interface LineComment {
+  path: string;
+  oldPath: string;
+  line?: number;
+  oldLine?: number;
+  body: string;
+}
+
+export interface Status {
+  name: string;
+  state: "pending" | "success" | "failure" | "error";
+  description: string;
 }
 
 export interface Check {
@@ -90,6 +107,10 @@ export interface Forge {
   readonly most: { title: number; body: number };
   /** Its history of an issue has the edits of the description too. */
   readonly showsAllEdits: boolean;
+  /** A comment on a line can offer a replacement for it. */
+  readonly hasSuggestions: boolean;
+  /** Resolving a thread changes no time. So open threads of ours are read again after this long. */
+  readonly threadsMs: number;
 
   /** Resolves to the pull requests from a branch of this very repository. Closed ones may be among them. */
   pullsOf(branch: string): Promise<Pull[]>;
@@ -120,6 +141,9 @@ export interface Forge {
   /** `below` has a `thread`. */
   add(place: Place, body: string, below?: Remark): Promise<Pick<Remark, "id" | "url">>;
   edit(place: Place, comment: Remark, body: string): Promise<unknown>;
+  /** It neither approves nor asks for changes. `bodyWith` gets the comments that the forge refuses to place. */
+  submit(pull: Pull, comments: LineComment[], bodyWith: (refused: LineComment[]) => string): Promise<unknown>;
+  setStatus(pull: Pull, commit: string, status: Status): Promise<unknown>;
 }
 
 export interface ForgeAccess {

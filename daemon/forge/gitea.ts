@@ -1,5 +1,14 @@
 import * as z from "zod";
-import { type Forge, type ForgeAccess, numberOf, type Pull, type PullText, type Remark, unless } from "./forge.js";
+import {
+  type Forge,
+  type ForgeAccess,
+  type LineComment,
+  numberOf,
+  type Pull,
+  type PullText,
+  type Remark,
+  unless,
+} from "./forge.js";
 import * as shapes from "./github-shapes.js";
 import { Rest, time, words } from "./rest.js";
 
@@ -23,7 +32,13 @@ const pull = shapes.issueFields.extend({ merged: z.boolean(), head: side, base: 
 
 /** The comments on one line are a thread. */
 const inline = shapes.commentFields
-  .extend({ path: z.string(), position: z.number(), original_position: z.number(), diff_hunk: words })
+  .extend({
+    path: z.string(),
+    position: z.number(),
+    original_position: z.number(),
+    diff_hunk: words,
+    resolver: shapes.user,
+  })
   .transform(
     (given): Remark => ({
       ...shapes.remarkOf("inline", given),
@@ -32,6 +47,7 @@ const inline = shapes.commentFields
       line: given.position || given.original_position,
       isOnRemoved: !given.position,
       diff: given.diff_hunk,
+      resolvedBy: given.resolver.name ? given.resolver : undefined,
     }),
   );
 
@@ -72,6 +88,8 @@ export function gitea(access: ForgeAccess): Forge {
   return {
     most: { title: 250, body: 1_000_000 },
     showsAllEdits: false,
+    hasSuggestions: false,
+    threadsMs: 0,
     async pullsOf(branch) {
       // It cannot filter by branch. One that was closed long ago is not the one that a resume has just opened.
       const open = await openPulls();
@@ -146,5 +164,19 @@ export function gitea(access: ForgeAccess): Forge {
     },
     edit: (_place, comment, body) =>
       rest.write("PATCH", `${repo}/issues/comments/${numberOf(comment)}`, { body }, z.unknown()),
+    async submit({ number, commit }, all, bodyWith) {
+      const send = (placed: LineComment[], refused: LineComment[]): Promise<object> => {
+        const comments = placed.map(({ path, line, oldLine, body }) => ({
+          path,
+          body,
+          ...(line ? { new_position: line } : { old_position: oldLine }),
+        }));
+        const review = { commit_id: commit, event: "COMMENT", body: bodyWith(refused), comments };
+        return rest.write("POST", `${repo}/pulls/${number}/reviews`, review, z.object({}));
+      };
+      return (await send(all, []).catch(unless(422))) ?? send([], all);
+    },
+    setStatus: (_pull, commit, status) =>
+      rest.write("POST", `${repo}/statuses/${commit}`, shapes.statusBody(status), z.unknown()),
   };
 }

@@ -1,7 +1,7 @@
 // The replies that GitHub and Gitea have in common, since Gitea's API follows GitHub's.
 
 import * as z from "zod";
-import type { Check, Issue, Remark, User } from "./forge.js";
+import type { Check, Issue, Remark, Status, User } from "./forge.js";
 import { time, words } from "./rest.js";
 
 /** A deleted account has none. */
@@ -88,6 +88,8 @@ export const statusOf = (given: z.output<typeof statusFields>, state: string): C
   description: given.description,
   url: given.target_url || null,
 });
+
+export const statusBody = ({ name, state, description }: Status): object => ({ context: name, state, description });
 
 export const permission = z
   .object({ permission: z.string() })

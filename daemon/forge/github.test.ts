@@ -4,6 +4,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { forgeAt } from "../../test/rigs/forge-stand-in.js";
+import { markFor } from "./marks.js";
 
 // `npm test` installs it.
 const DESCRIPTION = new URL(
@@ -42,7 +43,14 @@ function exampleOf(method, url) {
 async function github(change = () => undefined) {
   const { forge, requests } = await forgeAt("github", (method, url) => {
     const lastEdit = { lastEditedAt: "2020-01-01T00:00:00Z", editor: { login: "visitor" } };
-    if (url.pathname === "/api/graphql") return { data: { repository: { issue: lastEdit } } };
+    const thread = {
+      isResolved: true,
+      resolvedBy: { login: "member" },
+      comments: { nodes: [{ fullDatabaseId: "8" }] },
+    };
+    const reviewThreads = { pageInfo: { hasNextPage: false, endCursor: null }, nodes: [thread] };
+    if (url.pathname === "/api/graphql")
+      return { data: { repository: { issue: lastEdit, pullRequest: { reviewThreads } } } };
     return change(url.pathname, () => exampleOf(method, url)) ?? exampleOf(method, url);
   });
   const ajv = new Ajv({ strict: false, validateFormats: false });
@@ -138,4 +146,41 @@ described("a moved repository is asked for its new owner's pull requests", async
   );
   await forge.pullsOf("a");
   expect(requests.at(-2).url.searchParams.get("head")).toBe("octocat:a");
+});
+
+described("a review and a status are written as GitHub takes them, and refused comments go into the body", async () => {
+  let reviews = 0;
+  const { forge, requests, checkRequests } = await github((path) =>
+    path.endsWith("/reviews") && reviews++ === 0 ? [422, {}] : undefined,
+  );
+  const pull = await forge.pull(1);
+  const paths = { path: "new.js", oldPath: "old.js" };
+  const comments = [
+    { ...paths, line: 2, oldLine: 1, body: "stays" },
+    { ...paths, oldLine: 5, body: "removed" },
+  ];
+  await forge.submit(pull, comments, (refused) => `${refused.length} refused`);
+  expect(requests.slice(1).map(({ body }) => body)).toMatchObject([
+    {
+      event: "COMMENT",
+      commit_id: pull.commit,
+      comments: [
+        { line: 2, side: "RIGHT" },
+        { path: "new.js", line: 5, side: "LEFT" },
+      ],
+    },
+    { body: "2 refused", comments: [] },
+  ]);
+  await forge.setStatus(pull, pull.commit, { name: "n", state: "error", description: "d" });
+  await forge.edit({ on: "pull", number: 1 }, { id: "inline-10", path: "new.js" }, "Edited");
+  expect(requests.at(-1).url.pathname).toMatch(/pulls\/comments\/10$/);
+  checkRequests();
+});
+
+described("a thread of one of our findings is read with who has resolved it", async () => {
+  const body = `A finding\n\n${markFor("a", "review", { key: "k" })}`;
+  const { forge } = await github((path, example) =>
+    path.endsWith("/comments") ? [{ ...example()[0], body }] : undefined,
+  );
+  expect((await forge.reviews(7)).at(-1).resolvedBy.name).toBe("member");
 });

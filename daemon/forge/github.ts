@@ -1,6 +1,18 @@
 import * as z from "zod";
-import { type Check, type Deed, type Forge, type ForgeAccess, numberOf, type Pull, unless } from "./forge.js";
+import { MINUTE } from "../../guest/support/index.js";
+import {
+  type Check,
+  type Deed,
+  type Forge,
+  type ForgeAccess,
+  type LineComment,
+  numberOf,
+  type Pull,
+  type Remark,
+  unless,
+} from "./forge.js";
 import * as shapes from "./github-shapes.js";
+import { keyIn } from "./marks.js";
 import { Rest, time, words } from "./rest.js";
 
 const side = z.object({ ref: z.string(), sha: z.string(), repo: z.object({ id: z.number() }).nullable() });
@@ -56,6 +68,26 @@ const lastEdit = z.object({ data: z.object({ repository: z.object({ issue: edite
   return at ? [{ at, by: { id: 0, name: editor?.login ?? "" } }] : [];
 });
 
+const THREADS = `query($owner: String!, $name: String!, $number: Int!, $after: String) {
+  repository(owner: $owner, name: $name) { pullRequest(number: $number) { reviewThreads(first: 100, after: $after) {
+    pageInfo { hasNextPage endCursor }
+    nodes { isResolved resolvedBy { login } comments(first: 1) { nodes { fullDatabaseId } } }
+  } } }
+}`;
+const reviewThreads = z.object({
+  pageInfo: z.object({ hasNextPage: z.boolean(), endCursor: z.string().nullable() }),
+  nodes: z.array(
+    z.object({
+      isResolved: z.boolean(),
+      resolvedBy: z.object({ login: z.string() }).nullable(),
+      comments: z.object({ nodes: z.array(z.object({ fullDatabaseId: z.coerce.string() })) }),
+    }),
+  ),
+});
+const threads = z
+  .object({ data: z.object({ repository: z.object({ pullRequest: z.object({ reviewThreads }) }) }) })
+  .transform(({ data }) => data.repository.pullRequest.reviewThreads);
+
 const statuses = z
   .object({ statuses: z.array(shapes.statusFields.extend({ state: z.string() })) })
   .transform((given) => given.statuses.map((one) => shapes.statusOf(one, one.state)));
@@ -107,9 +139,28 @@ export function github(access: ForgeAccess): Forge {
     return checks;
   }
 
+  /** Only GraphQL tells who has resolved a thread, and each of its requests counts. */
+  async function inlinesOf(number: number): Promise<Remark[]> {
+    const all = await rest.all(`${repo}/pulls/${number}/comments`, inlines);
+    const resolvers = new Map<string | undefined, string>();
+    for (let after: string | null = null, hasMore = all.some(({ body }) => keyIn(body)); hasMore; ) {
+      const query: object = { query: THREADS, variables: { owner, name, number, after } };
+      const { nodes, pageInfo } = await graph.write("POST", "/graphql", query, threads);
+      for (const { isResolved, resolvedBy, comments: first } of nodes)
+        if (isResolved && resolvedBy) resolvers.set(first.nodes[0]?.fullDatabaseId, resolvedBy.login);
+      [after, hasMore] = [pageInfo.endCursor, pageInfo.hasNextPage];
+    }
+    return all.map((one) => {
+      const login = resolvers.get(one.thread);
+      return login ? { ...one, resolvedBy: { id: 0, name: login } } : one;
+    });
+  }
+
   return {
     most: { title: 256, body: 65_536 },
     showsAllEdits: true,
+    hasSuggestions: true,
+    threadsMs: 5 * MINUTE,
     async pullsOf(branch) {
       const from = (login?: string): Promise<Pull[]> =>
         rest.all(`${repo}/pulls`, pulls, { head: `${login}:${branch}`, state: "all" });
@@ -154,7 +205,7 @@ export function github(access: ForgeAccess): Forge {
     comments: ({ number }) => rest.all(`${repo}/issues/${number}/comments`, comments),
     reviews: async (number) => [
       ...(await rest.all(`${repo}/pulls/${number}/reviews`, reviews)).filter(shapes.isSubmitted).map(shapes.reviewOf),
-      ...(await rest.all(`${repo}/pulls/${number}/comments`, inlines)),
+      ...(await inlinesOf(number)),
     ],
     async self() {
       // An app's token, such as that of GitHub Actions, is no user's, and writes as a bot.
@@ -166,6 +217,27 @@ export function github(access: ForgeAccess): Forge {
         ? rest.write("POST", `${repo}/pulls/${number}/comments/${below.thread}/replies`, { body }, inline)
         : rest.write("POST", `${repo}/issues/${number}/comments`, { body }, shapes.comment),
     edit: (_place, comment, body) =>
-      rest.write("PATCH", `${repo}/issues/comments/${numberOf(comment)}`, { body }, z.unknown()),
+      rest.write(
+        "PATCH",
+        `${repo}/${comment.path ? "pulls" : "issues"}/comments/${numberOf(comment)}`,
+        { body },
+        z.unknown(),
+      ),
+    async submit({ number, commit }, all, bodyWith) {
+      const send = (placed: LineComment[], refused: LineComment[]): Promise<object> => {
+        const comments = placed.map(({ path, line, oldLine, body }) => ({
+          path,
+          line: line ?? oldLine,
+          side: line ? "RIGHT" : "LEFT",
+          body,
+        }));
+        const review = { commit_id: commit, event: "COMMENT", body: bodyWith(refused), comments };
+        return rest.write("POST", `${repo}/pulls/${number}/reviews`, review, z.object({}));
+      };
+      // It refuses the whole review for one comment, as in a file whose diff it finds too large, and does not say which.
+      return (await send(all, []).catch(unless(422))) ?? send([], all);
+    },
+    setStatus: (_pull, commit, status) =>
+      rest.write("POST", `${repo}/statuses/${commit}`, shapes.statusBody(status), z.unknown()),
   };
 }

@@ -54,7 +54,16 @@ const REPLIES = {
     { id: "d2", notes: [note(3, "changed the description"), note(4, "between us", { internal: true })] },
   ],
   "/merge_requests/7/discussions": [
-    { id: "d3", notes: [note(5, "b", { position: { new_path: "a.js", new_line: null, old_line: 3 } })] },
+    {
+      id: "d3",
+      notes: [
+        note(5, "b", {
+          resolved: true,
+          resolved_by: author,
+          position: { new_path: "a.js", new_line: null, old_line: 3 },
+        }),
+      ],
+    },
   ],
   "/repository/commits/s/statuses": [
     status(1, "failed"),
@@ -62,13 +71,18 @@ const REPLIES = {
     status(3, "running"),
   ],
   "/repository/branches/release%2F1": { commit: { id: "tip" } },
+  "/merge_requests/7/versions": [
+    { head_commit_sha: "later", base_commit_sha: "b2", start_commit_sha: "t2" },
+    { head_commit_sha: "s", base_commit_sha: "b", start_commit_sha: "t" },
+  ],
   "/jobs/1/trace": "it failed",
   "/members/all/1": { access_level: 30 },
   "/members/all/2": { access_level: 20 },
 };
 
-function gitlab() {
-  const reply = (method, { pathname }) => {
+function gitlab(refusedRequest = 0) {
+  const reply = (method, { pathname }, number) => {
+    if (number === refusedRequest) return [400, { message: "line_code can't be blank" }];
     if (method !== "GET") return pathname.includes("notes") ? note(9, "") : request;
     return REPLIES[pathname.replace(PROJECT, "")] ?? [404, {}];
   };
@@ -84,7 +98,7 @@ test("GitLab gets its own names and draft titles, and a reply goes into its disc
   await forge.open("agent/fix", "main", text, true);
   const place = await forge.placeOf(7, "pull");
   const [comment] = await forge.comments(place);
-  expect(comment).toMatchObject({ path: "a.js", line: 3, isOnRemoved: true });
+  expect(comment).toMatchObject({ path: "a.js", line: 3, isOnRemoved: true, resolvedBy: { name: "member" } });
   expect(comment.url).toMatch(/group\/team\/app\/-\/merge_requests\/7#note_5$/);
   await forge.edit(place, comment, "Edited");
   await forge.add(place, "New");
@@ -125,4 +139,30 @@ test("a job that may fail is no failed check, and one that may not has its log",
 test("a member is a developer or more", async () => {
   const { forge } = await gitlab();
   expect(await Promise.all([1, 2, 3].map((id) => forge.isMember({ id })))).toEqual([true, false, false]);
+});
+
+test("a review's comments are threads at its commit's version, and one that is refused goes into its note", async () => {
+  const { forge, requests } = await gitlab(4);
+  const pull = await forge.pull(7);
+  const paths = { path: "new.js", oldPath: "old.js" };
+  const comments = [
+    { ...paths, line: 2, oldLine: 1, body: "stays" },
+    { ...paths, oldLine: 5, body: "removed" },
+  ];
+  await forge.submit(pull, comments, (refused) => refused.map(({ body }) => body).join());
+  await forge.setStatus({ ...pull, isFork: true }, "s", { name: "n", state: "error", description: "d" });
+  const position = {
+    position_type: "text",
+    head_sha: "s",
+    base_sha: "b",
+    start_sha: "t",
+    old_path: "old.js",
+    new_path: "new.js",
+  };
+  expect(requests.slice(2).map(({ url, body }) => [url.pathname.replace(PROJECT, ""), body])).toEqual([
+    ["/merge_requests/7/discussions", { body: "stays", position: { ...position, old_line: 1, new_line: 2 } }],
+    ["/merge_requests/7/discussions", { body: "removed", position: { ...position, old_line: 5 } }],
+    ["/merge_requests/7/notes", { body: "removed" }],
+    ["/statuses/s", { name: "n", state: "failed", description: "d", ref: "refs/merge-requests/7/head" }],
+  ]);
 });

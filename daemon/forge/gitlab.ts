@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { EXIT, UserError } from "../../guest/support/index.js";
-import type { Check, Forge, ForgeAccess, Issue, Place, Pull, PullText, Remark, User } from "./forge.js";
-import { numberOf } from "./forge.js";
+import type { Check, Forge, ForgeAccess, Issue, LineComment, Place, Pull, PullText, Remark, User } from "./forge.js";
+import { numberOf, unless } from "./forge.js";
 import { Rest, time, words } from "./rest.js";
 
 /** GitLab takes a merge request for a draft by the start of its title. */
@@ -69,6 +69,8 @@ const note = z.object({
   created_at: time,
   system: z.boolean(),
   internal: z.boolean().optional(),
+  resolved: z.boolean().optional(),
+  resolved_by: user,
   position: z.object({ new_path: words, new_line: line, old_line: line }).nullish(),
 });
 const discussions = z.array(z.object({ id: z.string(), notes: z.array(note) }));
@@ -110,6 +112,10 @@ const statuses = z.array(
       }),
     ),
 );
+const SET_STATES = { pending: "running", success: "success", failure: "failed", error: "failed" };
+const versions = z.array(
+  z.object({ head_commit_sha: z.string(), base_commit_sha: z.string(), start_commit_sha: z.string() }),
+);
 const [issues, pulls] = [z.array(issue), z.array(pull)];
 const tip = z.object({ commit: z.object({ id: z.string() }) });
 
@@ -132,6 +138,8 @@ export function gitlab(access: ForgeAccess): Forge {
   return {
     most: { title: 248, body: 1_000_000 },
     showsAllEdits: true,
+    hasSuggestions: true,
+    threadsMs: 0,
     pullsOf: async (source_branch) =>
       (await rest.all(`${project}/merge_requests`, pulls, { source_branch, state: "all" })).filter(
         ({ isFork }) => !isFork,
@@ -183,8 +191,9 @@ export function gitlab(access: ForgeAccess): Forge {
         notes
           .filter(({ system, internal }) => !system && !internal)
           .map(
-            ({ id, body, author, created_at: at, position }): Remark => ({
+            ({ id, body, author, created_at: at, position, resolved, resolved_by }): Remark => ({
               ...{ id: `comment-${id}`, url: urlOf(place, id), body, author, at, thread },
+              resolvedBy: resolved ? resolved_by : undefined,
               ...(position && {
                 path: position.new_path,
                 line: position.new_line ?? position.old_line ?? undefined,
@@ -205,5 +214,34 @@ export function gitlab(access: ForgeAccess): Forge {
     },
     edit: (place, comment, body) =>
       rest.write("PUT", `${project}/${pathOf(place)}/notes/${numberOf(comment)}`, { body }, z.unknown()),
+    // A review is a thread for each comment, and then a note.
+    async submit({ number, commit }, all, bodyWith) {
+      const path = `${project}/merge_requests/${number}`;
+      const version = (await rest.all(`${path}/versions`, versions)).find((one) => one.head_commit_sha === commit);
+      const refused: LineComment[] = [];
+      for (const one of all) {
+        const position = version && {
+          ...{
+            position_type: "text",
+            head_sha: commit,
+            base_sha: version.base_commit_sha,
+            start_sha: version.start_commit_sha,
+          },
+          ...{ old_path: one.oldPath, new_path: one.path, old_line: one.oldLine, new_line: one.line },
+        };
+        const thread =
+          position && rest.write("POST", `${path}/discussions`, { body: one.body, position }, z.object({}));
+        if (!(await thread?.catch(unless(400)))) refused.push(one);
+      }
+      return rest.write("POST", `${path}/notes`, { body: bodyWith(refused) }, note);
+    },
+    // It needs a ref for a commit that is on none of the project's branches.
+    setStatus: ({ isFork, ref, commit: head }, commit, { name, state, description }) =>
+      rest.write(
+        "POST",
+        `${project}/statuses/${commit}`,
+        { name, description, state: SET_STATES[state], ref: isFork || commit !== head ? ref : undefined },
+        z.unknown(),
+      ),
   };
 }

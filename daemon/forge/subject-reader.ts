@@ -4,20 +4,20 @@ import { type Git, mergeCommits } from "../../guest/code/index.js";
 import { MINUTE } from "../../guest/support/index.js";
 import { displayed, withoutInvisible } from "./displayed.js";
 import type { Check, Deed, Forge, Issue, Place, Pull, Remark, User } from "./forge.js";
-import { answeredBy, isMarked } from "./marks.js";
+import { answeredBy, isMarked, keyIn, OUR_CHECKS } from "./marks.js";
 
 /** A forge's times are whole seconds, so what comes just after a look may leave the time of change as it was. */
 const SETTLE_MS = 1500;
 /** An edited comment, or a new member, may not change that time either. */
 const REREAD_MS = 15 * MINUTE;
 const MEMBER_MS = 5 * MINUTE;
-/** Our own statuses begin with this. */
-export const OUR_CHECKS = "agent-compose/";
 
 export interface ShownRemark extends Remark, Place {
   isOurs: boolean;
   /** The id of the remark that it answers, if it is ours. */
   answers?: string;
+  /** The key that a review of ours gave it. */
+  key?: string;
 }
 
 export interface ShownIssue extends Issue {
@@ -52,6 +52,9 @@ export interface ReaderParts {
   withCommits<T>(pull: Pull, baseCommit: string, task: (git: Git) => Promise<T>): Promise<T>;
 }
 
+/** How long a value is kept, in milliseconds. */
+type Life<T> = number | ((value: T) => number);
+
 interface Kept {
   value: unknown;
   version: string;
@@ -65,7 +68,7 @@ export class SubjectReader {
 
   constructor(
     readonly forge: Forge,
-    private readonly parts: ReaderParts,
+    readonly parts: ReaderParts,
   ) {}
 
   /** Call this before each look at the forge. */
@@ -139,7 +142,7 @@ export class SubjectReader {
 
   private remarksOn(on: Place["on"], item: Issue): Promise<ShownRemark[]> {
     const place = { on, number: item.number };
-    return this.untilChanged(`remarks ${on} ${item.number}`, item, async () => {
+    const read = async (): Promise<ShownRemark[]> => {
       const all = [
         ...(await this.forge.comments(place)),
         ...(on === "pull" ? await this.forge.reviews(item.number) : []),
@@ -150,25 +153,38 @@ export class SubjectReader {
         // Anybody can copy our mark.
         if (!isRecorded && !(await this.isMember(remark.author))) continue;
         const [body, isOurs] = [displayed(remark.body), isRecorded || isMarked(remark.body)];
-        if (body) shown.push({ ...remark, ...place, body, isOurs, answers: answeredBy(remark.body) });
+        // A pull request's author may resolve its threads, member or not.
+        const resolvedBy =
+          remark.resolvedBy && (await this.isMember(remark.resolvedBy)) ? remark.resolvedBy : undefined;
+        const marked = { answers: answeredBy(remark.body), key: keyIn(remark.body) };
+        if (body) shown.push({ ...remark, ...place, ...marked, body, isOurs, resolvedBy });
       }
       return shown;
-    });
+    };
+    const lifeOf = (all: ShownRemark[]): number =>
+      all.some(({ key, resolvedBy }) => key && !resolvedBy) ? this.forge.threadsMs : REREAD_MS;
+    return this.untilChanged(`remarks ${on} ${item.number}`, item, read, lifeOf);
   }
 
   /** Reads again when the item has changed, once more a moment later, and then only now and then. */
-  private untilChanged<T>(key: string, { updatedAt }: Issue, read: () => Promise<T>): Promise<T> {
-    const version = String(updatedAt);
+  private untilChanged<T>(
+    key: string,
+    item: Issue | Pull,
+    read: () => Promise<T>,
+    life: Life<T> = REREAD_MS,
+  ): Promise<T> {
+    const version = `${item.updatedAt} ${"commit" in item && item.commit}`;
     const before = this.kept.get(key);
     if (before?.version !== version) this.kept.set(`changed ${key}`, { value: Date.now(), version, until: Date.now() });
     const hasSettled = Date.now() - Number(this.kept.get(`changed ${key}`)?.value ?? 0) > SETTLE_MS;
-    return this.keep(key, version, hasSettled ? REREAD_MS : 0, read);
+    return this.keep(key, version, hasSettled ? life : 0, read);
   }
 
-  private async keep<T>(key: string, version: string, forMs: number, read: () => Promise<T>): Promise<T> {
+  private async keep<T>(key: string, version: string, life: Life<T>, read: () => Promise<T>): Promise<T> {
     const before = this.kept.get(key);
     if (before?.version === version && Date.now() < before.until) return before.value as T;
     const value = await read();
+    const forMs = typeof life === "number" ? life : life(value);
     // Many subjects that were read together are not all read again together.
     this.kept.set(key, { value, version, until: Date.now() + forMs * (0.5 + Math.random() / 2) });
     return value;

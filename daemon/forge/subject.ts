@@ -2,6 +2,7 @@
 
 import { EXIT, type JsonObject, plain, UserError } from "../../guest/support/index.js";
 import type { SubjectRequest } from "../../guest/workflow/index.js";
+import { dismissalsIn } from "./dismissals.js";
 import { withoutInvisible } from "./displayed.js";
 import type { Forge, Issue } from "./forge.js";
 import type { ShownCheck, ShownRemark, SubjectReader, SubjectView } from "./subject-reader.js";
@@ -12,7 +13,7 @@ const MAX_THREAD_LENGTH = 500_000;
 
 /** One piece of news. Its `key` is the same whenever it is seen. */
 export interface News {
-  kind: "label" | "edit" | "comment" | "check" | "conflict" | "push";
+  kind: "label" | "edit" | "comment" | "check" | "conflict" | "push" | "dismissal";
   key: string;
 }
 
@@ -33,7 +34,7 @@ export function faultsIn({ pull, checks, comparison }: SubjectView): News[] {
 export function outstandingIn(view: SubjectView): News[] {
   const { pull, thread } = view;
   if (!pull?.isOpen) return [{ kind: "label", key: "asked" }];
-  const answered = new Set(thread.map(({ answers }) => answers));
+  const answered = new Set([...thread.map(({ answers }) => answers), ...dismissalsIn(thread).map(({ by }) => by)]);
   const open = thread.filter(({ id, at, isOurs }) => !isOurs && at >= pull.createdAt && !answered.has(id));
   return [...open.map(commentNews), ...faultsIn(view)];
 }
@@ -52,6 +53,8 @@ export interface SubjectExtras {
   /** A change that waited for an approval when its job was replaced. */
   unpublished?: { base: string; commit: string };
   mention?: string;
+  /** The findings that the team has dismissed, here or on other pull requests. */
+  dismissed?: JsonObject[];
 }
 
 const factsOf = ({ number, url, title, body, author }: Issue): JsonObject => ({
@@ -63,7 +66,7 @@ export async function subjectOf(
   forge: Forge,
   { issue, pull: given, thread, checks, comparison }: SubjectView,
   news: News[],
-  { unpublished, mention }: SubjectExtras = {},
+  { unpublished, mention, dismissed = [] }: SubjectExtras = {},
 ): Promise<JsonObject> {
   const pull = given?.isOpen ? given : undefined;
   const keys = new Set(news.map(({ key }) => key));
@@ -105,5 +108,6 @@ export async function subjectOf(
     news: [...new Set(news.map(({ kind }) => kind))],
     unpublished: unpublished ?? null,
     mention: mention ?? null,
+    dismissed,
   };
 }

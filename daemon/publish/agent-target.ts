@@ -1,5 +1,6 @@
 import type { Secrets } from "../../guest/support/index.js";
 import type { AgentRemote } from "../forge/agent-remote.js";
+import { OUR_CHECKS } from "../forge/marks.js";
 import type { Store } from "../store/store.js";
 import type { CommentTarget, Records } from "./target.js";
 
@@ -22,5 +23,5 @@ export function agentTargetOf(
     has: (branch, fact) => runCode.wasPublished(remote.url, branch, fact),
     hasOwn: (branch, fact) => runCode.wasPublished(remote.url, branch, own(fact)),
   };
-  return { ...remote, ...rest, author, records };
+  return { ...remote, ...rest, author, statusName: OUR_CHECKS + agent, records };
 }

@@ -12,7 +12,7 @@ import { forForge } from "./text.js";
 const QUOTE_LENGTH = 200;
 
 /** Two jobs that write to one thread take turns, so that each sees what the other wrote. */
-const turns = new Serial();
+export const turns = new Serial();
 
 export async function forgeFor(target: CommentTarget, lacks: string): Promise<Forge> {
   const url = addressOf(String(target.remote.url), "/");
@@ -33,7 +33,7 @@ export async function writeComment(
     const { place, remarks, answered } = replyTo
       ? await findRemark(forge, [named, ...places], replyTo)
       : { place: named, remarks: await forge.comments(named), answered: undefined };
-    const mark = markFor(target.author, answered ? `reply ${answered.id}` : name, answered?.id);
+    const mark = markFor(target.author, answered ? `reply ${answered.id}` : name, { answers: answered?.id });
     const quote = answered && !answered.thread ? quoteOf(answered) : "";
     const text = `${forForge(quote + body, target.secrets, forge.most.body - mark.length - 2)}\n\n${mark}`;
     const isSelf = await forge.self();

@@ -11,6 +11,7 @@ import { abortOnSignals } from "../../guest/process/index.js";
 import { homePath, MB, messageOf, Secrets, setting, sha256, UserError, writeFiles } from "../../guest/support/index.js";
 import { OUTGOING, type PublisherReply, type PublisherRequest } from "../../guest/workflow/index.js";
 import type { ForgeName } from "../forge/forge.js";
+import { OUR_CHECKS } from "../forge/marks.js";
 import { readIssue } from "../forge/subject.js";
 import { SubjectReader } from "../forge/subject-reader.js";
 import { addressOf, type RemoteSource, reaching } from "../workspaces/fetch-source.js";
@@ -18,6 +19,7 @@ import { fetchPull } from "./branch.js";
 import { forgeFor, writeComment } from "./comments.js";
 import type { Policy } from "./policy.js";
 import { publishChange } from "./publisher.js";
+import { submitReview } from "./reviews.js";
 import { type CommentTarget, commentFact, NO_BRANCH, type PublishTarget, type Records } from "./target.js";
 
 /** Whoever gives --allow-publish has said yes, but has not seen a change to these. */
@@ -66,17 +68,28 @@ async function carryOutOnHost(
     has: (branch, fact) => existsSync(join(dir, noteOf(branch, fact))),
   };
   const api = setting("AGENT_COMPOSE_FORGE_API");
-  const common: CommentTarget = { remote, forge, api, tokenFor, secrets, signal, records, author: "host" };
+  const common: CommentTarget = {
+    remote,
+    forge,
+    api,
+    tokenFor,
+    secrets,
+    signal,
+    records,
+    author: "host",
+    statusName: `${OUR_CHECKS}review`,
+  };
   if (route === "comment") {
     const asked = OUTGOING.comment.parse(input);
     return { result: await writeComment(await forgeFor(common, "takes no comments"), common, asked) };
   }
-  if (route === "subject") {
-    const reader = new SubjectReader(await forgeFor(common, "has no issues"), {
+  if (route !== "publish") {
+    const reader = new SubjectReader(await forgeFor(common, "has no issues or pull requests"), {
       wroteComment: (id) => records.has(NO_BRANCH, commentFact(id)),
       withCommits: (pull, baseCommit, task) =>
         fetchPull(reaching(git, remote, "/", signal), remote, [pull.commit, baseCommit]).then(() => task(git)),
     });
+    if (route === "review") return { result: await submitReview(reader, common, OUTGOING.review.parse(input)) };
     return { result: await readIssue(reader, OUTGOING.subject.parse(input)) };
   }
 

@@ -10,6 +10,8 @@ export interface CommentTarget extends Omit<ForgeChoice, "url"> {
   remote: RemoteSource;
   /** This tells the publisher's comments from those of another. */
   author: string;
+  /** The name of its status on a commit. */
+  statusName: string;
   secrets: Secrets;
   signal: AbortSignal;
   records: Records;
@@ -60,6 +62,9 @@ export const OPENED = "opened";
 /** Comments belong to no branch. */
 export const NO_BRANCH = "";
 export const commentFact = (id: string): string => `wrote ${id}`;
+
+/** We have set a status on some commit. */
+export const SETS_STATUS = "sets a status";
 
 /** We have pushed onto this commit of the base branch. */
 export const baseFact = (commit: string): string => `base ${commit}`;

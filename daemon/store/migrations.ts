@@ -347,6 +347,7 @@ export const MIGRATIONS: string[] = [
     project TEXT NOT NULL,
     agent TEXT NOT NULL,
     trigger_id TEXT NOT NULL,
+    repository TEXT NOT NULL,
     number INTEGER NOT NULL,
     url TEXT NOT NULL,
     title TEXT NOT NULL,
@@ -355,12 +356,23 @@ export const MIGRATIONS: string[] = [
     unpublished TEXT,
     told TEXT NOT NULL DEFAULT '{}',
     standing TEXT NOT NULL DEFAULT 'new',
-    is_ended INTEGER NOT NULL DEFAULT 0
+    is_ended INTEGER NOT NULL DEFAULT 0,
+    is_merged INTEGER NOT NULL DEFAULT 0
   ) STRICT;
   CREATE INDEX subjects_open ON subjects (project, agent, trigger_id, number) WHERE NOT is_ended;
   -- Like the ledger, this outlives the jobs that it names.
   CREATE TABLE subject_jobs (job_id TEXT PRIMARY KEY, subject_id TEXT NOT NULL) STRICT;
   CREATE INDEX subject_jobs_by_subject ON subject_jobs (subject_id);
+  CREATE TABLE reviews (job_id TEXT PRIMARY KEY, project TEXT NOT NULL, at INTEGER NOT NULL) STRICT;
+  CREATE TABLE findings (
+    subject_id TEXT NOT NULL,
+    key TEXT NOT NULL,
+    path TEXT,
+    text TEXT NOT NULL,
+    status TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    PRIMARY KEY (subject_id, key)
+  ) STRICT;
   CREATE TABLE pulls (
     project TEXT NOT NULL,
     agent TEXT NOT NULL,

@@ -1,6 +1,7 @@
 import { AnswerStore } from "./answers.js";
 import { Database } from "./database.js";
 import { EventStore } from "./events.js";
+import { FindingStore } from "./findings.js";
 import { HistoryStore } from "./history.js";
 import { JobStore } from "./jobs.js";
 import { LedgerStore } from "./ledger.js";
@@ -33,6 +34,7 @@ export class Store {
   readonly questions: QuestionStore;
   readonly outbox: OutboxStore;
   readonly subjects: SubjectStore;
+  readonly findings: FindingStore;
   readonly registries: RegistryStore;
 
   constructor(path: string) {
@@ -52,6 +54,7 @@ export class Store {
     this.questions = new QuestionStore(this.db);
     this.outbox = new OutboxStore(this.db);
     this.subjects = new SubjectStore(this.db);
+    this.findings = new FindingStore(this.db);
     this.registries = new RegistryStore(this.db);
   }
 }

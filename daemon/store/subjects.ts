@@ -47,6 +47,7 @@ export interface SubjectRow {
   project: string;
   agent: string;
   trigger_id: string;
+  repository: string;
   number: number;
   url: string;
   title: string;
@@ -61,6 +62,7 @@ export interface SubjectRow {
   /** Where it stands, and why it waits, in words. */
   standing: string;
   is_ended: number;
+  is_merged: number;
 }
 
 /** One trigger's watch of a forge. */
@@ -94,9 +96,9 @@ export class SubjectStore {
     return this.db.all(`SELECT * FROM subjects WHERE ${OF_WATCH} AND NOT is_ended ORDER BY number`, watch);
   }
 
-  add(row: Pick<SubjectRow, keyof WatchKey | "id" | "number" | "url" | "title">): SubjectRow {
-    const sql = `INSERT INTO subjects (id, project, agent, trigger_id, number, url, title)
-      VALUES (:id, :project, :agent, :trigger_id, :number, :url, :title) RETURNING *`;
+  add(row: Pick<SubjectRow, keyof WatchKey | "id" | "repository" | "number" | "url" | "title">): SubjectRow {
+    const sql = `INSERT INTO subjects (id, project, agent, trigger_id, repository, number, url, title)
+      VALUES (:id, :project, :agent, :trigger_id, :repository, :number, :url, :title) RETURNING *`;
     return this.db.get(sql, row) as SubjectRow;
   }
 

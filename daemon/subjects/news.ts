@@ -7,6 +7,7 @@
 //
 // Each piece has a key that follows from its content. So a look that is repeated, late or after a restart changes nothing.
 
+import { dismissalsIn } from "../forge/dismissals.js";
 import type { PullText } from "../forge/forge.js";
 import { commentNews, faultsIn, type News } from "../forge/subject.js";
 import type { ShownIssue, ShownRemark, SubjectView } from "../forge/subject-reader.js";
@@ -127,11 +128,20 @@ function newsIn(rules: Rules, { edits }: Handled, { view, isOwnHead }: Situation
   // What was said before is only part of the thread.
   const from = issue?.labelled?.at ?? rules.since;
   const comments = thread.filter((one) => !one.isOurs && one.at >= from && isForUs(one)).map(commentNews);
-  if (rules.kind === "others")
-    return isOwnHead ? comments : [{ kind: "push", key: `push ${pull?.commit}` }, ...comments];
+  const dismissals = dismissalsIn(thread);
+  if (rules.kind === "others") {
+    const push: News[] = isOwnHead ? [] : [{ kind: "push", key: `push ${pull?.commit}` }];
+    return [
+      ...push,
+      ...comments,
+      ...dismissals.map(({ key }): News => ({ kind: "dismissal", key: `dismissal ${key}` })),
+    ];
+  }
+  // A dismissal speaks to the reviewer, and asks nothing of the fixer.
+  const wishes = comments.filter(({ key }) => !dismissals.some(({ by }) => by === key));
   const ofIssue: News[] = issue ? [{ kind: "label", key: labelKeyOf(issue) }] : [];
   if (edits > 0) ofIssue.push({ kind: "edit", key: `edit ${edits}` });
-  return [...ofIssue, ...comments, ...faultsIn(view)];
+  return [...ofIssue, ...wishes, ...faultsIn(view)];
 }
 
 /** Returns the keys that are worth keeping, with those that count as handled without a job. */

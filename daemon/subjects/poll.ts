@@ -1,6 +1,7 @@
 // One look at a forge: each subject is read, `news.ts` decides, and that is carried out.
 
 import { MINUTE, UserError } from "../../guest/support/index.js";
+import { dismissalsIn } from "../forge/dismissals.js";
 import { ForgeError, type Issue, type Pull, unless } from "../forge/forge.js";
 import { outstandingIn } from "../forge/subject.js";
 import type { SubjectView } from "../forge/subject-reader.js";
@@ -104,7 +105,7 @@ async function follow(watch: Watch, number: number, found: Found): Promise<void>
 
   const view = await viewOf(watch, number, known, found);
   const { url = known?.url ?? "", title = known?.title ?? "" } = view.issue ?? view.pull ?? {};
-  const row = subjects.get(id) ?? subjects.add({ ...watch.key, id, number, url, title });
+  const row = subjects.get(id) ?? subjects.add({ ...watch.key, repository: watch.repository, id, number, url, title });
   const decision = decide(watch.rules, handledIn(row.handled), {
     view,
     job: stateOf(found.job, found.awaySince),
@@ -123,6 +124,7 @@ async function follow(watch: Watch, number: number, found: Found): Promise<void>
   store.db.transaction(() => {
     save(watch, row, { ...changes, ...(decision.action === "end" ? { unpublished: null } : { is_ended: 0 }) });
     if (request) start(watch, row, request, view);
+    for (const { key } of dismissalsIn(view.thread)) store.findings.close(id, key, "dismissed");
   });
   if (latest) await steer(watch, latest, decision);
 
@@ -134,10 +136,15 @@ async function follow(watch: Watch, number: number, found: Found): Promise<void>
   };
   save(watch, row, { standing: standingText(standing) });
   if (decision.action === "replace") return;
-  if (decision.action !== "end") return watch.tell(row, noticesOf(standing));
+  if (decision.action !== "end") {
+    await watch.tell(row, noticesOf(standing));
+    const hasGivenUp = watch.rules.kind === "others" && job?.completed_at && job.status !== "succeeded";
+    if (hasGivenUp && view.pull) await watch.failStatus(subjects.get(id) ?? row, view.pull, job);
+    return;
+  }
   // It is not looked at again, so it is told first. It may have been deleted or locked.
   await watch.tell(row, noticesOf(standing)).catch(unless(403, 404, 410, 423));
-  save(watch, row, { is_ended: 1 });
+  save(watch, row, { is_ended: 1, is_merged: Number(decision.why === "merged") });
 }
 
 async function prepare(
@@ -192,7 +199,9 @@ export async function requestByHand(watch: Watch, number: number, mock: boolean 
       `#${number} is not one of this trigger's subjects now, so it can only be rehearsed, with --mock`,
     );
   watch.services.jobs.queue.checkRoom(request, "scheduler");
-  const row = subjects.get(id) ?? subjects.add({ ...watch.key, id, number, url: item.url, title: item.title });
+  const row =
+    subjects.get(id) ??
+    subjects.add({ ...watch.key, repository: watch.repository, id, number, url: item.url, title: item.title });
   const pull = view.pull?.isOpen ? row.pull : null;
   save(watch, row, { handled: JSON.stringify(decision.handled), is_ended: 0, pull });
   return request;

@@ -3,6 +3,7 @@ import { subjectCapOf } from "../compose/budget.js";
 import { agentOf, type Deployment } from "../compose/deployment.js";
 import type { Trigger } from "../compose/triggers.js";
 import { remoteOf } from "../forge/agent-remote.js";
+import { dismissalsIn } from "../forge/dismissals.js";
 import type { Issue, Place, Pull } from "../forge/forge.js";
 import { repositoryKeyOf } from "../forge/forges.js";
 import { type News, subjectOf } from "../forge/subject.js";
@@ -12,9 +13,12 @@ import type { Jobs } from "../jobs/jobs.js";
 import { agentReaderOf } from "../publish/agent-reader.js";
 import { agentTargetOf } from "../publish/agent-target.js";
 import { writeComment } from "../publish/comments.js";
+import { failOpenStatus } from "../publish/reviews.js";
+import { NO_BRANCH, SETS_STATUS } from "../publish/target.js";
 import type { JobRequest } from "../scheduler/queue.js";
+import type { JobRow } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
-import { type Handled, type SubjectRow, unpublishedOf, type WatchKey } from "../store/subjects.js";
+import { type Handled, type SubjectRow, subjectOfJob, unpublishedOf, type WatchKey } from "../store/subjects.js";
 import { idOf } from "../support/ids.js";
 import type { Workspaces } from "../workspaces/workspaces.js";
 import type { Rules } from "./news.js";
@@ -83,6 +87,10 @@ export class Watch {
     const subject = await subjectOf(reader.forge, { ...view, issue }, news, {
       unpublished,
       mention: this.rules.mention,
+      dismissed: this.services.store.findings.dismissedFor(
+        { ...this.key, repository: this.repository, id: this.idOf(number) },
+        dismissalsIn(view.thread).map(({ key }) => key),
+      ),
     });
     return {
       deployment: this.deployment,
@@ -111,6 +119,21 @@ export class Watch {
       told[name] = hash;
       this.services.store.subjects.update(row.id, { told: JSON.stringify(told) });
     }
+  }
+
+  /** A job that dies or is stopped cannot say so in its status. */
+  async failStatus(row: SubjectRow, pull: Pull, job: JobRow): Promise<void> {
+    const [told, name] = [JSON.parse(row.told), `status ${job.id} ${job.attempt}`];
+    const commit = subjectOfJob(job)?.pull?.head;
+    if (told[name] || !commit || !this.writer().records.hasOwn(NO_BRANCH, SETS_STATUS)) return;
+    await failOpenStatus(
+      (await this.reader()).forge,
+      this.writer(),
+      pull,
+      commit,
+      `The review's job ${job.status === "failed" ? "failed" : "was canceled"}`,
+    );
+    this.services.store.subjects.update(row.id, { told: JSON.stringify({ ...told, [name]: "set" }) });
   }
 
   private writer(): ReturnType<typeof agentTargetOf> {

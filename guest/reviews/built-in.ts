@@ -8,6 +8,7 @@ export const BUILT_IN_NAMES = [
   "bug-sweep-deep",
   "fix",
   "nightly-review",
+  "pull-request-review",
   "release-diff-review",
   "security-auth-review",
 ];

@@ -1,4 +1,4 @@
-export { orBuiltIn } from "./built-in.js";
+export { BUILT_IN_NAMES, orBuiltIn } from "./built-in.js";
 export { storeRootOf } from "./files.js";
 export { reviewMarkdown } from "./markdown.js";
 export type { Finding } from "./read.js";

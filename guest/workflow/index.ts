@@ -12,6 +12,7 @@ export {
   type PublisherRequest,
   type PublishRequest,
   type Remarks,
+  type ReviewRequest,
   type SubjectRequest,
 } from "./hosts/outgoing.js";
 export type { RunProgress } from "./hosts/progress-reporter.js";

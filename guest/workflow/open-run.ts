@@ -10,6 +10,7 @@ import {
   spentBy,
 } from "../journal/index.js";
 import { maskedInputs } from "../journal/masking.js";
+import { isBuiltIn } from "../support/bundle.js";
 import { lazy } from "../support/index.js";
 import type { OpenRun, RunBase } from "./context.js";
 import type { RunFolder } from "./recorder.js";
@@ -80,7 +81,8 @@ export async function loadScript(
     ...run,
     script,
     executor: await executorFor(run),
-    tools: lazy(() => formats.findTools(rootsOf(run))),
+    // A broken tool in the code under review must not stop a built-in workflow, which has its own.
+    tools: lazy(() => formats.findTools(isBuiltIn(run.header.file ?? "") ? [] : rootsOf(run))),
     answerSheet: lazy(async () => answers && new (await import("./calls/answer-sheet.js")).AnswerSheet(answers)),
   };
 }

@@ -133,7 +133,7 @@ export const runOptions = z.strictObject({
     in: ["flags"],
   }),
   allowPublish: option(z.boolean(), {
-    help: "let publish() and comment() write to this repository's remote",
+    help: "let publish(), comment() and review() write to this repository's remote",
     in: ["flags"],
   }),
   cache: option(z.boolean(), { help: "false takes no answer from an earlier run's cache", in: [] }),

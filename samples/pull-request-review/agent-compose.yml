@@ -1,24 +1,17 @@
-# Each pull request gets one comment with a review, which is updated on every push.
+# Each pull request gets a review with comments on its lines, and a status. After a push only what changed is paid for.
 #
-# Put REPOSITORY_URL, FORGE_TOKEN and WEBHOOK_SECRET in .env. Have the forge send its pull request events to
-# /api/webhooks/webhook.forge on the daemon's TCP listener.
+# Put REPOSITORY_URL and FORGE_TOKEN in .env. The daemon polls the forge, so it needs no open port.
 name: pull-request-review
 
-budget: { per_run: 2, per_day: 20 }
-
-webhooks:
-  forge: { signature_secret: "${WEBHOOK_SECRET}" }
+budget: { per_subject: 10, per_day: 50 }
 
 agents:
   reviewer:
     workspace: { provider: git, url: "${REPOSITORY_URL}", token: "${FORGE_TOKEN}" }
     # Anybody can open a pull request, so its reviewer may push to no branch.
-    publish: { branches: [], max_publications: 1 }
+    publish: { branches: [] }
     scheduler:
-      concurrency_policy: queue
-      workflow: workflows/review.js
+      workflow: pull-request-review
       triggers:
         - name: pushed
-          event: webhook.forge.pull_request
-          when: { action: [opened, reopened, synchronize, synchronized] }
-          checkout: pull_request.head.sha
+          pull_requests: {}

@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { afterAll, beforeAll, expect } from "vitest";
 import { COMMIT, shellOf } from "./code.js";
 import { serve } from "./model-server.js";
-import { freePort, hasGitea, startGitea } from "./servers.mjs";
+import { hasGitea, startGitea } from "./servers.mjs";
 import { eventually, ROOT } from "./world.js";
 
 /** One Gitea for a test file. It is there once the tests run. */
@@ -28,8 +28,12 @@ export async function repositoryOf(w, gitea, files) {
   await eventually(async () => expect((await repo.api("GET", "")).empty).toBe(false));
   const { id } = await repo.api("POST", "/labels", { name: "agent", color: "#000000" });
   const label = (number) => repo.api("POST", `/issues/${number}/labels`, { labels: [id] });
+  async function reviews(number, page = 1) {
+    const some = await repo.api("GET", `/pulls/${number}/reviews?page=${page}`);
+    return some.length > 0 ? [...some, ...(await reviews(number, page + 1))] : [];
+  }
   return {
-    ...{ ...repo, sh, clone, label },
+    ...{ ...repo, sh, clone, label, reviews },
     unlabel: (number) => repo.api("DELETE", `/issues/${number}/labels/${id}`),
     /** A visitor writes it, and a member labels it. */
     async issue(title, body = "") {
@@ -37,24 +41,25 @@ export async function repositoryOf(w, gitea, files) {
       await label(number);
       return number;
     },
-    async strangersPull() {
+    /** Resolves to a way to push more to it. */
+    async strangersPull(command = "echo 1 > theirs") {
       const { clone_url } = await repo.visit("POST", "/forks", {});
       const fork = clone_url.replace("//", `//visitor:${gitea.visitorToken}@`);
-      sh(`echo 1 > theirs; git add -A; git commit -qm theirs; git push -q ${fork} main`);
-      await repo.visit("POST", "/pulls", { head: "visitor:main", base: "main", title: "Theirs" });
+      const push = (edit) =>
+        sh(
+          `${edit}; git add -A; git commit -qm theirs --allow-empty; git push -qf ${fork} HEAD:main; git rev-parse HEAD`,
+        );
+      push(command);
+      await repo.visit("POST", "/pulls", { head: "visitor:main", base: "main", title: "Theirs", body: "Their words" });
+      return push;
     },
     say: (number, body) => repo.api("POST", `/issues/${number}/comments`, { body }),
     said: async (number) => (await repo.api("GET", `/issues/${number}/comments`)).map(({ body }) => body),
     sayOnLine: (number, path, body) =>
       repo.api("POST", `/pulls/${number}/reviews`, { event: "COMMENT", comments: [{ path, new_position: 1, body }] }),
     async saidOnLines(number) {
-      const all = [];
-      for (let page = 1, reviews = [{}]; reviews.length > 0; page++) {
-        reviews = await repo.api("GET", `/pulls/${number}/reviews?page=${page}`);
-        for (const review of reviews)
-          all.push(...(await repo.api("GET", `/pulls/${number}/reviews/${review.id}/comments`)));
-      }
-      return all;
+      const commentsOf = ({ id }) => repo.api("GET", `/pulls/${number}/reviews/${id}/comments`);
+      return (await Promise.all((await reviews(number)).map(commentsOf))).flat();
     },
     fail: (commit, description) =>
       repo.api("POST", `/statuses/${commit}`, { state: "failure", context: "ci", description }),
@@ -84,21 +89,10 @@ export async function proxyTo(target, { before, after }) {
   return `http://127.0.0.1:${await serve(server)}`;
 }
 
-/** Puts a sample into a world, with a repository of these files whose webhook leads to the world's daemon. */
-export async function sampleOnForge(w, gitea, sample, files, env = "") {
+/** Puts a sample into a world, with a repository of these files. */
+export async function sampleOnForge(w, gitea, sample, files) {
   const repo = await repositoryOf(w, gitea, files);
   cpSync(join(ROOT, "samples", sample), w.dir, { recursive: true });
-  const [listen, secret] = [`127.0.0.1:${await freePort()}`, "made-up-webhook-secret"];
-  w.write({
-    ".env": `REPOSITORY_URL=${repo.url}\nFORGE_TOKEN=${gitea.token}\nWEBHOOK_SECRET=${secret}\n${env}`,
-    "../home/daemon.env": `HTTP_LISTEN=${listen}\n`,
-  });
-  const config = { url: `http://${listen}/api/webhooks/webhook.forge`, content_type: "json", secret };
-  await repo.api("POST", "/hooks", {
-    type: "gitea",
-    active: true,
-    events: ["issues", "issue_label", "pull_request", "pull_request_sync"],
-    config,
-  });
+  w.write({ ".env": `REPOSITORY_URL=${repo.url}\nFORGE_TOKEN=${gitea.token}\n` });
   return repo;
 }

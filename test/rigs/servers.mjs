@@ -189,6 +189,7 @@ export async function startGitea() {
     /** It has only the scopes that the docs ask for. */
     narrowToken,
     visitorToken,
+    database: join(dir, "data/gitea.db"),
     api,
     /** A private one. `login` is its address with the token in it, for the test's own git. */
     async repository() {

@@ -12,7 +12,8 @@ export const META = 'export const meta = { name: "test", description: "A test" }
 
 /** Waits for `check` to stop throwing, and resolves to what it returns. The limit is only there to end a failing test. */
 export async function eventually(check, timeout = 60_000) {
-  for (const deadline = performance.now() + timeout; ; ) {
+  // A short `TEST_PATIENCE_MS` saves the wait while a test is being written.
+  for (const deadline = performance.now() + Number(process.env.TEST_PATIENCE_MS ?? timeout); ; ) {
     const began = performance.now();
     try {
       return await check();

@@ -35,6 +35,10 @@ export function usageRoutes({ store, home }: Services) {
     const { since, by } = context.req.valid("query");
     const keys = z.array(z.enum(LEDGER_KEYS)).parse(by.split(","));
     const rows = totalsBy([...store.ledger.since(since), ...hostLedger(home.path, since)], keys);
-    return context.json({ rows: rows.map((row) => ({ ...row, cost: costText(row.usage) })), caps: capViews(store) });
+    return context.json({
+      rows: rows.map((row) => ({ ...row, cost: costText(row.usage) })),
+      caps: capViews(store),
+      reviews: store.findings.totalsSince(since),
+    });
   });
 }

@@ -115,6 +115,30 @@ export const PUBLISH_ROUTES: Record<string, GuestRoute> = {
     request.job.log({ type: "scheduler.comment.written", message: written.url });
     return written;
   }),
+  review: guestRoute(OUTGOING.review, async (request, given) => {
+    const { job } = request;
+    const { store, row, services, subject } = job;
+    policyFor(job, `review ${given.number} ${given.name}`);
+    const target = targetOf(request);
+    if (!job.agent.workspace) throw new UserError("only an agent with a workspace can submit a review");
+    // A stranger's code must not clear another pull request.
+    const own = subject && target.places?.some(({ on, number }) => on === "pull" && number === given.number);
+    if (subject && !own) throw new UserError(`a job for #${subject.number} can review only its own pull request`);
+    const { agentReaderOf } = await import("../../publish/agent-reader.js");
+    const { submitReview } = await import("../../publish/reviews.js");
+    const reader = await agentReaderOf(
+      services.sandboxes.workspaces,
+      store.projects.known(row.project),
+      row.agent,
+      target,
+    );
+    const asked = { ...given, commit: subject?.on === "pull" ? subject.pull?.head : given.commit };
+    const submitted = await submitReview(reader, target, asked);
+    if (!submitted.url) return submitted;
+    store.db.durably(() => store.findings.noteReview(row, subject?.id, asked, (text) => target.secrets.mask(text)));
+    job.log({ type: "scheduler.review.submitted", message: submitted.url });
+    return submitted;
+  }),
   subject: guestRoute(OUTGOING.subject, async (request, asked) => {
     const { store, row, services, agent, subject, trigger } = request.job;
     // It reads with the project's token, and a stranger's code could ask for any issue.

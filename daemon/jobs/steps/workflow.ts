@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { checkRunId } from "../../../guest/journal/index.js";
+import { BUILT_IN_NAMES } from "../../../guest/reviews/index.js";
 import { engineLaunch, replyText } from "../../../guest/start/index.js";
 import type { Command } from "../../../guest/supervisor/index.js";
 import type { Json } from "../../../guest/support/index.js";
@@ -104,7 +105,8 @@ export function engineCommand(
   // The project's own folder is never mounted: its .env holds the keys. Its workflow files are sent instead.
   const sentDir = posix.join(runtimeRoot, folder);
   const inGuest = (name: string): string => posix.join(sentDir, name.replaceAll("../", "__/"));
-  const isSent = !given.file || Object.hasOwn(files, given.file);
+  // A built-in workflow is never looked for in the workspace, which may be the very thing under review.
+  const isSent = !given.file || Object.hasOwn(files, given.file) || BUILT_IN_NAMES.includes(given.file);
   const file = given.file && (isSent ? inGuest(given.file) : posix.resolve(workspace, given.file));
   const options = { ...given.options, projectDir: isSent ? sentDir : workspace };
   return {

@@ -29,7 +29,7 @@ import { type NativeConfig, nativePrelude } from "./prelude.js";
 import { makeWorktrees } from "./worktrees.js";
 
 const GLOBALS =
-  "agent parallel pipeline loop tool shell approve phase log args budget workflow cwd process console workspace worktree merge publish comment state".split(
+  "agent parallel pipeline loop tool shell approve phase log args budget workflow cwd process console workspace worktree merge publish comment review state".split(
     " ",
   );
 

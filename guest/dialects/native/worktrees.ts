@@ -161,6 +161,7 @@ export function makeWorktrees(kernel: Kernel, { start, agent, shell, misuse }: P
     merge,
     publish: (change: unknown, options: unknown) => start("publish", { change: slim(change) }, options),
     comment: (number: unknown, body: unknown, options?: unknown) => start("comment", { number, body }, options),
+    review: (number: unknown, options: unknown) => start("review", { number }, options),
     state: {
       get: (key: unknown) => remember(key, {}, "get").then((value) => value ?? undefined),
       set: (key: unknown, value: unknown) =>

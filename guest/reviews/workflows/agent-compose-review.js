@@ -6,8 +6,8 @@ export const meta = {
 
 // `finders` and `probes` map an agent's id to its task. `changes` is shown to finders alone. A finder may instead be
 // {task, files}. With `cache` an answer holds while what its agent read does, and `byFile` ties it to its own files too.
-// `memory` names what is remembered.
-const { goal, finders, probes, reporter = "report", verifier = "claim", changes, steering, cache, byFile, memory = reporter } = args ?? {};
+// `memory` names what is remembered. `pull` has a pull request's diff, as the tool agent-compose-pull-diff gives it.
+const { goal, finders, probes, reporter = "report", verifier = "claim", changes, steering, cache, byFile, memory = reporter, pull } = args ?? {};
 if (!goal || !finders || !probes) throw new Error("a review needs args.goal, args.finders and args.probes");
 
 const SEVERITIES = ["blocker", "high", "medium", "low"];
@@ -34,10 +34,14 @@ const failedCalls = [];
 /** Resolves to null if the call fails, which the report then says. A call that names its `files` may be cached. */
 async function ask(phase, call, schema, ...parts) {
   const { name, files } = typeof call === "string" ? { name: call } : call;
-  const reuse = files ? { cache: cache ?? "30d", inputs: byFile ? files : undefined } : { key: name };
+  const literal = (file) => file.replace(/[\\*?[\]{}()!+@|]/g, "\\$&");
+  const reuse = files ? { cache: cache ?? "30d", inputs: byFile ? files.map(literal) : undefined } : { key: name };
+  const options = { phase, label: `${phase}:${name}`, schema, permissions: "read-only" };
   const prompt = [...preface, ...parts].filter(Boolean).join("\n\n");
   try {
-    return await agent(prompt, { phase, label: `${phase}:${name}`, schema, permissions: "read-only", ...reuse });
+    if (!pull?.view) return await agent(prompt, { ...options, ...reuse });
+    const tree = await worktree({ base: { commit: pull.view }, scratch: true, phase, label: `checkout for ${name}` });
+    return await tree.agent(prompt, options);
   } catch (error) {
     failedCalls.push({ call: `${phase}:${name}`, error: error.message });
     return null;
@@ -56,9 +60,27 @@ function united(reports) {
     foundBy: [...new Set(reports.flatMap((one) => one.foundBy))],
   };
 }
-const told = ({ file, line, severity, summary, evidence }) => ({ file, line, severity, summary, evidence });
+const told = ({ file, line, side, severity, summary, evidence }) => ({ file, line, side, severity, summary, evidence });
 const numbered = (claims) => json(claims.map((claim, index) => ({ number: index + 1, ...told(claim) })));
 const numberOf = (claims) => ({ type: "integer", minimum: 1, maximum: claims.length });
+
+const SIDE = pull && { side: { type: "string", enum: ["new", "old"], description: "old for a line that the pull request removes" } };
+const WORTH = pull && {
+  worthReading: { type: "boolean", description: "Whether a busy maintainer would thank you for it. False if it is true but slight, or a matter of style" },
+  suggestion: { type: ["string", "null"], description: "If replacing just that line clearly mends it, the new text, with its indentation. Otherwise null" },
+};
+const changedFiles = new Map(pull?.files.map((file) => [file.path, file]));
+const isWithin = (line, [from, to]) => line >= from && line <= to;
+const hunksAt = ({ file, line, side }) =>
+  changedFiles.get(file)?.hunks.filter(({ range, oldRange }) => isWithin(line, side === "old" ? oldRange : range)) ?? [];
+
+/** After a push, only what that push has touched can have a new finding. */
+function isTouched(report) {
+  if (!pull || pull.isFirst) return true;
+  const { isFresh, pushed } = changedFiles.get(report.file) ?? {};
+  if (!pushed) return Boolean(isFresh);
+  return hunksAt(report).some((hunk) => hunk.isFresh) && (report.side === "old" || pushed.some((range) => isWithin(report.line, range)));
+}
 
 phase("find");
 const searches = await parallel(
@@ -67,7 +89,7 @@ const searches = await parallel(
     const answer = await ask(
       "find",
       cache && files ? { name: id, files } : id,
-      object({ findings: list(object({ file: text, line: { type: "integer", minimum: 1 }, severity, summary: text, evidence: text })) }),
+      object({ findings: list(object({ file: text, line: { type: "integer", minimum: 1 }, ...SIDE, severity, summary: text, evidence: text })) }),
       changes,
       `Your part: ${task}`,
       "Report a defect only if you can name the input or state that sets it off and the wrong thing that then happens. Follow the code to its callers before you do. Leave out style, naming and wishes. An empty list is a good answer.",
@@ -77,12 +99,12 @@ const searches = await parallel(
     return answer?.findings.map((one) => ({ ...one, file: relative(one.file), evidence: [one.evidence], foundBy: [id] }));
   }),
 );
-if (searches.every((found) => !found)) throw new Error(`nothing was reviewed, since every finder failed: ${failedCalls[0]?.error}`);
+if (searches.length > 0 && searches.every((found) => !found)) throw new Error(`nothing was reviewed, since every finder failed: ${failedCalls[0]?.error}`);
 
-const reports = searches.flatMap((found) => found ?? []);
+const { touched: reports = [], untouched = [] } = Object.groupBy(searches.flatMap((found) => found ?? []), (one) => (isTouched(one) ? "touched" : "untouched"));
 let claims = [...Map.groupBy(reports, ({ file, line, summary }) => json([file, line, summary])).values()].map(united);
-// Finders of different files do not report the same defect.
-if (claims.length > 1 && !cache) {
+// Finders of different files do not report the same defect, unless they read one change.
+if (claims.length > 1 && (!cache || pull)) {
   const answer = await ask(
     "find",
     "merge",
@@ -101,11 +123,11 @@ log(`reports: ${reports.length}; distinct findings: ${claims.length}`);
 const NEARBY_LINES = 3;
 const MAX_COMPARED = 20;
 const MAX_REMEMBERED = 2000;
-const brief = ({ id, file, line, severity, summary, verdict }) => ({ id, file, line, severity, summary: summary.slice(0, 500), verdict });
+const brief = ({ id, file, line, side, severity, summary, verdict }) => ({ id, file, line, side, severity, summary: summary.slice(0, 500), verdict });
 const about = ({ file, line }) => ({ name: `${file}:${line}`, files: [file] });
 
 const remembered = (await state.get(`review.${memory}`)) ?? [];
-const dismissedIds = new Set((await state.get("review.dismissed")) ?? []);
+const dismissedIds = new Set(pull?.dismissedIds ?? (await state.get("review.dismissed")) ?? []);
 const isDismissed = (one) => dismissedIds.has(one?.id);
 const places =
   claims.length + remembered.length > 0
@@ -119,7 +141,7 @@ const places =
       })
     : { found: [], remembered: [] };
 claims = claims.map((claim, index) => ({ ...claim, ...places.found[index] }));
-const unmatched = new Set(remembered.map((one, index) => ({ ...one, ...places.remembered[index], line: places.remembered[index].line ?? one.line })));
+const unmatched = new Set(remembered.map((one, index) => ({ ...one, ...places.remembered[index], line: (one.side !== "old" && places.remembered[index].line) || one.line })));
 
 /** The earlier findings that a claim could be: those of its file, or of its line in a file that was renamed. */
 function candidatesFor({ file, line, anchor }) {
@@ -164,12 +186,16 @@ async function verify(call, claim) {
       severity,
       confidence: { type: "number", minimum: 0, maximum: 1 },
       reason: text,
+      ...WORTH,
     }),
     `Another reviewer claims:\n${json(told(claim))}`,
+    pull && `What the pull request changes there:\n${hunksAt(claim).map((hunk) => hunk.text).join("") || "Nothing."}`,
     !claim.evidence && "That was in an earlier review. The code may since have been moved or mended, so judge it as it is today.",
     "Try to prove the claim wrong. Open the file, check that the code is as quoted, and look for the guard, caller, type or test that keeps it from happening. Answer false-positive if you find one, and name it. Answer confirmed only if you can trace a way to the failure. If it turns on something that the repository does not show, answer needs-human-review.",
   );
-  return answer ? { verdict: answer.verdict, severity: answer.severity, confidence: answer.confidence, details: answer.reason } : { verdict: "unverified" };
+  if (!answer) return { verdict: "unverified" };
+  const { reason: details, ...rest } = answer;
+  return { ...rest, details };
 }
 
 /** Resolves to the finding, and what is to be remembered of it. */
@@ -181,23 +207,25 @@ async function judge({ anchor, ...claim }, before, index) {
   if (isWavedOff(found)) return { finding: { ...found, id: (before ?? found).id }, kept: { ...brief(before ?? found), file: claim.file, line: claim.line, anchor } };
   if (isDismissed(before)) unmatched.add(before);
   const finding = before && !isDismissed(before) ? { ...found, id: before.id, status: "open" } : { ...found, status: "new" };
-  return { finding, kept: { ...brief(finding), anchor } };
+  // A verifier that is asked in the same words, about the same code, costs nothing.
+  return { finding, kept: { ...brief(finding), anchor, claim: pull && told(claim) } };
 }
 
 // That a finder misses a finding does not fix it. A verifier has to say so.
 const covered = Object.values(finders).every((finder) => finder.files) && new Set(Object.values(finders).flatMap((finder) => finder.files));
-const isCovered = ({ file, isGone }) => (changes ? changes.includes(file) : !covered || covered.has(file) || isGone);
+const isCovered = ({ file, isGone }) => pull || (changes ? changes.includes(file) : !covered || covered.has(file) || isGone);
 const missed = [...unmatched].filter((one) => !isDismissed(one) && isCovered(one));
 for (const one of missed) unmatched.delete(one);
 const judged = await parallel([
   ...claims.map((claim, index) => () => judge(claim, identities.get(claim), index)),
   ...missed.map((one) => async () => ({
-    finding: { ...brief(one), ...(await verify(about(one), one)), evidence: [], foundBy: [], status: "open" },
-    kept: { ...brief(one), anchor: one.anchor },
+    finding: { ...brief(one), ...(await verify(about(one), one.isEdited ? one : { ...one, ...one.claim, line: one.line })), evidence: [], foundBy: [], status: "open" },
+    kept: { ...brief(one), anchor: one.anchor, claim: one.claim },
   })),
 ]);
 const all = judged.map(({ finding }) => finding);
-const isRefuted = (one) => one.verdict === "false-positive" && !isDismissed(one);
+const isSlight = (one) => one.worthReading === false && one.status === "new";
+const isRefuted = (one) => (one.verdict === "false-positive" || isSlight(one)) && !isDismissed(one);
 const findings = all.filter((one) => !isRefuted(one) && !isDismissed(one)).toSorted(byGravity);
 
 if (Object.keys(probes).length > 0) phase("probe");
@@ -222,6 +250,7 @@ for (const [finding, plan] of plans.flatMap((some) => some ?? [])) {
 
 phase("synthesize");
 const summed =
+  !pull &&
   findings.some(({ status }) => status === "new" || !cache) &&
   (await ask(
     "synthesize",
@@ -244,6 +273,7 @@ return {
   dismissed: all.filter(isDismissed),
   summary: summed ? summed.summary : undefined,
   findings,
-  refuted: all.filter((one) => isRefuted(one) && one.status === "new"),
+  refuted: all.filter((one) => isRefuted(one) && one.status === "new").map((one) => ({ ...one, verdict: "false-positive" })),
+  untouched: pull && untouched.map(told),
   failedCalls: failedCalls.toSorted((a, b) => a.call.localeCompare(b.call)),
 };

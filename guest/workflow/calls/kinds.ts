@@ -2,7 +2,7 @@ import { prepareAgent } from "./agent.js";
 import { prepareApprove } from "./approve.js";
 import type { CallKind } from "./kind.js";
 import { prepareMerge } from "./merge.js";
-import { prepareComment, preparePublish, prepareSubject } from "./publish.js";
+import { prepareComment, preparePublish, prepareReview, prepareSubject } from "./publish.js";
 import { rehearsable } from "./rehearsal.js";
 import { prepareShell } from "./shell.js";
 import { prepareSleep } from "./sleep.js";
@@ -17,6 +17,7 @@ const KINDS: Record<string, CallKind> = {
   comment: prepareComment,
   merge: prepareMerge,
   publish: preparePublish,
+  review: prepareReview,
   shell: prepareShell,
   state: prepareState,
   subject: prepareSubject,

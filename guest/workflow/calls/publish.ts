@@ -1,4 +1,4 @@
-// `publish()`, `comment()` and `workspace.subject()`. The run's host carries them out.
+// `publish()`, `comment()`, `review()` and `workspace.subject()`. The run's host carries them out.
 
 import { rmSync } from "node:fs";
 import * as z from "zod";
@@ -6,7 +6,7 @@ import { objectName, RunFault } from "../../journal/index.js";
 import { clip, isObject, type Json, type JsonObject } from "../../support/index.js";
 import { type CallContext, ON_CONTENT } from "../call.js";
 import type { RunContext } from "../context.js";
-import type { Published, PublisherRequest } from "../hosts/outgoing.js";
+import { type Published, type PublisherRequest, REVIEW_OPTIONS } from "../hosts/outgoing.js";
 import { rethrowAsCallFailure } from "../worktrees/save-change.js";
 import type { CallKind } from "./kind.js";
 import { anyText, decodeOptions, flag, oneOf, shortText } from "./options.js";
@@ -84,6 +84,27 @@ export const prepareComment: CallKind = ({ number, body, options }, run, { name 
     dependsOn: ON_CONTENT,
     run: async (context) => ({
       value: run.options.mock ? { url: null } : await send({ route: "comment", input: asked }, context, run),
+    }),
+  };
+};
+
+export const prepareReview: CallKind = (input, run, { name }) => {
+  const number = numberIn(input.number);
+  const given = decodeOptions("review", REVIEW_OPTIONS, input.options, run.warn);
+  if (!number || !(given.body?.trim() || given.comments?.length || given.fixed?.length || given.status))
+    throw new RunFault(
+      "usage",
+      "review() takes the number of a pull request, and {body, comments, status} with at least one of those",
+    );
+  const asked = { ...given, number, name: `${clip(run.script.meta.name, 200)} ${name ?? ""}` };
+  return {
+    prompt: given.body ?? `#${number}: ${given.status?.state ?? "comments"}`,
+    content: asked,
+    details: {},
+    writes: !run.options.mock && "submits a review",
+    dependsOn: ON_CONTENT,
+    run: async (context) => ({
+      value: run.options.mock ? { url: null } : await send({ route: "review", input: asked }, context, run),
     }),
   };
 };

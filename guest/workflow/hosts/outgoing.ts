@@ -31,7 +31,43 @@ const comment = z.object({
   replyTo: z.string().max(100).optional(),
 });
 const subject = z.object({ number: z.int().min(1), branch: z.string().max(250).optional() });
-export const OUTGOING = { publish: publication, comment, subject };
+
+const commentKey = z.string().regex(/^[\w-]{1,64}$/);
+const lineComment = z.strictObject({
+  body: z.string().trim().min(1).max(MB),
+  path: z.string().max(4096).optional(),
+  line: z.int().optional(),
+  side: z.enum(["new", "old"]).optional(),
+  /** The text that should replace the line. */
+  suggestion: z.string().max(65_536).optional(),
+  /** A comment with a key is written once on a pull request, and can be dismissed or marked as fixed. */
+  key: commentKey.optional(),
+});
+const state = z.enum(["pending", "success", "failure", "error"]);
+const status = z.strictObject({ state, description: z.string().max(MB).default("") });
+/** A script gives these. */
+export const REVIEW_OPTIONS = {
+  body: z
+    .string()
+    .max(4 * MB)
+    .describe("text"),
+  comments: z
+    .array(lineComment)
+    .max(1000)
+    .describe("a list of up to 1,000 {path, line, body}, each perhaps with side, suggestion and key"),
+  fixed: z.array(commentKey).max(10_000).describe("a list of comments' keys"),
+  status: z
+    .union([status, state.transform((given) => ({ state: given, description: "" }))])
+    .describe(`one of ${state.options.join(", ")}, or {state, description}`),
+  commit: objectName.describe("a commit's whole id"),
+};
+const review = z
+  .object(REVIEW_OPTIONS)
+  .partial()
+  .extend(comment.pick({ number: true, name: true }).shape);
+
+export const OUTGOING = { publish: publication, comment, subject, review };
+export type ReviewRequest = z.output<typeof review>;
 export type SubjectRequest = z.output<typeof subject>;
 export type PublishRequest = z.output<typeof publication>;
 export type CommentRequest = z.output<typeof comment>;
@@ -51,7 +87,7 @@ export class Declined extends CallFailure {
 /** The host's publisher reads this on standard input, and prints a `PublisherReply`. */
 export type PublisherRequest = {
   route: keyof typeof OUTGOING;
-  input: PublishRequest | CommentRequest | SubjectRequest;
+  input: PublishRequest | CommentRequest | SubjectRequest | ReviewRequest;
   /** The paths of a pack with the commits that the forge may lack, and of the content of their LFS files. */
   files?: string[];
   workspace: string;

@@ -37,7 +37,7 @@ export interface RunHost {
   genuineAnswers(runId: string, question: Question): Promise<GivenAnswer[] | undefined>;
   /** Returns the commits that the publisher has already, of a change on `bases`. */
   publisherHas(bases: string[]): string[];
-  /** Carries out a `publish()` or a `comment()`, or reads an issue. `isAllowed` is the run's `allowPublish`. */
+  /** Carries out a `publish()`, a `comment()` or a `review()`, or reads an issue. `isAllowed` is the run's `allowPublish`. */
   publish(call: AskingCall, request: PublisherRequest, isAllowed: boolean): Promise<Json>;
 }
 
