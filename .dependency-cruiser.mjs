@@ -4,7 +4,7 @@ const LAYERS = {
     "support yaml process isolate journal meter code providers executors workflow reviews dialects start supervisor",
   daemon:
     "support compose store gateway workspaces forge publish sandbox notify scheduler jobs subjects projects api worker",
-  cli: "support link runs workflows doctor planner views compat mcp commands",
+  cli: "support link runs backup workflows doctor planner views compat mcp commands",
 };
 const TOP = { guest: "cli|daemon|sdk", sdk: "cli|daemon", daemon: "cli|sdk" };
 

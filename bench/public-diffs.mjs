@@ -12,32 +12,21 @@ const [USUAL, RENAMING, COMMENTS] = [80, 20, 6];
 const KEEPS_PROMPT = `#!/bin/sh
 mkdir -p "$HOME/prompts"; cat > "$HOME/prompts/$$"
 printf '%s\\n' '{"type":"item.completed","item":{"type":"agent_message","text":"{\\"findings\\": []}"}}' '{"type":"turn.completed","usage":{}}'`;
-const totals = { commits: 0, lines: 0, leftOut: 0, comments: 0, removed: 0, renamed: 0 };
+const totals = { commits: 0, lines: 0, leftOut: 0, comments: 0, removed: 0, renamed: 0, unshown: 0 };
 
-/** The changed lines, from a patch with no context. */
+/** The changed lines of a patch. */
 function linesOf(patch) {
   return patch.split(/^diff --git .*\n/m).flatMap((file) => {
-    const [before, after] = ["---", "\\+\\+\\+"].map(
-      (sign) => new RegExp(`^${sign} [ab]/(.*?)\\t?$`, "m").exec(file.split("\n@@")[0])?.[1],
-    );
-    const hunks = [...file.matchAll(/^@@ -(\d+)\S* \+(\d+).*\n((?:[-+\\][^\n]*\n)*)/gm)];
-    return hunks.flatMap(([, old, now, body]) =>
-      [
-        ["-", old, "old"],
-        ["+", now, "new"],
-      ].flatMap(([sign, first, side]) =>
-        body
-          .split("\n")
-          .filter((text) => text[0] === sign)
-          .map((text, at) => ({
-            path: after ?? before,
-            isRenamed: before && after && before !== after,
-            line: Number(first) + at,
-            side,
-            text,
-          })),
-      ),
-    );
+    const pathAfter = (sign) => new RegExp(`^${sign} [ab]/(.*?)\\t?$`, "m").exec(file.split("\n@@")[0])?.[1];
+    const [oldPath, newPath] = ["---", "\\+\\+\\+"].map(pathAfter);
+    const about = { path: newPath ?? oldPath, oldPath, isRenamed: Boolean(oldPath && newPath && oldPath !== newPath) };
+    const sideOf = (body, sign, first, side) =>
+      body
+        .split("\n")
+        .filter((text) => [sign, " "].includes(text[0]))
+        .flatMap((text, at) => (text[0] === sign ? { ...about, line: Number(first) + at, side, text } : []));
+    const hunks = [...file.matchAll(/^@@ -(\d+)\S* \+(\d+).*\n((?:[-+ \\][^\n]*\n)*)/gm)];
+    return hunks.flatMap(([, old, now, body]) => [...sideOf(body, "-", old, "old"), ...sideOf(body, "+", now, "new")]);
   });
 }
 
@@ -70,30 +59,28 @@ async function checkPlaces(p, repo, lines, number) {
   const picked = ["old", "new"].flatMap((side) =>
     spread((renamed.length > 0 ? renamed : lines).filter((one) => one.side === side)),
   );
-  const comments = picked.map(({ path, line, side }, at) => ({ path, line, side, body: `${at}` }));
+  const comments = picked.map(({ path, line, side }, at) => ({ path, line, side, body: `remark-${at}-` }));
   await p.cli("workflow", "run", "../review.js", "--allow-publish", "--args", JSON.stringify({ number, comments }));
   const [{ id }] = await repo.api("GET", `/pulls/${number}/reviews`);
   const landed = await repo.api("GET", `/pulls/${number}/reviews/${id}/comments`);
-  for (const [at, { path, text, side, isRenamed }] of picked.entries()) {
-    const found = landed.find(({ body }) => Number.parseInt(body, 10) === at);
-    const last = found?.diff_hunk
-      .replace(/\n\\ No newline.*/, "")
-      .split("\n")
-      .at(-1);
-    const isThere = found?.path === path && last.trimEnd() === text.trimEnd();
-    if (!isThere)
-      console.log(
-        "MISPLACED",
-        number,
-        picked[at],
-        found?.path,
-        found?.position,
-        found?.original_position,
-        found?.diff_hunk,
-      );
-    totals.comments += Number(isThere);
+  for (const [at, { path, oldPath, line, side, isRenamed }] of picked.entries()) {
+    const query = new URLSearchParams([
+      ["file-only", "true"],
+      ["style", "unified"],
+      ...[path, oldPath ?? path].map((one) => ["files", one]),
+    ]);
+    const page = await (await fetch(`${repo.url.replace(/\.git$/, "")}/pulls/${number}/files?${query}`)).text();
+    // The page has each comment below the row of its line.
+    const above = page.slice(0, Math.max(page.indexOf(`remark-${at}-`), 0));
+    const shownAt = [...above.matchAll(new RegExp(`lines-num-${side}" data-line-num="(\\d*)"`, "g"))].at(-1)?.[1];
+    const stored = landed.find(({ body }) => body.startsWith(`remark-${at}-`));
+    assert.deepEqual([stored?.path, side === "old" ? stored?.original_position : stored?.position], [path, line]);
+    // Gitea shows no lines of an image or of a very long diff.
+    if (!above) totals.unshown++;
+    else assert.equal(Number(shownAt), line, `the comment on ${path} in pull request ${number} is misplaced`);
+    totals.comments++;
     totals.removed += Number(side === "old");
-    totals.renamed += Number(Boolean(isRenamed));
+    totals.renamed += Number(isRenamed);
   }
 }
 
@@ -123,7 +110,7 @@ async function check(gitea, source) {
   ])
     for (const commit of all) {
       if (commits.size === count) break;
-      const lines = linesOf(git("diff", "-M", "-U0", `${commit}^`, commit));
+      const lines = linesOf(git("diff", "-M", `${commit}^`, commit));
       if (lines.length > 0) commits.set(commit, lines);
     }
   git("remote", "set-url", "origin", repo.url);
@@ -134,6 +121,7 @@ async function check(gitea, source) {
     "HEAD:refs/heads/main",
     ...[...commits.keys()].flatMap((one) => [`${one}:refs/heads/h${one}`, `${one}^:refs/heads/b${one}`]),
   );
+  await repo.api("PATCH", "", { private: false });
   while ((await repo.api("GET", "")).empty) await sleep(200);
   for (const [commit, lines] of commits) {
     git("checkout", "-qfb", commit.slice(0, 20).replace(/^/, "t"), commit);
@@ -154,5 +142,5 @@ try {
 row("commits", totals.commits, "");
 row("changed lines, all shown or named as left out", totals.lines, "", { detail: `${totals.leftOut} were left out` });
 row("comments on their lines", totals.comments, "", {
-  detail: `${totals.removed} on removed lines, ${totals.renamed} in renamed files`,
+  detail: `${totals.removed} on removed lines, ${totals.renamed} in renamed files, ${totals.unshown} not on the page`,
 });

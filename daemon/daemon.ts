@@ -7,7 +7,7 @@ import { pino } from "pino";
 import { abortOnSignals } from "../guest/process/index.js";
 import { listenAt, messageOf, readText, UserError, version } from "../guest/support/index.js";
 import { makeApi } from "./api/api.js";
-import { listenOnTcp } from "./api/tcp.js";
+import { type LoadViews, listenOnTcp } from "./api/tcp.js";
 import { makeServices } from "./projects/services.js";
 import { takeLock } from "./store/database.js";
 import { Home } from "./support/home.js";
@@ -16,7 +16,7 @@ import { Home } from "./support/home.js";
 const CLOSE_WAIT_MS = 500;
 
 /** Runs the daemon in this process, until a signal or a client asks it to stop. The process must then exit at once. */
-export async function runDaemon(): Promise<void> {
+export async function runDaemon(loadViews: LoadViews): Promise<void> {
   const home = new Home();
   home.make();
   const lock = takeLock(home.lock);
@@ -36,7 +36,7 @@ export async function runDaemon(): Promise<void> {
     cancelsJobs = !keepJobs;
     stopping.abort("stopped by a client");
   });
-  const tcp = await listenOnTcp(services, api);
+  const tcp = await listenOnTcp(services, api, loadViews);
   const server = createServer({ requestTimeout: 0 }, getRequestListener(api.fetch));
   await listenAt(server, home.socket);
   services.subjects.arm();
@@ -48,6 +48,7 @@ export async function runDaemon(): Promise<void> {
   logger.info({ reason: messageOf(stopping.signal.reason), cancelsJobs }, "daemon stopping");
   services.clock.stop();
   services.subjects.stop();
+  services.published.stop();
   tcp?.close();
   // Jobs that are not canceled are left just as a crash would leave them, so there is one way to go on and not two.
   await services.jobs.shutDown(cancelsJobs ? "the daemon was stopped" : undefined);

@@ -2,7 +2,6 @@
 
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import Database from "better-sqlite3";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { COMMIT, shellOf } from "./rigs/code.js";
@@ -150,9 +149,7 @@ forgeTest(
     expect(await w.next()).toBe("failure: 1 open finding");
     // This Gitea's API cannot resolve a thread.
     const { id } = (await w.repo.saidOnLines(1)).find(({ path }) => path === "c.js");
-    const database = new Database(gitea.database);
-    database.prepare("UPDATE comment SET resolve_doer_id = poster_id WHERE id = ?").run(id);
-    database.close();
+    gitea.sql(`UPDATE comment SET resolve_doer_id = poster_id WHERE id = ${id}`);
     w.asked();
     expect([await w.next(), w.asked()]).toEqual(["success: No open finding", []]);
 

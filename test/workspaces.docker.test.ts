@@ -1,6 +1,7 @@
 import { expect } from "vitest";
 import { COMMIT, shellOf } from "./rigs/code.js";
-import { dockerTest, dockerWorld } from "./rigs/docker.js";
+import { BASE_IMAGE, dockerTest, dockerWorld } from "./rigs/docker.js";
+import { movesWhole } from "./rigs/moving.js";
 import { withDaemon } from "./rigs/scheduled.js";
 import { META } from "./rigs/world.js";
 
@@ -63,4 +64,8 @@ dockerTest(
     expect(JSON.parse((await w.invoke("a")).result_json)).toBe("1\nlo\nrefused\n");
     expect(JSON.parse((await w.invoke("b")).result_json)).toBe("v1\nrefused\n");
   },
+);
+
+dockerTest("a backup of a home with containers is restored on another path", () =>
+  movesWhole(dockerWorld(), { image: BASE_IMAGE }, dockerWorld),
 );

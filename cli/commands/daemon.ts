@@ -13,7 +13,9 @@ export function addDaemonCommands(program: Command): void {
     .command("daemon")
     .description("run the daemon in the foreground; other commands start it when they need it");
   onRun(group, "daemon", async () => {
-    await (await import("../../daemon/daemon.js")).runDaemon();
+    await (await import("../../daemon/daemon.js")).runDaemon(async (logger) =>
+      (await import("../views/web/shared.js")).sharedViews(logger),
+    );
     process.exit(); // A build that is still streaming must not keep a stopped daemon alive.
   });
   onRun(

@@ -6,12 +6,14 @@ import { json } from "node:stream/consumers";
 import type { ReadableStream } from "node:stream/web";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type ClientRequestOptions, type ClientResponse, hc } from "hono/client";
-import { OUTDATED, VERSION_HEADER } from "../../daemon/api/about.js";
+import { BY_HEADER, OUTDATED, VERSION_HEADER } from "../../daemon/api/about.js";
 import type { Api } from "../../daemon/api/api.js";
 import type { ErrorReply, Streamed, StreamLine } from "../../daemon/api/respond.js";
 import type { JobView } from "../../daemon/api/views.js";
 import type { JobProgress } from "../../daemon/jobs/progress.js";
 import { EXIT, jsonLines, messageOf, UserError, version } from "../../guest/support/index.js";
+import { actor } from "./actor.js";
+import type { Printed, RemoteCommand } from "./remote-commands.js";
 
 const ORIGIN = "http://daemon";
 
@@ -75,6 +77,13 @@ export class Client {
     }
   }
 
+  /** Runs a `workflow` command on the daemon's machine, and resolves to its exit code. */
+  command(name: string, json: RemoteCommand, onPrinted: (printed: Printed) => void): Promise<number> {
+    const route = (_args: object): Promise<Response> =>
+      this.exchange(`/commands/${name}`, { method: "POST", body: JSON.stringify(json) });
+    return this.follow(route as Route<object, Streamed<Printed, number>>, {}, onPrinted);
+  }
+
   /**
    * Resolves when the job has ended. A job outlives its daemon, so this connects again, and repeats nothing.
    * With `outputAfter`, the transcript comes too, from after the piece with that id.
@@ -118,7 +127,11 @@ export class Client {
   private async exchange(path: string, init: RequestInit, replacements: number = 0): Promise<Response> {
     const { replace } = this.way;
     const socket = await this.way.connect();
-    const headers = { ...this.way.headers, ...(replace && { [VERSION_HEADER]: version() }) };
+    const headers = {
+      ...this.way.headers,
+      [BY_HEADER]: encodeURIComponent(actor()),
+      ...(replace && { [VERSION_HEADER]: version() }),
+    };
     const outgoing = request({ method: init.method, path, headers, createConnection: () => socket }).end(init.body);
     const [response] = (await once(outgoing, "response")) as [IncomingMessage];
     if (response.statusCode === 200) return new Response(Readable.toWeb(response) as BodyInit);

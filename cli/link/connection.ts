@@ -17,8 +17,9 @@ const EXIT_WAIT_MS = 10_000;
 const LOCK_HELD = 2;
 const RETRY_LOCK_MS = 1000;
 
+export const CLI_FILE = fileURLToPath(new URL("./cli.js", import.meta.url));
 /** What Node is given to run the daemon. It mostly waits, so a small young generation costs it nothing and saves 30 MB. */
-export const DAEMON_ARGS = ["--max-semi-space-size=2", fileURLToPath(new URL("./cli.js", import.meta.url)), "daemon"];
+export const DAEMON_ARGS = ["--max-semi-space-size=2", CLI_FILE, "daemon"];
 
 /** A client that starts the daemon when it is not running, and replaces one that is older. */
 export function daemon(): Client {

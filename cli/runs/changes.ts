@@ -229,6 +229,18 @@ export function fetchRun(location: RunLocation, run: RunState, repository: Repos
   });
 }
 
+/** Resolves to a run's changes as a git bundle, which is empty if it has none. */
+export function bundleOf(location: RunLocation, run: RunState): Promise<Buffer> {
+  return withRunCode(location, run, async ({ git, changes }) => {
+    if (changes.length === 0) return Buffer.alloc(0);
+    await git.run(
+      ["update-ref", "--stdin"],
+      changes.map(({ branch, commit }) => `update refs/heads/${branch} ${commit}\n`).join(""),
+    );
+    return git.bytes(["bundle", "create", "--quiet", "-", "--branches"]);
+  });
+}
+
 export const FETCHED_FILE = "fetched";
 
 /** Retention and `prune` then no longer spare the run. */

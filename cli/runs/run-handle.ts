@@ -13,6 +13,7 @@ import {
   sendControl,
 } from "../../guest/journal/index.js";
 import { didYouMean, UserError } from "../../guest/support/index.js";
+import { actor } from "../link/actor.js";
 import { inProject } from "../link/client.js";
 import { daemon } from "../link/connection.js";
 import { findRunLocation, newestOf, type RunLocation } from "./locations.js";
@@ -65,12 +66,11 @@ export class RunHandle {
     throw new UserError(`${this.runId} is not live: it is ${(await this.read()).status}`);
   }
 
-  /** Answers a call's question in the name of this machine's user. */
+  /** Answers a call's question in the name of whoever acts. */
   answer(call: number, answer: string, words?: string): Promise<string | undefined> {
-    const by = process.env.USER || process.env.LOGNAME || "the command line's user";
     if (words && words.length > MAX_WORDS_LENGTH)
       throw new UserError(`the message can have ${MAX_WORDS_LENGTH} characters at most`);
-    return this.control({ type: "approve", call, answer, by, words });
+    return this.control({ type: "approve", call, answer, by: actor(), words });
   }
 
   /** Resolves to whether its engine lives. */

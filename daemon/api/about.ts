@@ -17,3 +17,6 @@ export function isNewer(one: string, other: string): boolean {
   ]);
   return (a.map((part, index) => part - (b[index] ?? 0)).find(Boolean) ?? 0) > 0;
 }
+
+/** A command says in this header who has given it. */
+export const BY_HEADER = "x-agent-compose-by";

@@ -12,10 +12,12 @@ import { jobRoutes } from "./routes/jobs.js";
 import { notifyRoutes } from "./routes/notify.js";
 import { operationRoutes } from "./routes/operations.js";
 import { projectRoutes } from "./routes/projects.js";
+import { pullRoutes } from "./routes/pulls.js";
 import { runServiceRoutes } from "./routes/run-service.js";
 import { runRoutes } from "./routes/runs.js";
 import { sandboxRoutes } from "./routes/sandboxes.js";
 import { schedulerRoutes } from "./routes/schedulers.js";
+import { tokenRoutes } from "./routes/tokens.js";
 import { usageRoutes } from "./routes/usage.js";
 
 const MAX_REQUEST_BYTES = 64 * MB;
@@ -56,6 +58,8 @@ export function makeApi(services: Services, stop: (keepJobs: boolean) => void) {
     .route("/api", runRoutes(services))
     .route("/api", notifyRoutes(services))
     .route("/api", usageRoutes(services))
+    .route("/api", pullRoutes(services))
+    .route("/api", tokenRoutes(services))
     .route("/api", attentionRoutes(services))
     .route("/api/images", imageRoutes(services))
     .route("/agentcompose.v2.RunService", runServiceRoutes(services))

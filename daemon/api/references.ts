@@ -1,6 +1,8 @@
 import { clip, didYouMean, UserError } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
-import { schedulersOf } from "../compose/deployment.js";
+import { agentOf, schedulersOf } from "../compose/deployment.js";
+import { agentsFor, pickRepositories } from "../compose/repositories.js";
+import { declaredNameOf } from "../compose/repository-names.js";
 import { nameOf, type Trigger } from "../compose/triggers.js";
 import { JOB_STATUSES, type JobFilter, type JobRow } from "../store/jobs.js";
 import type { SandboxRow } from "../store/sandboxes.js";
@@ -41,6 +43,16 @@ export function resolveScheduler(deployment: Deployment, reference: string): str
   return resolve("scheduler", reference, schedulers).name;
 }
 
+/** Returns the one scheduler that is meant, or one for each of an agent's repositories. */
+export function resolveSchedulers(deployment: Deployment, reference: string, repositories: string[] = []): string[] {
+  if (agentsFor(deployment.spec, reference).length > 0)
+    return pickRepositories(deployment.spec, reference, repositories).map((one) => resolveScheduler(deployment, one));
+  const name = resolveScheduler(deployment, reference);
+  if (repositories.length > 0)
+    throw new UserError(`--repo needs an agent whose workspace has repositories, and ${name} is none`);
+  return [name];
+}
+
 /** A workflow run's id stands for the job that started it. */
 export function resolveJob(store: Store, project: string, reference: string): JobRow {
   const [id, another] =
@@ -52,6 +64,8 @@ export function resolveJob(store: Store, project: string, reference: string): Jo
 }
 
 export function resolveAgent({ name: project, spec }: Deployment, reference: string): string {
+  // It says how to name one of an agent's repositories.
+  if (agentsFor(spec, reference).length > 0) agentOf({ spec }, reference);
   const agents = Object.keys(spec.agents).map((name) => ({ name, id: idOf("agent", project, name) }));
   return resolve("agent", reference, agents).name;
 }
@@ -77,7 +91,10 @@ export function resolveTrigger(
       ? all.map((trigger) => ({ name: nameOf(trigger), id: trigger.id, agent: owner, trigger }))
       : [],
   );
-  return resolve("trigger", reference, triggers);
+  // An agent's repositories share their triggers' ids.
+  return resolve("trigger", reference, [
+    ...new Map(triggers.map((one) => [`${declaredNameOf(one.agent)} ${one.id}`, one])).values(),
+  ]);
 }
 
 /** The first of several readings of a reference that finds something. */
@@ -98,14 +115,16 @@ export function resolveJobFilter(store: Store, deployment: Deployment, query: Jo
   if (status && !JOB_STATUSES.some((known) => known === status)) {
     throw new UserError(`a status is one of ${JOB_STATUSES.join(", ")}.${didYouMean(status, JOB_STATUSES)}`);
   }
-  const agent = query.scheduler ? resolveScheduler(deployment, query.scheduler) : undefined;
+  const [first] = query.scheduler ? resolveSchedulers(deployment, query.scheduler) : [];
+  const owner =
+    agentsFor(deployment.spec, query.scheduler ?? "").length > 0 ? { agents: query.scheduler } : { agent: first };
   let triggerId = query.trigger || undefined;
   // The exact id of a trigger that is gone still finds its history.
-  if (triggerId && store.jobs.list({ project, agent, triggerId, limit: 1 }).length === 0)
-    triggerId = resolveTrigger(deployment, agent, triggerId).trigger.id;
+  if (triggerId && store.jobs.list({ project, ...owner, triggerId, limit: 1 }).length === 0)
+    triggerId = resolveTrigger(deployment, first, triggerId).trigger.id;
   return {
     project,
-    agent,
+    ...owner,
     triggerId,
     status,
 

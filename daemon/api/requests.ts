@@ -14,6 +14,8 @@ export const invokeRequest = z.object({
   trigger: z.string().optional(),
   /** The number of the issue or pull request for which that trigger is fired. */
   subject: z.int().min(1).optional(),
+  /** Only these of the agent's repositories. */
+  repositories: z.array(z.string()).optional(),
 });
 
 export const shutdownRequest = z.object({ keepJobs: z.boolean().optional() });
@@ -24,6 +26,12 @@ export const stopRequest = z.object({ reason: z.string().max(1000) });
 const pageQuery = z.object({
   limit: z.coerce.number().int().min(0).max(1000).optional(),
   before: z.string().min(1).optional(),
+});
+
+/** With `fresh`, the forges are asked first. */
+export const pullQuery = pageQuery.extend({
+  before: z.string().regex(/^\d+$/).optional(),
+  fresh: z.string().optional(),
 });
 
 export const sandboxQuery = pageQuery.extend({ status: z.string().optional() });

@@ -2,9 +2,10 @@ import type { Context, Env, MiddlewareHandler, TypedResponse } from "hono";
 import { stream } from "hono/streaming";
 import type { Logger } from "pino";
 import { type input, type output, prettifyError, ZodError, type ZodType } from "zod";
-import { EXIT, jsonLine, messageOf, parseJson, UserError } from "../../guest/support/index.js";
+import { clip, EXIT, jsonLine, messageOf, oneLine, parseJson, UserError } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import type { Store } from "../store/store.js";
+import { BY_HEADER } from "./about.js";
 
 export interface ErrorReply {
   error: string;
@@ -43,6 +44,11 @@ export function query<Schema extends ZodType<object>>(schema: Schema): Checks<"q
 
 export async function bodyOf<T>(context: Context, schema: ZodType<T>): Promise<T> {
   return schema.parse(parseJson(await context.req.text(), "the request"));
+}
+
+/** Returns who asks. Over TCP their token has said so. On the socket, which only the daemon's user reaches, they say it themselves. */
+export function byOf({ env, req }: Context): string {
+  return env?.by ?? clip(oneLine(decodeURIComponent(req.header(BY_HEADER) ?? "a command")), 200);
 }
 
 /** The project in a request's path. It must be up. */

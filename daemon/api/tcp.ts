@@ -3,37 +3,71 @@ import { createServer, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { type Context, Hono } from "hono";
-import { EXIT, messageOf, setting, UserError } from "../../guest/support/index.js";
+import { bodyLimit } from "hono/body-limit";
+import type { Logger } from "pino";
+import { EXIT, isObject, MB, messageOf, setting, UserError } from "../../guest/support/index.js";
 import { LINK_PATH } from "../jobs/messages.js";
 import type { Services } from "../projects/services.js";
+import { ROLES } from "../store/tokens.js";
 import type { Api } from "./api.js";
+import { NEEDS } from "./roles.js";
 import { answerRoutes } from "./routes/answers.js";
 import { webhookRoutes } from "./routes/webhooks.js";
-import { bearerOf, isSameSecret } from "./secrets.js";
+import { refusal, SignIn } from "./sign-in.js";
 
 const MAX_CONNECTIONS = 1024;
 const REQUEST_WAIT_MS = 60_000;
 
-/** Listens where `HTTP_LISTEN` says, if anywhere. A webhook and an answer's link bring their own secret; all else but `/healthz` needs the token. */
-export async function listenOnTcp(services: Services, api: Api): Promise<Server | undefined> {
-  const address = setting("HTTP_LISTEN");
-  if (!address) return undefined;
-  const token = setting("AGENT_COMPOSE_AUTH_TOKEN");
-  const error = token
-    ? "the token is missing or wrong: set AGENT_COMPOSE_AUTH_TOKEN to the daemon's"
-    : "this daemon has no AGENT_COMPOSE_AUTH_TOKEN, so over TCP it takes webhooks only";
-  const pass = (context: Context): Response | Promise<Response> => api.fetch(context.req.raw, context.env);
-  const app = new Hono()
+/** Resolves to what serves the page and the `workflow` commands. Those read runs as the command line does, so that brings them. */
+export type LoadViews = (
+  logger: Logger,
+) => Promise<{ fetch(request: Request, env: { by: string }): Response | Promise<Response> }>;
+
+/** A webhook and an answer's link bring their own secret. All else but `/healthz` and the empty page needs the role that `NEEDS` gives. */
+export function makeGate(services: Services, api: Api, loadViews: LoadViews): Hono {
+  const signIn = new SignIn(services.store.tokens);
+  let views: ReturnType<LoadViews> | undefined;
+  const pass = async ({ req, env }: Context, by?: string): Promise<Response> => {
+    if (!/^\/(page\/|commands\/|$)/.test(req.path)) return api.fetch(req.raw, { ...env, by });
+    views ??= loadViews(services.logger);
+    return (await views).fetch(req.raw, { ...env, by });
+  };
+  const gate = new Hono()
     .route("/api", webhookRoutes(services))
     .route(LINK_PATH, answerRoutes(services))
-    .get("/healthz", pass)
-    .all("*", (context) =>
-      token && isSameSecret(bearerOf(context), token)
-        ? pass(context)
-        : context.json({ error, exit_code: EXIT.noDaemon }, 401),
-    );
+    .route("/session", signIn.routes())
+    .on("GET", ["/", "/healthz"], (context) => pass(context));
+  for (const [route, need] of Object.entries(NEEDS)) {
+    const [method = "", path = ""] = route.split(" ");
+    gate.on(method, path, async (context) => {
+      const { name, role } = signIn.personOf(context);
+      if (typeof need === "function") await bodyLimit({ maxSize: MB })(context, async () => {});
+      const body =
+        typeof need === "function" &&
+        (await context.req.raw
+          .clone()
+          .json()
+          .catch(() => undefined));
+      const needed = typeof need === "function" ? need(isObject(body) ? body : {}) : need;
+      if (ROLES.indexOf(role) < ROLES.indexOf(needed))
+        throw refusal(403, `that needs the role ${needed}, and ${name} has the role ${role}`);
+      return pass(context, name);
+    });
+  }
+  return gate.all("*", (context) => {
+    signIn.personOf(context);
+    throw refusal(403, "the daemon takes no such request over TCP. If it is an older one, upgrade it");
+  });
+}
 
-  const server = createServer({ requestTimeout: REQUEST_WAIT_MS }, getRequestListener(app.fetch));
+/** Listens where `HTTP_LISTEN` says, if anywhere. */
+export async function listenOnTcp(services: Services, api: Api, loadViews: LoadViews): Promise<Server | undefined> {
+  const address = setting("HTTP_LISTEN");
+  if (!address) return undefined;
+  const server = createServer(
+    { requestTimeout: REQUEST_WAIT_MS },
+    getRequestListener(makeGate(services, api, loadViews).fetch),
+  );
   server.maxConnections = MAX_CONNECTIONS;
   try {
     const [, host, port] = /^(?:\[?(.*?)\]?:)?(\d+)$/.exec(address) ?? [];

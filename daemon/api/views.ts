@@ -236,6 +236,8 @@ export function jobView(store: Store, row: JobRow) {
     project_name: row.project,
     source: row.kind === "scheduler" ? "scheduler" : "manual",
     agent_name: row.agent,
+    repository: row.agent.split("@")[1],
+    batch: row.batch ?? undefined,
     scheduler_id: idOf("scheduler", row.project, row.agent),
     trigger_id: row.trigger_id ?? undefined,
     trigger_kind: row.trigger_kind ?? undefined,

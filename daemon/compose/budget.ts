@@ -5,6 +5,7 @@ import { formatUsd } from "../../guest/support/money/index.js";
 import { wordOrMap } from "./access.js";
 import { mapOf, section } from "./fields.js";
 import { isForgeTrigger } from "./forge-triggers.js";
+import { declaredNameOf } from "./repository-names.js";
 
 const DEFAULT_PER_DAY = 100;
 const DEFAULT_PER_SUBJECT = 20;
@@ -53,6 +54,11 @@ interface Budgeted {
   agents: Record<string, { budget?: Budget; scheduler?: { triggers?: object[] } }>;
 }
 
+/** An agent's repositories share its caps. */
+const declaredAgentsOf = ({ agents }: Budgeted): [string, Budgeted["agents"][string]][] => [
+  ...new Map(Object.entries(agents).map(([name, one]) => [declaredNameOf(name), one])),
+];
+
 /** Nothing where it is not stated. */
 function stated(given: Budget, key: "per_run" | "per_day" | "per_subject"): number | undefined {
   const value = given === "none" ? given : given?.[key];
@@ -79,18 +85,19 @@ export interface DayCap {
 
 /** The default is for the agents that state no cap of their own, so that it overrules none that is written down. */
 export function dayCapsOf(spec: Budgeted): DayCap[] {
-  const own = Object.entries(spec.agents).flatMap(([agent, one]): DayCap[] => {
+  const own = declaredAgentsOf(spec).flatMap(([agent, one]): DayCap[] => {
     const usd = stated(one.budget, "per_day");
     return usd === undefined ? [] : [{ usd, agent, except: [] }];
   });
   const usd = stated(spec.budget, "per_day");
   const except = own.flatMap(({ agent }) => agent ?? []);
-  const coversNone = except.length > 0 && except.length === Object.keys(spec.agents).length;
+  const coversNone = except.length > 0 && except.length === declaredAgentsOf(spec).length;
   const usual = coversNone ? [] : [{ usd: DEFAULT_PER_DAY, except, isDefault: true }];
   return [...(usd === undefined ? usual : [{ usd, except: [] }]), ...own].filter((one) => one.usd < Infinity);
 }
 
-export function covers(dayCap: DayCap, agent: string): boolean {
+export function covers(dayCap: DayCap, deployed: string): boolean {
+  const agent = declaredNameOf(deployed);
   return (dayCap.agent ?? agent) === agent && !dayCap.except.includes(agent);
 }
 
@@ -100,12 +107,13 @@ export function budgetText(spec: Budgeted): string {
     ({ usd, agent, isDefault }) =>
       `${formatUsd(usd)} a day${agent ? ` for ${agent}` : ""}${isDefault ? " (the default, per_day: 100; budget: none lifts it)" : ""}`,
   );
-  const perRun = Object.keys(spec.agents).flatMap((agent) => {
-    const usd = runCapOf(spec, agent);
+  const declared = { ...spec, agents: Object.fromEntries(declaredAgentsOf(spec)) };
+  const perRun = Object.keys(declared.agents).flatMap((agent) => {
+    const usd = runCapOf(declared, agent);
     return usd < Infinity ? `${formatUsd(usd)} a run for ${agent}` : [];
   });
-  const perSubject = Object.entries(spec.agents).flatMap(([agent, { scheduler }]) => {
-    const usd = scheduler?.triggers?.some(isForgeTrigger) ? subjectCapOf(spec, agent) : Infinity;
+  const perSubject = Object.entries(declared.agents).flatMap(([agent, { scheduler }]) => {
+    const usd = scheduler?.triggers?.some(isForgeTrigger) ? subjectCapOf(declared, agent) : Infinity;
     return usd < Infinity ? `${formatUsd(usd)} a subject for ${agent}` : [];
   });
   return `Budget: ${[...daily, ...perRun, ...perSubject].join(", ") || "none"}`;

@@ -1,6 +1,7 @@
 import { DEFAULT_PROVIDER } from "../../guest/providers/index.js";
 import { didYouMean, MODEL_KEYS, UserError } from "../../guest/support/index.js";
 import type { AgentProfile, RunOptions } from "../../guest/workflow/index.js";
+import { agentsFor } from "./repositories.js";
 import type { AgentSpec, ComposeSpec, EnvSpec, Project, SchedulerSpec } from "./schema.js";
 import type { Trigger } from "./triggers.js";
 
@@ -39,8 +40,10 @@ export interface Deployment extends Definition {
 
 export function agentOf({ spec }: Pick<Definition, "spec">, name: string): AgentSpec {
   const agent = Object.hasOwn(spec.agents, name) ? spec.agents[name] : undefined;
-  if (!agent) throw new UserError(`${spec.name} has no agent "${name}".${didYouMean(name, Object.keys(spec.agents))}`);
-  return agent;
+  if (agent) return agent;
+  const [first] = agentsFor(spec, name);
+  if (first) throw new UserError(`${name} has a list of repositories: name one with it, as in ${first}`);
+  throw new UserError(`${spec.name} has no agent "${name}".${didYouMean(name, Object.keys(spec.agents))}`);
 }
 
 /** Returns the deployment with other settings for one agent. */

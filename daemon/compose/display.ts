@@ -19,7 +19,7 @@ function masked(env: EnvSpec | undefined, patterns: string[] = []): EnvSpec | un
   return env && Object.fromEntries(entries);
 }
 
-const SECRET_KEYS = ["username", "password", "token", "signature_secret"];
+const SECRET_KEYS = ["username", "password", "token", "signature_secret", "signing_key", "private_key"];
 
 function mapValues<T>(map: Record<string, T> | undefined, change: (value: T) => T): Record<string, T> | undefined {
   return map && Object.fromEntries(Object.entries(map).map(([name, value]) => [name, change(value)]));
@@ -29,6 +29,8 @@ function mapValues<T>(map: Record<string, T> | undefined, change: (value: T) => 
 function withoutLogin<T extends object>(given: T): T {
   const entries = Object.entries(given).map(([key, value]) => {
     if (key === "url") return [key, value && withoutPasswords(value.replace(/(?<=^https?:\/\/)[^/]*(?=@)/i, MASK))];
+    if (key === "app") return [key, value && withoutLogin(value)];
+    if (key === "repositories") return [key, value?.map(withoutLogin)];
     return [key, value && SECRET_KEYS.includes(key) ? MASK : value];
   });
   return Object.fromEntries(entries) as T;

@@ -6,11 +6,14 @@ import {
   env,
   filled,
   flag,
+  image,
+  jsonObject,
   keysByKind,
   list,
   mapOf,
   NAME,
   NAME_RULE,
+  notBoth,
   number,
   type Rule,
   section,
@@ -18,6 +21,7 @@ import {
   text,
   word,
 } from "./fields.js";
+import { repositoryNameOf } from "./repository-names.js";
 
 // What an agent's sandbox is fitted with: a workspace, volumes, MCP servers and skills.
 
@@ -33,6 +37,7 @@ const inside = (what: string) =>
     `must be a relative path inside ${what}`,
   );
 
+const MAX_REPOSITORIES = 1000;
 const CREDENTIALS = ["username", "password", "token"];
 const remote = {
   url: filled.optional(),
@@ -43,6 +48,37 @@ const remote = {
 };
 
 const globs = z.preprocess((given) => (typeof given === "string" ? [given] : given), list(inside("the workspace")));
+
+const app = section({ id: filled, private_key: filled });
+
+const repository = section(
+  {
+    url: filled,
+    name: text.regex(/^[a-z0-9][a-z0-9_.-]{0,99}$/, "must be lower-case letters, digits, ., - and _").optional(),
+    ref: remote.ref,
+    token: remote.token,
+    image: image.optional(),
+    setup: filled.optional(),
+    setup_inputs: globs.optional(),
+    args: jsonObject.optional(),
+  },
+  { short: "url" },
+);
+
+const repositories = list(repository)
+  .min(1, "must list at least one")
+  .max(MAX_REPOSITORIES, `can list ${MAX_REPOSITORIES} at most`)
+  .superRefine((all, context) => {
+    const names = all.map(repositoryNameOf);
+    names.forEach((one, index) => {
+      if (names.indexOf(one) < index)
+        context.addIssue({
+          code: "custom",
+          path: [index],
+          message: `is ${one}, as an earlier entry is: remove one, or give it a name`,
+        });
+    });
+  });
 
 const workspace = section(
   {
@@ -55,6 +91,8 @@ const workspace = section(
     path: inside("the project's folder").optional(),
     target: inside("the workspace").default("."),
     ...remote,
+    repositories: repositories.optional(),
+    app: app.optional(),
     include: globs.optional(),
     mode: word("copy", "mount").optional(),
     read_only: flag.optional(),
@@ -66,10 +104,17 @@ const workspace = section(
   {
     rules: [
       ...keysByKind("provider", {
-        file: { needs: ["path"], refuses: ["url", "ref", ...CREDENTIALS] },
-        git: { needs: ["url"], refuses: ["path", "include"] },
+        file: { needs: ["path"], refuses: ["url", "repositories", "ref", "app", ...CREDENTIALS] },
+        git: { needs: [], refuses: ["path", "include"] },
       }),
-      ...keysByKind("mode", { mount: { needs: [], refuses: ["url", "include", "refresh", "setup"] } }),
+      {
+        holds: ({ provider, url, repositories: all }) => provider !== "git" || (url ?? all) !== undefined,
+        message: "is required with provider: git",
+        at: "url",
+      },
+      notBoth("url", "repositories"),
+      notBoth("token", "app"),
+      ...keysByKind("mode", { mount: { needs: [], refuses: ["url", "repositories", "include", "refresh", "setup"] } }),
       {
         holds: ({ mode, read_only }) => !read_only || mode === "mount",
         message: "goes only with mode: mount",
@@ -77,7 +122,7 @@ const workspace = section(
       },
       ...["setup_inputs", "setup_network"].map(
         (at): Rule => ({
-          holds: (value) => value[at] === undefined || value.setup !== undefined,
+          holds: (value) => value[at] === undefined || (value.setup ?? value.repositories) !== undefined,
           message: "goes only with setup",
           at,
         }),
@@ -175,18 +220,49 @@ export const projectEquipment = {
   mcp_servers: mapOf(NAME, NAME_RULE, mcpServer).optional(),
 };
 
-const publish = section({
-  branches: z.preprocess((given) => (typeof given === "string" ? [given] : given), list(filled)).default(["agent/*"]),
-  approval: word("required", "first", "none").default("required"),
-  protect: globs.default([".github/**"]),
-  forge: word("github", "gitlab", "gitea", "git").optional(),
-  api: httpUrl.optional(),
-  url: filled.optional(),
-  token: text.optional(),
-  max_files: number(1, 1_000_000).default(1000),
-  max_bytes: size.default("50m"),
-  max_publications: number(1, 100_000).default(100),
-});
+/** `Name <address>` is short for a map. */
+const author = z.preprocess(
+  (given) => {
+    const [, name, email] = /^(.*?)\s*<(.*)>$/.exec(typeof given === "string" ? given.trim() : "") ?? [];
+    return email ? { name, email } : given;
+  },
+  z
+    .custom((given) => typeof given !== "string", 'must be a name and an address, as in "Bot <bot@example.com>"')
+    .pipe(
+      section({
+        name: filled.regex(/^[^<>\n]+$/, "must be a name"),
+        email: filled.regex(/^[^<>\s]+@[^<>\s]+$/, "must be an e-mail address"),
+      }),
+    ),
+);
+
+const publish = section(
+  {
+    branches: z.preprocess((given) => (typeof given === "string" ? [given] : given), list(filled)).default(["agent/*"]),
+    approval: word("required", "first", "none").default("required"),
+    protect: globs.default([".github/**"]),
+    forge: word("github", "gitlab", "gitea", "git").optional(),
+    api: httpUrl.optional(),
+    url: filled.optional(),
+    token: text.optional(),
+    app: app.optional(),
+    author: author.optional(),
+    signing_key: filled.optional(),
+    max_files: number(1, 1_000_000).default(1000),
+    max_bytes: size.default("50m"),
+    max_publications: number(1, 100_000).default(100),
+  },
+  {
+    rules: [
+      notBoth("token", "app"),
+      {
+        holds: ({ signing_key, author: who }) => signing_key === undefined || who !== undefined,
+        message: "needs an author, whose address the forge knows as the key's",
+        at: "signing_key",
+      },
+    ],
+  },
+);
 export type PublishSpec = z.output<typeof publish>;
 
 export const agentEquipment = {
@@ -201,5 +277,7 @@ export const agentEquipment = {
 };
 
 export type WorkspaceSpec = z.output<typeof workspace>;
+export type RepositorySpec = z.output<typeof repository>;
+export type AppSpec = z.output<typeof app>;
 export type SkillSpec = z.output<typeof skill>;
 export type McpServerSpec = z.output<typeof mcpServer>;

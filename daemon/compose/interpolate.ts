@@ -10,7 +10,8 @@ export type Environment = Record<string, string | undefined>;
 
 /** Scripts and prompts are left alone, so that their own `${…}` survive. */
 const INTERPOLATED = /^(variables\/|agents\/[^/]+\/(env\/|model$|scheduler\/(triggers\/\d+\/)?workflow\/model$))/;
-const SOURCES = /^(workspaces\/[^/]+|agents\/[^/]+\/(workspace|publish))\/(url|ref|api)$/;
+const SOURCES =
+  /^(workspaces\/[^/]+|agents\/[^/]+\/(workspace|publish))\/(url|ref|api|signing_key|(app|author)(\/\w+)?|repositories\/\d+(\/(url|ref|image))?)$/;
 const NOTIFY = /^(notify\/|public_url$)/;
 const EQUIPMENT =
   /^(webhooks\/|(agents\/[^/]+\/)?mcp_servers\/([^/]+\/)?(url$|env\/|headers\/)|agents\/[^/]+\/skills\/)/;
@@ -18,9 +19,10 @@ const PLACES =
   /^(volumes\/|agents\/[^/]+\/(image$|build(\/|$)|volumes\/|scheduler\/(model$|run_timeout$|script\/)|(input|output)_schema\/))/;
 /** An unset variable is left in these, for the daemon to look up when it fetches. */
 const SOURCE_CREDENTIAL =
-  /^(workspaces\/[^/]+|agents\/[^/]+\/(workspace|publish|skills\/\d+))\/(username|password|token)$/;
+  /^(workspaces\/[^/]+|agents\/[^/]+\/(workspace|publish|skills\/\d+))(\/repositories\/\d+)?\/(username|password|token)$/;
 /** Here a number is a number. Everywhere else it is text as typed, until the schema says otherwise. */
-const JSON_VALUED = /^(x-|agents\/[^/]+\/((input|output)_schema|scheduler\/(triggers\/\d+\/)?workflow\/args)$)/;
+const JSON_VALUED =
+  /^(x-|.*\/repositories\/\d+\/args$|agents\/[^/]+\/((input|output)_schema|scheduler\/(triggers\/\d+\/)?workflow\/args)$)/;
 const REFERENCE = /\$\{([A-Za-z_][A-Za-z0-9_]*)(?:(:?[-?])([^}]*))?\}/g;
 /** These are copied from Docker Compose files, in which `$$` is a dollar sign and `$NAME` needs no braces. */
 const SERVICES = /^agents\/[^/]+\/services\//;

@@ -4,6 +4,7 @@ import { ComposeDocument } from "./document.js";
 import { nameFromFolder } from "./find.js";
 import { type Environment, envFilesOf, environmentFor, interpolate } from "./interpolate.js";
 import { reportIssues } from "./issues.js";
+import { readPrivateKeys } from "./private-keys.js";
 import { type Readers, resolveReferences } from "./references.js";
 import { type ComposeSpec, composeSchema, type Project } from "./schema.js";
 import { resolveSelections } from "./selections.js";
@@ -33,11 +34,16 @@ export async function readProject(
   if (document.value.name === "")
     document.add(["name"], "is needed, since the folder's name has no Latin letter or digit to make one from");
   checkProviders(document);
+  const keyFiles = readPrivateKeys(document);
   const files = await resolveReferences(document, readers);
   nameBuilds(document.value);
   resolveSelections(document);
   const parsed = composeSchema.safeParse(document.value);
   if (parsed.error) reportIssues(document, parsed.error);
   document.throwProblems();
-  return { project: { file, spec: parsed.data as ComposeSpec, files, envFiles: envFilesOf(document) }, env, isUnnamed };
+  return {
+    project: { file, spec: parsed.data as ComposeSpec, files, envFiles: [...envFilesOf(document), ...keyFiles] },
+    env,
+    isUnnamed,
+  };
 }

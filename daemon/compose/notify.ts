@@ -6,6 +6,7 @@ import { filled, list, section, word } from "./fields.js";
 export const NOTIFY_KINDS = ["failed", "waiting", "parked", "missed", "result"] as const;
 
 const channel = section({
+  name: filled.max(100).optional(),
   url: httpUrl,
   format: word("slack", "discord", "teams", "ntfy", "json").default("json"),
   /** Sent as a bearer token. */

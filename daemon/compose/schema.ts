@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { isObject } from "../../guest/support/index.js";
 import { failureAllowance } from "../../guest/workflow/index.js";
 import { credentials, network, providerName, providers, redactEnv } from "./access.js";
 import { budget, prices } from "./budget.js";
@@ -195,7 +196,15 @@ const agent = section(
     unsupported: ["jupyter", "capset_ids"],
     switchable: ["jupyter", "capset_ids"],
     mayBeBlank: ["provider", "image"],
-    rules: [watchesRepository],
+    rules: [
+      watchesRepository,
+      {
+        holds: ({ workspace, publish }) =>
+          !(isObject(workspace) && workspace.repositories && isObject(publish) && publish.url),
+        message: "cannot have a url, since the workspace has repositories",
+        at: "publish",
+      },
+    ],
   },
 );
 

@@ -3,6 +3,8 @@
 import type { JsonObject } from "../../guest/support/index.js";
 import { agentOf, type Definition } from "../compose/deployment.js";
 import { valuesAt } from "../compose/event-paths.js";
+import { agentsFor } from "../compose/repositories.js";
+import { declaredNameOf } from "../compose/repository-names.js";
 import { locate, repositoryKeyOf } from "./forges.js";
 import { isMarked } from "./marks.js";
 
@@ -18,6 +20,17 @@ export function otherRepositoryIn(body: JsonObject, definition: Definition, agen
   if (!own || !other || !URL.canParse(other) || locate(own).host !== locate(other).host) return undefined;
   if (/^https?:/i.test(own) && URL.canParse(own) && new URL(own).port !== new URL(other).port) return undefined;
   return repositoryKeyOf(own) === repositoryKeyOf(other) ? undefined : other;
+}
+
+/** Says whether a delivery is for another entry of an agent's `repositories`. If it is for none, the first one tells of that. */
+export function isForAnother(body: JsonObject, definition: Definition, agent: string): boolean {
+  const all = agentsFor(definition.spec, declaredNameOf(agent));
+  if (all.length === 0) return false;
+  const named = textsAt(body, REPOSITORY_PATHS).map(repositoryKeyOf);
+  const meant = all.filter((one) => named.includes(repositoryKeyOf(String(agentOf(definition, one).workspace?.url))));
+  return meant.length > 0
+    ? !meant.includes(agent)
+    : agent !== all[0] && Boolean(otherRepositoryIn(body, definition, agent));
 }
 
 /** Returns why a delivery must start no job of an agent. */

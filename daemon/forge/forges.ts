@@ -46,21 +46,23 @@ export function repositoryKeyOf(url: string): string {
   return [host, ...steps].join("/").toLowerCase();
 }
 
+export function apiOf(name: ForgeName, url: string, api: string | undefined): string {
+  const { host, steps } = locate(url);
+  if (api || host === "github.com") return api?.replace(/\/+$/, "") ?? "https://api.github.com";
+  const origin = /^https?:/i.test(url) ? new URL(url).origin : `https://${host}`;
+  // Gitea may be served below a path, and GitLab's groups nest.
+  return [origin, ...(name === "gitea" ? steps.slice(0, -2) : [])].join("/") + API_PATHS[name];
+}
+
 /** Resolves to the forge that hosts a remote. A plain git remote has none. */
 export async function forgeOf(
   { url, forge, api, tokenFor, failsAtLimit }: ForgeChoice,
   signal: AbortSignal,
 ): Promise<Forge | undefined> {
-  const isWeb = /^https?:/i.test(url);
   const { host, steps } = locate(url);
-  const origin = isWeb ? new URL(url).origin : `https://${host}`;
-  // Gitea may be served below a path, and GitLab's groups nest.
-  const apiOf = (name: ForgeName): string =>
-    api?.replace(/\/+$/, "") ??
-    (host === "github.com"
-      ? "https://api.github.com"
-      : [origin, ...(name === "gitea" ? steps.slice(0, -2) : [])].join("/") + API_PATHS[name]);
-  const name = forge ?? KNOWN_HOSTS[host] ?? (isWeb || api ? await recognised(apiOf, signal) : undefined);
+  const mayAsk = /^https?:/i.test(url) || api;
+  const name =
+    forge ?? KNOWN_HOSTS[host] ?? (mayAsk ? await recognised((one) => apiOf(one, url, api), signal) : undefined);
   // An SSH address says nothing of a web server, and its host may be an alias that only ssh knows.
   if (!name && (api || SSH_ADDRESS.test(url)))
     throw new UserError(
@@ -69,7 +71,13 @@ export async function forgeOf(
     );
   if (!name || name === "git") return undefined;
   const path = steps.slice(name === "gitlab" ? 0 : -2).join("/");
-  return (await OPENERS[name]())({ api: apiOf(name), path, token: tokenFor(name, host), signal, failsAtLimit });
+  return (await OPENERS[name]())({
+    api: apiOf(name, url, api),
+    path,
+    token: tokenFor(name, host),
+    signal,
+    failsAtLimit,
+  });
 }
 
 /** A server that is down, or that has moved, must not pass for a plain remote. */

@@ -37,13 +37,15 @@ export function capsOf({ projects, ledger, jobs }: Store, payer: Payer): Cap[] {
     );
   const given = ledger.givenCap(job || run);
   const usd = given ?? runCapOf(spec, agent);
+  const row = jobs.get(job);
+  const batch = given === undefined ? row?.batch : undefined;
   const ofRun: Cap = {
-    id: `${project}/${agent}/${job || run}`,
+    id: batch ?? `${project}/${agent}/${job || run}`,
     usd,
-    spent: () => ledger.countedFor(payer),
+    spent: () => (batch ? ledger.countedForBatch(batch) : ledger.countedFor(payer)),
     park: (spent) => parkAtCap({ usd, spent, isInComposeFile: given === undefined }, run),
   };
-  const subject = subjectOfJob(jobs.get(job) ?? {});
+  const subject = subjectOfJob(row ?? {});
   const perSubject = subjectCapOf(spec, agent);
   const ofSubject: Cap | undefined = subject && {
     id: subject.id,

@@ -85,8 +85,15 @@ export class Jobs {
     return this.store.jobs.get(row.id) ?? row;
   }
 
+  invokeAll(requests: JobRequest[]): JobRow[] {
+    for (const request of requests) workOf({ kind: "scheduler" }).check?.(request);
+    const rows = this.queue.askAll(requests);
+    this.dispatch();
+    return rows.map(({ id }) => this.rowOf(id));
+  }
+
   /** Takes a failed job up again where it failed, with its payload and the project as it is now. */
-  retry(row: JobRow): JobRow {
+  retry(row: JobRow, by: string): JobRow {
     const { id, project, agent, kind, status } = row;
     if (status !== "failed")
       throw new UserError(`job ${shortId(id)} is ${status}, and only one that failed can be retried`);
@@ -98,7 +105,7 @@ export class Jobs {
     const latest = subject && !row.mock ? this.store.subjects.jobOf(subject.id) : row;
     if (latest && latest.id !== id)
       throw new UserError(`the news of job ${shortId(id)} has gone to job ${shortId(latest.id)}`);
-    this.takeUp(row, "retried by hand");
+    this.takeUp(row, `retried by ${by}`);
     return this.rowOf(id);
   }
 

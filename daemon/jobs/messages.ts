@@ -128,7 +128,7 @@ export function tellWaiting(job: RunningJob, question: QuestionRow, runId: strin
         ...(question.detail || question.text.includes("\n") ? [`agent-compose workflow questions ${runId}`] : []),
         `agent-compose workflow approve ${runId} a${call} --answer ${shellQuote(choices[0] ?? "")}`,
       ],
-      link: base ? `${base}${LINK_PATH}/${question.link}` : undefined,
+      answerAt: base ? { base: base + LINK_PATH, id: question.id, link: question.link } : undefined,
       facts: { runId, call, choices },
     }),
   );

@@ -17,7 +17,7 @@ export interface Delivered {
 }
 
 /** What a channel can be called without giving its address away. */
-export const channelName = ({ format, url }: ChannelSpec): string => `${format} at ${new URL(url).host}`;
+export const channelName = ({ name, format, url }: ChannelSpec): string => name ?? `${format} at ${new URL(url).host}`;
 export const channelId = ({ format, url }: ChannelSpec): string => sha256(`${format} ${url}`).slice(0, 24);
 
 /** Posts a message once. It never rejects. */

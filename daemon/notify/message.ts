@@ -13,6 +13,8 @@ export interface Message {
   /** What to type next. */
   commands?: string[];
   link?: string;
+  /** The question from which each channel's `link` is made. */
+  answerAt?: { base: string; id: number; link: string };
   /** What it cost, in words. */
   cost?: string;
   /** How often it has happened, and since when. */

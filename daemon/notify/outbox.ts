@@ -3,6 +3,7 @@ import type { ChannelSpec } from "../compose/notify.js";
 import type { OutboxRow, OutboxStore } from "../store/outbox.js";
 import { newId } from "../support/ids.js";
 import { channelId, channelName, deliver } from "./deliver.js";
+import { linkFor } from "./links.js";
 import type { Message } from "./message.js";
 
 const HOUR_MS = 3_600_000;
@@ -17,6 +18,11 @@ export function retryDelayMs(attempts: number, ageMs: number, retryAfterMs: numb
 
 const wants = ({ on }: ChannelSpec, { kind }: Message): boolean =>
   on.some((one) => one === (kind === "recovered" ? "failed" : kind));
+
+/** Each channel gets a link of its own to a question, so that an answer tells where it came from. */
+function forChannel({ answerAt, ...message }: Message, channel: ChannelSpec): Message {
+  return answerAt ? { ...message, link: `${answerAt.base}/${linkFor(answerAt, channel)}` } : message;
+}
 
 /** Sends stored messages, to each channel one at a time and in order. After a crash one may go twice, with the same id. */
 export class Outbox {
@@ -36,7 +42,7 @@ export class Outbox {
     this.channelsOf(message.project).forEach((channel, place) => {
       if (!wants(channel, message)) return;
       const row = { message_id: id, project: message.project, channel: channelId(channel), place };
-      this.rows.add({ ...row, message: JSON.stringify(message) });
+      this.rows.add({ ...row, message: JSON.stringify(forChannel(message, channel)) });
     });
   }
 

@@ -11,6 +11,7 @@ import { Sandboxes } from "../sandbox/sandboxes.js";
 import { SetUps } from "../sandbox/set-ups.js";
 import { Clock } from "../scheduler/clock.js";
 import { Store } from "../store/store.js";
+import { PublishedPulls } from "../subjects/published.js";
 import { Subjects } from "../subjects/subjects.js";
 import { Disk } from "../support/disk.js";
 import type { Home } from "../support/home.js";
@@ -27,6 +28,7 @@ export interface Services {
   setUps: SetUps;
   jobs: Jobs;
   subjects: Subjects;
+  published: PublishedPulls;
   clock: Clock;
   keeper: Housekeeper;
   notifier: Notifier;
@@ -48,11 +50,13 @@ export function makeServices(home: Home, logger: Logger): Services {
   const jobs = new Jobs({ home, store, sandboxes, setUps, notifier, disk }, active, logger);
   const keeper = new Housekeeper(home, store, sandboxes, logger, notifier);
   const subjects = new Subjects({ store, jobs, workspaces: sandboxes.workspaces, notifier, disk, logger });
+  const published = new PublishedPulls({ store, jobs, workspaces: sandboxes.workspaces, logger });
   const tellOfDisk = diskTeller(disk, notifier, logger);
   const afterTick = (now: number): void => {
     tellOfDisk();
     jobs.dispatch(now);
     subjects.tick();
+    if (!disk.trouble()) published.tick();
     if (!disk.trouble()) keeper.stopIdle(now);
   };
   return {
@@ -64,6 +68,7 @@ export function makeServices(home: Home, logger: Logger): Services {
     setUps,
     jobs,
     subjects,
+    published,
     keeper,
     notifier,
     disk,

@@ -1,11 +1,14 @@
 import { existsSync, realpathSync } from "node:fs";
 import { dirname } from "node:path";
 import * as z from "zod";
+import { canRun } from "../../guest/providers/index.js";
 import { EXIT, UserError } from "../../guest/support/index.js";
 import { driverOf, imageOf, serviceImagesOf, tagsOf } from "../compose/agent-image.js";
 import type { Definition, Deployment } from "../compose/deployment.js";
 import { agentOf, schedulersOf } from "../compose/deployment.js";
 import { guestProvidersOf } from "../compose/named-providers.js";
+import { withEachRepository } from "../compose/repositories.js";
+import { declaredNameOf } from "../compose/repository-names.js";
 import { projectSchema } from "../compose/schema.js";
 import { timeLimitsIn } from "../compose/time-limits.js";
 import { withEarlierIds } from "../compose/trigger-ids.js";
@@ -57,12 +60,13 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
     const full = services.disk.trouble();
     if (full) throw new UserError(full, EXIT.failed);
     if (request.isUnnamed) refuseNamesake(store.projects.find(name), request.project.file);
-    const definition: Definition = { ...request.project, settings: request.settings, triggers: {}, skills: {} };
+    const spec = withEachRepository(request.project.spec);
+    const definition: Definition = { ...request.project, spec, settings: request.settings, triggers: {}, skills: {} };
     for (const [agent, scheduler] of schedulersOf(definition)) {
       const { script } = scheduler;
       const triggers = script
         ? (await runScriptThread(agent, script)).triggers
-        : declaredTriggers(name, agent, scheduler);
+        : declaredTriggers(name, declaredNameOf(agent), scheduler);
       definition.triggers[agent] = withEarlierIds(triggers, store.projects.find(name)?.triggers[agent]);
     }
     checkNetworks(definition);
@@ -89,12 +93,14 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
     const swept = services.keeper.sweep();
     if (after.spec.retention?.max_bytes) await swept;
     const excess = after.spec.retention?.max_bytes && services.keeper.retention.excesses.get(name);
-    const warnings = [
+    const all = [
       ...notes,
       ...warningsFor(services, after, before),
       ...operationWarnings(services, after, before),
       ...(excess ? [excess] : []),
     ];
+    // What holds for each of an agent's repositories is said once.
+    const warnings = [...new Set(all.map((line) => line.replace(/^([\w-]+)@[\w.-]+/, "$1")))];
     return { before, after, imagesChanged, warnings };
   });
 }
@@ -111,6 +117,11 @@ async function prepareEquipment({ home, drivers }: Services, definition: Definit
   const { spec, settings, file } = definition;
   for (const [name, agent] of Object.entries(spec.agents)) {
     if (!agent.enabled) continue;
+    if (agent.publish?.signing_key && !canRun("ssh-keygen", process.env.PATH))
+      throw new UserError(
+        `${name} has a signing_key, which needs ssh-keygen on the daemon's machine: install OpenSSH's client`,
+        EXIT.failed,
+      );
     if (agent.workspace?.provider === "file") workspaceSource(definition, agent.workspace);
     if (agent.skills?.length) {
       definition.skills[name] = await fetchSkills(home, dirname(file), name, agent.skills);
@@ -152,7 +163,8 @@ async function prepareImages(
   const { engine, guestPrograms } = await drivers.docker(settings.dockerHost ?? null);
   const images = new Images(engine, userEnv, guestArgs, progress, await guestProvidersOf(definition, names), note);
   // Builds first: one agent may run in what another builds.
-  for (const agent of agents) if (agent.build) await images.build(tagsOf(agent), agent.build, file);
+  for (const agent of new Map(agents.map((one) => [one.build, one])).values())
+    if (agent.build) await images.build(tagsOf(agent), agent.build, file);
   for (const agent of agents.filter(({ build }) => !build)) {
     agent.image = (await images.standInFor(imageOf(agent, settings))) ?? agent.image;
     await images.ensure(imageOf(agent, settings));

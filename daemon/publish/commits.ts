@@ -18,6 +18,8 @@ export interface Destination {
 
 interface Wording extends Pick<PublishTarget, "identity"> {
   subject: string;
+  /** `identity` then commits and signs each one, whoever its author is. */
+  isSigned?: boolean;
 }
 
 /** Resolves to a commit that adds only the change's own commits to the remote. `warning` says what was left behind. */
@@ -104,7 +106,7 @@ async function copyCommit(
   git: Git,
   commit: Commit,
   { tree, parents }: Omit<Commit, "id">,
-  { subject, untitled, identity = AUTHOR }: Copying,
+  { subject, untitled, identity = AUTHOR, isSigned }: Copying,
 ): Promise<string> {
   const utf8 = git.with({ settings: ["i18n.commitEncoding=UTF-8", "i18n.logOutputEncoding=UTF-8"] });
   const format = "--format=%an%x00%ae%x00%ad%x00%cn%x00%ce%x00%cd%x00%B";
@@ -114,7 +116,7 @@ async function copyCommit(
   let isRenamed = false;
   for (const role of ["AUTHOR", "COMMITTER"]) {
     const [name, email, date] = fields.splice(0, 3);
-    const person = email === AUTHOR.email ? identity : { name, email };
+    const person = email === AUTHOR.email || (isSigned && role === "COMMITTER") ? identity : { name, email };
     isRenamed ||= person.email !== email;
     env[`GIT_${role}_NAME`] = person.name;
     env[`GIT_${role}_EMAIL`] = person.email;
@@ -123,6 +125,11 @@ async function copyCommit(
   const [said = ""] = fields;
   // Where several commits get one subject, their labels still tell them apart.
   const message = untitled.includes(commit.id) ? `${subject}\n${untitled.length > 1 ? `\n${said}` : ""}` : said;
-  if (!isRenamed && message === said && parents.join() === commit.parents.join()) return commit.id;
-  return utf8.with({ env }).run(["commit-tree", tree, ...parents.flatMap((parent) => ["-p", parent])], message);
+  if (!isSigned && !isRenamed && message === said && parents.join() === commit.parents.join()) return commit.id;
+  return utf8
+    .with({ env })
+    .run(
+      ["commit-tree", ...(isSigned ? ["--gpg-sign"] : []), tree, ...parents.flatMap((parent) => ["-p", parent])],
+      message,
+    );
 }

@@ -40,7 +40,7 @@ const variablesFor = (forge: ForgeName, host: string): string[] =>
   })[forge];
 
 async function carryOutOnHost(
-  { route, input, files = [], workspace, redactEnv = [], approved }: PublisherRequest,
+  { route, input, files = [], workspace, redactEnv = [], approved, approver }: PublisherRequest,
   signal: AbortSignal,
 ): Promise<PublisherReply> {
   const repository = await findRepository(workspace);
@@ -105,6 +105,7 @@ async function carryOutOnHost(
     async approve(asked) {
       question = isDeepStrictEqual(asked, approved) ? undefined : asked;
       if (question) throw new UserError("it needs an approval");
+      return approver;
     },
   };
   return publishChange(target, OUTGOING.publish.parse(input), files).then(

@@ -13,12 +13,13 @@ import type { Forge, Pull, PullText } from "../forge/forge.js";
 import { forgeOf } from "../forge/forges.js";
 import { removeFolder } from "../support/folders.js";
 import { Serial } from "../support/serial.js";
-import { addressOf, causeOf, reaching } from "../workspaces/fetch-source.js";
+import { causeOf, reaching } from "../workspaces/fetch-source.js";
 import { type Branch, commitsOf, fetchTip, heldBy, lookAt, readBranch, wouldLose } from "./branch.js";
 import { type Destination, outgoingCommit } from "./commits.js";
 import { checkBranch, type Inspected, inspect, Refusal } from "./policy.js";
-import { closedWith, editsTo, factsOf } from "./pull.js";
+import { bodyOf, closedWith, editsTo, factsOf } from "./pull.js";
 import { showChange } from "./shown.js";
+import { signingWith } from "./signing.js";
 import { baseFact, OPENED, type PublishTarget } from "./target.js";
 import { forForge, titleForForge } from "./text.js";
 
@@ -35,6 +36,7 @@ interface Publication {
   store: CodeStore;
   url: string;
   forge?: Forge;
+  approver?: string;
 }
 
 interface Plan extends Destination, Inspected {
@@ -59,8 +61,7 @@ export async function publishChange(to: PublishTarget, asked: PublishRequest, fi
     writeFiles(store.dir, { shallow: to.shallow });
     await store.importFiles(bare, files);
     if ((await bare.commitOf(asked.commit)) !== asked.commit) throw new Refusal("its commit did not come with it");
-    const forge = await forgeOf({ ...to, url: addressOf(String(to.remote.url), "/") }, to.signal);
-    return await publishApproved({ to, asked, store, forge, ...reaching(bare, to.remote, "/", to.signal) });
+    return await publishApproved(to, asked, store, bare);
   } catch (error) {
     throw error instanceof GitError ? new Refusal(to.secrets.mask(causeOf(error, to.remote))) : error;
   } finally {
@@ -68,12 +69,21 @@ export async function publishChange(to: PublishTarget, asked: PublishRequest, fi
   }
 }
 
-async function publishApproved(first: Publication): Promise<Published> {
-  const { to, asked, url } = first;
-  let approved: Question | undefined;
-  for (;;) {
-    // Git's time limit starts anew, since a person may take days.
-    const publication = { ...first, git: reaching(first.git, to.remote, "/", to.signal).git };
+async function publishApproved(
+  first: PublishTarget,
+  asked: PublishRequest,
+  store: CodeStore,
+  bare: Git,
+): Promise<Published> {
+  let [approved, approver]: [Question?, string?] = [];
+  for (let to = first; ; to = (await to.renewed?.()) ?? to) {
+    const { git, url } = reaching(
+      to.signingKey ? signingWith(bare, store.dir, to.signingKey) : bare,
+      to.remote,
+      "/",
+      to.signal,
+    );
+    const publication = { to, asked, store, git, url, approver, forge: await forgeOf({ ...to, url }, to.signal) };
     const outcome = await turns.run(`${url} ${asked.branch}`, async () => {
       const plan = await planOf(publication);
       if ("url" in plan) return plan;
@@ -82,8 +92,14 @@ async function publishApproved(first: Publication): Promise<Published> {
       return isApproved ? carryOut(publication, plan) : { question, plan };
     });
     if (!("question" in outcome)) return outcome;
-    const { commit, fork, lfs } = outcome.plan;
-    await to.approve(outcome.question, { commit, fork, dir: first.store.dir, hasLfs: lfs.length > 0 });
+    const { commit, fork, lfs, pull } = outcome.plan;
+    approver = await to.approve(outcome.question, {
+      commit,
+      fork,
+      dir: store.dir,
+      hasLfs: lfs.length > 0,
+      pull: pull?.number,
+    });
     approved = outcome.question;
   }
 }
@@ -106,7 +122,11 @@ async function planOf(publication: Publication): Promise<Plan | Published> {
   const destination = await destinationOf(publication);
   const { target, branch } = destination;
   const subject = titleForForge(asked.message ?? asked.title, secrets, MAX_SUBJECT_LENGTH);
-  const outgoing = await outgoingCommit(git, asked, destination, { subject, identity });
+  const outgoing = await outgoingCommit(git, asked, destination, {
+    subject,
+    identity,
+    isSigned: Boolean(to.signingKey),
+  });
   const fork = await git.maybe(["merge-base", target, outgoing.commit]);
   if (!fork) throw new Refusal("it shares no history with the repository");
 
@@ -125,7 +145,9 @@ async function planOf(publication: Publication): Promise<Plan | Published> {
   if (!held) await checkReplaceable(publication, branch, commit, target);
   const whole = forge && {
     title: titleForForge(asked.title, secrets, forge.most.title),
-    body: pull && asked.body === undefined ? undefined : forForge(asked.body ?? "", secrets, forge.most.body),
+    body: bodyOf(asked.body, pull, publication.approver, (words, room) =>
+      forForge(words, secrets, forge.most.body - room),
+    ),
   };
   const text = whole && pull ? editsTo(pull, whole, (fact) => records.has(asked.branch, fact)) : { ...whole };
   const warnings = outgoing.warning ? [outgoing.warning] : [];

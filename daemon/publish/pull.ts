@@ -1,7 +1,7 @@
 // A branch's pull request.
 
 import type { Git } from "../../guest/code/index.js";
-import { sha256 } from "../../guest/support/index.js";
+import { inline, sha256 } from "../../guest/support/index.js";
 import type { Pull, PullText } from "../forge/forge.js";
 import { fetchTip, sameChangeIn } from "./branch.js";
 
@@ -16,6 +16,26 @@ function factOf(field: keyof PullText, text: string): string {
 
 export const factsOf = (text: Partial<PullText>): string[] =>
   FIELDS.flatMap((field) => (text[field] === undefined ? [] : factOf(field, text[field])));
+
+const APPROVAL = /\s*^Approved in agent-compose by .*\s*$(?![\s\S])/m;
+
+/**
+ * Returns a description that ends with who approved the change, last or now. A script cannot write that line itself.
+ * `fitted` makes a text fit for the forge, and leaves some room.
+ */
+export function bodyOf(
+  given: string | undefined,
+  pull: Pull | undefined,
+  approver: string | undefined,
+  fitted: (text: string, room: number) => string,
+): string | undefined {
+  if (pull && given === undefined && !approver) return undefined;
+  const line = approver
+    ? fitted(`Approved in agent-compose by ${inline(approver)}.`, 0)
+    : (APPROVAL.exec(pull?.body ?? "")?.[0].trim() ?? "");
+  const words = (given ?? pull?.body ?? "").replace(/\s*^Approved in agent-compose by .*/gm, "");
+  return [fitted(words, line.length + 2), line].filter(Boolean).join("\n\n");
+}
 
 /** Returns the parts of `text` that differ from a pull request's, where that still has what we wrote. */
 export function editsTo(pull: Pull, text: Partial<PullText>, isOurs: (fact: string) => boolean): Partial<PullText> {

@@ -25,6 +25,8 @@ export interface Proposal {
   fork: string;
   dir: string;
   hasLfs: boolean;
+  /** The number of the branch's open pull request. */
+  pull?: number;
 }
 
 /** Where changes go, and on whose word. */
@@ -38,13 +40,17 @@ export interface PublishTarget extends CommentTarget {
   scratch: string;
   /** This takes the place of our stand-in name on the commits. */
   identity?: { name: string; email: string };
+  /** The text of an SSH key, with which `identity` signs the commits. */
+  signingKey?: string;
   policy: Policy;
   /** A question can hold this many bytes of a diff. */
   maxShownBytes: number;
   /** The number of the pull request to which the change is a follow-up. No other is opened in its place. */
   follows?: number;
-  /** Resolves once a person has said yes to this commit, and rejects if they have not. */
-  approve(question: Question, proposal: Proposal): Promise<void>;
+  /** Resolves to who has said yes to this commit, and rejects if they have not. */
+  approve(question: Question, proposal: Proposal): Promise<string | undefined>;
+  /** Resolves to the same with the token and the policy of now, since a person may take days. */
+  renewed?(): Promise<PublishTarget>;
 }
 
 /**

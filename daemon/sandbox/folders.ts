@@ -7,6 +7,7 @@ import type { WorkspaceSource } from "../../guest/support/index.js";
 import { canonicalJson, clip, EXIT, oneLine, sandboxVariables, sha256, UserError } from "../../guest/support/index.js";
 import { driverOf } from "../compose/agent-image.js";
 import type { WorkspaceSpec } from "../compose/equipment.js";
+import { withPresentLogin } from "../forge/agent-remote.js";
 import type { SandboxRow } from "../store/sandboxes.js";
 import type { Store } from "../store/store.js";
 import type { Home } from "../support/home.js";
@@ -262,7 +263,12 @@ export class SandboxFolders {
     const workspace = copiedWorkspaceOf(deployment, agent) as WorkspaceSpec;
     const found = request.origin
       ? await this.workspaces.inMirrorNamed(project, mirrorNameOf(deployment, workspace), request.origin)
-      : await this.workspaces.fetch(deployment, workspace, checkout, signal);
+      : await this.workspaces.fetch(
+          deployment,
+          await withPresentLogin(workspace, this.store.projects.known(project), agent),
+          checkout,
+          signal,
+        );
     const strangerJob = found.strangerJob ?? (request.isStrangers ? request.jobId : undefined);
     const setUp = this.isExposed(project, agent, { strangerJob }) ? undefined : request.setUp;
     const origin: Origin = {

@@ -53,7 +53,7 @@ export class Clock {
 
   /** Gives a project's triggers their next times. One whose id and schedule are unchanged keeps the time it had. */
   arm(definition: Definition): void {
-    const project = definition.spec.name;
+    const [project, now] = [definition.spec.name, Date.now()];
     const before = new Map(this.store.triggers.of(project).map((row) => [`${row.agent} ${row.id}`, row]));
     const rows = Object.entries(definition.triggers).flatMap(([agent, triggers]) =>
       triggers.map(({ id, schedule }): TriggerRow => {
@@ -61,8 +61,7 @@ export class Clock {
         const old = before.get(`${agent} ${id}`);
         const { next_due: kept = null, last_fired_at = null } = old?.schedule === text ? old : {};
         const isSpent = schedule.kind === "timeout" && last_fired_at !== null;
-        const next_due =
-          isArmed(definition, agent) && !isSpent ? (kept ?? stepOf(schedule)?.(Date.now()) ?? null) : null;
+        const next_due = isArmed(definition, agent) && !isSpent ? (kept ?? stepOf(schedule)?.(now) ?? null) : null;
         return { project, agent, id, schedule: text, next_due, last_fired_at };
       }),
     );

@@ -4,7 +4,7 @@ import { EXIT, UserError } from "../../guest/support/index.js";
 import { isArmed } from "../compose/deployment.js";
 import { meetsWhen } from "../compose/event-paths.js";
 import { matchesTopic } from "../compose/topics.js";
-import { reasonToSkip } from "../forge/deliveries.js";
+import { isForAnother, reasonToSkip } from "../forge/deliveries.js";
 import type { EventRow } from "../store/events.js";
 import type { Store } from "../store/store.js";
 import type { JobQueue } from "./queue.js";
@@ -53,6 +53,8 @@ export class Events {
             meetsWhen(given.body, declared?.when),
         );
         const isWebhook = event.source === "webhook";
+        // Of an agent's many repositories, a delivery is for the one that it names.
+        if (isWebhook && isForAnother(given.body, deployment, agent)) continue;
         const skipReason = isWebhook ? reasonToSkip(given.body, deployment, agent) : undefined;
         for (const trigger of isWebhook ? matching.slice(0, 1) : matching)
           this.queue.deliver({ deployment, agent, trigger, payload, mock: given.mock }, event, skipReason);

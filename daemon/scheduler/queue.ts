@@ -2,13 +2,14 @@ import { EXIT, UserError } from "../../guest/support/index.js";
 import { parseCron } from "../compose/cron.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf } from "../compose/deployment.js";
+import { declaredNameOf } from "../compose/repository-names.js";
 import type { Schedule, Trigger } from "../compose/triggers.js";
 import type { EventRow } from "../store/events.js";
 import type { JobKind, JobRow } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
 import { type JobSubject, subjectOfJob } from "../store/subjects.js";
 import type { Disk } from "../support/disk.js";
-import { newId, shortId } from "../support/ids.js";
+import { idOf, newId, shortId } from "../support/ids.js";
 
 const MAX_OPEN_JOBS = 10_000;
 
@@ -45,6 +46,25 @@ export class JobQueue {
     return row;
   }
 
+  /** One job for each of an agent's repositories. One that is busy is skipped, and holds up no other. */
+  askAll(requests: JobRequest[]): JobRow[] {
+    const batch = newId();
+    return this.store.db.transaction(() =>
+      requests.map((request) => {
+        if (!agentOf(request.deployment, request.agent).enabled)
+          throw new UserError(`the agent ${declaredNameOf(request.agent)} is disabled`);
+        const row = { ...rowOf(request, "manual"), batch };
+        // A trial's job may still wait for its approval, and its work must not be paid for again.
+        const twin = this.store.jobs.openWith(row);
+        this.add(
+          row,
+          twin ? `job ${shortId(twin)} has the same payload, and has not ended` : this.obstacleTo(request, false),
+        );
+        return row;
+      }),
+    );
+  }
+
   /** Throws unless a job that somebody asks for can be taken. */
   checkRoom(request: JobRequest, kind: JobKind, mayWait: boolean = true): void {
     if (!agentOf(request.deployment, request.agent).enabled)
@@ -63,14 +83,22 @@ export class JobQueue {
     how: { skipReason?: string; mayWait?: boolean },
   ): boolean {
     const reason = how.skipReason ?? this.obstacleTo(request, how.mayWait === true);
-    return this.add({ ...rowOf(request, sourceOf(request.trigger.schedule)), slot }, reason) && !reason;
+    return (
+      this.add(
+        { ...rowOf(request, sourceOf(request.trigger.schedule)), slot, batch: batchOf(request, String(slot)) },
+        reason,
+      ) && !reason
+    );
   }
 
   /** An event waits its turn under every policy. When there is no room for it, its sender is told. */
   deliver(request: JobRequest, event: EventRow, skipReason?: string): void {
     const obstacle = skipReason ? undefined : this.obstacleTo(request, true);
     if (obstacle && event.source !== "system") throw new QueueFull(obstacle, EXIT.failed);
-    this.add({ ...rowOf(request, event.topic), event_id: event.id }, skipReason ?? obstacle);
+    this.add(
+      { ...rowOf(request, event.topic), event_id: event.id, batch: batchOf(request, event.id) },
+      skipReason ?? obstacle,
+    );
   }
 
   private add(queued: JobRow, skipReason?: string): boolean {
@@ -102,6 +130,11 @@ export class JobQueue {
   }
 }
 
+function batchOf({ deployment, agent, trigger }: JobRequest, cause: string): string | null {
+  const declared = declaredNameOf(agent);
+  return declared === agent ? null : idOf("batch", deployment.name, declared, trigger?.id ?? "", cause);
+}
+
 function sourceOf(schedule: Schedule): string {
   if (schedule.kind === "cron")
     return `cron:${schedule.expression}@${parseCron(schedule.expression, schedule.timezone).zone}`;
@@ -123,6 +156,7 @@ function rowOf({ deployment, agent, trigger, payload, mock, subject }: JobReques
     slot: null,
     event_id: null,
     subject: subject ? JSON.stringify(subject) : null,
+    batch: null,
     mock: Number(mock === true),
     status: "queued",
     attempt: 0,

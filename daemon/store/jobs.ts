@@ -51,6 +51,8 @@ export interface JobRow extends JobPhase {
   event_id: string | null;
   /** JSON text of a `JobSubject`. */
   subject: string | null;
+  /** This is shared by the jobs that one invoke or firing starts for an agent's repositories. */
+  batch: string | null;
   mock: number;
   status: JobStatus;
   /** How many times it has been started. Going on after a crash does not count. */
@@ -103,6 +105,8 @@ export interface RunRow {
 export interface JobFilter {
   project: string;
   agent?: string;
+  /** An agent with `repositories`, whose jobs are under longer names. */
+  agents?: string;
   triggerId?: string;
   jobId?: string;
   status?: string;
@@ -116,7 +120,11 @@ export interface JobFilter {
   limit?: number;
 }
 
-const BY_OWNER = { agent: "agent = :agent", triggerId: "trigger_id = :triggerId" };
+const BY_OWNER = {
+  agent: "agent = :agent",
+  agents: "+agent || '@' GLOB :agents || '@*'",
+  triggerId: "trigger_id = :triggerId",
+};
 const USUAL_KINDS: JobKind[] = ["scheduler", "workflow"];
 
 function bound({ kinds = USUAL_KINDS, limit = -1, ...filter }: JobFilter): object {
@@ -168,6 +176,17 @@ export class JobStore {
     const scope = filter.jobId ? "id = :jobId AND +project = :project" : "project = :project AND instr(:kinds, kind)";
     const sql = `SELECT * FROM jobs WHERE ${scope} AND ${matches} ORDER BY started_at DESC, rowid DESC LIMIT :limit`;
     return this.db.all(sql, bound(filter));
+  }
+
+  ofBatch(batch: string): JobRow[] {
+    return this.db.all("SELECT * FROM jobs WHERE batch = ? ORDER BY rowid", batch);
+  }
+
+  /** Returns an open job that a person has asked for with this very payload. */
+  openWith({ project, agent, payload, trigger_id, mock }: JobRow): string | undefined {
+    const sql = `SELECT id FROM jobs INDEXED BY jobs_open WHERE project = ? AND agent = ? AND completed_at IS NULL
+      AND source = 'manual' AND kind = 'scheduler' AND payload IS ? AND trigger_id IS ? AND mock = ?`;
+    return this.db.get<{ id: string }>(sql, project, agent, payload, trigger_id, mock)?.id;
   }
 
   /** A trigger's latest job. */
@@ -230,6 +249,11 @@ export class JobStore {
   }
 
   /** Newest first. */
+  /** Records what a person has done to a job or to one of its runs. */
+  noteDeed(jobId: string, what: string, by: string): void {
+    this.log(jobId, { type: "scheduler.person.acted", message: `${what} by ${by}`, payload: JSON.stringify({ by }) });
+  }
+
   logs(filter: JobFilter): LogRow[] {
     const ofKind = "instr(:kinds, (SELECT kind FROM jobs WHERE id = job_id))";
     const scope = filter.jobId ? "job_id = :jobId AND +project = :project" : `project = :project AND ${ofKind}`;

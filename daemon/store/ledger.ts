@@ -69,6 +69,13 @@ export class LedgerStore {
     return addUsd(this.db.get<{ usd: number }>(sql, subjectId)?.usd);
   }
 
+  /** What the jobs of one invoke or firing have spent, in all of an agent's repositories. */
+  countedForBatch(batch: string): number {
+    const sql =
+      "SELECT total(counted) AS usd FROM jobs CROSS JOIN ledger INDEXED BY ledger_by_job ON job = id WHERE batch = ?";
+    return addUsd(this.db.get<{ usd: number }>(sql, batch)?.usd);
+  }
+
   usageOf(job: string): Usage | undefined {
     const rows = this.db.all<{ usage: string }>("SELECT usage FROM ledger WHERE job = ?", job);
     return rows.reduce<Usage | undefined>((sum, { usage }) => addUsage(sum, JSON.parse(usage)), undefined);

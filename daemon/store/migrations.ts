@@ -374,13 +374,28 @@ export const MIGRATIONS: string[] = [
     PRIMARY KEY (subject_id, key)
   ) STRICT;
   CREATE TABLE pulls (
+    id INTEGER PRIMARY KEY,
     project TEXT NOT NULL,
     agent TEXT NOT NULL,
     repository TEXT NOT NULL,
-    number INTEGER NOT NULL,
+    branch TEXT NOT NULL,
+    title TEXT NOT NULL,
+    number INTEGER,
+    url TEXT,
+    state TEXT NOT NULL DEFAULT 'open',
     subject_id TEXT,
-    PRIMARY KEY (project, agent, repository, number)
+    question_id INTEGER REFERENCES questions ON DELETE SET NULL
   ) STRICT;
+  CREATE UNIQUE INDEX pulls_by_number ON pulls (project, agent, repository, number);
+  CREATE INDEX pulls_by_project ON pulls (project);
+  CREATE INDEX pulls_by_question ON pulls (question_id);
+  CREATE INDEX pulls_open ON pulls (project) WHERE state NOT IN ('merged', 'closed');
+  CREATE TABLE pull_jobs (pull_id INTEGER NOT NULL, job_id TEXT NOT NULL, PRIMARY KEY (pull_id, job_id)) STRICT, WITHOUT ROWID;
+  CREATE INDEX pull_jobs_by_job ON pull_jobs (job_id);
+  ALTER TABLE jobs ADD COLUMN batch TEXT;
+  CREATE INDEX jobs_by_batch ON jobs (batch) WHERE batch IS NOT NULL;
+  CREATE TABLE tokens (name TEXT PRIMARY KEY COLLATE NOCASE, role TEXT NOT NULL, hash TEXT NOT NULL UNIQUE, created_at INTEGER NOT NULL) STRICT;
+  CREATE TABLE sessions (hash TEXT PRIMARY KEY, token_hash TEXT NOT NULL, expires_at INTEGER NOT NULL) STRICT;
   CREATE TABLE registries (
     project TEXT NOT NULL,
     agent TEXT NOT NULL,

@@ -89,8 +89,10 @@ export class QuestionStore {
     return this.db.get("SELECT outcome, answer FROM questions WHERE id = ?", id);
   }
 
-  byLink(link: string): AskedQuestion | undefined {
-    return this.db.get(`${ASKED} WHERE link = ? ORDER BY question_askers.rowid DESC`, link);
+  /** Finds one by its id, or by its own secret. */
+  find(key: number | string): AskedQuestion | undefined {
+    const column = typeof key === "number" ? "questions.id" : "link";
+    return this.db.get(`${ASKED} WHERE ${column} = ? ORDER BY question_askers.rowid DESC`, key);
   }
 
   /** Newest first. */

@@ -8,6 +8,7 @@ import { LedgerStore } from "./ledger.js";
 import { OutboxStore } from "./outbox.js";
 import { OutputStore } from "./output.js";
 import { ProjectStore } from "./projects.js";
+import { PullStore } from "./pulls.js";
 import { QuestionStore } from "./questions.js";
 import { RegistryStore } from "./registries.js";
 import { RunCodeStore } from "./run-code.js";
@@ -15,6 +16,7 @@ import { SandboxStore } from "./sandboxes.js";
 import { StateStore } from "./state.js";
 import { StepStore } from "./steps.js";
 import { SubjectStore } from "./subjects.js";
+import { TokenStore } from "./tokens.js";
 import { TriggerStore } from "./triggers.js";
 
 export class Store {
@@ -35,6 +37,8 @@ export class Store {
   readonly outbox: OutboxStore;
   readonly subjects: SubjectStore;
   readonly findings: FindingStore;
+  readonly pulls: PullStore;
+  readonly tokens: TokenStore;
   readonly registries: RegistryStore;
 
   constructor(path: string) {
@@ -55,6 +59,8 @@ export class Store {
     this.outbox = new OutboxStore(this.db);
     this.subjects = new SubjectStore(this.db);
     this.findings = new FindingStore(this.db);
+    this.pulls = new PullStore(this.db);
+    this.tokens = new TokenStore(this.db);
     this.registries = new RegistryStore(this.db);
   }
 }

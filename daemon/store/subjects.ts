@@ -78,12 +78,6 @@ export interface WatchRow {
 export type WatchKey = Pick<WatchRow, "project" | "agent" | "trigger_id">;
 const OF_WATCH = "project = :project AND agent = :agent AND trigger_id = :trigger_id";
 
-export interface PullOwner {
-  project: string;
-  agent: string;
-  repository: string;
-}
-
 export class SubjectStore {
   constructor(private readonly db: Database) {}
 
@@ -145,16 +139,5 @@ export class SubjectStore {
 
   dropWatch(key: WatchKey): void {
     this.db.run(`DELETE FROM watches WHERE ${OF_WATCH}`, key);
-  }
-
-  /** Notes a pull request that an agent has opened, and the subject of the issue for which it did. */
-  addPull(owner: PullOwner, number: number, subjectId: string | null): void {
-    const sql = "INSERT OR IGNORE INTO pulls VALUES (:project, :agent, :repository, :number, :subjectId)";
-    this.db.run(sql, { ...owner, number, subjectId });
-  }
-
-  pullsOf(owner: PullOwner): { number: number; subject_id: string | null }[] {
-    const sql = "SELECT * FROM pulls WHERE project = :project AND agent = :agent AND repository = :repository";
-    return this.db.all(sql, owner);
   }
 }

@@ -11,6 +11,7 @@ import { awaitedIn } from "../store/phase.js";
 import { handledIn, type SubjectRow } from "../store/subjects.js";
 import { type Decision, decide, type JobState } from "./news.js";
 import { noticesOf, type Standing, standingText } from "./notices.js";
+import { pullStateOf } from "./published.js";
 import type { Watch } from "./watch.js";
 
 /** A job that failed up to this long before the forge was found to be away is taken to have failed for that. */
@@ -41,17 +42,16 @@ async function list(
   watch: Watch,
   rows: SubjectRow[],
 ): Promise<{ items: Map<number, Issue>; pulls: Map<number, Pull> }> {
-  const reader = await watch.reader();
+  const reader = await watch.beginRound();
   const { kind, label } = watch.rules;
-  reader.beginRound();
   const needsPulls = kind !== "issues" || rows.some(({ pull }) => pull !== null);
   const pulls = needsPulls ? await reader.forge.openPulls() : [];
-  const own = watch.services.store.subjects.pullsOf({ ...watch.key, repository: watch.repository });
-  const issueOf = new Map(own.map(({ number, subject_id }) => [number, subject_id]));
+  const issueOf = (number: number): string | null | undefined =>
+    watch.services.store.pulls.find(watch.owner, number)?.subject_id;
   const items =
     kind === "issues"
       ? await reader.forge.issuesWith(String(label))
-      : pulls.filter(({ number }) => issueOf.get(number) === (kind === "own" ? null : undefined));
+      : pulls.filter(({ number }) => issueOf(number) === (kind === "own" ? null : undefined));
   const isLabelled = ({ labels }: Issue): boolean =>
     !label || labels.some((one) => one.toLowerCase() === label.toLowerCase());
   return { items: byNumber(items.filter(isLabelled)), pulls: byNumber(pulls) };
@@ -69,7 +69,7 @@ interface Found {
 }
 
 async function viewOf(watch: Watch, number: number, row: SubjectRow | undefined, found: Found): Promise<SubjectView> {
-  const reader = await watch.reader();
+  const { reader } = watch;
   const { kind, label } = watch.rules;
   const issue = kind === "issues" ? (found.item ?? (await reader.forge.issue(number))) : undefined;
   const ofPull = kind === "issues" ? row?.pull : number;
@@ -82,7 +82,7 @@ async function viewOf(watch: Watch, number: number, row: SubjectRow | undefined,
 
 /** Resolves to a pull request of somebody else's with all that its job is given. */
 async function whole(watch: Watch, view: SubjectView): Promise<SubjectView> {
-  const reader = await watch.reader();
+  const { reader } = watch;
   return watch.rules.kind === "others" ? reader.complete(await reader.read(undefined, view.pull)) : view;
 }
 
@@ -120,10 +120,12 @@ async function follow(watch: Watch, number: number, found: Found): Promise<void>
   if (hasMoved || (decision.action === "start" && !request)) return;
   watch.signal.throwIfAborted();
 
-  const changes = { url, title, trigger_id: watch.trigger.id, handled: JSON.stringify(decision.handled) };
+  const changes = { ...watch.key, url, title, handled: JSON.stringify(decision.handled) };
   store.db.transaction(() => {
     save(watch, row, { ...changes, ...(decision.action === "end" ? { unpublished: null } : { is_ended: 0 }) });
     if (request) start(watch, row, request, view);
+    if (view.pull && watch.rules.kind !== "others")
+      store.pulls.setState(watch.owner, view.pull.number, pullStateOf(view));
     for (const { key } of dismissalsIn(view.thread)) store.findings.close(id, key, "dismissed");
   });
   if (latest) await steer(watch, latest, decision);
@@ -154,7 +156,7 @@ async function prepare(
   row: SubjectRow,
 ): Promise<JobRequest | undefined> {
   const { pull } = view;
-  const tip = pull?.isOpen && !pull.isFork ? await (await watch.reader()).forge.tipOf(pull.branch) : undefined;
+  const tip = pull?.isOpen && !pull.isFork ? await watch.reader.forge.tipOf(pull.branch) : undefined;
   return tip && tip !== pull?.commit ? undefined : watch.requestFor(await whole(watch, view), news, handled, row);
 }
 
@@ -164,10 +166,16 @@ function save({ services }: Watch, row: SubjectRow, changes: Partial<SubjectRow>
   services.store.subjects.update(row.id, Object.fromEntries(differing));
 }
 
-function start({ services: { store, jobs } }: Watch, row: SubjectRow, request: JobRequest, view: SubjectView): void {
+function start(
+  { services: { store, jobs }, owner }: Watch,
+  row: SubjectRow,
+  request: JobRequest,
+  view: SubjectView,
+): void {
   if (!view.pull?.isOpen) store.subjects.update(row.id, { pull: null });
   if (!request.subject?.isUnpublished) store.subjects.update(row.id, { unpublished: null });
-  jobs.queue.ask(request, { kind: "scheduler", source: "forge" });
+  const { id } = jobs.queue.ask(request, { kind: "scheduler", source: "forge" });
+  if (view.pull?.isOpen) store.pulls.addJob(owner, view.pull.number, id);
 }
 
 async function steer({ services: { jobs } }: Watch, job: JobRow, decision: Decision): Promise<void> {
@@ -181,7 +189,7 @@ async function steer({ services: { jobs } }: Watch, job: JobRow, decision: Decis
 export async function requestByHand(watch: Watch, number: number, mock: boolean | undefined): Promise<JobRequest> {
   const { subjects } = watch.services.store;
   const id = watch.idOf(number);
-  (await watch.reader()).beginRound();
+  await watch.beginRound();
   const known = subjects.get(id);
   const view = await whole(watch, await viewOf(watch, number, known, { pulls: new Map() }));
   const item = watch.on === "issue" ? view.issue : view.pull;

@@ -9,7 +9,8 @@ import type { JobRequest } from "../scheduler/queue.js";
 import type { JobRow } from "../store/jobs.js";
 import type { WatchKey, WatchRow } from "../store/subjects.js";
 import type { Disk } from "../support/disk.js";
-import type { Watch, WatchServices } from "./watch.js";
+import type { WatchServices } from "./forge-link.js";
+import type { Watch } from "./watch.js";
 
 const MAX_POLLS_AT_ONCE = 8;
 /** People are told of a forge that has been away for this long. */

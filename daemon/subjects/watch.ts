@@ -1,56 +1,47 @@
 import { sha256 } from "../../guest/support/index.js";
 import { subjectCapOf } from "../compose/budget.js";
 import { agentOf, type Deployment } from "../compose/deployment.js";
+import { declaredNameOf } from "../compose/repository-names.js";
 import type { Trigger } from "../compose/triggers.js";
-import { remoteOf } from "../forge/agent-remote.js";
 import { dismissalsIn } from "../forge/dismissals.js";
 import type { Issue, Place, Pull } from "../forge/forge.js";
 import { repositoryKeyOf } from "../forge/forges.js";
 import { type News, subjectOf } from "../forge/subject.js";
-import type { SubjectReader, SubjectView } from "../forge/subject-reader.js";
-import { secretsOf } from "../gateway/command-env.js";
-import type { Jobs } from "../jobs/jobs.js";
-import { agentReaderOf } from "../publish/agent-reader.js";
-import { agentTargetOf } from "../publish/agent-target.js";
+import type { SubjectView } from "../forge/subject-reader.js";
 import { writeComment } from "../publish/comments.js";
 import { failOpenStatus } from "../publish/reviews.js";
 import { NO_BRANCH, SETS_STATUS } from "../publish/target.js";
 import type { JobRequest } from "../scheduler/queue.js";
 import type { JobRow } from "../store/jobs.js";
-import type { Store } from "../store/store.js";
+import type { PullOwner } from "../store/pulls.js";
 import { type Handled, type SubjectRow, subjectOfJob, unpublishedOf, type WatchKey } from "../store/subjects.js";
 import { idOf } from "../support/ids.js";
-import type { Workspaces } from "../workspaces/workspaces.js";
+import { ForgeLink, type WatchServices } from "./forge-link.js";
 import type { Rules } from "./news.js";
 
-export interface WatchServices {
-  store: Store;
-  jobs: Jobs;
-  workspaces: Workspaces;
-}
-
-/** One trigger's access to its forge, at one revision of its project. */
-export class Watch {
+/** One trigger's watch of its forge. */
+export class Watch extends ForgeLink {
   readonly key: WatchKey;
   readonly rules: Rules & { maxOpen: number };
   readonly on: Place["on"];
   readonly repository: string;
-  private reading?: SubjectReader;
-  private target?: ReturnType<typeof agentTargetOf>;
+  readonly owner: PullOwner;
 
   constructor(
-    readonly services: WatchServices,
-    readonly deployment: Deployment,
+    services: WatchServices,
+    deployment: Deployment,
     agent: string,
     readonly trigger: Trigger,
-    readonly signal: AbortSignal,
+    signal: AbortSignal,
   ) {
+    super(services, deployment, agent, signal);
     const { issues, pull_requests: pulls } = trigger.declared ?? {};
     const { publish, workspace } = agentOf(deployment, agent);
     const { label, mention, max_repairs: maxRepairs = 0 } = issues ?? pulls ?? {};
     this.key = { project: deployment.name, agent, trigger_id: trigger.id };
     this.on = issues ? "issue" : "pull";
     this.repository = repositoryKeyOf(String(publish?.url ?? workspace?.url));
+    this.owner = { project: deployment.name, agent: declaredNameOf(agent), repository: this.repository };
     this.rules = {
       ...{ label, mention, maxRepairs, drafts: pulls?.drafts, maxOpen: issues?.max_open ?? Infinity },
       kind: issues ? "issues" : pulls?.own ? "own" : "others",
@@ -63,22 +54,17 @@ export class Watch {
   }
 
   idOf(number: number): string {
-    return idOf("subject", this.key.project, this.key.agent, this.repository, this.on, String(number));
-  }
-
-  async reader(): Promise<SubjectReader> {
-    this.reading ??= await agentReaderOf(this.services.workspaces, this.deployment, this.key.agent, this.writer());
-    return this.reading;
+    return idOf("subject", this.key.project, this.owner.agent, this.repository, this.on, String(number));
   }
 
   /** Says whether this agent has itself pushed a pull request's head. */
   hasPushed(pull: Pull | undefined): boolean {
-    return pull !== undefined && !pull.isFork && this.writer().records.hasOwn(pull.branch, pull.commit);
+    return pull !== undefined && !pull.isFork && this.target.records.hasOwn(pull.branch, pull.commit);
   }
 
   /** Resolves to the job for some news. Its issue reads as it was taken. */
   async requestFor(view: SubjectView, news: News[], { text }: Handled, row?: SubjectRow): Promise<JobRequest> {
-    const reader = await this.reader();
+    const { reader } = this;
     const pull = view.pull?.isOpen ? view.pull : undefined;
     const kept = unpublishedOf(row);
     const unpublished = kept && kept.head === pull?.commit ? { base: kept.base, commit: kept.commit } : undefined;
@@ -115,7 +101,7 @@ export class Watch {
       const hash = sha256(body).slice(0, 16);
       if (told[name] === hash) continue;
       const comment = { number: row.number, on: this.on, name: `subject ${name}`, body };
-      await writeComment((await this.reader()).forge, this.writer(), comment);
+      await writeComment(this.reader.forge, this.target, comment);
       told[name] = hash;
       this.services.store.subjects.update(row.id, { told: JSON.stringify(told) });
     }
@@ -125,23 +111,14 @@ export class Watch {
   async failStatus(row: SubjectRow, pull: Pull, job: JobRow): Promise<void> {
     const [told, name] = [JSON.parse(row.told), `status ${job.id} ${job.attempt}`];
     const commit = subjectOfJob(job)?.pull?.head;
-    if (told[name] || !commit || !this.writer().records.hasOwn(NO_BRANCH, SETS_STATUS)) return;
+    if (told[name] || !commit || !this.target.records.hasOwn(NO_BRANCH, SETS_STATUS)) return;
     await failOpenStatus(
-      (await this.reader()).forge,
-      this.writer(),
+      this.reader.forge,
+      this.target,
       pull,
       commit,
       `The review's job ${job.status === "failed" ? "failed" : "was canceled"}`,
     );
     this.services.store.subjects.update(row.id, { told: JSON.stringify({ ...told, [name]: "set" }) });
-  }
-
-  private writer(): ReturnType<typeof agentTargetOf> {
-    const { deployment, key, signal } = this;
-    if (this.target) return this.target;
-    const remote = { ...remoteOf(deployment, key.agent), failsAtLimit: true };
-    const secrets = secretsOf(deployment, key.agent, [remote.token]);
-    this.target = agentTargetOf(this.services.store, key, remote, { secrets, signal });
-    return this.target;
   }
 }

@@ -3,7 +3,7 @@ import { sha256 } from "../../guest/support/index.js";
 
 /** An id that follows from names, and so is the same on every daemon. */
 export function idOf(
-  kind: "project" | "agent" | "scheduler" | "subject" | "trigger" | "subject" | "sandbox",
+  kind: "batch" | "project" | "agent" | "scheduler" | "trigger" | "subject" | "sandbox",
   ...names: (string | number)[]
 ): string {
   return sha256(JSON.stringify([kind, ...names]));

@@ -13,6 +13,7 @@ import { clip, EXIT, homePath, UserError } from "../../guest/support/index.js";
 import { driverOf } from "../compose/agent-image.js";
 import type { Deployment } from "../compose/deployment.js";
 import { agentOf } from "../compose/deployment.js";
+import { withPresentLogin } from "../forge/agent-remote.js";
 import { down } from "../projects/down.js";
 import { makeServices, type Services } from "../projects/services.js";
 import type { UpRequest } from "../projects/up.js";
@@ -140,7 +141,8 @@ export class WorkerSandboxes {
       const known = this.sources.get(agent);
       const workspace = copiedWorkspaceOf(deployment, agent);
       if (known?.commits.has(commit) || !workspace) return known ?? {};
-      const [near, setUp] = [await workspaces.fetch(deployment, workspace), setUpCommandOf(workspace)];
+      const near = await workspaces.fetch(deployment, await withPresentLogin(workspace, deployment, agent));
+      const setUp = setUpCommandOf(workspace);
       const { git } = workspaces.mirror(deployment.name, near.mirror);
       const source = { near, setUpName: setUp && (await setUpNameOf(git, [near.pin.commit], setUp)) };
       this.sources.set(agent, {

@@ -1,10 +1,11 @@
-# Changes many files, each in a worktree of its own, and opens one pull request with all that pass the tests together.
+# In each repository, changes many files, each in a worktree of its own, and opens one pull request with all that pass the tests together.
 # The built-in fix then follows it: it answers comments, and repairs a failed check or a conflict.
 #
-# Put REPOSITORY_URL and FORGE_TOKEN in .env.
+# Put REPOSITORY_URL and FORGE_TOKEN in .env, and list further repositories below. Try it on one with --repo, and then on all.
 #
 #   agent-compose up
-#   agent-compose scheduler invoke migrator --payload '{"task": "Replace require with import.", "files": "src/*.js"}'
+#   agent-compose scheduler invoke migrator --repo app --payload '{"task": "Replace require with import.", "files": "src/*.js"}'
+#   agent-compose pulls
 name: migration
 
 budget: { per_run: 50 }
@@ -13,7 +14,8 @@ agents:
   migrator:
     workspace:
       provider: git
-      url: ${REPOSITORY_URL}
+      repositories:
+        - ${REPOSITORY_URL}
       token: ${FORGE_TOKEN}
       setup: if [ -f package-lock.json ]; then npm ci; fi
     publish: { approval: first }

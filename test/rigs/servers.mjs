@@ -9,6 +9,7 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Client, Connection } from "@temporalio/client";
 import { AwsClient } from "aws4fetch";
+import Sqlite from "better-sqlite3";
 
 const TOOLS = process.env.TEST_TOOLS ?? join(homedir(), ".cache/agent-compose-test/conda");
 export const toolPath = (name) => join(TOOLS, "bin", name);
@@ -189,7 +190,8 @@ export async function startGitea() {
     /** It has only the scopes that the docs ask for. */
     narrowToken,
     visitorToken,
-    database: join(dir, "data/gitea.db"),
+    /** This is for what its API cannot do. */
+    sql: (statement) => void new Sqlite(join(dir, "data/gitea.db")).exec(statement).close(),
     api,
     /** A private one. `login` is its address with the token in it, for the test's own git. */
     async repository() {

@@ -3,8 +3,6 @@ import type { JobView } from "../../../daemon/api/views.js";
 import { markInterrupted } from "../../../guest/journal/index.js";
 import type { Json } from "../../../guest/support/index.js";
 import { EXIT, isObject, UserError } from "../../../guest/support/index.js";
-import { inProject } from "../../link/client.js";
-import { daemon } from "../../link/connection.js";
 import { projectName } from "../../link/project-name.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun } from "../../support/command.js";
@@ -17,6 +15,7 @@ import { PAYLOAD, readPayload } from "../jobs/payload.js";
 import { canWatch, watchJob, watchOption } from "../jobs/watch.js";
 import { JobWatcher } from "../jobs/watcher.js";
 import { jobStatusText } from "./history.js";
+import { detachOption, repoOption, startFor } from "./start.js";
 
 export function addInvokeCommand(scheduler: Command): void {
   onRun(
@@ -24,6 +23,8 @@ export function addInvokeCommand(scheduler: Command): void {
       .command("invoke <scheduler>")
       .description("run a scheduler's main() or workflow now, and wait; Ctrl-C stops it")
       .option("--payload <json>", PAYLOAD)
+      .addOption(repoOption())
+      .addOption(detachOption().conflicts("watch"))
       .addOption(watchOption())
       .option("--mock", "send every agent call to the mock provider"),
     `scheduler invoke incident_workflow --payload '{"incident": "checkout is slow"}'`,
@@ -35,19 +36,17 @@ export interface InvokeOptions extends GlobalOptions {
   payload?: string;
   mock?: boolean;
   watch?: boolean;
+  detach?: boolean;
+  repo?: string[];
 }
 
 export async function invoke(scheduler: string, options: InvokeOptions): Promise<void> {
   const text = await readPayload(options.payload);
   const payload: Json | undefined = text === undefined ? undefined : JSON.parse(text);
   const project = await projectName(options);
+  const start = await startFor(project, scheduler, { payload: text }, options);
+  if (!start) return;
   const view = new JobWatcher(options.json ? undefined : new Progress());
-  const start = (): Promise<JobView> =>
-    daemon().ask(inProject.schedulers[":scheduler"].jobs.$post, {
-      param: { project, scheduler },
-      json: { payload: text, mock: options.mock },
-    });
-
   const following = options.watch && canWatch() ? watchJob(start, view, options) : attend(start, view);
   const job = await following.finally(() => view.progress?.close());
 

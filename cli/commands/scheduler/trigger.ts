@@ -6,7 +6,6 @@ import { daemon } from "../../link/connection.js";
 import { projectName } from "../../link/project-name.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun, wholeNumber } from "../../support/command.js";
-import { commandFor } from "../../support/hints.js";
 import { escapeControls, printFields, printJson, warn } from "../../support/print.js";
 import { Progress } from "../../views/text/progress.js";
 import { attend } from "../jobs/attend.js";
@@ -14,6 +13,7 @@ import { PAYLOAD, readPayload } from "../jobs/payload.js";
 import { JobWatcher } from "../jobs/watcher.js";
 import { jobStatusText } from "./history.js";
 import type { InvokeOptions } from "./invoke.js";
+import { detachOption, repoOption, showStarted, startFor } from "./start.js";
 
 export function addTriggerCommands(scheduler: Command): void {
   onRun(
@@ -22,7 +22,8 @@ export function addTriggerCommands(scheduler: Command): void {
       .description("fire one trigger now, and wait; Ctrl-C stops it")
       .option("--payload <json>", PAYLOAD)
       .option("--subject <number>", "the issue or pull request, for a trigger that watches those", wholeNumber(1))
-      .option("-d, --detach", "print the run's id, and do not wait")
+      .addOption(repoOption())
+      .addOption(detachOption())
       .option("--mock", "send every agent call to the mock provider"),
     "scheduler trigger reviewer nightly --mock",
     (options: TriggerOptions, name: string, trigger: string) => fire(name, trigger, options),
@@ -31,7 +32,7 @@ export function addTriggerCommands(scheduler: Command): void {
     scheduler
       .command("retry <run>")
       .description("take a failed run up again where it failed, with its payload, and wait; Ctrl-C stops it")
-      .option("-d, --detach", "print the run's id, and do not wait"),
+      .addOption(detachOption()),
     "scheduler retry 9b1e44c07a2d",
     (options: TriggerOptions, run: string) => retry(run, options),
   );
@@ -46,25 +47,21 @@ export function addTriggerCommands(scheduler: Command): void {
 }
 
 export interface TriggerOptions extends InvokeOptions {
-  detach?: boolean;
   subject?: number;
 }
 
 export async function fire(scheduler: string, trigger: string, options: TriggerOptions): Promise<void> {
   const payload = await readPayload(options.payload);
   const project = await projectName(options);
-  const start = (): Promise<JobView> =>
-    daemon().ask(inProject.schedulers[":scheduler"].jobs.$post, {
-      param: { project, scheduler },
-      json: { trigger, payload, mock: options.mock, subject: options.subject },
-    });
-  return seeThrough(start, options);
+  const start = await startFor(project, scheduler, { trigger, payload, subject: options.subject }, options);
+  if (start) await seeThrough(start, options);
 }
 
 async function retry(reference: string, options: TriggerOptions): Promise<void> {
   const { id, runs } = await jobNamed(reference, options);
   const earlier = runs.map(({ run_id }) => run_id);
-  return seeThrough(() => daemon().ask(ofJob.retry.$post, { param: { job: id } }), options, earlier);
+  const start = (): Promise<JobView> => daemon().ask(ofJob.retry.$post, { param: { job: id } });
+  return options.detach ? showStarted(await start(), options) : seeThrough(start, options, earlier);
 }
 
 async function jobNamed(job: string, options: GlobalOptions): Promise<JobView> {
@@ -77,14 +74,6 @@ async function seeThrough(
   options: TriggerOptions,
   earlier: string[] = [],
 ): Promise<void> {
-  if (options.detach) {
-    const job = await start();
-    const [inspect_command, stop_command] = ["inspect", "stop"].map((verb) =>
-      commandFor(options, "scheduler", verb, job.short_id),
-    );
-    if (options.json) return printJson({ ...job, inspect_command, stop_command });
-    return printFields({ Run: job.id, Status: job.status, Inspect: inspect_command, Stop: stop_command });
-  }
   const view = new JobWatcher(options.json ? undefined : new Progress(), earlier);
   const job = await attend(start, view).finally(() => view.progress?.close());
   view.warnings.forEach(warn);

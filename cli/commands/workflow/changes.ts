@@ -1,8 +1,8 @@
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import { describeChange, findRepository, patchOf } from "../../../guest/code/index.js";
 import { hasEnded, isOwnChange, secretsFor } from "../../../guest/journal/index.js";
 import { oneLine, type Secrets, UserError, visible } from "../../../guest/support/index.js";
-import { changeOfCall, fetchRun, markFetched, type RunChange, withRunCode } from "../../runs/changes.js";
+import { bundleOf, changeOfCall, fetchRun, markFetched, type RunChange, withRunCode } from "../../runs/changes.js";
 import { dismissFinding } from "../../runs/dismiss.js";
 import { findCall, RunHandle } from "../../runs/run-handle.js";
 import { type GlobalOptions, onRun } from "../../support/command.js";
@@ -19,9 +19,14 @@ export function addChangeCommands(workflow: Command): void {
   onRun(
     workflow
       .command("fetch <run-id>")
-      .description("make a run's changes, and all else that its worktrees kept, branches of this repository"),
+      .description("make a run's changes, and all else that its worktrees kept, branches of this repository")
+      .addOption(new Option("--bundle", "print them as a git bundle, for --host").hideHelp()),
     "workflow fetch run_1f0c",
-    (options: GlobalOptions, runId: string) => fetchBranches(runId, options),
+    async (options: GlobalOptions & { bundle?: boolean }, runId: string) => {
+      if (!options.bundle) return fetchBranches(runId, options);
+      const handle = RunHandle.find(runId);
+      process.stdout.write(await bundleOf(handle.location, await handle.read()));
+    },
   );
   onRun(
     workflow

@@ -1,7 +1,8 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { UserError } from "../../../guest/support/index.js";
+import { setting, UserError } from "../../../guest/support/index.js";
 import { addCompatCommands } from "../../compat/commands.js";
+import { REMOTE_OPTIONS } from "../../link/remote-commands.js";
 import { addGroups, type Groups } from "../../support/groups.js";
 
 const GROUPS: Groups = [
@@ -21,6 +22,10 @@ export async function addWorkflowCommands(program: Command, words: string[]): Pr
   await addGroups(workflow, GROUPS, words);
   addCompatCommands(workflow, async (file, flags) => (await import("./run.js")).run(file, flags));
   workflow.commands.forEach(addFolderOption);
+  workflow.hook("preAction", (_workflow, command) => {
+    if (setting("AGENT_COMPOSE_HOST") && Object.hasOwn(REMOTE_OPTIONS, command.name()))
+      command.action(async () => (await import("./remote.js")).runRemotely(command));
+  });
 }
 
 function addFolderOption(command: Command): void {

@@ -3,7 +3,7 @@ import * as z from "zod";
 import type { CallState } from "../../../guest/journal/index.js";
 import { oneLine, parseJson, UserError } from "../../../guest/support/index.js";
 import { api, inProject, ofJob } from "../../link/client.js";
-import { daemon } from "../../link/connection.js";
+import { daemon, runningDaemon } from "../../link/connection.js";
 import { dismissFinding } from "../../runs/dismiss.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { steer } from "../../runs/steer.js";
@@ -25,6 +25,7 @@ const invocation = z.object({
   mock: z.boolean().optional(),
   trigger: z.string().optional(),
 });
+const PULLS_PAGE = 50;
 const count = z.coerce.number().int().min(1);
 
 function checked<Value>(schema: z.ZodType<Value>, given: unknown): Value {
@@ -44,6 +45,14 @@ export function apiRoutes(runs: Runs): Hono {
     )
     .get("/projects/:project/jobs/:job", async (context) =>
       context.json(await jobReply(context.req.param("project"), context.req.param("job"))),
+    )
+    .get("/projects/:project/pulls", async (context) =>
+      context.json(
+        await runningDaemon().ask(inProject.pulls.$get, {
+          param: context.req.param(),
+          query: { before: context.req.query("before"), limit: PULLS_PAGE },
+        }),
+      ),
     )
     .post("/jobs/:job/retry", async (context) =>
       context.json(await daemon().ask(ofJob.retry.$post, { param: context.req.param() })),

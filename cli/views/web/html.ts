@@ -14,8 +14,8 @@ const REPORT_CHANGES = 20;
 const built = (name: string): string => readFileSync(new URL(`./web/${name}`, import.meta.url), "utf8");
 const hashOf = (text: string): string => `'sha256-${createHash("sha256").update(text).digest("base64")}'`;
 
-/** The whole page in one file. Its policy lets it run its own script and no other, and load nothing. */
-export function pageHtml(snapshot?: Snapshot): string {
+/** The whole page in one file. Its policy lets it run its own script and no other, and load nothing. One that `isShared` has people sign in. */
+export function pageHtml(snapshot?: Snapshot, isShared: boolean = false): string {
   const [script, style] = [built("page.js"), built("page.css")];
   const policy = [
     "default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:",
@@ -31,7 +31,7 @@ export function pageHtml(snapshot?: Snapshot): string {
 <title>agent-compose</title>
 <link rel="icon" href="data:,">
 <style>${style}</style>
-<div id="page"></div>
+<div id="page"${isShared ? " data-shared" : ""}></div>
 ${data ? `<script id="snapshot" type="application/json">${data}</script>` : ""}
 <script>${script}</script>
 </html>

@@ -9,7 +9,7 @@ export function onlyOnce(): MiddlewareHandler {
   return async (context, next) => {
     const key = context.req.header("idempotency-key");
     if (!key) return next();
-    const id = sha256(JSON.stringify([key, context.req.path, await context.req.text()]));
+    const id = sha256(JSON.stringify([key, context.env?.by, context.req.path, await context.req.text()]));
     const earlier = answers.get(id);
     if (earlier) return (await earlier).clone();
     const answer = next().then(() => context.res.clone());

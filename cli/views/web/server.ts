@@ -4,18 +4,16 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
-import { secureHeaders } from "hono/secure-headers";
 import { bearerOf, isSameSecret } from "../../../daemon/api/secrets.js";
-import { codeOf, EXIT, MB, messageOf, UserError } from "../../../guest/support/index.js";
+import { codeOf, EXIT, messageOf, UserError } from "../../../guest/support/index.js";
 import { apiRoutes } from "./api.js";
 import { pageHtml } from "./html.js";
+import { errorReply, limitedBody, pageHeaders } from "./http.js";
 import { onlyOnce } from "./once.js";
 import { Runs } from "./runs.js";
 
 export { reportHtml } from "./html.js";
 
-const MAX_BODY_BYTES = 4 * MB;
 /** With any port, since `ssh -L` may bring the page to another. A name that only resolves to loopback is refused. */
 const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d+)?$/;
 
@@ -26,15 +24,13 @@ function makeApp(token: string, code: string, runId?: string): Hono {
   // The run that was named is read while the browser starts the page. What fails here fails again when the page asks.
   const readAhead = async (): Promise<unknown> => runId && runs.reader(runId).read();
   const html = pageHtml();
-  const tooLarge = { error: `a request may have ${MAX_BODY_BYTES / MB} MB at most` };
   return new Hono()
-    .use(secureHeaders({ xFrameOptions: "DENY", strictTransportSecurity: false }))
+    .use(...pageHeaders())
     .use(async (context, next) => {
       const { host = "", origin } = context.req.header();
       if (!LOOPBACK.test(host)) return context.json({ error: "this page is served only as 127.0.0.1" }, 403);
       if (origin !== undefined && origin !== `http://${host}`)
         return context.json({ error: "requests from other pages are refused" }, 403);
-      context.header("cache-control", "no-store");
       return next();
     })
     .get("/", (context) => {
@@ -55,15 +51,10 @@ function makeApp(token: string, code: string, runId?: string): Hono {
             401,
           ),
     )
-    .use(bodyLimit({ maxSize: MAX_BODY_BYTES, onError: (context) => context.json(tooLarge, 413) }))
+    .use(limitedBody())
     .use(onlyOnce())
     .route("/api", apiRoutes(runs))
-    .onError((error, context) =>
-      context.json(
-        { error: messageOf(error) },
-        error instanceof UserError ? (error.exitCode === EXIT.noDaemon ? 503 : 400) : 500,
-      ),
-    );
+    .onError(errorReply);
 }
 
 /**

@@ -1,5 +1,7 @@
+import type { InferResponseType } from "hono/client";
 import type { AgentView, ProjectListing } from "../../../daemon/api/details.js";
 import type { JobView, LogView, TriggerView } from "../../../daemon/api/views.js";
+import type { inProject } from "../../link/client.js";
 import type { Board, BoardCall, CallDetail, ChangeDetail } from "../board/board.js";
 import type { AttemptTranscript } from "../board/transcript.js";
 
@@ -82,6 +84,8 @@ export interface HomeReply {
   costs: { day: string; project: string; usd: number; text: string }[];
   caps: { project: string; agent?: string; day: string; per_day: number; counted_usd: number }[];
 }
+
+export type PullsReply = InferResponseType<typeof inProject.pulls.$get>;
 
 export interface RunsReply {
   runs: RunLine[];

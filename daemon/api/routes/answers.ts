@@ -5,6 +5,7 @@ import { secureHeaders } from "hono/secure-headers";
 import { MAX_WORDS_LENGTH, takesWords, WORDS_RULE } from "../../../guest/journal/index.js";
 import { visible } from "../../../guest/support/index.js";
 import { secretsOfProject } from "../../gateway/command-env.js";
+import { type LinkedQuestion, questionAt } from "../../notify/links.js";
 import type { Services } from "../../projects/services.js";
 import type { AskedQuestion } from "../../store/questions.js";
 
@@ -34,8 +35,8 @@ button { font: inherit; padding: 0.5rem 1.5rem; margin: 0 0.5rem 0.5rem 0 }
 
 /** The page behind a message's link. Chat services open links themselves, so only a POST changes anything. */
 export function answerRoutes({ store, jobs, disk }: Services): Hono {
-  const questionOf = (context: Context): AskedQuestion | undefined => {
-    const question = store.questions.byLink(context.req.param("link") ?? "");
+  const questionOf = (context: Context): LinkedQuestion | undefined => {
+    const question = questionAt(store, context.req.param("link") ?? "");
     return question && !question.outcome && Date.now() - question.asked_at < LINK_LIFE_MS ? question : undefined;
   };
   const choicesOf = ({ project, choices }: AskedQuestion): string[] =>
@@ -87,7 +88,7 @@ export function answerRoutes({ store, jobs, disk }: Services): Hono {
       if (words && !takesWords(question, choice))
         return context.html(page(`Nothing was answered: ${WORDS_RULE}`, ""), 400);
       if (disk.trouble()) return context.html(page("The answer cannot be stored, since the disk is full", ""), 503);
-      jobs.questions.answer(question, choice, "somebody with its link", words);
+      jobs.questions.answer(question, choice, question.by, words);
       return context.html(page("Answered", html`<p>${visible(choicesOf(question)[Number(given)] ?? "")}</p>`));
     });
 }

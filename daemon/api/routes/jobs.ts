@@ -18,7 +18,7 @@ import {
   stopRequest,
   transcriptQuery,
 } from "../requests.js";
-import { body, deploymentOf, pageOf, query, streamed } from "../respond.js";
+import { body, byOf, deploymentOf, pageOf, query, streamed } from "../respond.js";
 import type { JobView } from "../views.js";
 import { jobView } from "../views.js";
 
@@ -111,9 +111,10 @@ export function jobRoutes(services: Services) {
       await jobs.input(jobOf(context).id, Buffer.from(base64, "base64"));
       return context.json({});
     })
-    .post("/jobs/:job/retry", (context) => context.json(jobView(store, jobs.retry(jobOf(context)))))
+    .post("/jobs/:job/retry", (context) => context.json(jobView(store, jobs.retry(jobOf(context), byOf(context)))))
     .post("/jobs/:job/stop", body(stopRequest), async (context) => {
       const { reason } = context.req.valid("json");
+      if (jobOf(context).completed_at === null) store.jobs.noteDeed(jobOf(context).id, "stopped", byOf(context));
       const stop_requested = await jobs.stop(jobOf(context).id, reason);
       return context.json({ run: jobView(store, jobOf(context)), stop_requested });
     });

@@ -1,7 +1,7 @@
 import { dirname } from "node:path";
-import { Hono } from "hono";
+import { type Context, Hono } from "hono";
 import * as z from "zod";
-import { checkRunId, controlSchema } from "../../../guest/journal/index.js";
+import { type Control, checkRunId, controlSchema } from "../../../guest/journal/index.js";
 import { DISMISSED_KEY, dismissedIn, withDismissed } from "../../../guest/reviews/index.js";
 import type { ControlReply } from "../../../guest/supervisor/index.js";
 import { UserError } from "../../../guest/support/index.js";
@@ -16,10 +16,19 @@ import { awaitedIn, isAside } from "../../store/phase.js";
 import type { Store } from "../../store/store.js";
 import { subjectOfJob } from "../../store/subjects.js";
 import { originOf } from "../../workspaces/origin.js";
-import { body, query } from "../respond.js";
+import { body, byOf, query } from "../respond.js";
 import { jobView, questionView } from "../views.js";
 
 const controlRequest = z.object({ control: controlSchema.optional() });
+
+const DEEDS: Partial<Record<Control["type"], string>> = {
+  stop: "stopped",
+  pause: "paused",
+  "go-on": "resumed",
+  "set-cap": "given another cap",
+  "stop-call": "made to stop a call",
+  "restart-call": "made to restart a call",
+};
 
 export interface RunReach extends ControlReply {
   /** Of a run that was set aside, the calls whose questions are open. */
@@ -44,6 +53,11 @@ function noteAfterAnswer({ jobs, steps }: Store, jobId: string, wasAside: boolea
 
 /** Runs in sandboxes: starting one directly, and reaching a live one. Their journals are read from the home. */
 export function runRoutes({ home, store, jobs, sandboxes }: Services) {
+  const noteDeed = (context: Context, what: string): void => {
+    const { project = "", agent = "", run = "" } = context.req.param();
+    const job = store.jobs.startedRun(project, agent, run);
+    if (job) store.jobs.noteDeed(job.id, what, byOf(context));
+  };
   return new Hono()
     .get("/questions", query(z.object({ run: z.string().optional() })), (context) =>
       context.json({ questions: store.questions.open(context.req.valid("query").run).map(questionView) }),
@@ -64,6 +78,7 @@ export function runRoutes({ home, store, jobs, sandboxes }: Services) {
       const subject = earlier && subjectOfJob(earlier);
       const job = jobs.invoke({ deployment, agent, trigger, mock, subject }, { kind: "workflow", order });
       store.ledger.giveCap(job.id, maxCost);
+      store.jobs.noteDeed(job.id, order.resume ? `${order.resume.runId} was resumed` : "started", byOf(context));
       return context.json(jobView(store, job));
     })
     .post("/projects/:project/agents/:agent/runs/:run/fetched", (context) => {
@@ -82,6 +97,7 @@ export function runRoutes({ home, store, jobs, sandboxes }: Services) {
         const { finding, undo } = context.req.valid("json");
         const memory = memoryOfRun(store, context.req.param());
         await updateState(memory, DISMISSED_KEY, (before) => withDismissed(before, finding, undo));
+        noteDeed(context, `the finding ${finding} was ${undo ? "restored" : "dismissed"}`);
         return context.json({});
       },
     )
@@ -92,11 +108,13 @@ export function runRoutes({ home, store, jobs, sandboxes }: Services) {
       const held = store.questions.open(run).filter((one) => one.project === project && one.agent === agent);
       const question = held.find(({ call }) => control?.type === "approve" && call === control.call);
       if (question && control?.type === "approve") {
-        jobs.questions.answer(question, control.answer, control.by ?? "a command", control.words);
+        jobs.questions.answer(question, control.answer, byOf(context), control.words);
         const wasAside = isAside(store.jobs.phaseOf(question.job_id));
         jobs.dispatch();
         return context.json<RunReach>({ live: true, note: noteAfterAnswer(store, question.job_id, wasAside) });
       }
+      if (control?.type === "approve") control.by = byOf(context);
+      if (control && control.type !== "approve") noteDeed(context, `${run} was ${DEEDS[control.type] ?? "steered"}`);
       const waiter = held[0] && store.jobs.get(held[0].job_id);
       if (waiter && isAside(waiter.phase)) {
         if (control?.type === "stop") await jobs.stop(waiter.id, "stopped by the user");

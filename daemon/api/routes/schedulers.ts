@@ -1,10 +1,13 @@
 import { Hono } from "hono";
 import { keepDigits, MB, parseJson, UserError } from "../../../guest/support/index.js";
+import { agentsFor } from "../../compose/repositories.js";
 import { secretsOfProject } from "../../gateway/command-env.js";
 import { prune } from "../../projects/sandbox-control.js";
 import type { Services } from "../../projects/services.js";
 import { envelopeOf } from "../../scheduler/events.js";
-import { resolveJob, resolveJobFilter, resolveScheduler, resolveTrigger } from "../references.js";
+import type { JobRequest } from "../../scheduler/queue.js";
+import type { JobRow } from "../../store/jobs.js";
+import { resolveJob, resolveJobFilter, resolveSchedulers, resolveTrigger } from "../references.js";
 import { eventQuery, invokeRequest, jobQuery, pruneRequest } from "../requests.js";
 import { body, deploymentOf, pageOf, query } from "../respond.js";
 import { jobView, logView, projectView, time, triggerViews } from "../views.js";
@@ -16,8 +19,8 @@ export function schedulerRoutes({ store, jobs, keeper, subjects }: Services) {
     .get("/projects/:project/triggers", query(jobQuery), (context) => {
       const deployment = deploymentOf(store, context);
       const { scheduler } = context.req.valid("query");
-      const agent = scheduler && resolveScheduler(deployment, scheduler);
-      const triggers = triggerViews(store, deployment).filter((trigger) => !agent || trigger.agent_name === agent);
+      const agents = scheduler ? resolveSchedulers(deployment, scheduler) : undefined;
+      const triggers = triggerViews(store, deployment).filter(({ agent_name }) => agents?.includes(agent_name) ?? true);
       return context.json({ project: projectView(deployment), triggers });
     })
     .get("/projects/:project/jobs", query(jobQuery), (context) => {
@@ -46,18 +49,31 @@ export function schedulerRoutes({ store, jobs, keeper, subjects }: Services) {
       return context.json({ project: projectView(deployment), run: job && jobView(store, job), events, next_before });
     })
     .post("/projects/:project/schedulers/:scheduler/jobs", body(invokeRequest), async (context) => {
-      const { payload: given, mock, trigger: named, subject } = context.req.valid("json");
+      const { payload: given, mock, trigger: named, subject, repositories } = context.req.valid("json");
       if (Buffer.byteLength(given ?? "") > MAX_PAYLOAD_BYTES)
         throw new UserError(`the payload is larger than ${MAX_PAYLOAD_BYTES / MB} MB`);
       if (given !== undefined) parseJson(given, "the payload");
       const payload = given && keepDigits(given);
       const deployment = deploymentOf(store, context);
-      const agent = resolveScheduler(deployment, context.req.param("scheduler"));
-      const trigger = named === undefined ? undefined : resolveTrigger(deployment, agent, named).trigger;
+      const scheduler = context.req.param("scheduler");
+      const all = resolveSchedulers(deployment, scheduler, repositories).map((agent) => {
+        const trigger = named === undefined ? undefined : resolveTrigger(deployment, agent, named).trigger;
+        return { deployment, agent, trigger, payload, mock };
+      });
+      const [asked, another] = all as [JobRequest, JobRequest?];
+      const { trigger } = asked;
       if (subject && (payload || !trigger)) throw new UserError("a subject goes with a trigger, and with no payload");
-      const asked = { deployment, agent, trigger, payload, mock };
+      if (subject && another) throw new UserError("a subject is in one repository: name that with --repo");
+      // The first job stands for the others, which have its `batch`.
+      if (!subject && agentsFor(deployment.spec, scheduler).length > 0)
+        return context.json(jobView(store, jobs.invokeAll(all)[0] as JobRow));
       const request = subject && trigger ? await subjects.requestFor({ ...asked, trigger }, subject) : asked;
       return context.json(jobView(store, jobs.invoke(request, { kind: "scheduler" })));
+    })
+    .get("/projects/:project/batches/:batch", (context) => {
+      const { name } = store.projects.known(context.req.param("project"));
+      const rows = store.jobs.ofBatch(context.req.param("batch")).filter(({ project }) => project === name);
+      return context.json({ runs: rows.map((row) => jobView(store, { ...row, payload: null })) });
     })
     .post("/projects/:project/job-prunes", body(pruneRequest), async (context) => {
       const { agent: scheduler, trigger, statuses, olderThanMs, ...how } = context.req.valid("json");

@@ -18,7 +18,7 @@ export function databaseMemory(
   const [{ project, agent, mock }, subject] = [job, subjectOfJob(job)];
   const isEvents = !subject && origin?.isForeign;
   // Each subject has a memory apart, and so have the jobs that work on events' commits. No agent's name has a space.
-  const owner = { project, agent: subject ? `${agent} ${subject.id}` : isEvents ? `${agent} events` : agent };
+  const owner = { project, agent: subject ? `subject ${subject.id}` : isEvents ? `${agent} events` : agent };
   // One event's commit must not leave answers for another's either.
   const answerKeyOf = (name: string) => ({ ...owner, call: isEvents ? `${name} ${origin.pin.commit}` : name });
   return {

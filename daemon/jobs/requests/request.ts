@@ -47,9 +47,11 @@ export function guestRoute<Input>(
 export async function askPerson(
   { job, runId, call = 0, signal, report }: GuestRequest,
   asked: NewQuestion,
+  onPut?: (id: number) => void,
 ): Promise<Answered> {
   const { store, services, row } = job;
   const { id, text, detail, outcome } = services.questions.put(job, runId, call, asked);
+  onPut?.(id);
   if (!outcome) {
     report({
       text,

@@ -41,7 +41,7 @@ export function machineHost(): RunHost {
     while ("question" in reply) {
       const { choice, by = "a person", words = "" } = (await ask(call, reply.question)) ?? {};
       if (choice !== reply.question.choices[0]) throw new Declined({ by, words });
-      reply = await askPublisher({ ...request, approved: reply.question }, call.signal);
+      reply = await askPublisher({ ...request, approved: reply.question, approver: by }, call.signal);
     }
     if ("result" in reply) return reply.result;
     throw new CallFailure("refused", reply.error);

@@ -94,5 +94,6 @@ export type PublisherRequest = {
   redactEnv?: string[];
   /** The question to which a person has just said yes. */
   approved?: Question;
+  approver?: string;
 };
 export type PublisherReply = { result: Json } | { error: string } | { question: Question };

@@ -5,7 +5,13 @@ const { task, files: pattern, test } = args;
 const hash = [...JSON.stringify([task, pattern])].reduce((sum, one) => (sum * 1_000_003n + BigInt(one.codePointAt(0))) % 281_474_976_710_597n, 0n);
 const branch = args.branch ?? `agent/migration-${hash.toString(16)}`;
 
+// A repository that had this task in a trial is not paid for again.
+const done = await state.get(branch);
+if (done) return done;
+
 phase("Migrate");
+const before = await (await worktree({ scratch: true })).shell(test, { label: "baseline" });
+if (!before.success) throw new Error(`${test} fails before any change, so no agent was asked:\n${before.output.slice(-2000)}`);
 const listed = await shell(["git", "ls-files", "-z", "--", pattern], { rejectOnFailure: true });
 const files = listed.stdout.split("\0").filter(Boolean);
 const failed = new Set(files);
@@ -24,9 +30,14 @@ const left = [
 ];
 if (files.length === 0) throw new Error(`no file matches ${pattern}`);
 if (!change && left.length > 0) throw new Error(`nothing could be merged:\n${left.join("\n")}`);
-if (!change) return { merged: 0, left };
+if (!change) return finish({ merged: 0, left });
 
 phase("Publish");
 const body = [`${merged.length} of ${files.length} files are migrated.`, ...(left.length > 0 ? ["Not in this change:", left.join("\n")] : [])];
 const { url } = await publish(change, { branch, title: task, body: body.join("\n\n") });
-return { url, merged: merged.length, left };
+return finish({ url, merged: merged.length, left });
+
+async function finish(result) {
+  await state.set(branch, result);
+  return result;
+}

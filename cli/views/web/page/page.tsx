@@ -6,9 +6,11 @@ import { Home } from "./home.js";
 import { Job, Jobs } from "./jobs.js";
 import { Problem } from "./parts.js";
 import { Projects } from "./projects.js";
+import { Pulls } from "./pulls.js";
 import { LiveRun, Run } from "./run.js";
 import { Runs } from "./runs.js";
-import { takeToken } from "./server.js";
+import { isShared, takeToken } from "./server.js";
+import { Session } from "./session.js";
 import { Transcript } from "./transcript.js";
 
 const stored = document.getElementById("snapshot")?.textContent;
@@ -23,6 +25,7 @@ const ROUTES: Record<string, (...parts: string[]) => VNode> = {
   "/runs/:run": (runId) => <LiveRun key={runId} runId={runId} />,
   "/runs/:run/calls/:call": (runId, index) => <Transcript key={`${runId} ${index}`} {...{ runId, index }} />,
   "/projects": () => <Projects />,
+  "/projects/:project/pulls": (project) => <Pulls key={project} project={project} />,
   "/projects/:project/jobs": (project) => <Jobs key={project} project={project} />,
   "/projects/:project/jobs/:job": (project, id) => <Job key={id} {...{ project, id }} />,
 };
@@ -57,13 +60,15 @@ function Page(): VNode {
           Light or dark
         </button>
       </nav>
-      <main>{snapshot ? <Run reply={snapshot} report={snapshot} /> : routed()}</main>
+      <main>
+        {snapshot ? <Run reply={snapshot} report={snapshot} /> : isShared ? <Session>{routed()}</Session> : routed()}
+      </main>
     </>
   );
 }
 
 function show(): void {
-  if (!snapshot) takeToken();
+  if (!snapshot && !isShared) takeToken();
   if (!snapshot && !partsOf("/runs/:run")) document.title = "agent-compose";
   render(<Page />, document.getElementById("page") as HTMLElement);
 }

@@ -1,8 +1,9 @@
 /** @jsxImportSource preact */
 
 import type { ComponentChildren, VNode } from "preact";
+import type { Role } from "../../../../daemon/store/tokens.js";
 import { MARKS, type Standing } from "../../board/board.js";
-import type { Sending } from "./server.js";
+import { may, type Sending } from "./server.js";
 
 /** Runs and jobs have statuses of their own, which look like those of calls. */
 const LOOKS: Record<string, Standing> = {
@@ -43,11 +44,14 @@ interface ActionProps {
   sending: Sending;
   /** Asked first. */
   warning?: string;
+  /** The role that it needs, by default an approver's. */
+  needs?: Role;
   act(): void;
 }
 
 /** A button that takes a double click for one. If it were really disabled while busy, it would lose the focus. */
-export function Action({ title, sending, warning, act }: ActionProps): VNode {
+export function Action({ title, sending, warning, needs = "approver", act }: ActionProps): VNode | null {
+  if (!may(needs)) return null;
   const onClick = ({ detail }: MouseEvent): void => {
     if (detail < 2 && !sending.isBusy && (!warning || confirm(warning))) act();
   };

@@ -1,37 +1,37 @@
 /** @jsxImportSource preact */
 import type { VNode } from "preact";
 import type { JobView, TriggerView } from "../../../../daemon/api/views.js";
+import { declaredNameOf } from "../../../../daemon/compose/repository-names.js";
 import { formatUsd } from "../../../../guest/support/money/index.js";
 import type { ProjectReply, ProjectsReply } from "../shapes.js";
 import { pathOf } from "./address.js";
 import { JobStatus, JobTable, jobsAddress, noteOf, SubjectLink } from "./jobs.js";
 import { Action, Problem, Table, when } from "./parts.js";
-import { type Ask, type Sending, useDraft, usePoll, useSending } from "./server.js";
+import { type Ask, may, type Sending, useDraft, usePoll, useSending } from "./server.js";
 
 function start(sending: Sending, project: string, scheduler: string, request: object): void {
-  void sending.send<JobView>(
-    pathOf("projects", project, "schedulers", scheduler, "jobs"),
-    request,
-    (job) => `Started ${job.short_id}.`,
+  void sending.send<JobView>(pathOf("projects", project, "schedulers", scheduler, "jobs"), request, (job) =>
+    job.batch ? "Started a job for each repository." : `Started ${job.short_id}.`,
   );
 }
 
 function Invoke({ project, schedulers, sending }: ProjectReply & { sending: Sending }): VNode {
+  // The whole form outlasts a visit elsewhere, so that a rehearsal's payload is never sent for real.
   const [payload, setPayload] = useDraft(`payload of ${project.name}`);
-  const invoke = ({ detail, currentTarget }: MouseEvent): void => {
-    const form = new FormData((currentTarget as HTMLButtonElement).form ?? undefined);
+  const [chosen, setChosen] = useDraft(`scheduler of ${project.name}`);
+  const [mock, setMock] = useDraft(`mock of ${project.name}`);
+  const names = [...new Set(schedulers.flatMap(({ name }) => [declaredNameOf(name), name]))];
+  const scheduler = chosen || String(names[0]);
+  const invoke = ({ detail }: MouseEvent): void => {
     if (detail < 2)
-      start(sending, project.name, String(form.get("scheduler")), {
-        payload: payload.trim() || undefined,
-        mock: form.has("mock"),
-      });
+      start(sending, project.name, scheduler, { payload: payload.trim() || undefined, mock: mock !== "" });
   };
   return (
     <form onSubmit={(event) => event.preventDefault()} aria-label={`Invoke in ${project.name}`}>
       <label>
         Scheduler
-        <select name="scheduler">
-          {schedulers.map(({ name }) => (
+        <select name="scheduler" value={scheduler} onChange={(event) => setChosen(event.currentTarget.value)}>
+          {names.map((name) => (
             <option key={name}>{name}</option>
           ))}
         </select>
@@ -48,7 +48,13 @@ function Invoke({ project, schedulers, sending }: ProjectReply & { sending: Send
         />
       </label>
       <label class="check">
-        <input type="checkbox" name="mock" /> On mock
+        <input
+          type="checkbox"
+          name="mock"
+          checked={mock !== ""}
+          onChange={(event) => setMock(event.currentTarget.checked ? "yes" : "")}
+        />{" "}
+        On mock
       </label>
       <button type="submit" class="primary" aria-disabled={sending.isBusy} onClick={invoke}>
         Invoke
@@ -93,7 +99,8 @@ function Project(reply: ProjectReply): VNode {
       <h2>
         {project.name} <small>{project.config_file}</small>
       </h2>
-      {schedulers.length > 0 && <Invoke {...reply} sending={sending} />}
+      <a href={`#/${pathOf("projects", project.name, "pulls")}`}>Pull requests of {project.name}</a>
+      {schedulers.length > 0 && may("admin") && <Invoke {...reply} sending={sending} />}
       <h3>Schedules</h3>
       <Table
         title="Schedules"
@@ -111,6 +118,7 @@ function Project(reply: ProjectReply): VNode {
             !one.subjects && (
               <Action
                 title="Fire"
+                needs="admin"
                 warning={`Fire ${nameOf(one)} now? It is a real job.`}
                 sending={sending}
                 act={() => start(sending, project.name, one.agent_name, { trigger: one.trigger_id })}

@@ -1,6 +1,10 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import { type Person, ROLES, type Role } from "../../../../daemon/store/tokens.js";
 import { addressNow, addressWith } from "./address.js";
 
+/** The daemon serves it, to people who sign in. */
+export const isShared = document.getElementById("page")?.dataset.shared !== undefined;
+export const SIGNED_OUT = "signed-out";
 const SLOW_MS = 3000;
 const NOTICE_MS = 5000;
 /** A button that has just changed its meaning must not take the rest of a double click. */
@@ -28,16 +32,46 @@ async function trade(code: string): Promise<void> {
   if (response?.ok) localStorage.setItem("token", (await response.json()).token);
 }
 
-async function request<Reply>(path: string, init: RequestInit, headers: object = {}): Promise<Reply> {
+async function exchange<Reply>(address: string, init: RequestInit, headers: object = {}): Promise<Reply> {
   await trading;
-  const response = await fetch(`/api/${path}`, {
-    ...init,
-    headers: { authorization: `Bearer ${localStorage.getItem("token")}`, ...headers },
-  }).catch(() => Promise.reject(new Unanswered("agent-compose ui does not answer, so this page is out of date.")));
-  const reply = await response.json();
+  const own: Record<string, string> = isShared
+    ? { "x-agent-compose-page": "yes" }
+    : { authorization: `Bearer ${localStorage.getItem("token")}` };
+  const unanswered = (): never => {
+    throw new Unanswered(
+      `${isShared ? "The daemon" : "agent-compose ui"} does not answer, so this page is out of date.`,
+    );
+  };
+  const response = await fetch(address, { ...init, headers: { ...own, ...headers } }).catch(unanswered);
+  // A proxy answers with a page of its own.
+  const reply = await response.json().catch(unanswered);
+  if (response.status === 401) dispatchEvent(new Event(SIGNED_OUT));
   if (!response.ok) throw new (response.status === 503 ? Unanswered : Error)(reply.error);
   return reply;
 }
+
+/** The addresses are relative, so that a proxy can serve the page below a path. */
+const request = <Reply>(path: string, init: RequestInit, headers?: object): Promise<Reply> =>
+  exchange(`${isShared ? "page" : "/api"}/${path}`, init, headers);
+
+let person: Person | undefined;
+const remember = (known: Person): Person => {
+  person = known;
+  return known;
+};
+
+export const session = {
+  read: () => exchange<Person>("session", {}).then(remember),
+  begin: (token: string) =>
+    exchange<Person>("session", { method: "POST" }, { authorization: `Bearer ${token}` }).then(remember),
+  end: () => exchange("session", { method: "DELETE" }),
+};
+
+/** The daemon decides. This only keeps the page from offering what would be refused. */
+export const may = (role: Role): boolean => !person || ROLES.indexOf(person.role) >= ROLES.indexOf(role);
+
+/** `randomUUID` is missing on a page that is served by plain HTTP. */
+const newKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export type Ask = <Reply>(path: string) => Promise<Reply>;
 
@@ -89,7 +123,7 @@ export function useSending(subject?: unknown): Sending {
   const [isBusy, setBusy] = useState(false);
   const [notice, setNotice] = useState<{ said?: string; error?: string; stays?: boolean }>({});
   // The key outlives a request that got no answer, so that trying again cannot do it twice.
-  const pending = useRef({ isBusy: false, key: crypto.randomUUID() }).current;
+  const pending = useRef({ isBusy: false, key: newKey() }).current;
   useEffect(() => void (pending.isBusy || setNotice({})), [subject]);
   useEffect(() => {
     const timer = notice.stays ? undefined : setTimeout(setNotice, NOTICE_MS, { stays: true });
@@ -104,10 +138,10 @@ export function useSending(subject?: unknown): Sending {
     try {
       const init = { method: "POST", body: JSON.stringify(body) };
       setNotice({ said: then(await request(path, init, { "idempotency-key": pending.key })) });
-      pending.key = crypto.randomUUID();
+      pending.key = newKey();
     } catch (error) {
       const stays = !(error instanceof Unanswered);
-      if (stays) pending.key = crypto.randomUUID();
+      if (stays) pending.key = newKey();
       setNotice({ error: (error as Error).message, stays });
     }
     await least;
