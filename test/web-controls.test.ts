@@ -42,10 +42,10 @@ test("a control does what was shown and confirmed, once", async () => {
   await sees("ended before the restart was confirmed");
 
   await button("Redo call").click();
-  await sees("Sending");
+  await sees("is redone in a new run");
   await button("Stop").click();
   await statusIs(w, "r", { status: "aborted" });
-  await page.getByText("Sending").waitFor({ state: "hidden" });
+  await sees("stopped by the user");
   expect((await w.json(["workflow", "runs"])).runs).toHaveLength(1);
 
   const resume = () =>

@@ -176,4 +176,8 @@ test("a finding that is dismissed on the page is left out of the next review", a
   await page.getByRole("row", { name: "dismissed" }).waitFor();
   await isAccessible();
   expect((await w.json(["workflow", "run", "flow.js"])).result.findings).toMatchObject([{ id: "bb" }]);
+  await page.reload();
+  await button("Undo").click();
+  await page.getByRole("row", { name: "dismissed" }).waitFor({ state: "hidden" });
+  expect((await w.json(["workflow", "run", "flow.js"])).result.findings).toHaveLength(2);
 });

@@ -52,6 +52,7 @@ test("the page follows a run, steers it, and says why each call was or was not r
 
   agents.behave(() => {});
   await button("Resume").click();
+  await button("Go on").click();
   await noteLook("a, reused");
   await button("a, reused").click();
   await sees("Reused from r:");
@@ -61,7 +62,7 @@ test("the page follows a run, steers it, and says why each call was or was not r
   await button("yes").click();
   await sees("completed");
   expect(looks.size).toBe(4);
-  expect(asked.map((text) => text.split(" ")[0])).toEqual(["Restart", "Stop", "Stop", "Resume"]);
+  expect(asked.map((text) => text.split(" ")[0])).toEqual(["Restart", "Stop", "Stop"]);
 });
 
 test("markup stays text, on the page and in the report, which needs no server", async () => {

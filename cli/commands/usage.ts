@@ -73,8 +73,8 @@ async function usage({ since: age, by, json, projectName }: UsageOptions): Promi
         : "no merged pull request had a finding";
     print(`Reviews, ${project}: ${count}, at a median cost of ${formatUsd(medianCostUsd)}; ${share}`);
   }
-  for (const { project, agent, per_day, counted_usd } of caps)
+  for (const { project, agent, except, per_day, counted_usd } of caps)
     print(
-      `Today, ${project}${agent ? `/${agent}` : ""}: ${formatUsd(counted_usd)} counts against its cap of ${formatUsd(per_day)}`,
+      `Today, ${project}${agent ? `/${agent}` : ""}${except.length > 0 ? `, without ${except.join(", ")}` : ""}: ${formatUsd(counted_usd)} counts against its cap of ${formatUsd(per_day)}`,
     );
 }

@@ -47,6 +47,13 @@ export function runningDaemon(timeoutMs: number = 0): Client {
   return new Client({ ...way, connect });
 }
 
+/** Resolves to nothing where `asking` found no daemon. */
+export function ifDaemonRuns<Reply>(asking: Promise<Reply>): Promise<Reply | undefined> {
+  return asking.catch((error) =>
+    error instanceof UserError && error.exitCode === EXIT.noDaemon ? undefined : Promise.reject(error),
+  );
+}
+
 /** Resolves when it has gone, to whether there was one whose version `isMeant`. */
 export async function stopDaemon(
   keepJobs: boolean,
@@ -54,9 +61,7 @@ export async function stopDaemon(
 ): Promise<boolean> {
   const client = runningDaemon();
   const ask = (): Promise<{ version: string; pid: number } | undefined> =>
-    client
-      .ask(api.version.$get, {})
-      .catch((error: UserError) => (error.exitCode === EXIT.noDaemon ? undefined : Promise.reject(error)));
+    ifDaemonRuns(client.ask(api.version.$get, {}));
   const running = await (remoteWay() ? client.ask(api.version.$get, {}) : ask());
   if (!running || !isMeant(running.version)) return false;
   await client.ask(api.shutdown.$post, { json: { keepJobs } }).catch(ask); // Another command may have asked first.

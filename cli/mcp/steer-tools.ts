@@ -4,10 +4,10 @@ import * as z from "zod";
 import { hasEnded, loadValue } from "../../guest/journal/index.js";
 import { shellQuote, UserError } from "../../guest/support/index.js";
 import { optionsOf } from "../../guest/workflow/index.js";
-import { trueQuestion } from "../runs/questions.js";
+import { trueQuestion, waitingCall } from "../runs/questions.js";
 import { findCall, RunHandle } from "../runs/run-handle.js";
 import { type Start, startDetached } from "../runs/start.js";
-import { type Steering, steer, waitingCall } from "../runs/steer.js";
+import { type Steering, steer } from "../runs/steer.js";
 import { type Approval, approval, type Consent, decide, type Verdict } from "./approvals.js";
 import { note } from "./pages.js";
 import { FOR_THE_USER, type Person, personAt } from "./person.js";
@@ -88,10 +88,10 @@ export function addSteerTools(server: McpServer): void {
       answer: z.string().optional().describe("A choice to put into that command"),
     },
     async run(given, signal) {
-      const handle = RunHandle.find(given.runId);
-      const { index, question } = await waitingCall(handle, given.agentId);
+      const { handle, call } = await waitingCall(RunHandle.find(given.runId), given.agentId);
+      const { index, question } = call;
       const person = personAt(server, signal);
-      const { text, detail, choices } = await trueQuestion(handle, index, question);
+      const { id: shown, text, detail, choices } = await trueQuestion(handle, index, question);
       if (!person) {
         const choice = choices.find((one) => one.toLowerCase() === given.answer?.trim().toLowerCase()) ?? "CHOICE";
         const command = `agent-compose workflow approve ${handle.runId} a${index} --answer ${shellQuote(choice)}`;
@@ -109,7 +109,8 @@ export function addSteerTools(server: McpServer): void {
       const answer = await person([text, detail].filter(Boolean).join("\n\n"), choices, box);
       if (answer === undefined)
         return { runId: handle.runId, cancelled: true, reason: "the user gave no answer, and the run goes on waiting" };
-      return send(given, { type: "approve", call: `a${index}`, answer: answer.choice, words: answer.words });
+      const { choice, words } = answer;
+      return send({ ...given, runId: handle.runId }, { type: "approve", call: index, answer: choice, words, shown });
     },
   });
 }

@@ -5,7 +5,7 @@ import type { Finding } from "../../guest/reviews/index.js";
 import { DISMISSED_KEY, dismissedIn, reviewOf, withDismissed } from "../../guest/reviews/index.js";
 import { didYouMean, UserError } from "../../guest/support/index.js";
 import { fileMemory, type MemoryStore, memoryKeyOf, readState, updateState } from "../../guest/workflow/index.js";
-import { inProject } from "../link/client.js";
+import { type Client, inProject } from "../link/client.js";
 import { daemon } from "../link/connection.js";
 import { type RunLocation, stateRootOf } from "./locations.js";
 
@@ -37,9 +37,13 @@ async function hostMemoryOf({ runId, dir }: RunLocation, run: RunState): Promise
 }
 
 /** The ids that are dismissed now, which may be more or fewer than when the run was made. */
-export async function dismissedFindings(location: RunLocation, run: RunState): Promise<string[]> {
+export async function dismissedFindings(
+  location: RunLocation,
+  run: RunState,
+  connect: () => Client = daemon,
+): Promise<string[]> {
   const { owner, runId } = location;
-  if (owner) return (await daemon().ask(dismissals.$get, { param: { ...owner, run: runId } })).dismissed;
+  if (owner) return (await connect().ask(dismissals.$get, { param: { ...owner, run: runId } })).dismissed;
   return dismissedIn(await readState(await hostMemoryOf(location, run), DISMISSED_KEY));
 }
 

@@ -13,7 +13,7 @@ export interface RunLocation {
 
 const namesIn = (dir: string): string[] => (existsSync(dir) ? readdirSync(dir) : []);
 /** Nothing, for a folder that holds no run. It is asked of every run, so it is one call with no more work than that. */
-function changedAt({ dir }: RunLocation): number | undefined {
+export function changedAt({ dir }: RunLocation): number | undefined {
   try {
     return statSync(`${dir}/${JOURNAL_FILE}`, { throwIfNoEntry: false })?.mtimeMs;
   } catch {

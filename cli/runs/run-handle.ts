@@ -15,8 +15,9 @@ import {
 import { didYouMean, UserError } from "../../guest/support/index.js";
 import { actor } from "../link/actor.js";
 import { inProject } from "../link/client.js";
-import { daemon } from "../link/connection.js";
+import { daemon, ifDaemonRuns, runningDaemon } from "../link/connection.js";
 import { findRunLocation, newestOf, type RunLocation } from "./locations.js";
+import { successorsOf } from "./successors.js";
 
 const POLL_MS = 100;
 
@@ -27,7 +28,14 @@ export class RunHandle {
   readonly runId: string;
   private reader: JournalReader;
 
-  constructor(readonly location: RunLocation) {
+  /** The last read could not ask the daemon whether the run's engine lives. */
+  isOutOfReach = false;
+
+  /** One that `onlyLooks` starts no daemon, since one that was stopped on purpose would fire its triggers again. */
+  constructor(
+    readonly location: RunLocation,
+    private readonly onlyLooks: boolean = false,
+  ) {
     this.runId = location.runId;
     this.reader = new JournalReader(location.dir);
   }
@@ -46,7 +54,19 @@ export class RunHandle {
     const take = onEvent && ((event: JournalEvent): void => onEvent(event, reader.run));
     const run = await catchUp(reader, () => this.reach(), take);
     const { owner } = this.location;
-    return run.setAside && owner ? awaiting(run, (await this.askDaemon(owner)).awaited ?? []) : run;
+    const awaited = run.setAside && owner && (await this.askDaemon(owner)).awaited;
+    return awaited ? awaiting(run, awaited) : run;
+  }
+
+  /** Resolves to the run that has taken this one's place after it was set aside, if there is one yet. */
+  async successor(): Promise<RunHandle | undefined> {
+    const next = this.location.owner && (await this.read()).setAside && successorsOf(this.location).at(-1);
+    return next ? new RunHandle(findRunLocation(next), this.onlyLooks) : undefined;
+  }
+
+  /** Resolves to the run that this one goes on as: itself, unless it was set aside. */
+  async latest(): Promise<RunHandle> {
+    return (await this.successor())?.latest() ?? this;
   }
 
   /** Reads until `enough` holds, or the run has ended. */
@@ -67,10 +87,10 @@ export class RunHandle {
   }
 
   /** Answers a call's question in the name of whoever acts. */
-  answer(call: number, answer: string, words?: string): Promise<string | undefined> {
+  answer(call: number, answer: string, words?: string, shown?: string): Promise<string | undefined> {
     if (words && words.length > MAX_WORDS_LENGTH)
       throw new UserError(`the message can have ${MAX_WORDS_LENGTH} characters at most`);
-    return this.control({ type: "approve", call, answer, by: actor(), words });
+    return this.control({ type: "approve", call, answer, by: actor(), words, shown });
   }
 
   /** Resolves to whether its engine lives. */
@@ -80,17 +100,24 @@ export class RunHandle {
   }
 
   private async askDaemon(owner: NonNullable<RunLocation["owner"]>, control?: Control): Promise<RunReach> {
-    const reply = await daemon().ask(inProject.agents[":agent"].runs[":run"].control.$post, {
-      param: { ...owner, run: this.runId },
-      json: { control },
-    });
+    const request = { param: { ...owner, run: this.runId }, json: { control } };
+    const route = inProject.agents[":agent"].runs[":run"].control.$post;
+    const reply = await (this.onlyLooks
+      ? ifDaemonRuns(runningDaemon().ask(route, request))
+      : daemon().ask(route, request));
+    this.isOutOfReach = !reply;
+    // Engines outlive a daemon that was killed.
+    if (!reply) return { live: true };
     if (reply.error) throw new UserError(reply.error);
     return reply;
   }
 }
 
 /** The call that a person means: by its key, its number (`3` or `a3`), its label, or the `key` that the script gave it. */
-export function findCall({ calls }: RunState, name: string): CallState {
+export function findCall({ calls }: RunState, given: string | number): CallState {
+  const name = String(given);
+  const numbered = typeof given === "number" && calls[given - 1];
+  if (numbered) return numbered;
   const ways: ((call: CallState) => boolean)[] = [
     ({ description }) => description.key === name,
     ({ identity, description }) => identity.name === name || description.label === name,

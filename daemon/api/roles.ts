@@ -25,6 +25,7 @@ export const NEEDS: Record<string, Need> = {
       GET /api/attention
       GET /api/events
       GET /api/questions
+      GET /api/questions/:id
       GET /api/usage
       GET /api/projects
       GET /api/projects/:project
@@ -48,6 +49,8 @@ export const NEEDS: Record<string, Need> = {
       GET /page/runs/:run
       GET /page/runs/:run/calls/:index
       GET /page/runs/:run/calls/:index/change
+      GET /page/runs/:run/calls/:index/questions/:id
+      GET /page/runs/:run/dismissals
       GET /page/runs/:run/calls/:index/transcript
       ${commands("runs status watch logs report diff questions")}`,
     ),
@@ -58,7 +61,11 @@ export const NEEDS: Record<string, Need> = {
       POST ${RUN}/dismissals
       POST /page/jobs/:job/retry
       POST /page/jobs/:job/stop
-      POST /page/runs/:run/controls
+      POST /api/jobs/:job/clearance
+      POST /page/jobs/:job/clearance
+      POST /page/answers
+      POST /page/runs/:run/clearance
+      POST /page/runs/:run/offer
       POST /page/runs/:run/findings/:finding/dismissals
       ${commands("approve dismiss pause stop stop-agent restart-agent")}`,
     ),
@@ -97,6 +104,8 @@ export const NEEDS: Record<string, Need> = {
   ]),
   [`POST ${RUN}/control`]: ({ control }) => (fieldsOf(control).type === "set-cap" ? "admin" : "approver"),
   // To go on as it was is a retry. More money or other code is more than that.
+  "POST /page/runs/:run/controls": (body) =>
+    ["maxCost", "tokenBudget", "restore"].some((name) => name in body) ? "admin" : "approver",
   "POST /commands/resume": ({ options }) =>
     ["max-cost", "latest", "restore"].some((name) => name in fieldsOf(options)) ? "admin" : "approver",
 };

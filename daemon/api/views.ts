@@ -1,5 +1,6 @@
 import type { JSONParsed } from "hono/utils/types";
-import { canonicalJson } from "../../guest/support/index.js";
+import { outcomeText } from "../../guest/journal/index.js";
+import { canonicalJson, type Secrets } from "../../guest/support/index.js";
 import { budgetText } from "../compose/budget.js";
 import type { Deployment } from "../compose/deployment.js";
 import { isArmed, schedulersOf } from "../compose/deployment.js";
@@ -10,7 +11,7 @@ import { assignmentOf } from "../jobs/kinds/kinds.js";
 import type { Downed } from "../projects/down.js";
 import type { Upped } from "../projects/up.js";
 import { isRetained } from "../sandbox/retained.js";
-import type { JobRow, LogRow } from "../store/jobs.js";
+import { canGoOn, type JobRow, type LogRow } from "../store/jobs.js";
 import { awaitedIn } from "../store/phase.js";
 import type { AskedQuestion } from "../store/questions.js";
 import type { SandboxRow } from "../store/sandboxes.js";
@@ -246,6 +247,8 @@ export function jobView(store: Store, row: JobRow) {
     slot: time(row.slot),
     status: row.status,
     waiting_for: awaitedIn(row.phase),
+    parked: row.status === "running" ? store.jobs.parkOf(row.id) : undefined,
+    can_retry: (canGoOn(row) && row.kind !== "exec") || undefined,
     mock: row.mock ? true : undefined,
     event_id: row.event_id ?? undefined,
     attempt: row.attempt,
@@ -283,9 +286,18 @@ export function logView(project: string, row: LogRow) {
   };
 }
 
+/** Says how a question ended, if it has. `secrets` may be in a choice. */
+export function closingText({ outcome, answer, answered_by }: AskedQuestion, secrets: Secrets): string | undefined {
+  if (outcome === "withdrawn") return "It was withdrawn: its call or its job has ended";
+  const answeredBy = outcome === "answered" ? (answered_by ?? "a person") : undefined;
+  return outcome ? secrets.mask(outcomeText({ answer: answer ?? undefined, answeredBy })) : undefined;
+}
+
 export type QuestionView = ReturnType<typeof questionView>;
 
 export function questionView({
+  id,
+  batch,
   project,
   agent,
   job_id,
@@ -298,7 +310,7 @@ export function questionView({
   expires_at,
 }: AskedQuestion) {
   return {
-    ...{ project, agent, jobId: job_id, runId: run_id, call, text },
+    ...{ id: String(id), project, agent, jobId: job_id, batch: batch ?? undefined, runId: run_id, call, text },
     detail: detail ?? undefined,
     choices: JSON.parse(choices) as string[],
     askedAt: time(asked_at),

@@ -1,7 +1,7 @@
 import { parseDuration } from "../../guest/support/index.js";
 import type { Deployment } from "../compose/deployment.js";
 import { nameOf } from "../compose/triggers.js";
-import { type Ending, type JobRow, stopOf } from "../store/jobs.js";
+import { canGoOn, type Ending, type JobRow } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
 import type { Job } from "./job.js";
 import { type MessageServices, tellEnding } from "./messages.js";
@@ -23,9 +23,7 @@ export function recordEnd(services: MessageServices, id: string, { status, resul
     jobs.log(id, { ...LOGGED_AS[status], message: error });
     questions.withdrawAll(id);
     const row = jobs.get(id) as JobRow;
-    // The steps of a failed job stay for `scheduler retry`, and those of a subject's that is going to go on.
-    const goesOn = row.subject !== null && stopOf(row)?.cause === "interrupted";
-    if (status !== "failed" && !goesOn) steps.dropAfter(id, 0);
+    if (!canGoOn(row)) steps.dropAfter(id, 0);
     tellEnding(services, row);
   });
 }

@@ -19,7 +19,7 @@ import type { SchedulerSpec } from "../compose/schema.js";
 import { jobTimeoutOf } from "../compose/time-limits.js";
 import { Events } from "../scheduler/events.js";
 import { JobQueue, type JobRequest } from "../scheduler/queue.js";
-import type { Ending, JobRow, OpenJob, Stop } from "../store/jobs.js";
+import { canGoOn, type Ending, type JobRow, type OpenJob, type Stop } from "../store/jobs.js";
 import type { Store } from "../store/store.js";
 import { subjectOfJob } from "../store/subjects.js";
 import { shortId } from "../support/ids.js";
@@ -95,8 +95,10 @@ export class Jobs {
   /** Takes a failed job up again where it failed, with its payload and the project as it is now. */
   retry(row: JobRow, by: string): JobRow {
     const { id, project, agent, kind, status } = row;
-    if (status !== "failed")
-      throw new UserError(`job ${shortId(id)} is ${status}, and only one that failed can be retried`);
+    if (!canGoOn(row))
+      throw new UserError(
+        `job ${shortId(id)} is ${status}, and only one that failed or was interrupted can be retried`,
+      );
     if (kind === "exec") throw new UserError("an exec cannot be retried: run it again");
     const deployment = this.store.projects.active(project);
     if (row.trigger_id && !deployment.triggers[agent]?.some((trigger) => trigger.id === row.trigger_id))

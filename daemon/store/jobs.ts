@@ -24,6 +24,10 @@ export type Stop = z.output<typeof stopSchema>;
 export const stopOf = ({ stopping }: Pick<JobRow, "stopping">): Stop | undefined =>
   stopping ? stopSchema.parse(JSON.parse(stopping)) : undefined;
 
+/** A job can go on from its last step if it failed, or if the daemon stopped it with its project or with itself. */
+export const canGoOn = (row: Pick<JobRow, "status" | "stopping">): boolean =>
+  row.status === "failed" || (row.status === "canceled" && stopOf(row)?.cause === "interrupted");
+
 export interface Ending {
   status: "succeeded" | "failed" | "canceled";
   /** JSON text. */
@@ -248,12 +252,12 @@ export class JobStore {
     );
   }
 
-  /** Newest first. */
   /** Records what a person has done to a job or to one of its runs. */
   noteDeed(jobId: string, what: string, by: string): void {
     this.log(jobId, { type: "scheduler.person.acted", message: `${what} by ${by}`, payload: JSON.stringify({ by }) });
   }
 
+  /** Newest first. */
   logs(filter: JobFilter): LogRow[] {
     const ofKind = "instr(:kinds, (SELECT kind FROM jobs WHERE id = job_id))";
     const scope = filter.jobId ? "job_id = :jobId AND +project = :project" : `project = :project AND ${ofKind}`;
@@ -311,6 +315,17 @@ export class JobStore {
        WHERE job_id = :jobId AND run_id = :run_id`,
       { jobId, ...run },
     );
+  }
+
+  /** Notes why a run is parked, or with no `reason` that it goes on. */
+  notePark(jobId: string, runId: string, reason: string | undefined): void {
+    this.db.run("UPDATE job_runs SET park = ? WHERE job_id = ? AND run_id = ?", reason, jobId, runId);
+  }
+
+  /** Returns why a job's latest run is parked. */
+  parkOf(jobId: string): string | undefined {
+    const sql = "SELECT park FROM job_runs WHERE job_id = ? ORDER BY rowid DESC";
+    return this.db.get<{ park: string | null }>(sql, jobId)?.park ?? undefined;
   }
 
   /** Notes why a run that completed counts as failed, and which step of the job made it. */

@@ -394,6 +394,8 @@ export const MIGRATIONS: string[] = [
   CREATE INDEX pull_jobs_by_job ON pull_jobs (job_id);
   ALTER TABLE jobs ADD COLUMN batch TEXT;
   CREATE INDEX jobs_by_batch ON jobs (batch) WHERE batch IS NOT NULL;
+  ALTER TABLE job_runs ADD COLUMN park TEXT;
+  CREATE TABLE cleared_jobs (job_id TEXT PRIMARY KEY REFERENCES jobs ON DELETE CASCADE, completed_at INTEGER NOT NULL) STRICT;
   CREATE TABLE tokens (name TEXT PRIMARY KEY COLLATE NOCASE, role TEXT NOT NULL, hash TEXT NOT NULL UNIQUE, created_at INTEGER NOT NULL) STRICT;
   CREATE TABLE sessions (hash TEXT PRIMARY KEY, token_hash TEXT NOT NULL, expires_at INTEGER NOT NULL) STRICT;
   CREATE TABLE registries (

@@ -35,9 +35,15 @@ export interface Answered {
 const ANSWERED = `SELECT id, answer AS choice, coalesce(answered_by, 'a person') AS "by", coalesce(words, '') AS words FROM questions`;
 
 /** A question, with one of the calls that asked it. A resume asks the same one again, as another call. */
-export type AskedQuestion = QuestionRow & { run_id: string; call: number; project: string; agent: string };
+export type AskedQuestion = QuestionRow & {
+  run_id: string;
+  call: number;
+  project: string;
+  agent: string;
+  batch: string | null;
+};
 
-const ASKED = `SELECT questions.*, run_id, call, project, agent FROM questions
+const ASKED = `SELECT questions.*, run_id, call, project, agent, batch FROM questions
   JOIN question_askers ON question_id = questions.id JOIN jobs ON jobs.id = job_id`;
 
 export class QuestionStore {
@@ -113,7 +119,7 @@ export class QuestionStore {
 
   /** Those that a run asked, or else all, each as its latest call asked it. Newest first. */
   open(runId?: string): AskedQuestion[] {
-    const sql = `SELECT questions.*, run_id, call, project, agent, max(question_askers.rowid)
+    const sql = `SELECT questions.*, run_id, call, project, agent, batch, max(question_askers.rowid)
       FROM questions INDEXED BY questions_open CROSS JOIN question_askers ON question_id = questions.id CROSS JOIN jobs ON jobs.id = job_id
       WHERE closed_at IS NULL AND (:runId IS NULL OR run_id = :runId) GROUP BY questions.id ORDER BY questions.id DESC`;
     return this.db.all(sql, { runId });

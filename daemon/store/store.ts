@@ -18,6 +18,7 @@ import { StepStore } from "./steps.js";
 import { SubjectStore } from "./subjects.js";
 import { TokenStore } from "./tokens.js";
 import { TriggerStore } from "./triggers.js";
+import { TroubleStore } from "./troubles.js";
 
 export class Store {
   readonly db: Database;
@@ -40,6 +41,7 @@ export class Store {
   readonly pulls: PullStore;
   readonly tokens: TokenStore;
   readonly registries: RegistryStore;
+  readonly troubles: TroubleStore;
 
   constructor(path: string) {
     this.db = new Database(path);
@@ -61,6 +63,7 @@ export class Store {
     this.findings = new FindingStore(this.db);
     this.pulls = new PullStore(this.db);
     this.tokens = new TokenStore(this.db);
+    this.troubles = new TroubleStore(this.db);
     this.registries = new RegistryStore(this.db);
   }
 }

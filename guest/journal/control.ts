@@ -18,8 +18,8 @@ export const takesWords = ({ detail }: { detail?: string | null }, answer: strin
   Boolean(detail) && answer.trim().toLowerCase() === "no";
 
 export const controlSchema = z.discriminatedUnion("type", [
-  z.object({ type: z.enum(["pause", "go-on", "stop", "set-aside"]) }),
-
+  /** `redo` is the call for whose sake the run is paused, and then stopped. */
+  z.object({ type: z.enum(["pause", "go-on", "stop", "set-aside"]), redo: z.int().min(1).optional() }),
   z.object({ type: z.literal("set-cap"), maxCost: z.number().min(0) }),
   z.object({ type: z.enum(["stop-call", "restart-call"]), call: z.number() }),
   z.object({
@@ -28,6 +28,8 @@ export const controlSchema = z.discriminatedUnion("type", [
     answer: z.string(),
     by: z.string().max(200).optional(),
     words: z.string().max(MAX_WORDS_LENGTH).optional(),
+    /** The id of the question that the person has read. A call may have asked another since. */
+    shown: z.string().max(100).optional(),
   }),
 ]);
 

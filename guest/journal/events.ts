@@ -189,11 +189,18 @@ const description = z.object({
   agentType: text.optional(),
   isolation: text.optional(),
   permissions: text.optional(),
+  /** The change that it publishes. */
+  commit: objectName.optional(),
 });
 /** What people are shown of a call. */
 export type CallDescription = z.output<typeof description>;
 
+/** How a question ended. With no `answeredBy`, its time was up, and the answer is its default. */
+const questionOutcome = z.object({ answer: text.optional(), answeredBy: text.optional() });
+export type QuestionOutcome = z.output<typeof questionOutcome>;
+
 const details = z.object({
+  outcome: questionOutcome.optional(),
   /** What its permissions kept it from doing, and what would allow that. */
   denied: z.array(text).optional(),
   sessionId: text.optional(),
@@ -417,11 +424,12 @@ export const journalEvent = z.discriminatedUnion(
     event("call_usage", { index, usage: usageSchema, model: text.optional() }),
     event("call_retrying", { index, error: failure, ticket: ticket.optional() }),
     event("call_waiting", { index, question }),
-    event("call_answered", { index }),
+    event("call_answered", { index, outcome: questionOutcome.optional() }),
     event("call_reused", { index }),
     event("call_ended", { index, result }),
     event("call_skipped", { index, saved: savedWork.optional() }),
-    event("run_paused", { paused: z.boolean() }),
+    /** `redo` is the index of a call that a new run is to make again, once the running ones have ended. */
+    event("run_paused", { paused: z.boolean(), redo: index.optional() }),
     /** For a cap, `provider` is `CAP_PARK`, and only that of a day has an `until`. */
     event("run_parked", { provider: text, ...park.shape }),
     event("cap_changed", { maxCost: count }),

@@ -10,6 +10,7 @@ import type {
   Meta,
   Park,
   Question,
+  QuestionOutcome,
   Reason,
   RunHeader,
   SavedWork,
@@ -51,6 +52,7 @@ export interface CallState {
   /** The latest few. */
   activity: Activity[];
   question?: Question;
+  outcome?: QuestionOutcome;
   result?: CallResult;
   startedAt?: number;
   endedAt?: number;
@@ -66,6 +68,8 @@ export interface RunState {
   budgetOf?: "output";
   status: RunStatus;
   paused: boolean;
+  /** The index of the call that it was paused to redo. */
+  redo?: number;
   /** By provider. */
   parked: Map<string, Park>;
   waitingCount: number;
@@ -231,6 +235,7 @@ export function fold(run: RunState, event: JournalEvent, shown: JournalEvent = e
       break;
     case "run_paused":
       run.paused = event.paused;
+      run.redo = event.redo;
       break;
     case "run_parked":
       run.parked.set(event.provider, { until: event.until, reason: event.reason, cap: event.cap });
@@ -259,9 +264,8 @@ export function markInterrupted(run: RunState): void {
   if (!hasEnded(run)) closeRun(run, "interrupted", "interrupted");
 }
 
-/** A view of a run that was set aside, in which it waits for the calls whose questions the daemon still holds. */
+/** A view of a run that was set aside and has no successor yet. It waits for the calls whose questions the daemon holds. */
 export function awaiting(run: RunState, awaited: number[]): RunState {
-  if (awaited.length === 0) return run;
   const calls = run.calls.map(
     (call): CallState => (awaited.includes(call.index) ? { ...call, status: "waiting" } : call),
   );
@@ -346,8 +350,10 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
     case "call_waiting":
       call.status = "waiting";
       call.question = event.question;
+      call.outcome = undefined;
       break;
     case "call_answered":
+      call.outcome = event.outcome;
       call.status = "running";
       break;
     case "call_skipped":
@@ -360,6 +366,7 @@ function foldCall(run: RunState, event: Exclude<JournalEvent & { index: number }
       if (!result) throw new Error(`call ${event.index} reuses a result that is not there`);
       call.result = result;
       call.saved = result.saved;
+      call.outcome ??= result.details?.outcome;
       if (result.details?.cachedFrom && !call.reused) Object.assign(call, { reused: true, reason: undefined });
       call.isRechecked = (event.type === "call_ended" && result.details?.isRechecked) || undefined;
       call.isRechecking = undefined;

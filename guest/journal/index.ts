@@ -1,4 +1,4 @@
-export { choiceFor } from "./choices.js";
+export { checkShown, choiceFor, idOfQuestion, outcomeText } from "./choices.js";
 export { changedWorkspace, codeText, isInWorkspace, isOwnChange, unstoredFoldersOf, worktreesOf } from "./code.js";
 export {
   type Control,
@@ -27,6 +27,7 @@ export {
   type Park,
   park,
   type Question,
+  type QuestionOutcome,
   type RunHeader,
   type SavedWork,
   type Snapshot,
@@ -62,6 +63,7 @@ export {
 export {
   callDirOf,
   checkRunId,
+  engineSocketOf,
   findRunDir,
   hostRunDirs,
   ID,

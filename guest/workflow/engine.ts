@@ -98,7 +98,8 @@ export class Engine {
   control(control: Control): void {
     if (this.ending) throw new UserError("the run is ending");
     if (control.type === "stop") {
-      this.end(abortedBy("stopped by the user"));
+      if (this.recorder.run.redo && !control.redo) this.launcher.control({ type: "pause" }); // This calls the redo off.
+      this.end(abortedBy(control.redo ? `stopped, to redo a${control.redo} in a new run` : "stopped by the user"));
     } else if (control.type === "set-aside") {
       const { waitingCount } = this.recorder.run;
       if (waitingCount === 0 || waitingCount < this.launcher.size) throw new UserError("the run has work under way");

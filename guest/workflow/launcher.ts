@@ -1,5 +1,5 @@
 import type { CallResult, CallState, Control } from "../journal/index.js";
-import { choiceFor } from "../journal/index.js";
+import { checkShown, choiceFor, idOfQuestion } from "../journal/index.js";
 import { clip, UserError } from "../support/index.js";
 import { Backlog } from "./backlog.js";
 import type { PreparedCall } from "./call.js";
@@ -63,12 +63,17 @@ export class CallLauncher implements Launcher {
       this.slots.spending.setCap(control.maxCost);
     } else if (!("call" in control)) {
       const paused = control.type === "pause";
-      if (paused !== recorder.run.paused) recorder.emit({ type: "run_paused", paused });
+      const { redo } = control;
+      if (redo && recorder.run.redo && redo !== recorder.run.redo)
+        throw new UserError(`a${recorder.run.redo} is being redone already`);
+      if (paused !== recorder.run.paused || redo !== recorder.run.redo)
+        recorder.emit({ type: "run_paused", paused, redo });
       if (!paused) this.slots.wake();
     } else {
       const call = this.live.get(control.call)?.call;
       if (!call || call.state.result) throw new UserError(`call ${control.call} is not under way`);
       const { question, description } = call.state;
+      if (control.type === "approve" && question) checkShown(idOfQuestion(question), control.shown);
       if (control.type !== "approve") call.interrupt(control.type === "stop-call" ? "stop" : "restart");
       else if (!question || !host.answer(control.call, choiceFor(question.choices, control.answer), control))
         throw new UserError(`${description.key} is not waiting for an answer`);

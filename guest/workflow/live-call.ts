@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { CallResult, Question, Ticket } from "../journal/events.js";
+import type { CallResult, Ticket } from "../journal/events.js";
 import { CallFailure, failureOf, RunFault } from "../journal/faults.js";
 import { type CallState, spentBy } from "../journal/fold.js";
 import { callDirOf } from "../journal/location.js";
@@ -127,7 +127,7 @@ export class LiveCall {
 
   private record(outcome: CallOutcome): CallResult {
     const { recorder, header, code, resume } = this.context;
-    const { index, usage, model, reason, startedAt, claims = -1 } = this.state;
+    const { index, usage, model, reason, startedAt, claims = -1, outcome: answered } = this.state;
     const error = outcome.error === undefined ? undefined : failureOf(outcome.error);
     const isMasked = error && recorder.secrets.mask(error.message) !== error.message;
     const { environment } = this.prepared;
@@ -149,7 +149,7 @@ export class LiveCall {
         follows: this.prepared.dependsOn?.kind === "position" ? this.follows : undefined,
       },
       saved: outcome.saved,
-      details: environment ? { ...outcome.details, environment } : outcome.details,
+      details: environment || answered ? { ...outcome.details, environment, outcome: answered } : outcome.details,
       usage: outcome.usage ?? usage,
       model,
       durationMs: startedAt && Date.now() - startedAt,
@@ -201,7 +201,10 @@ export class LiveCall {
         if (this.activityCount++ >= MAX_RECORDED_ACTIVITY) return;
         recorder.emit({ type: "call_activity", index, activity: { kind, text: clip(text, ACTIVITY_LENGTH) } });
       },
-      showQuestion: (question) => this.showQuestion(question),
+      showQuestion(question) {
+        if (state.status !== "waiting") recorder.emit({ type: "call_waiting", index, question });
+      },
+      showOutcome: (outcome) => recorder.emit({ type: "call_answered", index, outcome }),
       ask: (question, timeoutMs) =>
         host.ask(context, { ...question, timeoutMs, key: canonicalJson(identity), isRepeat: this.repeatsQuestion() }),
     };
@@ -233,12 +236,6 @@ export class LiveCall {
       if (ticket) await recorder.sync(); // An attempt that the journal does not name could never be picked up.
     }
     return { attempt: state.attempts, ticket: ticket?.id, release };
-  }
-
-  private showQuestion(question: Question | null): void {
-    const { index, status } = this.state;
-    if ((question !== null) === (status === "waiting")) return;
-    this.context.recorder.emit(question ? { type: "call_waiting", index, question } : { type: "call_answered", index });
   }
 
   /** A resume repeats the question that its run left open, unless something that the answer could rest on is new. */

@@ -40,7 +40,7 @@ export async function watchRun(location: RunLocation): Promise<void> {
 export async function watchToEnd({ location }: RunHandle): Promise<void> {
   const dashboard = await open(location, true);
   await dashboard.closed;
-  const run = await new RunHandle(dashboard.location).read();
+  const run = await new RunHandle(dashboard.location, true).read();
   if (hasEnded(run)) await (await import("../../views/text/attached.js")).showEnding(dashboard.location, run);
   else tellOfLeaving(dashboard.location.runId);
 }

@@ -132,7 +132,8 @@ export function jobStatusText({
   runs,
   mock,
   waiting_for,
-}: Pick<JobView, "status" | "runs" | "mock" | "waiting_for">): string {
+  parked,
+}: Pick<JobView, "status" | "runs" | "mock" | "waiting_for" | "parked">): string {
   const failures = runs.reduce((sum, run) => sum + (run.resumed_by ? 0 : run.failed_count), 0);
   const unfinished =
     status === "succeeded" ? runs.filter((run) => run.status !== "completed" && !run.resumed_by).length : 0;
@@ -141,7 +142,7 @@ export function jobStatusText({
     failures && plural(failures, "failure"),
     mock && "on mock",
   ].filter(Boolean);
-  const words = waiting_for ? `waiting for ${AWAITED[waiting_for]}` : status;
+  const words = waiting_for ? `waiting for ${AWAITED[waiting_for]}` : parked ? "parked" : status;
   return notes.length > 0 ? `${words} (${notes.join(", ")})` : words;
 }
 

@@ -2,24 +2,25 @@ import { statSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Command } from "commander";
 import { Option } from "commander";
-import type { CallState } from "../../../guest/journal/index.js";
+import type { CallState, RunState } from "../../../guest/journal/index.js";
 import {
   costText,
   fileIdOf,
   hasEnded,
   loadValue,
   noteOutputs,
+  outcomeText,
   parkText,
   RUN_STATUSES,
   tokensOf,
 } from "../../../guest/journal/index.js";
 import { didYouMean, EXIT, messageOf, oneLine, UserError } from "../../../guest/support/index.js";
 import { runDetail, runSummary } from "../../runs/json.js";
-import { allRunLocations, findRunLocation, newestOf } from "../../runs/locations.js";
+import { allRunLocations, findRunLocation, newestOf, type RunLocation } from "../../runs/locations.js";
 import { findCall, type OnEvent, RunHandle } from "../../runs/run-handle.js";
 import type { GlobalOptions } from "../../support/command.js";
 import { onRun, wholeNumber } from "../../support/command.js";
-import { formatCount, formatDuration, print, printJson, printValue, table } from "../../support/print.js";
+import { formatCount, formatDuration, print, printJson, printValue, table, tell } from "../../support/print.js";
 import { markdownReport } from "../../views/text/report.js";
 import type { ReviewFormat } from "../../views/text/review.js";
 import { reviewText } from "../../views/text/review.js";
@@ -131,10 +132,24 @@ export async function runs(options: RunsOptions): Promise<void> {
   );
 }
 
-function noteOn({ status, question, result, reason, isRechecking, isRechecked }: CallState): string | undefined {
+function noteOn({
+  status,
+  question,
+  outcome,
+  result,
+  reason,
+  isRechecking,
+  isRechecked,
+}: CallState): string | undefined {
   if (isRechecked || (isRechecking && status === "running")) return isRechecked ? "rechecked" : "being rechecked";
   if (status === "waiting") return `${question?.text} [${question?.choices.join(" / ")}]`;
-  return result?.error?.message.slice(0, 200) ?? deniedText(result) ?? result?.saved?.changes?.branch ?? reason;
+  return (
+    result?.error?.message.slice(0, 200) ??
+    (outcome && outcomeText(outcome)) ??
+    deniedText(result) ??
+    result?.saved?.changes?.branch ??
+    reason
+  );
 }
 
 export async function status(runId: string, options: GlobalOptions): Promise<void> {
@@ -164,7 +179,7 @@ export interface LogsOptions extends GlobalOptions {
 }
 
 export async function logs(runId: string, name: string | undefined, options: LogsOptions): Promise<void> {
-  const index = name === undefined ? undefined : findCall(await RunHandle.find(runId).read(), name).index;
+  const index = name === undefined ? undefined : findCall(await (await latestOf(runId)).read(), name).index;
   const events: object[] = [];
   const show: OnEvent = (event, run) => {
     if (index !== undefined && !("index" in event && event.index === index)) return;
@@ -173,11 +188,22 @@ export async function logs(runId: string, name: string | undefined, options: Log
     if (options.json) events.push(event);
     else if (line) print(`${new Date(event.at).toISOString()} ${line}`);
   };
-  const handle = RunHandle.find(runId);
-  const run = await (options.follow ? handle.follow(show) : handle.read(show));
+  const readAll = (one: RunHandle): Promise<RunState> => (options.follow ? one.follow(show) : one.read(show));
+  let handle =
+    index === undefined ? RunHandle.find(runId) : new RunHandle((await RunHandle.find(runId).latest()).location);
+  let run = await readAll(handle);
+  for (let next = await handle.successor(); next; next = await handle.successor())
+    [handle, run] = [next, await readAll(next)];
   if (options.json) printJson({ runId: handle.runId, status: run.status, events });
   else if (index === undefined)
     print(`Status: ${statusText(run)}${run.error ? `: ${oneLine(run.error.message)}` : ""}`);
+}
+
+async function latestOf(runId: string): Promise<RunHandle> {
+  const named = RunHandle.find(runId);
+  const latest = await named.latest();
+  if (latest !== named) tell(`${named.runId} was set aside, and went on as ${latest.runId}`);
+  return latest;
 }
 
 export interface ReportOptions extends GlobalOptions {
@@ -187,8 +213,8 @@ export interface ReportOptions extends GlobalOptions {
 
 export async function report(runId: string, name: string | undefined, options: ReportOptions): Promise<void> {
   if (options.html && name !== undefined) throw new UserError("--html writes a whole run, so name no call");
-  if (options.html) return htmlReport(runId, options.html, options);
-  const handle = RunHandle.find(runId);
+  const handle = await latestOf(runId);
+  if (options.html) return htmlReport(handle.location, options.html, options);
   const run = await handle.read();
   const { format = "markdown" } = options;
   if (name === undefined && (options.format || !options.json)) {
@@ -213,8 +239,7 @@ async function watch(runId: string | undefined, options: GlobalOptions): Promise
     : watchRun(location);
 }
 
-async function htmlReport(runId: string, file: string | true, options: GlobalOptions): Promise<void> {
-  const location = findRunLocation(runId);
+async function htmlReport(location: RunLocation, file: string | true, options: GlobalOptions): Promise<void> {
   const html = await (await import("../../views/web/server.js")).reportHtml(location);
   if (file === "-") return void process.stdout.write(html);
   const path = resolve(file === true ? `${location.runId}.html` : file);

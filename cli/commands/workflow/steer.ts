@@ -4,7 +4,7 @@ import { oneLine, visible } from "../../../guest/support/index.js";
 import { api } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
 import { runSummary } from "../../runs/json.js";
-import { heldQuestions } from "../../runs/questions.js";
+import { questionsOfChain } from "../../runs/questions.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { type Steering, steer } from "../../runs/steer.js";
 import type { GlobalOptions } from "../../support/command.js";
@@ -64,7 +64,7 @@ type OpenQuestion = Question & { runId: string; call: number };
 async function openQuestions(runId: string | undefined): Promise<OpenQuestion[]> {
   if (runId === undefined) return (await daemon().ask(api.questions.$get, { query: {} })).questions;
   const handle = RunHandle.find(runId);
-  if (handle.location.owner) return heldQuestions(handle);
+  if (handle.location.owner) return questionsOfChain(handle);
   return (await handle.read()).calls.flatMap(({ index, status, question }) =>
     question && status === "waiting" ? { ...question, runId: handle.runId, call: index } : [],
   );

@@ -5,6 +5,7 @@ import {
   emptyRun,
   hasEnded,
   modelOfCall,
+  outcomeText,
   parkText,
   tokensOf,
 } from "../../../guest/journal/index.js";
@@ -17,7 +18,7 @@ import { callCostText, statusText, statusWord } from "../text/run-text.js";
 import type { Board, BoardCall, BoardPhase, CallDetail, Standing, TimedActivity } from "./board.js";
 import { isFinished } from "./board.js";
 import { callDetail, shownQuestion, shownText } from "./call-detail.js";
-import { hasChange } from "./changes.js";
+import { changeSummaries, hasChange } from "./change-summary.js";
 import { Joins } from "./joins.js";
 import { shortLabels } from "./labels.js";
 
@@ -45,6 +46,29 @@ function providersOf({ header, calls }: RunState): string {
   return oneLine(asked && used && asked !== used ? `${asked} → ${used}` : used || (asked ?? ""));
 }
 
+/** Only the compose file can raise the cap of a day or a subject, and a run that is set aside has no engine. */
+function controlOf(run: RunState, isAtCap: boolean): Board["control"] {
+  if (hasEnded(run)) return "resume";
+  if (run.setAside) return undefined;
+  if (run.paused || isAtCap || [...run.parked.values()].some(({ cap }) => !cap)) return "resume";
+  return run.parked.size > 0 ? undefined : "pause";
+}
+
+function problemsOf({ error, parked, status, redo, calls, setAside }: RunState, isOutOfReach: boolean): string[] {
+  const parks = [...parked].map(([provider, park]) =>
+    provider === CAP_PARK ? parkText(park) : `${provider} is ${parkText(park).replace("P", "p")}`,
+  );
+  return [
+    isOutOfReach && "No daemon is running, so there is no telling how this run stands. This is what it last wrote.",
+    !setAside && error?.message,
+    ...parks,
+    status === "interrupted" && "Its engine is gone. A resume reuses every call that finished.",
+    status === "paused" &&
+      redo &&
+      `a${redo} ${calls[redo - 1]?.description.label} is redone in a new run, once the running calls have finished.`,
+  ].filter((problem) => typeof problem === "string");
+}
+
 /** Follows a run, and gives its board. Beside the fold it keeps only what needs the order and times of events. */
 export class BoardReader {
   run: RunState = emptyRun();
@@ -59,13 +83,14 @@ export class BoardReader {
   private board?: Board;
 
   constructor(readonly location: RunLocation) {
-    this.handle = new RunHandle(location);
+    this.handle = new RunHandle(location, true);
   }
 
   async read(): Promise<Board> {
     this.run = await this.handle.read((event, run) => this.take(event, run));
     if (hasEnded(this.run)) this.resumedBy = successorsOf(this.location);
-    const version = `${this.lineCount}-${this.run.status}-${this.resumedBy.length}`;
+    const { status, waitingCount } = this.run;
+    const version = [this.lineCount, status, waitingCount, this.resumedBy.length, this.handle.isOutOfReach].join("-");
     if (!this.board || version !== this.version) this.board = this.boardOf(this.run);
     this.version = version;
     return this.board;
@@ -116,7 +141,11 @@ export class BoardReader {
     if (run.calls[0]?.description.phase === "") placeOf("");
     for (const { title, detail } of run.meta?.phases ?? []) placeOf(title, detail && oneLine(detail));
     for (const title of run.phases) placeOf(title);
-    const calls = run.calls.map((call) => this.callOf(call, placeOf(call.description.phase)));
+    const summaryOf = changeSummaries(run);
+    const calls = run.calls.map((call) => ({
+      ...this.callOf(call, placeOf(call.description.phase)),
+      change: hasChange(call) ? summaryOf(call) : undefined,
+    }));
     const short = shortLabels(calls.map(({ label }) => label));
     for (const call of calls) {
       call.short = short.get(call.label);
@@ -144,20 +173,22 @@ export class BoardReader {
       };
     });
 
-    const parks = [...run.parked].map(([provider, park]) =>
-      provider === CAP_PARK ? parkText(park) : `${provider} is ${parkText(park).replace("P", "p")}`,
-    );
-    const gone = run.status === "interrupted" ? ["Its engine is gone. A resume reuses every call that finished."] : [];
+    const { cap } = run.parked.get(CAP_PARK) ?? {};
+    const isAtCap = cap !== undefined && !cap.dayOf && !cap.subject;
     return {
       runId,
+      firstRunId: run.header?.firstRunId ?? runId,
       name: oneLine(run.meta?.name ?? runId),
       description: oneLine(run.meta?.description ?? ""),
       status: run.status,
       statusText: statusText(run),
       failedCount: run.failedCount,
       ended,
-      held: !ended && (run.paused || run.parked.size > 0),
-      problems: [...(run.error ? [run.error.message] : []), ...parks, ...gone].map(shownText),
+      control: this.resumedBy.length > 0 ? undefined : controlOf(run, isAtCap),
+      isAtCap,
+      redo: run.redo,
+      goesOnAs: run.setAside || run.redo ? this.resumedBy.at(-1) : undefined,
+      problems: problemsOf(run, this.handle.isOutOfReach).map(shownText),
       resumedBy: this.resumedBy,
       where: whereOf(this.location),
       resumedFrom: run.header?.resumedFrom,
@@ -199,7 +230,8 @@ export class BoardReader {
       startedAt,
       endedAt,
       after: this.joins.after.get(index),
-      hasChange: hasChange(call) || undefined,
+      outcome: call.outcome && oneLine(outcomeText(call.outcome)),
+      isUnanswered: call.outcome && call.outcome.answeredBy === undefined,
       question: status === "waiting" ? shownQuestion(call) : undefined,
     };
   }

@@ -38,8 +38,24 @@ export interface BoardCall {
   endedAt?: number;
   /** The calls that it came after, as a place in `Board.joins`. */
   after?: number;
-  hasChange?: boolean;
+  change?: ChangeSummary;
   question?: { text: string; choices: string[]; detail?: string };
+  /** How its question ended, in words. */
+  outcome?: string;
+  isUnanswered?: boolean;
+}
+
+/** A command that ended on just the files of a change. */
+export interface Check {
+  index: number;
+  label: string;
+  exitCode?: number;
+}
+
+export interface ChangeSummary {
+  title: string;
+  state: string;
+  checks: Check[];
 }
 
 export interface BoardPhase {
@@ -53,6 +69,7 @@ export interface BoardPhase {
 
 export interface Board {
   runId: string;
+  firstRunId: string;
   name: string;
   description: string;
   status: string;
@@ -60,8 +77,14 @@ export interface Board {
   statusText: string;
   failedCount: number;
   ended: boolean;
-  /** It is paused, or parked until a time: a resume would lift that. */
-  held: boolean;
+  /** The one of these two that would do something. */
+  control?: "pause" | "resume";
+  /** It is parked at its own cap, which a resume has to raise. */
+  isAtCap: boolean;
+  /** The call that is redone once the running ones have finished. A resume cancels that. */
+  redo?: number;
+  /** The run that has taken its place, after it was set aside or stopped for a redo. */
+  goesOnAs?: string;
   /** Its error, and why it is parked. */
   problems: string[];
   where: string;
@@ -92,9 +115,8 @@ export interface TimedActivity {
 
 export interface ChangeDetail {
   branch: string;
-
   diff: string;
-  commands: { index: number; label: string; output: string; exitCode?: number }[];
+  commands: (Check & { output: string })[];
   /** Its pull request. */
   url?: string;
 }
@@ -126,6 +148,16 @@ export const isFinished = ({ status }: BoardCall): boolean => ["done", "reused",
 export const isUnderWay = ({ status }: BoardCall): boolean =>
   ["queued", "running", "waiting", "parked"].includes(status);
 
+/** A call that has not begun has nothing to restart, and a run has only one successor. */
+export const canRestart = ({ resumedBy, redo, ended }: Board, call: BoardCall): boolean =>
+  call.index > 0 && (call.status === "running" || (!isUnderWay(call) && resumedBy.length === 0 && (ended || !redo)));
+
+/** Messages have their times in UTC. */
+export const withLocalTimes = (text: string): string =>
+  text.replace(/\d{4}-\d\d-\d\dT[\d:.]{8,12}Z/g, (time) =>
+    new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" }),
+  );
+
 /** The time at which the board stands: clocks stop with the run. */
 export const clockOf = (board: Board): number => (board.ended ? board.lastEventAt : Date.now());
 
@@ -152,9 +184,8 @@ export function timeText({ startedAt, endedAt }: BoardCall, now: number): string
 }
 
 /** What to ask before a control that loses work or spends money. */
-export function warningOf(type: "stop" | "resume" | "stop-call" | "restart-call", call?: BoardCall): string {
+export function warningOf(type: "stop" | "stop-call" | "restart-call", call?: BoardCall): string {
   if (type === "stop") return "Stop the run? Running calls are lost; finished ones are kept.";
-  if (type === "resume") return "Resume as a new run? Calls that did not finish run again.";
   if (type === "stop-call") return `Stop a${call?.index} ${call?.label}? It will count as failed.`;
   return call && isUnderWay(call)
     ? `Restart a${call.index} ${call.label}? Its work so far is lost.`

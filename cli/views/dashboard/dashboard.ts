@@ -1,12 +1,13 @@
-import { type Question, takesWords } from "../../../guest/journal/index.js";
+import { idOfQuestion, type Question, takesWords } from "../../../guest/journal/index.js";
 import { messageOf } from "../../../guest/support/index.js";
 import type { RunLocation } from "../../runs/locations.js";
 import { findRunLocation } from "../../runs/locations.js";
+import { resumeOffer } from "../../runs/offer.js";
 import { trueQuestion } from "../../runs/questions.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { type Steering, steer } from "../../runs/steer.js";
 import { saveWorkflow } from "../../workflows/save.js";
-import { type Board, type BoardCall, isUnderWay, nameOf, nodesOf, warningOf } from "../board/board.js";
+import { type Board, type BoardCall, canRestart, isUnderWay, nameOf, nodesOf, warningOf } from "../board/board.js";
 import { BoardReader } from "../board/board-reader.js";
 import { shownText } from "../board/call-detail.js";
 
@@ -40,6 +41,8 @@ export class Dashboard {
   /** Until a person moves, the view follows the run. */
   private picked?: { phase: number; row: number };
   private said?: { text: string; until: number };
+  /** A run that a person has gone to is not left for the one that it goes on as. */
+  private stayAt?: string;
   private busyCount = 0;
   private leavesWhenIdle = false;
 
@@ -101,7 +104,7 @@ export class Dashboard {
 
   private async poll(): Promise<void> {
     await this.refresh();
-    const isDone = this.leavesWhenIdle || (this.closesAtEnd && this.board.ended);
+    const isDone = this.leavesWhenIdle || (this.closesAtEnd && this.board.ended && !this.board.redo);
     if (isDone && this.busyCount === 0) this.close();
     if (!this.isClosed) this.timer = setTimeout(() => this.poll(), REFRESH_MS);
   }
@@ -110,6 +113,9 @@ export class Dashboard {
     const { reader } = this;
     const board = await reader.read().catch((error) => this.say(`Error: ${messageOf(error)}`));
     if (board && reader === this.reader) this.board = board;
+    const { goesOnAs, runId } = this.board;
+    if (goesOnAs && runId !== this.stayAt)
+      await this.show(findRunLocation(goesOnAs)).catch((error) => this.say(`Error: ${messageOf(error)}`));
     this.onChange();
   }
 
@@ -135,13 +141,12 @@ export class Dashboard {
     if (key === "q" || key === "escape") this.leave();
     else if (key === "return") this.showsDetail = !this.showsDetail;
     else if (key === "j" || key === "k") this.scroll = Math.max(0, this.scroll + (key === "j" ? 1 : -1));
-    else if (key === "p" && board.ended) this.confirm({ type: "resume" });
-    else if (key === "p") this.send({ type: board.held ? "resume" : "pause", inPlace: true });
+    else if (key === "p") this.pauseOrResume();
     else if (key === "[" || key === "]") this.visit(key === "[" ? board.resumedFrom : board.resumedBy.at(-1));
     else if (key === "a") this.approve(call?.question ? call : board.calls.find(({ question }) => question));
     else if (key === "s") this.save();
-    else if (key === "r" && call && call.index > 0)
-      this.confirm({ type: "restart-call", call: call.key, inPlace: isUnderWay(call) }, call);
+    else if (key === "r" && call && canRestart(board, call))
+      this.confirm({ type: "restart-call", call: call.key, inPlace: isUnderWay(call), inBackground: true }, call);
     else if (key !== "x" && key !== "X") return;
     else if (board.ended) this.say("The run has ended.");
     else if (key === "X" || !call) this.confirm({ type: "stop" });
@@ -149,12 +154,29 @@ export class Dashboard {
     else this.say(`${nameOf(call)} is not under way. X stops the run.`);
   }
 
+  private pauseOrResume(): void {
+    const { control, ended, isAtCap, redo } = this.board;
+    if (!control) return;
+    if (!ended && (!isAtCap || redo)) return void this.send({ type: control, inPlace: true });
+    void this.work("Working out what a resume would pay for…", async () => {
+      const { text, limit, restore, isPointless } = await resumeOffer(new RunHandle(this.location));
+      if (isPointless) return `There is nothing to resume. ${text}`;
+      const act = (typed?: string): void => {
+        if (limit && !(Number(typed) > 0)) return void this.say("That is no amount, so nothing was changed.");
+        this.send({ type: "resume", inPlace: !ended, restore, ...(limit && { [limit.name]: Number(typed) }) });
+      };
+      const question = limit ? `${limit.title}:` : restore ? "Restore and resume?" : "Resume as a new run?";
+      this.asking = { text: `${question} ${text}`, typed: limit && String(limit.suggested), chosen: 0, act };
+      return "";
+    });
+  }
+
   private visit(runId: string | undefined): void {
     if (!runId) return;
+    this.stayAt = runId;
     void this.work("Opening…", async () => this.show(findRunLocation(runId)).then(() => `This is ${runId}.`));
   }
 
-  /** A restart stops a run and then starts another, and must not be left between the two. */
   private leave(): void {
     this.leavesWhenIdle = true;
     if (this.busyCount === 0) this.close();
@@ -166,11 +188,12 @@ export class Dashboard {
   }
 
   private approve(call: BoardCall | undefined): void {
-    const send = (answer?: string, words?: string): void =>
-      this.send({ type: "approve", call: call?.key, answer, words });
     if (!call?.question) return void this.say("No call is waiting for an answer.");
-    const { index, question: recorded } = call;
-    const show = ({ text, choices, detail }: Question): void => {
+    const { index } = call;
+    const recorded = this.reader.run.calls[index - 1]?.question ?? call.question;
+    const show = ({ id: shown, text, choices, detail }: Question & { id: string }): void => {
+      const send = (answer?: string, words?: string): void =>
+        this.send({ type: "approve", call: index, answer, words, shown });
       const more = detail ? ` Read it first: agent-compose workflow questions ${this.location.runId}` : "";
       const act = (answer: string = ""): void => {
         if (!takesWords({ detail }, answer)) return void send(answer);
@@ -178,7 +201,7 @@ export class Dashboard {
       };
       this.asking = { text: shownText(text) + more, choices, chosen: 0, act };
     };
-    if (!this.location.owner) return void show(recorded);
+    if (!this.location.owner) return void show({ ...call.question, id: idOfQuestion(recorded) });
     void this.work("Asking the daemon…", async () => {
       show(await trueQuestion(new RunHandle(this.location), index, recorded));
       return "";
@@ -216,8 +239,7 @@ export class Dashboard {
   }
 
   private send(steering: Steering): void {
-    const waits = steering.type === "restart-call" ? "Restarting; a redo first lets running calls finish…" : "Sending…";
-    void this.work(waits, async () => {
+    void this.work("Sending…", async () => {
       const { handle, message } = await steer(new RunHandle(this.location), steering);
       await this.show(handle.location);
       return message;

@@ -22,6 +22,7 @@ export function detailLines({ reader, board }: Dashboard, call: BoardCall, width
     const isOutput = detail.exitCode !== undefined;
     const result = isOutput ? `exit code ${detail.exitCode}\n${detail.result}` : detail.result;
     const parts = {
+      Answer: call.outcome,
       Error: detail.error,
       Denied: detail.denied,
       Result: result,

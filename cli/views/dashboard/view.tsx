@@ -13,6 +13,7 @@ import {
   shortTime,
   timeText,
   tokensText,
+  withLocalTimes,
 } from "../board/board.js";
 import type { Asking, Dashboard } from "./dashboard.js";
 import { detailLines } from "./detail-lines.js";
@@ -105,7 +106,11 @@ function Header({ board }: { board: Board }): ReactNode {
         <Cell color={COLOURS[board.status]}>{board.statusText}</Cell>
         <Cell>{totals.join(" · ")}</Cell>
       </Box>
-      {problems.length > 0 ? <Line color="red">{oneLine(problems.join(" "))}</Line> : <Line dimColor>{second}</Line>}
+      {problems.length > 0 ? (
+        <Line color="red">{oneLine(withLocalTimes(problems.join(" ")))}</Line>
+      ) : (
+        <Line dimColor>{second}</Line>
+      )}
       <Line color={news || successor ? "yellow" : undefined} wrap={report ? "truncate-middle" : "truncate-end"}>
         {oneLine(news || successor || report || (logs.at(-1) ?? runId))}
       </Line>
@@ -166,10 +171,19 @@ function CallRow({ cells, width, color, ...style }: RowProps): ReactNode {
 
 function cellsOf(call: BoardCall, selected: boolean, now: number): string[] {
   const { status, short: label = call.label, model = oneLine(call.kind), tools } = call;
-  const mark = `${selected ? "›" : " "}${MARKS[status]}`;
+  const mark = `${selected ? "›" : " "}${MARKS[call.isUnanswered ? "interrupted" : status]}`;
   // The detail has room for its marks, and for what a reused call saved.
   const cost = call.tokens === undefined ? "" : call.cost?.split(" ")[0];
-  return [mark, label, status, model, tokensText(call), cost ?? "", tools ? String(tools) : "", timeText(call, now)];
+  return [
+    mark,
+    label,
+    call.isUnanswered ? "unanswered" : status,
+    model,
+    tokensText(call),
+    cost ?? "",
+    tools ? String(tools) : "",
+    timeText(call, now),
+  ];
 }
 
 function Lists({ dashboard, width, height }: { dashboard: Dashboard; width: number; height: number }): ReactNode {
@@ -242,7 +256,7 @@ function Question({ asking: { text, choices, chosen, typed } }: { asking: Asking
       {typed === undefined ? (
         <Line>{choice ? `${choice}   ←→ choose  Enter answer  Esc cancel` : "y yes  any other key no"}</Line>
       ) : (
-        <Line wrap="truncate-start">{`${plain(typed)}▏  Enter decline  Esc cancel`}</Line>
+        <Line wrap="truncate-start">{`${plain(typed)}▏  Enter send  Esc cancel`}</Line>
       )}
     </>
   );
@@ -250,9 +264,9 @@ function Question({ asking: { text, choices, chosen, typed } }: { asking: Asking
 
 function Footer({ dashboard: { asking, notice, board } }: { dashboard: Dashboard }): ReactNode {
   if (asking) return <Question asking={asking} />;
-  const controls = board.ended
-    ? "p resume  r redo call"
-    : `p ${board.held ? "resume" : "pause"}  x stop call  X stop run  r restart  a approve`;
+  const own = board.control ? `p ${board.redo && !board.ended ? "cancel the redo" : board.control}  ` : "";
+  const redo = board.resumedBy.length > 0 ? "" : "r redo call";
+  const controls = own + (board.ended ? redo : "x stop call  X stop run  r restart  a approve");
   return (
     <>
       {notice ? (

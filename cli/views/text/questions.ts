@@ -35,7 +35,7 @@ async function ask(run: RunState, call: CallState): Promise<void> {
       if (!answer) continue;
       const asks = takesWords(question, answer) && "What should change? Enter alone just declines: ";
       const words = asks ? (await terminal.question(asks, { signal: settled.signal })).trim() : "";
-      await handle.answer(index, answer, words || undefined);
+      await handle.answer(index, answer, words || undefined, question.id);
       break;
     } catch (error) {
       if (!settled.signal.aborted) tell(messageOf(error));

@@ -7,6 +7,7 @@ import {
   costNotes,
   costText,
   countByStatus,
+  outcomeText,
   parkText,
   savedBy,
   spentBy,
@@ -16,6 +17,7 @@ import {
 } from "../../../guest/journal/index.js";
 import { clip, oneLine, plural } from "../../../guest/support/index.js";
 import { formatUsd } from "../../../guest/support/money/index.js";
+import { outdatedText } from "../../runs/plan.js";
 import { formatCount, formatDuration } from "../../support/print.js";
 
 // A run in words: a line for each event that a person wants to see, and a summary.
@@ -76,6 +78,11 @@ function callEventLine(event: JournalEvent, call: CallState, run: RunState): str
       const command = `agent-compose workflow approve ${run.header?.runId} a${call.index} --answer CHOICE`;
       return `${callLine("asks", call)}: ${short(event.question.text)} [${event.question.choices.join(" / ")}]\n          ${command}`;
     }
+    case "call_answered":
+      return (
+        event.outcome &&
+        callLine(event.outcome.answeredBy ? "answer" : "expired", call, short(outcomeText(event.outcome)))
+      );
     case "call_skipped":
       return attempts > 0 ? callLine("stopped", call) : undefined;
     case "call_reused":
@@ -147,10 +154,6 @@ export function statusWords(run: RunState): string {
 export function statusText(run: RunState): string {
   const usedMock = run.calls.some((call) => call.description.provider === "mock");
   return `${statusWords(run)}${run.failedCount ? ` with ${plural(run.failedCount, "failure")}` : ""}${usedMock ? " (on mock)" : ""}`;
-}
-
-export function outdatedText({ count, usage, paths }: NonNullable<RunState["outdated"]>): string {
-  return `${plural(count, "finished call")}, which cost ${costText(usage)}, looked at files that have changed since: ${namesText(paths)}`;
 }
 
 function changeLines(runId: string, run: RunState): string[] {

@@ -1,25 +1,41 @@
 import { type Context, Hono } from "hono";
 import * as z from "zod";
 import type { CallState } from "../../../guest/journal/index.js";
-import { oneLine, parseJson, UserError } from "../../../guest/support/index.js";
+import { messageOf, oneLine, parseJson, sha256, UserError } from "../../../guest/support/index.js";
 import { api, inProject, ofJob } from "../../link/client.js";
 import { daemon, runningDaemon } from "../../link/connection.js";
-import { dismissFinding } from "../../runs/dismiss.js";
+import { dismissedFindings, dismissFinding } from "../../runs/dismiss.js";
+import { resumeOffer } from "../../runs/offer.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { steer } from "../../runs/steer.js";
 import { changeOf } from "../board/changes.js";
 import { callTranscript } from "../board/transcript.js";
-import { homeReply } from "./home.js";
+import { clearRun, homeReply } from "./home.js";
 import { jobReply, jobsReply, projectsReply } from "./projects.js";
-import { asHeld, openQuestions } from "./questions.js";
+import { questionReply, questionsOfRun } from "./questions.js";
 import { MAX_TEXT_LENGTH, Runs, runReply } from "./runs.js";
 import type { RunReply, TranscriptReply } from "./shapes.js";
 
 const steering = z.discriminatedUnion("type", [
-  z.object({ type: z.enum(["pause", "resume", "stop"]), inPlace: z.boolean().optional() }),
-  z.object({ type: z.enum(["stop-call", "restart-call"]), call: z.string(), inPlace: z.boolean().optional() }),
-  z.object({ type: z.literal("approve"), call: z.string(), answer: z.string(), words: z.string().optional() }),
+  z.object({
+    type: z.enum(["pause", "resume", "stop"]),
+    inPlace: z.boolean().optional(),
+    maxCost: z.number().min(0).optional(),
+    tokenBudget: z.int().min(0).optional(),
+    restore: z.boolean().optional(),
+  }),
+  z.object({
+    type: z.enum(["stop-call", "restart-call"]),
+    call: z.string(),
+    inPlace: z.boolean().optional(),
+    inBackground: z.boolean().default(true),
+  }),
 ]);
+const answers = z
+  .array(
+    z.object({ runId: z.string(), call: z.int(), shown: z.string(), answer: z.string(), words: z.string().optional() }),
+  )
+  .max(1000);
 const invocation = z.object({
   payload: z.string().optional(),
   mock: z.boolean().optional(),
@@ -57,6 +73,18 @@ export function apiRoutes(runs: Runs): Hono {
     .post("/jobs/:job/retry", async (context) =>
       context.json(await daemon().ask(ofJob.retry.$post, { param: context.req.param() })),
     )
+    .post("/jobs/:job/clearance", async (context) =>
+      context.json(await daemon().ask(ofJob.clearance.$post, { param: context.req.param() })),
+    )
+    .post("/runs/:run/clearance", async (context) => context.json(await clearRun(watched, context.req.param("run"))))
+    .post("/answers", async (context) => {
+      const refusals: string[] = [];
+      for (const { runId, ...given } of checked(answers, await bodyOf(context)))
+        await steer(RunHandle.find(runId), { type: "approve", ...given }).catch((error) =>
+          refusals.push(messageOf(error)),
+        );
+      return context.json({ refusals });
+    })
     .post("/jobs/:job/stop", async (context) =>
       context.json(
         await daemon().ask(ofJob.stop.$post, { param: context.req.param(), json: { reason: "stopped by the user" } }),
@@ -75,17 +103,30 @@ export function apiRoutes(runs: Runs): Hono {
         }),
       );
     })
-    .get("/runs", async (context) => context.json(await runs.list(checked(count, context.req.query("limit") ?? 50))))
+    .get("/runs", async (context) => {
+      const limit = checked(count, context.req.query("limit") ?? 50);
+      return context.json(await runs.list((_location, at) => at < limit));
+    })
     .get("/runs/:run", async (context) => {
       const reader = runs.reader(context.req.param("run"));
-      const { runId, calls } = await reader.read();
-      const held = reader.location.owner && calls.some(({ question }) => question) && (await openQuestions(runId));
-      const version = [reader.version, ...(held || []).map(({ call }) => call)].join("-");
+      await reader.read();
+      const questions = await questionsOfRun(reader.location, reader.run);
+      const version = sha256([reader.version, ...questions.map(({ id }) => id)].join());
       if (version === context.req.query("known")) return context.json(null);
-      const { board, ...reply } = await runReply(reader);
-      const shown = reader.location.owner ? board.calls.map((call) => asHeld(call, runId, held || [])) : board.calls;
-      return context.json<RunReply>({ ...reply, version, board: { ...board, calls: shown } });
+      return context.json<RunReply>({ ...(await runReply(reader)), version, questions });
     })
+    .get("/runs/:run/calls/:index/questions/:id", async (context) => {
+      const { run, index, id } = context.req.param();
+      return context.json(await questionReply(runs.reader(run), checked(count, index), id));
+    })
+    .get("/runs/:run/dismissals", async (context) => {
+      const reader = runs.reader(context.req.param("run"));
+      await reader.read();
+      return context.json(await dismissedFindings(reader.location, reader.run, runningDaemon));
+    })
+    .post("/runs/:run/offer", async (context) =>
+      context.json(await resumeOffer(RunHandle.find(context.req.param("run")))),
+    )
     .get("/runs/:run/calls/:index", async (context) => {
       const reader = runs.reader(context.req.param("run"));
       await reader.read();
@@ -98,7 +139,10 @@ export function apiRoutes(runs: Runs): Hono {
     })
     .post("/runs/:run/findings/:finding/dismissals", async (context) => {
       const handle = RunHandle.find(context.req.param("run"));
-      return context.json(await dismissFinding(handle.location, await handle.read(), context.req.param("finding")));
+      const { undo } = checked(z.object({ undo: z.boolean().optional() }), await bodyOf(context));
+      return context.json(
+        await dismissFinding(handle.location, await handle.read(), context.req.param("finding"), undo),
+      );
     })
     .get("/runs/:run/calls/:index/transcript", async (context) => {
       const reader = runs.reader(context.req.param("run"));

@@ -45,7 +45,7 @@ export async function reportHtml(location: RunLocation): Promise<string> {
   const maxLength = Math.min(MAX_TEXT_LENGTH, Math.floor(REPORT_LENGTH / 2 / calls.length));
   const details = nodesOf(reply.board).map(({ index }) => [index, reader.detail(index, maxLength)]);
   const changes: Snapshot["changes"] = {};
-  for (const { index } of calls.filter(({ hasChange }) => hasChange).slice(-REPORT_CHANGES))
+  for (const { index } of calls.filter(({ change }) => change).slice(-REPORT_CHANGES))
     changes[index] = await changeOf(location, reader.run, index).catch(() => undefined);
   return pageHtml({ ...reply, changes, details: Object.fromEntries(details), takenAt: Date.now() });
 }

@@ -3,11 +3,11 @@
 import type { ProjectListing } from "../../../daemon/api/details.js";
 import type { JobQuery } from "../../../daemon/api/requests.js";
 import type { JobView } from "../../../daemon/api/views.js";
+import { costText } from "../../../guest/journal/index.js";
 import { clip } from "../../../guest/support/index.js";
 import { api, inProject } from "../../link/client.js";
-import { runningDaemon } from "../../link/connection.js";
+import { ifDaemonRuns, runningDaemon } from "../../link/connection.js";
 import { shownText, textOf } from "../board/call-detail.js";
-import { ifDaemonRuns } from "./questions.js";
 import { MAX_TEXT_LENGTH } from "./runs.js";
 import type { JobReply, JobsReply, ProjectReply, ProjectsReply } from "./shapes.js";
 
@@ -83,6 +83,7 @@ export async function jobReply(project: string, id: string): Promise<JobReply> {
   };
   return {
     job: brief(job),
+    cost: job.usage && costText(job.usage),
     trigger: triggers.find(
       ({ trigger_id, agent_name }) => trigger_id === job.trigger_id && agent_name === job.agent_name,
     )?.name,

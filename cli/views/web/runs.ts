@@ -6,8 +6,9 @@ import { clip, messageOf, oneLine } from "../../../guest/support/index.js";
 import { allRunLocations, findRunLocation, type RunLocation, whereOf } from "../../runs/locations.js";
 import { RunHandle } from "../../runs/run-handle.js";
 import { BoardReader } from "../board/board-reader.js";
-import { shownQuestion, shownText, valueText } from "../board/call-detail.js";
+import { shownText, valueText } from "../board/call-detail.js";
 import { statusText, statusWord } from "../text/run-text.js";
+import { questionsIn } from "./questions.js";
 import type { RunLine, RunReply, RunsReply } from "./shapes.js";
 
 export const MAX_TEXT_LENGTH = 200_000;
@@ -23,10 +24,11 @@ function identityOf({ dir }: RunLocation): string {
 function reviewParts({ run, location: { dir } }: BoardReader): Partial<RunReply> | undefined {
   try {
     const review = reviewOf(dir, run);
-    const findings = review?.findings.flatMap(({ id, severity, summary, file = "", line }) =>
-      id && !run.header?.options.mock
-        ? { id, severity, summary: oneLine(summary), place: oneLine(line ? `${file}:${line}` : file) }
-        : [],
+    const findings = [...(review?.findings ?? []), ...(review?.dismissed ?? [])].flatMap(
+      ({ id, severity, summary, file = "", line }) =>
+        id && !run.header?.options.mock
+          ? { id, severity, summary: oneLine(summary), place: oneLine(line ? `${file}:${line}` : file) }
+          : [],
     );
     return (
       review && { result: clip(shownText(reviewMarkdown(review, dir, run)), MAX_TEXT_LENGTH), isProse: true, findings }
@@ -36,7 +38,7 @@ function reviewParts({ run, location: { dir } }: BoardReader): Partial<RunReply>
   }
 }
 
-export async function runReply(reader: BoardReader): Promise<RunReply> {
+export async function runReply(reader: BoardReader): Promise<Omit<RunReply, "questions">> {
   const board = await reader.read();
   const { run, location, version } = reader;
   const reviewed = board.ended && reviewParts(reader);
@@ -62,14 +64,14 @@ export class Runs {
     return reader;
   }
 
-  /** The latest runs, and those that `also` names. */
-  async list(limit: number, also: string[] = []): Promise<RunsReply> {
+  /** `isWanted` gets each run with its place among them, the latest first. */
+  async list(isWanted: (location: RunLocation, at: number) => boolean): Promise<RunsReply> {
     const places = allRunLocations();
     const known = new Map<string, RunLine | RunHandle>();
     const runs: RunLine[] = [];
-    for (const location of places.filter(({ runId }, at) => at < limit || also.includes(runId))) {
+    for (const location of places.filter(isWanted)) {
       const id = identityOf(location);
-      const source = this.known.get(id) ?? new RunHandle(location);
+      const source = this.known.get(id) ?? new RunHandle(location, true);
       const { line, isOver } = source instanceof RunHandle ? await lineOf(source) : { line: source, isOver: true };
       if (line.status !== "unreadable") known.set(id, isOver ? line : source);
       runs.push(line);
@@ -80,7 +82,7 @@ export class Runs {
 }
 
 async function lineOf(handle: RunHandle): Promise<{ line: RunLine; isOver?: boolean }> {
-  const named = { runId: handle.runId, where: whereOf(handle.location) };
+  const named = { runId: handle.runId, dir: handle.location.dir, where: whereOf(handle.location) };
   try {
     const run = await handle.read();
     const { meta, status, usage, startedAt, failedCount } = run;
@@ -90,13 +92,11 @@ async function lineOf(handle: RunHandle): Promise<{ line: RunLine; isOver?: bool
       name: meta?.name,
       isMock: run.header?.options.mock === true,
       error: run.error && shownText(run.error.message),
-      questions: run.calls
-        .filter((call) => call.status === "waiting")
-        .map((call) => ({ index: call.index, key: call.description.key, question: shownQuestion(call) })),
+      questions: questionsIn(handle.location, run),
       parks: [...run.parked.values()].map((park) => shownText(parkText(park))),
       resumedFrom: run.header?.resumedFrom,
-      status,
-      statusText: statusText(run),
+      status: handle.isOutOfReach ? "interrupted" : status,
+      statusText: handle.isOutOfReach ? "unknown: no daemon is running" : statusText(run),
       counts: Object.fromEntries(counts),
       failedCount,
       tokens: tokensOf(usage),
@@ -104,7 +104,7 @@ async function lineOf(handle: RunHandle): Promise<{ line: RunLine; isOver?: bool
       startedAt,
       durationMs: (hasEnded(run) ? run.lastEventAt : Date.now()) - startedAt,
     };
-    return { line, isOver: hasEnded(run) && status !== "interrupted" };
+    return { line, isOver: hasEnded(run) && status !== "interrupted" && !handle.isOutOfReach };
   } catch (error) {
     return { line: { ...named, status: "unreadable", statusText: messageOf(error) } };
   }

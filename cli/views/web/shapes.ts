@@ -2,14 +2,41 @@ import type { InferResponseType } from "hono/client";
 import type { AgentView, ProjectListing } from "../../../daemon/api/details.js";
 import type { JobView, LogView, TriggerView } from "../../../daemon/api/views.js";
 import type { inProject } from "../../link/client.js";
-import type { Board, BoardCall, CallDetail, ChangeDetail } from "../board/board.js";
+import type { Board, CallDetail, ChangeDetail, Check } from "../board/board.js";
 import type { AttemptTranscript } from "../board/transcript.js";
 
 // What the server sends its page.
 
+/** An open question. Its diff can be megabytes, and is asked for once. */
+export interface OpenQuestion {
+  /** This stands for all that a person is shown of it, and is sent back with the answer. */
+  id: string;
+  /** It is the same for as long as the question is open, also in the run that its own goes on as. */
+  key: string;
+  runId: string;
+  call: number;
+  text: string;
+  choices: string[];
+  hasDetail: boolean;
+  /** The questions of one run, or of one invoke over many repositories, share this. */
+  group: string;
+  isOfBatch?: boolean;
+  name?: string;
+  where: string;
+  /** Those of the change that it is about. */
+  checks?: Check[];
+}
+
+export interface QuestionReply {
+  detail?: string;
+  /** How it ended, once it has. */
+  closing?: string;
+}
+
 export interface RunReply {
   version: string;
   board: Board;
+  questions: OpenQuestion[];
   result?: string;
   /** The result is Markdown: an agent's own words, or a review's report. */
   isProse?: boolean;
@@ -18,7 +45,7 @@ export interface RunReply {
 }
 
 /** All that a page with no server behind it shows. */
-export interface Snapshot extends RunReply {
+export interface Snapshot extends Omit<RunReply, "questions"> {
   /** By index. */
   details: Record<number, CallDetail>;
   changes: Record<number, ChangeDetail | undefined>;
@@ -27,6 +54,7 @@ export interface Snapshot extends RunReply {
 
 /** A run that cannot be read has the status `unreadable`, and says why in `statusText`. */
 export interface RunLine {
+  dir: string;
   runId: string;
   name?: string;
   status: string;
@@ -41,8 +69,8 @@ export interface RunLine {
   durationMs?: number;
   isMock?: boolean;
   error?: string;
-  /** Its calls that wait for an answer. */
-  questions?: Pick<BoardCall, "index" | "key" | "question">[];
+  /** As its journal has them. */
+  questions?: OpenQuestion[];
   /** Why it is parked. */
   parks?: string[];
 }
@@ -65,6 +93,7 @@ export interface JobsReply {
 
 export interface JobReply {
   job: JobView;
+  cost?: string;
   trigger?: string;
   result?: string;
   payload?: string;
@@ -75,14 +104,17 @@ export interface JobReply {
 }
 
 export interface HomeReply {
-  hasDaemon: boolean;
-  /** Those that wait for an answer or are parked, and those on the host that went wrong. */
-  runs: RunLine[];
-  failed: JobView[];
+  /** No daemon is running, and this home has had one. So all below is of the host alone. */
+  isPartial: boolean;
+  questions: OpenQuestion[];
+  parked: RunLine[];
+  /** Each of these three is the latest of `count` that went wrong alike. */
+  failedOnHost: (RunLine & { count: number })[];
+  failed: (JobView & { count: number })[];
   missed: (JobView & { count: number })[];
   /** By day and project. The host's project is empty. */
   costs: { day: string; project: string; usd: number; text: string }[];
-  caps: { project: string; agent?: string; day: string; per_day: number; counted_usd: number }[];
+  caps: { project: string; agent?: string; except: string[]; day: string; per_day: number; counted_usd: number }[];
 }
 
 export type PullsReply = InferResponseType<typeof inProject.pulls.$get>;

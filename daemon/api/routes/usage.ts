@@ -21,6 +21,7 @@ export function capViews(store: Store) {
     dayCapsOf(spec).map((cap) => ({
       project,
       agent: cap.agent,
+      except: cap.except,
       day,
       per_day: cap.usd,
       is_default: cap.isDefault === true,

@@ -1,6 +1,6 @@
 import type * as z from "zod";
 import type { ContainerNews } from "../../../guest/executors/index.js";
-import type { Question } from "../../../guest/journal/index.js";
+import type { Question, QuestionOutcome } from "../../../guest/journal/index.js";
 import { cutText, UserError } from "../../../guest/support/index.js";
 import { awaitedIn } from "../../store/phase.js";
 import type { Answered } from "../../store/questions.js";
@@ -10,7 +10,7 @@ import type { NewQuestion } from "../questions.js";
 /** A journal's line has room for no more. The daemon keeps the whole, and shows that. */
 const JOURNAL_DETAIL_BYTES = 200_000;
 
-export type News = Question | null | ContainerNews;
+export type News = Question | QuestionOutcome | null | ContainerNews;
 
 /**
  * What a run asks of the daemon. The sandbox is known by its channel, and the job is one that works in it. All else
@@ -69,6 +69,10 @@ export async function askPerson(
   );
   const closed = store.questions.outcomeOf(id);
   if (closed?.outcome === "withdrawn") throw new UserError("the question was withdrawn");
-  report(null);
-  return store.questions.answerTo(id);
+  const answered = store.questions.answerTo(id);
+  report({
+    answer: answered.choice ?? undefined,
+    answeredBy: closed?.outcome === "answered" ? answered.by : undefined,
+  });
+  return answered;
 }

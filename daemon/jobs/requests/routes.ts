@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { park } from "../../../guest/journal/index.js";
+import { park, parkText } from "../../../guest/journal/index.js";
 import { causeOfPark } from "../../../guest/meter/index.js";
 import { MAX_DELAY_MS, MB, sha256 } from "../../../guest/support/index.js";
 import type { RunProgress } from "../../../guest/workflow/index.js";
@@ -41,7 +41,7 @@ export const GUEST_ROUTES: Record<string, GuestRoute> = {
   ),
 };
 
-function takeProgress({ job, runId }: GuestRequest, { idleOn, dropped, parked }: RunProgress): void {
+function takeProgress({ job, runId, sandboxId }: GuestRequest, { idleOn, dropped, parked }: RunProgress): void {
   const { store, row, services } = job;
   const open = store.questions.open(runId).filter(({ job_id }) => job_id === row.id);
   for (const one of open) if (dropped.includes(one.call)) services.questions.withdraw(one);
@@ -50,6 +50,8 @@ function takeProgress({ job, runId }: GuestRequest, { idleOn, dropped, parked }:
   if (isIdle && store.jobs.phaseOf(row.id) === "working")
     job.log({ type: "scheduler.run.awaiting", message: `${runId} is waiting for an answer` });
   store.jobs.advance(row.id, isIdle ? "run-waits" : "run-works");
+  if (parked.length > 0) job.noteRun(runId, sandboxId);
+  store.jobs.notePark(row.id, runId, parked[0] && job.secrets.mask(parkText(parked[0])));
   for (const one of parked) {
     const told = `${runId} ${one.provider} ${causeOfPark(one)}`;
     if (!job.parks.has(told)) store.db.transaction(() => tellParked(job, runId, one));

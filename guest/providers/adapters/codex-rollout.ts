@@ -2,13 +2,24 @@ import { closeSync, existsSync, fstatSync, openSync, readdirSync, readSync } fro
 import { join } from "node:path";
 import type { Permissions } from "../../journal/events.js";
 import { dayOf } from "../../meter/index.js";
-import { type Json, type JsonObject, jsonOrNothing, LineSplitter, MB, MINUTE, readText } from "../../support/index.js";
+import {
+  clip,
+  type Json,
+  type JsonObject,
+  jsonOrNothing,
+  LineSplitter,
+  MB,
+  MINUTE,
+  oneLine,
+  readText,
+} from "../../support/index.js";
 import type { ProviderEvent } from "../adapter.js";
 import type { Transcript } from "../provider.js";
 import { SANDBOX_COMPLAINT, SANDBOX_REMEDY } from "./codex-sandbox.js";
 import { spent, usedTool } from "./common.js";
 
 const MAX_LINE_BYTES = 64 * MB;
+const COMMAND_LENGTH = 500;
 const BLOCKED = /[^\n"\\]*(Read-only file system|Permission denied|Operation not permitted)/;
 const FAILED = /exited with code [1-9]|exit_code\\?": ?[1-9]/;
 
@@ -19,9 +30,19 @@ interface RolloutLine {
   payload?: {
     type?: string;
     model?: string;
+    call_id?: string;
+    /** JSON text, in a function's call. */
+    arguments?: string;
+    /** A custom tool has this in its place. */
+    input?: string;
     output?: Json;
     info?: { total_token_usage?: Counts; last_token_usage?: Counts };
   };
+}
+
+function commandOf({ arguments: given = "", input }: NonNullable<RolloutLine["payload"]>): string {
+  const { cmd, command = cmd } = Object(jsonOrNothing(given));
+  return [command ?? input ?? given].flat().join(" ");
 }
 
 export function codexUsage(counts: Counts = {}, model?: string): ProviderEvent {
@@ -55,6 +76,8 @@ export class Rollout {
   private offset = 0;
   private model?: string;
   private total?: number;
+  /** What each tool call that has no output yet was to do. */
+  private readonly commands = new Map<string | undefined, string>();
 
   constructor(
     private readonly home: string,
@@ -100,7 +123,11 @@ export class Rollout {
       this.hasCounted = true;
       return [codexUsage(payload.info?.last_token_usage, this.model)];
     }
-    if (!this.needs || !payload.type?.endsWith("_call_output")) return [];
+    if (payload.type?.endsWith("_call")) this.commands.set(payload.call_id, commandOf(payload));
+    if (!payload.type?.endsWith("_call_output")) return [];
+    const command = this.commands.get(payload.call_id) ?? "";
+    this.commands.delete(payload.call_id);
+    if (!this.needs) return [];
     const output =
       typeof payload.output === "string"
         ? payload.output
@@ -113,8 +140,9 @@ export class Rollout {
     }
     const lines = output.split("\n").filter((line) => line.length < 1000);
     const rejected = lines.slice(0, 8).some((line) => /(^|"|error: ?)patch rejected: writing/i.test(line)) && "a patch";
-    const what = rejected || (FAILED.test(output) && lines.map((line) => BLOCKED.exec(line)?.[0]).find(Boolean));
+    const blocked = FAILED.test(output) && lines.map((line) => BLOCKED.exec(line)?.[0]).find(Boolean);
+    const what = rejected || (blocked && `${clip(oneLine(command), COMMAND_LENGTH)} (${blocked})`);
     // Its output leaves such a command out, although the rest of it may have run.
-    return what ? [usedTool(undefined, { command: what }), { type: "denied", what, needs: this.needs }] : [];
+    return what ? [usedTool(undefined, { command }), { type: "denied", what, needs: this.needs }] : [];
   }
 }

@@ -39,7 +39,7 @@ export const preparePublish: CallKind = (input, run) => {
   return {
     prompt: `${branch}: ${title}\n\n${body ?? ""}`,
     content: { ...asked, body: body ?? "", message },
-    details: {},
+    details: { commit: asked.commit },
     writes: !run.options.mock && "publishes a change",
     dependsOn: ON_CONTENT,
     async run(context) {

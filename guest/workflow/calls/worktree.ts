@@ -76,7 +76,7 @@ export const prepareChange: CallKind = (input, run) => {
   return {
     prompt: commit ? `the change ${commit}` : "no change",
     content: { base },
-    details: {},
+    details: { commit },
     writes: false,
     dependsOn: ON_CONTENT,
     run: (context) => describe(context).catch(rethrowAsCallFailure),

@@ -26,7 +26,9 @@ export function machineHost(): RunHost {
       clearTimeout(timer);
       waiting.delete(index);
     });
-    call.showQuestion(null);
+    call.showOutcome(
+      answer ? { answer: answer.choice, answeredBy: answer.by ?? "a person" } : { answer: question.default },
+    );
     return answer;
   }
 

@@ -1,5 +1,5 @@
 import type { Executor, WorktreeContainers } from "../../executors/index.js";
-import type { Park, Question, RunState, Usage } from "../../journal/index.js";
+import type { Park, Question, QuestionOutcome, RunState, Usage } from "../../journal/index.js";
 import type { Billing } from "../../providers/index.js";
 import type { Json, WorkspaceSource } from "../../support/index.js";
 import type { MemoryStore } from "../memory/entries.js";
@@ -80,8 +80,10 @@ export interface AskingCall {
   runId: string;
   index: number;
   signal: AbortSignal;
-  /** Makes the call read as waiting for an answer to this, or with `null` as going on. */
-  showQuestion(question: Question | null): void;
+  /** Makes the call read as waiting for an answer to this. */
+  showQuestion(question: Question): void;
+  /** Makes the call read as going on. */
+  showOutcome(outcome: QuestionOutcome): void;
 }
 
 export interface CallQuestion extends Question {

@@ -3,7 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import type { WorktreeContainers } from "../../executors/index.js";
 import { localExecutor } from "../../executors/local.js";
-import { CallFailure, type Question } from "../../journal/index.js";
+import { CallFailure, type Question, type QuestionOutcome } from "../../journal/index.js";
 import type { SandboxSettings } from "../../support/index.js";
 import { currentPaths, isInside, type Json, sandboxVariables } from "../../support/index.js";
 import type { RunOptions } from "../options.js";
@@ -65,13 +65,17 @@ function containersOf(sandbox: SandboxSettings, daemon: DaemonClient): WorktreeC
 function jobParts(daemon: DaemonClient): Pick<RunHost, "watch" | "memory" | "ask" | "genuineAnswers" | "publish"> {
   /** The call reads as waiting while the daemon puts a question to a person on its behalf. */
   const askFor = (
-    { runId, index, signal, showQuestion }: AskingCall,
+    { runId, index, signal, showQuestion, showOutcome }: AskingCall,
     route: string,
     input: object,
     files?: string[],
   ): Promise<Json> =>
     daemon
-      .ask<Json, Question | null>(route, { runId, call: index }, input, { signal, files, onNews: showQuestion })
+      .ask<Json, Question | QuestionOutcome>(route, { runId, call: index }, input, {
+        signal,
+        files,
+        onNews: (news) => ("choices" in news ? showQuestion(news) : showOutcome(news)),
+      })
       .catch((error) =>
         Promise.reject(error instanceof DaemonRefusal ? new CallFailure("refused", error.message) : error),
       );

@@ -25,6 +25,7 @@ interface CallProps {
 
 export function Call({ board, call, now, detail, children }: CallProps): VNode {
   const facts = {
+    Answer: call.outcome,
     Model: call.model,
     Access: detail?.permissions,
     Tokens: tokensText(call),
@@ -41,7 +42,7 @@ export function Call({ board, call, now, detail, children }: CallProps): VNode {
         {call.label} <small>{nameOf(call)}</small>
       </h2>
       <div class="controls">
-        <Status status={call.status} />
+        {call.isUnanswered ? <Status status="interrupted">unanswered</Status> : <Status status={call.status} />}
         {children}
       </div>
       <dl>

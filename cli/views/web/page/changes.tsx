@@ -4,7 +4,7 @@ import { type Board, type BoardCall, type ChangeDetail, nameOf } from "../../boa
 import type { Snapshot } from "../shapes.js";
 import { addressWith } from "./address.js";
 import { Diff } from "./diff.js";
-import { Problem, Status } from "./parts.js";
+import { Checks, Problem, Status, Table } from "./parts.js";
 import { type Ask, usePoll } from "./server.js";
 
 function Change({ board, call, report }: { board: Board; call: BoardCall; report?: Snapshot }): VNode {
@@ -43,18 +43,26 @@ function Change({ board, call, report }: { board: Board; call: BoardCall; report
 
 /** The chosen call's change, or else the run's last. */
 export function Changes({ board, chosen, report }: { board: Board; chosen?: BoardCall; report?: Snapshot }): VNode {
-  const all = board.calls.filter(({ hasChange }) => hasChange);
-  const shown = chosen?.hasChange ? chosen : all.at(-1);
+  const all = board.calls.filter(({ change }) => change);
+  const shown = chosen?.change ? chosen : all.at(-1);
   return (
     <div class="texts changes">
       {all.length > 1 && (
-        <p class="controls">
-          {all.map((call) => (
-            <a key={call.index} href={addressWith({ call: call.index })} aria-current={call === shown}>
-              {nameOf(call)} {call.short ?? call.label}
-            </a>
-          ))}
-        </p>
+        <Table
+          title="Changes"
+          rows={all}
+          keyOf={({ key }) => key}
+          empty=""
+          columns={{
+            Change: (call) => (
+              <a href={addressWith({ call: call.index })} aria-current={call === shown}>
+                {nameOf(call)} {call.change?.title}
+              </a>
+            ),
+            State: ({ change }) => change?.state,
+            Checks: ({ change }) => <Checks runId={board.runId} checks={change?.checks ?? []} />,
+          }}
+        />
       )}
       {shown && <Change key={shown.index} call={shown} {...{ board, report }} />}
     </div>

@@ -4,7 +4,7 @@ import type { VNode } from "preact";
 import { useRef } from "preact/hooks";
 import { formatUsd } from "../../../../guest/support/money/index.js";
 import { type Board, type BoardCall, nodesOf, shortTime } from "../../board/board.js";
-import { type ChoiceProps, choosable } from "./choice.js";
+import { type ChoiceProps, choosable, useScrollToChosen } from "./choice.js";
 import { Table } from "./parts.js";
 import { useSight } from "./sight.js";
 import { CallName } from "./text.js";
@@ -21,6 +21,7 @@ export function Timeline(props: ChoiceProps): VNode {
     `left:${((from - board.startedAt) / span) * 100}%;width:${(Math.max(to - from, 0) / span) * 100}%`;
   const element = useRef<HTMLDivElement>(null);
   const all = nodesOf(board);
+  useScrollToChosen(props, true);
   const isInSight = useSight(element, ROW * all.findIndex(({ index }) => index === props.chosen?.index));
   return (
     <div ref={element} class="timeline" style={`height:${ROW * (all.length + 1.5)}px`}>

@@ -1,4 +1,6 @@
+import { useEffect } from "preact/hooks";
 import type { Board, BoardCall } from "../../board/board.js";
+import { addressNow } from "./address.js";
 
 export interface ChoiceProps {
   board: Board;
@@ -18,6 +20,14 @@ export function choosable(call: BoardCall, { chosen, choose }: ChoiceProps) {
     onClick: (event: MouseEvent) => choose(call.index, event.detail === 0),
     onKeyDown: moveByKey,
   };
+}
+
+/** Brings a call into sight when a link has named it. One that was clicked has the focus, and is in sight already. */
+export function useScrollToChosen({ chosen }: ChoiceProps, isDrawn: boolean): void {
+  useEffect(() => {
+    const node = document.querySelector(`[data-call="${Number(addressNow().query.get("call"))}"]`);
+    if (node !== document.activeElement) node?.scrollIntoView({ block: "nearest" });
+  }, [chosen?.index, isDrawn]);
 }
 
 function moveByKey(event: KeyboardEvent): void {

@@ -1,69 +1,102 @@
 /** @jsxImportSource preact */
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { ResumeOffer } from "../../../runs/offer.js";
 import type { Steering } from "../../../runs/steer.js";
-import { type Board, type BoardCall, isUnderWay, warningOf } from "../../board/board.js";
+import { type Board, type BoardCall, canRestart, isUnderWay, warningOf } from "../../board/board.js";
 import { go, pathOf } from "./address.js";
-import { Diff } from "./diff.js";
 import { Action } from "./parts.js";
-import { type Sending, useDraft } from "./server.js";
+import type { Sending } from "./server.js";
 
 interface ControlProps {
-  runId: string;
+  board: Board;
   sending: Sending;
 }
 
+function steer({ board: { runId }, sending }: ControlProps, steering: Steering): Promise<void> {
+  return sending.send<{ runId: string; message: string }>(pathOf("runs", runId, "controls"), steering, (reply) => {
+    if (reply.runId !== runId) go(`#/${pathOf("runs", reply.runId)}`);
+    return reply.message;
+  });
+}
+
 function Control({
-  runId,
-  sending,
   title,
   steering,
   warning,
+  ...props
 }: ControlProps & { title: string; steering: Steering; warning?: string }): VNode {
-  const follow = (reply: { runId: string; message: string }): string => {
-    if (reply.runId !== runId) go(`#/${pathOf("runs", reply.runId)}`);
-    return reply.message;
-  };
+  return <Action {...{ title, warning }} sending={props.sending} act={() => steer(props, steering)} />;
+}
+
+function Offer({ offer, close, ...props }: ControlProps & { offer: ResumeOffer; close(): void }): VNode {
+  const { text, limit, restore, isPointless } = offer;
+  const [amount, setAmount] = useState(String(limit?.suggested));
+  const raised = { ...(limit && { [limit.name]: Number(amount) }), ...(restore && { restore }) };
   return (
-    <Action
-      {...{ sending, title, warning }}
-      act={() => sending.send(pathOf("runs", runId, "controls"), steering, follow)}
-    />
+    <form aria-label="Before it goes on" class="offer" onSubmit={(event) => event.preventDefault()}>
+      <p class="lines">{text}</p>
+      {limit && (
+        <label>
+          {limit.title}
+          <input
+            type="number"
+            min={0}
+            step="any"
+            value={amount}
+            onInput={(event) => setAmount(event.currentTarget.value)}
+          />
+        </label>
+      )}
+      {!isPointless && (
+        <Action
+          title={restore ? "Restore and go on" : "Go on"}
+          needs={limit || restore ? "admin" : "approver"}
+          sending={props.sending}
+          act={() => steer(props, { type: "resume", inPlace: !props.board.ended, ...raised }).then(close)}
+        />
+      )}
+      <button type="button" onClick={close}>
+        Close
+      </button>
+    </form>
   );
 }
 
 /** Stop is sent by `stopping`, so that it works while another control is still under way. */
-export function RunControls({
-  board,
-  stopping,
-  sending,
-}: {
-  board: Board;
-  sending: Sending;
-  stopping: Sending;
-}): VNode {
-  const { ended, held, runId } = board;
+export function RunControls({ stopping, ...props }: ControlProps & { stopping: Sending }): VNode {
+  const { board, sending } = props;
+  const { ended, control, isAtCap, redo, runId } = board;
+  const [offer, setOffer] = useState<ResumeOffer>();
+  const needsOffer = control === "resume" && (ended || (isAtCap && !redo));
+  const askForOffer = (): Promise<void> =>
+    sending.send<ResumeOffer>(pathOf("runs", runId, "offer"), {}, (reply) => {
+      setOffer(reply);
+      return "";
+    });
   return (
-    <div class="controls">
-      {ended || held ? (
-        <Control
-          {...{ runId, sending }}
-          title="Resume"
-          steering={{ type: "resume", inPlace: !ended }}
-          warning={ended ? warningOf("resume") : undefined}
-        />
-      ) : (
-        <Control {...{ runId, sending }} title="Pause" steering={{ type: "pause" }} />
-      )}
-      {(!ended || sending.isBusy) && (
-        <Control
-          runId={runId}
-          sending={stopping}
-          title="Stop"
-          steering={{ type: "stop" }}
-          warning={warningOf("stop")}
-        />
-      )}
-    </div>
+    <>
+      <div class="controls">
+        {needsOffer && <Action title="Resume" sending={sending} act={askForOffer} />}
+        {control && !needsOffer && (
+          <Control
+            {...props}
+            title={redo ? "Cancel the redo" : control === "pause" ? "Pause" : "Resume"}
+            steering={{ type: control, inPlace: true }}
+          />
+        )}
+        {!ended && (
+          <Control
+            board={board}
+            sending={stopping}
+            title="Stop"
+            steering={{ type: "stop" }}
+            warning={warningOf("stop")}
+          />
+        )}
+      </div>
+      {offer && needsOffer && <Offer {...props} offer={offer} close={() => setOffer(undefined)} />}
+    </>
   );
 }
 
@@ -74,31 +107,8 @@ export function CallControls({ call, ...props }: ControlProps & { call: BoardCal
   );
   return (
     <>
-      {button(inPlace ? "Restart call" : "Redo call", "restart-call")}
+      {canRestart(props.board, call) && button(inPlace ? "Restart call" : "Redo call", "restart-call")}
       {inPlace && button("Stop call", "stop-call")}
     </>
-  );
-}
-
-/** Each button is tied to the call whose question it stands beside. */
-export function Question({
-  call: { key, question },
-  ...props
-}: ControlProps & { call: Pick<BoardCall, "key" | "question"> }): VNode {
-  const [words, setWords] = useDraft(`words for ${props.runId} ${key}`);
-  return (
-    <div class="banner waiting">
-      <span>{question?.text}</span>
-      {question?.detail && (
-        <label class="wide">
-          With a no, what should change?
-          <textarea rows={2} value={words} onInput={(event) => setWords(event.currentTarget.value)} />
-        </label>
-      )}
-      {question?.choices.map((answer) => (
-        <Control key={answer} {...props} title={answer} steering={{ type: "approve", call: key, answer, words }} />
-      ))}
-      {question?.detail && <Diff text={question.detail} />}
-    </div>
   );
 }

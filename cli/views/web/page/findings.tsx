@@ -1,23 +1,19 @@
 /** @jsxImportSource preact */
 import type { VNode } from "preact";
-import { useState } from "preact/hooks";
 import type { RunReply } from "../shapes.js";
 import { pathOf } from "./address.js";
 import { Action, Problem, Table } from "./parts.js";
-import { useSending } from "./server.js";
+import { usePoll, useSending } from "./server.js";
 
-export function Findings({ board, findings = [] }: RunReply): VNode | null {
+export function Findings({ board, findings = [] }: Pick<RunReply, "board" | "findings">): VNode {
   const sending = useSending();
-  const [dismissed, setDismissed] = useState<string[]>([]);
-  const dismiss = (id: string): Promise<void> =>
-    sending.send(pathOf("runs", board.runId, "findings", id, "dismissals"), {}, () => {
-      setDismissed([...dismissed, id]);
-      return "";
-    });
-  if (findings.length === 0) return null;
+  const path = pathOf("runs", board.runId, "dismissals");
+  const { value: dismissed, error } = usePoll((ask) => ask<string[]>(path), 5000, [sending.said]);
+  const dismiss = (id: string, undo: boolean): Promise<void> =>
+    sending.send(pathOf("runs", board.runId, "findings", id, "dismissals"), { undo }, () => "");
   return (
     <section>
-      <Problem text={sending.error} />
+      <Problem text={sending.error ?? error} />
       <Table
         title="Findings"
         rows={findings}
@@ -28,15 +24,19 @@ export function Findings({ board, findings = [] }: RunReply): VNode | null {
           Finding: ({ summary }) => summary,
           Where: ({ place }) => <code>{place}</code>,
           Now: ({ id, summary }) =>
-            dismissed.includes(id) ? (
-              "dismissed"
+            dismissed?.includes(id) ? (
+              <>
+                dismissed <Action title="Undo" sending={sending} act={() => dismiss(id, true)} />
+              </>
             ) : (
-              <Action
-                title="Dismiss"
-                warning={`Leave "${summary}" out of all later reviews?`}
-                sending={sending}
-                act={() => dismiss(id)}
-              />
+              dismissed && (
+                <Action
+                  title="Dismiss"
+                  warning={`Leave "${summary}" out of all later reviews?`}
+                  sending={sending}
+                  act={() => dismiss(id, false)}
+                />
+              )
             ),
         }}
       />

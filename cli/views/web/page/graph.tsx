@@ -3,7 +3,7 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { MARKS, shortCount, timeText } from "../../board/board.js";
-import { type ChoiceProps, choosable } from "./choice.js";
+import { type ChoiceProps, choosable, useScrollToChosen } from "./choice.js";
 import { type Layout, layOut, NARROW, type Placed } from "./layout.js";
 import { useSight } from "./sight.js";
 import { CallName } from "./text.js";
@@ -13,12 +13,13 @@ const NOTHING: Layout = { bands: [], frames: [], edges: "", height: 0 };
 
 function node({ call, x, y, width, height, isTile }: Placed, props: ChoiceProps): VNode {
   const tokens = call.tokens && `${shortCount(call.tokens)} tokens`;
-  const facts = [call.status !== "done" && call.status, timeText(call, props.now), tokens].filter(Boolean).join(" · ");
+  const word = call.isUnanswered ? "nobody answered" : call.status !== "done" && call.status;
+  const facts = [word, timeText(call, props.now), tokens].filter(Boolean).join(" · ");
   return (
     <button
       key={call.index}
       type="button"
-      class={`node ${isTile ? "tile" : "card"} ${call.status}`}
+      class={`node ${isTile ? "tile" : "card"} ${call.isUnanswered ? "interrupted" : call.status}`}
       style={`left:${x}px;top:${y}px;width:${width}px;height:${height}px`}
       aria-label={isTile ? `${call.label}, ${call.status}` : undefined}
       {...choosable(call, props)}
@@ -43,6 +44,7 @@ export function Graph(props: ChoiceProps): VNode {
   const { bands, frames, edges, height } = useMemo(() => (width > 0 ? layOut(board, width) : NOTHING), [board, width]);
   const nodes = bands.flatMap((band) => band.nodes);
   const isInSight = useSight(element, nodes.find(({ call }) => call.index === props.chosen?.index)?.y ?? 0);
+  useScrollToChosen(props, width > 0);
   const drawn = nodes.filter(({ y }, at) => isInSight(y) || at === 0 || at === nodes.length - 1);
   return (
     <div ref={element} class={width < NARROW ? "graph narrow" : "graph"} style={`height:${height}px`}>

@@ -1,14 +1,22 @@
 /** @jsxImportSource preact */
 import type { VNode } from "preact";
+import { useEffect } from "preact/hooks";
 import { formatUsd } from "../../../../guest/support/money/index.js";
+import { withLocalTimes } from "../../board/board.js";
 import type { HomeReply } from "../shapes.js";
-import { Question } from "./controls.js";
+import { pathOf } from "./address.js";
 import { JobLink, JobStatus, jobsAddress, noteOf, Retry } from "./jobs.js";
-import { Problem, RunLink, Status, Table, when } from "./parts.js";
+import { Action, Problem, RunLink, Status, Table, when } from "./parts.js";
 import { NoDaemon } from "./projects.js";
+import { AllQuestions, forgetClosed } from "./questions.js";
 import { type Sending, usePoll, useSending } from "./server.js";
 
-function Failures({ runs, failed, sending }: HomeReply & { sending: Sending }): VNode | null {
+function Clear({ of, id, sending }: { of: "jobs" | "runs"; id: string; sending: Sending }): VNode {
+  const act = (): Promise<void> => sending.send(pathOf(of, id, "clearance"), {}, () => "Cleared.");
+  return <Action title="Clear" warning="Take this row off the page? Its jobs and runs stay." {...{ sending, act }} />;
+}
+
+function Failures({ failedOnHost, failed, sending }: HomeReply & { sending: Sending }): VNode | null {
   const rows = [
     ...failed.map((job) => ({
       ...{
@@ -16,19 +24,22 @@ function Failures({ runs, failed, sending }: HomeReply & { sending: Sending }): 
         at: Date.parse(job.started_at ?? ""),
         where: `${job.project_name}/${job.agent_name}`,
         note: job.error,
+        count: job.count,
       },
-      ...{ link: <JobLink job={job} />, status: <JobStatus job={job} />, action: <Retry {...{ job, sending }} /> },
+      link: <JobLink job={job} />,
+      status: <JobStatus job={job} />,
+      action: (
+        <>
+          <Retry {...{ job, sending }} /> <Clear of="jobs" id={job.id} sending={sending} />
+        </>
+      ),
     })),
-    ...runs
-      .filter(({ status }) => !["parked", "paused"].includes(status))
-      .map((run) => ({
-        ...{ id: run.runId, at: run.startedAt ?? 0, where: run.where, note: run.error },
-        ...{
-          link: <RunLink runId={run.runId}>{run.name}</RunLink>,
-          status: <Status {...run}>{run.statusText}</Status>,
-          action: undefined,
-        },
-      })),
+    ...failedOnHost.map((run) => ({
+      ...{ id: run.runId, at: run.startedAt ?? 0, where: run.where, note: run.error, count: run.count },
+      link: <RunLink runId={run.runId}>{run.name}</RunLink>,
+      status: <Status {...run}>{run.statusText}</Status>,
+      action: <Clear of="runs" id={run.runId} sending={sending} />,
+    })),
   ].sort((a, b) => b.at - a.at);
   if (rows.length === 0) return null;
   return (
@@ -43,7 +54,8 @@ function Failures({ runs, failed, sending }: HomeReply & { sending: Sending }): 
           What: ({ link }) => link,
           Where: ({ where }) => where,
           Status: ({ status }) => status,
-          Started: ({ at }) => when(at),
+          Times: ({ count }) => count,
+          Latest: ({ at }) => when(at),
           Note: ({ note }) => noteOf(note),
           Now: ({ action }) => action,
         }}
@@ -52,22 +64,13 @@ function Failures({ runs, failed, sending }: HomeReply & { sending: Sending }): 
   );
 }
 
-function Costs({ costs, caps }: HomeReply): VNode {
+function Costs({ costs, caps, isPartial }: HomeReply): VNode {
   const projects = [...new Set(costs.map(({ project }) => project))].sort();
-  const cell = (project: string) => (day: string) => {
-    const cost = costs.find((one) => one.day === day && one.project === project);
-    const cap = caps.find((one) => one.project === project && !one.agent);
-    return (
-      cost && (
-        <>
-          {cost.text} {cap && <small>of {formatUsd(cap.per_day)}</small>}
-        </>
-      )
-    );
-  };
+  const cell = (project: string) => (day: string) =>
+    costs.find((one) => one.day === day && one.project === project)?.text;
   return (
     <>
-      <h2>Cost</h2>
+      <h2>Cost{isPartial && " on the host"}</h2>
       {caps.length > 0 && (
         <Table
           title="Today's caps"
@@ -75,7 +78,8 @@ function Costs({ costs, caps }: HomeReply): VNode {
           keyOf={({ project, agent }) => `${project}/${agent}`}
           empty=""
           columns={{
-            "Cap of": ({ project, agent }) => (agent ? `${project}/${agent}` : project),
+            "Cap of": ({ project, agent, except }) =>
+              agent ? `${project}/${agent}` : `${project}${except.length > 0 ? `, without ${except.join(", ")}` : ""}`,
             Today: ({ counted_usd, per_day }) => `${formatUsd(counted_usd)} of ${formatUsd(per_day)}`,
             Used: ({ counted_usd, per_day, project }) =>
               counted_usd >= per_day ? (
@@ -90,7 +94,7 @@ function Costs({ costs, caps }: HomeReply): VNode {
         title="Cost by day"
         rows={[...new Set(costs.map(({ day }) => day))].sort().reverse()}
         keyOf={(day) => day}
-        empty="Nothing was spent in the last 7 days."
+        empty={isPartial ? "Only the daemon knows what its jobs have spent." : "Nothing was spent in the last 7 days."}
         columns={{
           Day: (day) => day,
           ...Object.fromEntries(projects.map((project) => [project || "(host)", cell(project)])),
@@ -103,12 +107,9 @@ function Costs({ costs, caps }: HomeReply): VNode {
 export function Home(): VNode {
   const { value, error } = usePoll((ask) => ask<HomeReply>("home"), 1500, []);
   const sending = useSending();
+  useEffect(() => () => void forgetClosed("home"), []);
   if (!value) return <Problem text={error} />;
-  const { runs, failed, missed } = value;
-  const [asking, parked] = [
-    runs.filter(({ questions }) => questions?.length),
-    runs.filter(({ parks }) => parks?.length),
-  ];
+  const { questions, parked, failedOnHost, failed, missed, isPartial } = value;
   return (
     <div class="home">
       <header>
@@ -116,22 +117,10 @@ export function Home(): VNode {
         <output>{sending.said}</output>
       </header>
       <Problem text={error ?? sending.error} />
-      {asking.length > 0 && <h2>Questions</h2>}
-      {asking.map(({ runId, name, where, questions }) => (
-        <section key={runId} aria-label={`Questions of ${runId}`}>
-          <h3>
-            <RunLink runId={runId}>{name}</RunLink> <small>{where}</small>
-          </h3>
-          {questions?.map((call) => (
-            <Question key={call.key} {...{ call, runId, sending }} />
-          ))}
-        </section>
-      ))}
-      {!value.hasDaemon && <NoDaemon />}
-      {runs.length + failed.length + missed.length === 0 && (
-        <p class="banner done">
-          Nothing waits for you, and nothing has gone wrong in the last 7 days{value.hasDaemon ? "" : " on the host"}.
-        </p>
+      <AllQuestions open={questions} />
+      {isPartial && <NoDaemon more="This page cannot tell what waits, has failed or was spent in its projects." />}
+      {!isPartial && !error && [questions, parked, failedOnHost, failed, missed].flat().length === 0 && (
+        <p class="banner done">Nothing waits for you, and nothing has gone wrong in the last 7 days.</p>
       )}
       <Failures {...value} sending={sending} />
       {parked.length > 0 && (
@@ -145,7 +134,7 @@ export function Home(): VNode {
             columns={{
               Workflow: ({ runId, name }) => <RunLink runId={runId}>{name}</RunLink>,
               Where: ({ where }) => where,
-              Why: ({ parks }) => parks?.join(" "),
+              Why: ({ parks = [] }) => withLocalTimes(parks.join(" ")),
             }}
           />
         </>
@@ -167,6 +156,7 @@ export function Home(): VNode {
               Slots: ({ count }) => count,
               Latest: ({ slot, started_at }) => when(slot ?? started_at),
               Why: ({ error: why }) => noteOf(why),
+              Now: ({ id }) => <Clear of="jobs" {...{ id, sending }} />,
             }}
           />
         </>

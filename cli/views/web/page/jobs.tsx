@@ -1,7 +1,7 @@
 /** @jsxImportSource preact */
 import type { VNode } from "preact";
 import type { JobView, TriggerView } from "../../../../daemon/api/views.js";
-import { shortTime } from "../../board/board.js";
+import { shortTime, withLocalTimes } from "../../board/board.js";
 import type { JobReply, JobsReply } from "../shapes.js";
 import { addressNow, addressWith, go, pathOf } from "./address.js";
 import { Action, Problem, RunLink, Status, Table, when } from "./parts.js";
@@ -13,7 +13,7 @@ const NOTE_LENGTH = 200;
 
 export const jobsAddress = (project: string): string => `#/${pathOf("projects", project, "jobs")}`;
 export const noteOf = (text: string = ""): string =>
-  text.length > NOTE_LENGTH ? `${text.slice(0, NOTE_LENGTH)}…` : text;
+  withLocalTimes(text.length > NOTE_LENGTH ? `${text.slice(0, NOTE_LENGTH)}…` : text);
 
 export function JobLink({ job }: { job: JobView }): VNode {
   return (
@@ -34,24 +34,18 @@ export function SubjectLink({ number, url }: { number: number; url: string }): V
 
 /** Green is for a real job in which nothing failed. */
 export function JobStatus({
-  job: { status, mock, runs, waiting_for },
+  job: { status, mock, runs, waiting_for, parked },
 }: {
-  job: Pick<JobView, "status" | "mock" | "runs" | "waiting_for">;
+  job: Pick<JobView, "status" | "mock" | "runs" | "waiting_for" | "parked">;
 }): VNode {
   // What failed in an earlier attempt was run again in the last.
   const failed = runs.filter((run) => !run.resumed_by).reduce((sum, run) => sum + run.failed_count, 0);
-  const look = waiting_for
-    ? "waiting"
-    : status !== "succeeded"
-      ? status
-      : failed
-        ? "interrupted"
-        : mock
-          ? "skipped"
-          : status;
+  const afterSuccess = failed ? "interrupted" : mock ? "skipped" : status;
+  const held = waiting_for ? "waiting" : parked && "parked";
+  const look = held || (status === "succeeded" ? afterSuccess : status);
   return (
     <Status status={look}>
-      {waiting_for ? `waiting: ${waiting_for}` : status}
+      {waiting_for ? `waiting: ${waiting_for}` : held || status}
       {failed > 0 && status !== "failed" && ` with ${failed} failed`}
       {mock && " (a rehearsal)"}
     </Status>
@@ -60,7 +54,7 @@ export function JobStatus({
 
 export function Retry({ job, sending }: { job: JobView; sending: Sending }): VNode | null {
   const act = (): Promise<void> => sending.send(pathOf("jobs", job.id, "retry"), {}, () => `Retrying ${job.short_id}.`);
-  return job.status === "failed" ? <Action title="Retry" {...{ sending, act }} /> : null;
+  return job.can_retry ? <Action title="Retry" {...{ sending, act }} /> : null;
 }
 
 export function JobTable({
@@ -97,7 +91,7 @@ export function JobTable({
               <RunLink runId={run_id} />
             </div>
           )),
-        Note: ({ error }) => noteOf(error),
+        Note: ({ error, parked }) => noteOf(parked ?? error),
       }}
     />
   );
@@ -179,6 +173,7 @@ export function Job({ project, id }: { project: string; id: string }): VNode {
     job.subject && <SubjectLink {...job.subject} />,
     when(job.started_at),
     job.duration_ms !== undefined && shortTime(job.duration_ms),
+    value.cost,
     job.attempt > 1 && `attempt ${job.attempt}`,
   ];
   return (
@@ -204,6 +199,12 @@ export function Job({ project, id }: { project: string; id: string }): VNode {
           </li>
         ))}
       </ul>
+      {job.parked && (
+        <p class="banner parked">
+          <span>{withLocalTimes(job.parked)}</span>{" "}
+          <RunLink runId={job.runs.at(-1)?.run_id ?? ""}>Go to its run</RunLink>
+        </p>
+      )}
       {(job.error ?? value.result ?? value.payload ?? value.output) && (
         <div class="sheet texts">
           <h2>Outcome</h2>
@@ -228,7 +229,7 @@ export function Job({ project, id }: { project: string; id: string }): VNode {
             <span class={level === "error" ? "status failed" : "muted"}>{type.replace(/^scheduler\./, "")}</span>
           ),
           Message: ({ message, payload_json }) => (
-            <span class="lines">{[message, payload_json].filter(Boolean).join(" ")}</span>
+            <span class="lines">{[message && withLocalTimes(message), payload_json].filter(Boolean).join(" ")}</span>
           ),
         }}
       />

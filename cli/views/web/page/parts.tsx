@@ -2,7 +2,7 @@
 
 import type { ComponentChildren, VNode } from "preact";
 import type { Role } from "../../../../daemon/store/tokens.js";
-import { MARKS, type Standing } from "../../board/board.js";
+import { type Check, MARKS, type Standing, withLocalTimes } from "../../board/board.js";
 import { may, type Sending } from "./server.js";
 
 /** Runs and jobs have statuses of their own, which look like those of calls. */
@@ -34,7 +34,7 @@ export function Status({ status, failedCount, children }: StatusProps): VNode {
 export function Problem({ text }: { text?: string }): VNode | null {
   return text ? (
     <p class="banner failed" role="alert">
-      {text}
+      {withLocalTimes(text)}
     </p>
   ) : null;
 }
@@ -68,12 +68,46 @@ export function when(at: string | number | undefined): VNode | undefined {
   return <time title={date.toString()}>{date.toLocaleString([], { dateStyle: "medium", timeStyle: "short" })}</time>;
 }
 
-export function Counts({ counts }: { counts: Record<string, number> }): VNode {
+interface CountsProps {
+  counts: Record<string, number>;
+  /** With this, each count is a filter. `only` is the one that is on. */
+  filter?(status: string | undefined): void;
+  only?: string;
+}
+
+export function Counts({ counts, filter, only }: CountsProps): VNode {
+  const statuses = Object.keys(MARKS).filter((status) => counts[status] || status === only);
   return (
     <div class="counts">
-      {Object.keys(MARKS).map(
-        (status) => counts[status] && <Status key={status} status={status}>{`${counts[status]} ${status}`}</Status>,
-      )}
+      {statuses.map((status) => {
+        const count = <Status key={status} status={status}>{`${counts[status] ?? 0} ${status}`}</Status>;
+        if (!filter) return count;
+        return (
+          <button
+            key={status}
+            type="button"
+            aria-pressed={status === only}
+            onClick={() => filter(status === only ? undefined : status)}
+          >
+            {count}
+          </button>
+        );
+      })}
+    </div>
+  );
+}
+
+export function Checks({ runId, checks }: { runId: string; checks: Check[] }): VNode {
+  return (
+    <div class="counts">
+      {checks.length === 0 && <Status status="skipped">no command has run on these files</Status>}
+      {checks.map(({ index, label, exitCode }) => (
+        <a key={index} href={`#/runs/${encodeURIComponent(runId)}?call=${index}`}>
+          <Status status={exitCode === 0 ? "done" : "failed"}>
+            {label} {exitCode === 0 ? "passed" : "failed"}
+          </Status>
+        </a>
+      ))}
     </div>
   );
 }

@@ -3,6 +3,7 @@ import type { VNode } from "preact";
 import type { JobView, TriggerView } from "../../../../daemon/api/views.js";
 import { declaredNameOf } from "../../../../daemon/compose/repository-names.js";
 import { formatUsd } from "../../../../guest/support/money/index.js";
+import { shortTime } from "../../board/board.js";
 import type { ProjectReply, ProjectsReply } from "../shapes.js";
 import { pathOf } from "./address.js";
 import { JobStatus, JobTable, jobsAddress, noteOf, SubjectLink } from "./jobs.js";
@@ -110,7 +111,9 @@ function Project(reply: ProjectReply): VNode {
         columns={{
           Scheduler: ({ agent_name }) => agent_name,
           Trigger: nameOf,
-          Schedule: ({ schedule }) => <code>{schedule}</code>,
+          Schedule: ({ schedule, interval_ms }) => (
+            <code>{interval_ms && /^\d+ms$/.test(schedule) ? shortTime(interval_ms) : schedule}</code>
+          ),
           "Next firing": (one) => (one.scheduler_enabled && one.trigger_enabled ? when(one.next_fire_at) : "disabled"),
           "Last fired": ({ last_fired_at }) => when(last_fired_at) || "never",
           "Last result": ({ last_run }) => last_run && <JobStatus job={last_run} />,
@@ -134,11 +137,11 @@ function Project(reply: ProjectReply): VNode {
   );
 }
 
-export function NoDaemon(): VNode {
+export function NoDaemon({ more = "" }: { more?: string }): VNode {
   const sending = useSending();
   return (
     <p class="banner parked">
-      <span>{sending.error ?? "No daemon is running, so no trigger fires."}</span>
+      <span>{sending.error ?? `No daemon is running, so no trigger fires. ${more}`}</span>
       <Action title="Start the daemon" sending={sending} act={() => sending.send("daemon", {}, () => "")} />
     </p>
   );

@@ -1,29 +1,39 @@
 /** @jsxImportSource preact */
 import type { VNode } from "preact";
-import { useEffect, useRef } from "preact/hooks";
-import { type Board, clockOf, nodesOf, shortCount, shortTime } from "../../board/board.js";
+import { useEffect, useMemo, useRef } from "preact/hooks";
+import {
+  type Board,
+  type BoardCall,
+  clockOf,
+  nodesOf,
+  shortCount,
+  shortTime,
+  withLocalTimes,
+} from "../../board/board.js";
 import type { RunReply, Snapshot } from "../shapes.js";
-import { addressNow, addressWith, go } from "./address.js";
+import { addressNow, addressWith, go, pathOf } from "./address.js";
 import { Call, LiveCall } from "./call.js";
 import { Changes } from "./changes.js";
 import { Timeline, Tokens } from "./charts.js";
-import { CallControls, Question, RunControls } from "./controls.js";
+import { CallControls, RunControls } from "./controls.js";
 import { Findings } from "./findings.js";
 import { Graph } from "./graph.js";
-import { Counts, Problem, RunLink, Status, shortRunId, when } from "./parts.js";
+import { Counts, Problem, Status, shortRunId, when } from "./parts.js";
+import { Questions } from "./questions.js";
 import { type Ask, usePoll, useSending } from "./server.js";
 import { Text } from "./text.js";
 
 const LISTED_BRANCHES = 3;
 
 interface RunProps {
-  reply: RunReply;
+  reply: Omit<RunReply, "questions"> & Partial<RunReply>;
   /** With this it is a report: it has no server, and so no controls and no clock. */
   report?: Snapshot;
 }
 
+/** With `stay`, the page does not follow the run to the one that it goes on as. */
 const runName = (runId: string, report?: Snapshot): VNode | string =>
-  report ? shortRunId(runId) : <RunLink runId={runId} />;
+  report ? shortRunId(runId) : <a href={`#/${pathOf("runs", runId)}?stay=1`}>{shortRunId(runId)}</a>;
 
 function Facts({ board, now, report }: { board: Board; now: number; report?: Snapshot }): VNode {
   const { runId, resumedFrom, where, providers, startedAt, tokens } = board;
@@ -56,7 +66,7 @@ function Notices({ reply: { board }, report }: RunProps): VNode {
       ))}
       {board.problems.map((text) => (
         <p key={text} class={`banner ${board.ended ? "failed" : "parked"}`}>
-          {text}
+          {withLocalTimes(text)}
         </p>
       ))}
       {board.failedBranches.slice(0, LISTED_BRANCHES).map(({ index, label, error }) => (
@@ -79,7 +89,7 @@ function choose(call: number, inPassing: boolean): void {
 
 export function Run({ reply, report }: RunProps): VNode {
   const { board, result, isProse } = reply;
-  const { calls, name, status, runId } = board;
+  const { calls, name, status } = board;
   const [sending, stopping] = [useSending(status), useSending(status)];
   useEffect(() => {
     document.title = `${name}: ${status}`;
@@ -96,8 +106,13 @@ export function Run({ reply, report }: RunProps): VNode {
   const now = report ? board.lastEventAt : clockOf(board);
   const counts: Record<string, number> = {};
   for (const node of nodes) counts[node.status] = (counts[node.status] ?? 0) + 1;
-  const choice = { board, now, chosen, choose };
-  const hasChanges = calls.some(({ hasChange }) => hasChange);
+  const only = query.get("only") ?? undefined;
+  const filtered = useMemo(() => {
+    const isShown = (call: BoardCall): boolean => !only || call.status === only;
+    return { ...board, calls: calls.filter(isShown), failedBranches: board.failedBranches.filter(isShown) };
+  }, [board, only]);
+  const choice = { board: filtered, now, chosen, choose };
+  const hasChanges = calls.some(({ change }) => change);
   const tabs: Record<string, VNode> = {
     Graph: <Graph {...choice} />,
     ...(hasChanges && { Changes: <Changes {...{ board, report }} chosen={asked} /> }),
@@ -105,7 +120,7 @@ export function Run({ reply, report }: RunProps): VNode {
     Tokens: <Tokens board={board} />,
     Result: (
       <div class="texts">
-        {!report && <Findings {...reply} />}
+        {!report && reply.findings?.[0] && <Findings {...reply} />}
         <Text title="Report" text={board.reportPath} />
         <Text
           title="The run's result"
@@ -135,9 +150,7 @@ export function Run({ reply, report }: RunProps): VNode {
         <output>{stopping.said ?? sending.said}</output>
         {!report && <RunControls {...{ board, sending, stopping }} />}
       </header>
-      <div class="questions">
-        {!report && calls.map((call) => call.question && <Question key={call.key} {...{ call, runId, sending }} />)}
-      </div>
+      {reply.questions && <Questions list={board.firstRunId} open={reply.questions} />}
       <p class="about">{board.description}</p>
       <Facts {...{ board, now, report }} />
       <Problem text={stopping.error ?? sending.error} />
@@ -155,14 +168,17 @@ export function Run({ reply, report }: RunProps): VNode {
                 {title}
               </button>
             ))}
-            <Counts counts={counts} />
+            <Counts
+              {...{ counts, only }}
+              filter={(next) => go(addressWith({ only: next, tab: tab === "Timeline" ? tab : "Graph" }))}
+            />
           </div>
           {tabs[tab]}
         </section>
         {chosen && report && <Call board={board} call={chosen} now={now} detail={report.details[chosen.index]} />}
         {chosen && !report && (
           <LiveCall key={chosen.index} board={board} call={chosen} now={now}>
-            {chosen.index > 0 && <CallControls {...{ runId, sending }} call={chosen} />}
+            <CallControls {...{ board, sending }} call={chosen} />
           </LiveCall>
         )}
       </div>
@@ -176,6 +192,8 @@ export function LiveRun({ runId }: { runId: string }): VNode {
     (await ask<RunReply | null>(`runs/${encodeURIComponent(runId)}?known=${last?.version ?? ""}`)) ??
     (last && !last.board.ended ? { ...last } : null);
   const { value, error } = usePoll(read, 700, [runId]);
+  const successor = !addressNow().query.has("stay") && value?.board.goesOnAs;
+  useEffect(() => void (successor && go(`#/${pathOf("runs", successor)}`, true)), [successor]);
   return (
     <>
       <Problem text={error} />
