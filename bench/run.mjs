@@ -1,7 +1,7 @@
 // `npm run bench [names]`. Each figure is a ratio to a baseline from the same run, or an amount of memory. Linux only.
 import { build, install } from "../scripts/setup.mjs";
 
-const ALL = ["engine", "daemon", "code", "reuse", "subjects", "gateway", "history", "page", "temporal", "soak"];
+const ALL = ["engine", "daemon", "code", "reuse", "subjects", "team", "gateway", "history", "page", "temporal", "soak"];
 const names = process.argv.slice(2);
 const unknown = names.find((name) => !ALL.includes(name));
 if (unknown) {

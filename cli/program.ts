@@ -1,9 +1,12 @@
 import { Command, CommanderError } from "commander";
 import { codeOf, messageOf, plain, UserError, version } from "../guest/support/index.js";
-import { GROUPS } from "./commands/groups.js";
+import { addHeadings, GROUPS } from "./commands/groups.js";
 import { translated } from "./compat/names.js";
 import { addGroups } from "./support/groups.js";
 import { refuseOption } from "./support/unsupported.js";
+
+/** These commands are about agents and sandboxes, and `workflow` has one of each name. */
+const ALSO_OF_WORKFLOWS = ["run", "resume", "status", "logs", "stop"];
 
 export async function runProgram(): Promise<void> {
   // A reader that has gone, as `head` does, is no reason to abandon a run that is being paid for.
@@ -18,11 +21,14 @@ export async function runProgram(): Promise<void> {
   } catch (error) {
     if (error instanceof CommanderError) {
       process.exitCode = error.exitCode === 0 || error.code === "commander.help" ? 0 : 2;
-      return;
+    } else {
+      const stack = process.env.AGENT_COMPOSE_DEBUG && error instanceof Error ? error.stack : undefined;
+      process.stderr.write(`${plain(stack ?? messageOf(error)).replace(/^(?=\S)/, "error: ")}\n`);
+      process.exitCode = error instanceof UserError ? error.exitCode : 1;
     }
-    const stack = process.env.AGENT_COMPOSE_DEBUG && error instanceof Error ? error.stack : undefined;
-    process.stderr.write(`${plain(stack ?? messageOf(error)).replace(/^(?=\S)/, "error: ")}\n`);
-    process.exitCode = error instanceof UserError ? error.exitCode : 1;
+    if (process.exitCode === 0 || !ALSO_OF_WORKFLOWS.includes(String(process.argv[2]))) return;
+    const meant = await (await import("./commands/misplaced.js")).workflowCommandFor(process.argv.slice(2));
+    if (meant) process.stderr.write(`For a workflow and its runs: ${plain(meant)}\n`);
   }
 }
 
@@ -34,6 +40,7 @@ export async function makeProgram(words: string[] = []): Promise<Command> {
     .showSuggestionAfterError()
     .exitOverride();
   await addGroups(program, GROUPS, words);
+  addHeadings(program);
   addGlobalOptions(program);
   return program;
 }

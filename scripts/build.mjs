@@ -10,14 +10,16 @@ import { fileURLToPath } from "node:url";
 import { gzipSync } from "node:zlib";
 
 import { pack } from "tar-fs";
-import { bundle, manifest, notices, recorded } from "./bundle.mjs";
+import { billOfMaterials, bundle, manifest, notices, recorded } from "./bundle.mjs";
 import { sourceHash } from "./setup.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 const { resolve } = createRequire(import.meta.url);
 const peers = Object.keys(manifest.peerDependencies);
-/** These have native code or files of their own, so they are loaded from where npm put them. */
-const installed = ["better-sqlite3", "dockerode", "node-cron", "pino", ...peers];
+/** `dependencies` have native code or files of their own, so they are loaded from where npm put them. All else is bundled. */
+const installed = [...Object.keys(manifest.dependencies), ...peers];
+/** The SDK's types mention these, so their declarations come along. */
+const DECLARED = ["zod", "acorn", "magic-string", "@pydantic/genai-prices"];
 const builtFrom = sourceHash();
 const writeJson = (path, value) => fs.writeFileSync(path, `${JSON.stringify(value, null, 2)}\n`);
 const filesIn = (dir) =>
@@ -118,6 +120,7 @@ await Promise.all([
 ]);
 fs.chmodSync("dist/cli.js", 0o755);
 fs.writeFileSync("dist/guest/THIRD-PARTY-NOTICES.md", notices());
+writeJson("dist/bundled.cdx.json", billOfMaterials());
 
 for (const dir of ["npm", "image"]) fs.mkdirSync(`dist/guest/${dir}`);
 fs.copyFileSync(resolve("@jitl/quickjs-ng-wasmfile-release-sync/wasm"), "dist/guest/quickjs.wasm");
@@ -141,4 +144,8 @@ fs.writeFileSync("dist/guest/bundle-id", `${hash.digest("hex").slice(0, 16)}\n`)
 execFileSync("node_modules/.bin/tsc", ["--project", "sdk/tsconfig.json"], { stdio: "inherit" });
 fs.cpSync("dist/types/esm", "dist/types/cjs", { recursive: true });
 writeJson("dist/types/cjs/package.json", { type: "commonjs" });
+for (const folder of DECLARED.map((one) => join("node_modules", one))) {
+  const files = filesIn(folder).filter((file) => /^(?!src\/).*(\.d\.[cm]?ts|package\.json)$/.test(file));
+  for (const file of files) fs.cpSync(join(folder, file), join("dist/types", folder, file));
+}
 fs.writeFileSync("dist/source-hash", builtFrom);

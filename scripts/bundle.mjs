@@ -39,6 +39,16 @@ export function bundle(guestBundle, { define, ...options }) {
   });
 }
 
+/** The packages that have been bundled so far, as CycloneDX, which scanners of vulnerabilities and licences read. */
+export function billOfMaterials() {
+  const components = [...bundled].sort().map((folder) => {
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+    const purl = `pkg:npm/${name.replace("@", "%40")}@${version}`;
+    return [purl, { type: "library", name, version, purl, licenses: license && [{ expression: license }] }];
+  });
+  return { bomFormat: "CycloneDX", specVersion: "1.5", version: 1, components: [...new Map(components).values()] };
+}
+
 /** The licence of each package that has been bundled so far. */
 export function notices() {
   const sections = [...bundled].sort().map((folder) => {

@@ -49,7 +49,9 @@ test("the keys steer a run, the destructive ones ask first, and q leaves it goin
   await again.shows("completed with 1 failure", "Result: Live", "Report: agent-compose workflow report r");
 
   agents.take();
-  again.press("p", "y");
+  again.press("p");
+  await again.shows("Resume as a new run?", "1 call would be reused. 1 call would run first");
+  again.press("y");
   await again.shows("›● b", "↺ a", "Not reused: it failed in the earlier run");
   again.press("X", "y");
   await again.shows("aborted");

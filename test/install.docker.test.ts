@@ -93,7 +93,15 @@ dockerTest("the packed tarball holds all that runs and no test, and works for an
   });
   for (const file of ["esm.mjs", "cjs.cjs"]) expect(await w.must(process.execPath, [file])).toBe("kites true");
 
-  expect(readdirSync(join(w.dir, "node_modules"))).not.toContain("@temporalio");
+  const installed = readdirSync(join(w.dir, "node_modules"));
+  const { components } = JSON.parse(
+    readFileSync(join(w.dir, "node_modules/agent-compose/dist/bundled.cdx.json"), "utf8"),
+  );
+  for (const name of ["zod", "ink", "hono"]) {
+    expect(components.map((one) => one.name)).toContain(name);
+    expect(installed).not.toContain(name);
+  }
+  expect(installed).not.toContain("@temporalio");
   for (const args of [["worker"], ["workflow", "run", "flow.js", "--executor", "temporal"]])
     expect((await w.exec(w.bin, args, USER)).stderr).toMatch(/^error: .*npm install @temporalio\/client/m);
   const adk = await w.exec(process.execPath, ["--input-type=module", "-e", 'import "agent-compose/adk"'], USER);

@@ -69,7 +69,7 @@ test("an answered question keeps its place, and all views follow a run that was 
   await w.ok(["workflow", "approve", runId]);
   await w.jobsAre(["succeeded"]);
   await sees("completed");
-  expect((await w.ok(["workflow", "logs", runId])).stdout).toMatch(/ann answered: no[\s\S]*Status: completed\n$/);
+  expect((await w.ok(["workflow", "logs", runId])).stdout).toMatch(/ann answered: no[\s\S]*Status: completed$/);
   expect(await w.json(["workflow", "report", runId])).toMatchObject({ status: "completed" });
 });
 
@@ -221,7 +221,7 @@ test("every file of a change is listed, with what is special about it, and each 
     "run.sh": "true\n",
     "flow.js": `${META}for (const name of ["small", "large"]) {
       const tree = await worktree();
-      await tree.shell(name === "small" ? "echo 1 > one" : "seq -f '%060g' 40000 > a.lock; mv old.txt renamed.txt; chmod +x run.sh; printf '\\\\0' > z.bin; echo 1 > z.txt", { label: "make" });
+      await tree.shell(name === "small" ? "mkdir -p .github/workflows; echo 1 > .github/workflows/a.yml" : "seq -f '%060g' 40000 > a.lock; mv old.txt renamed.txt; chmod +x run.sh; printf '\\\\0' > z.bin; echo 1 > z.txt", { label: "make" });
       await tree.shell(name === "small" ? "false" : "true", { label: "tests" });
       await publish(await tree.change(), { branch: name, title: "The " + name + " one" }).catch(() => null);
     }`,
@@ -250,7 +250,7 @@ test("every file of a change is listed, with what is special about it, and each 
 });
 
 test("a question that nobody answered says so, replies keep their characters, and counts are filters", async () => {
-  const reply = "See __init__.py\n\n| file | lines |\n|---|---|\n| " + "long ".repeat(40) + " | 1204 |";
+  const reply = `See __init__.py\n\n| file | lines |\n|---|---|\n| ${"long ".repeat(40)} | 1204 |`;
   const w = world({
     "flow.js": `${META}await approve("Go?", { timeoutMs: 50, default: true, label: "go" });
       await agent(${JSON.stringify(reply)}, { label: "table" });

@@ -1,4 +1,25 @@
+import type { Command } from "commander";
 import type { Groups } from "../support/groups.js";
+
+const HEADINGS = {
+  "To begin with:": "workflow init doctor",
+  "Projects:": "up down config scheduler pulls ui usage notify project agent ls inspect",
+  "Agents and sandboxes:": "run exec logs ps stop resume rm files cp sandbox",
+  "Images:": "build pull images rmi image",
+  "The daemon and the team:": "status daemon token backup restore worker",
+  "Other:": "mcp completion link version",
+};
+
+/** Sorts the commands of `--help` under their headings. */
+export function addHeadings(program: Command): void {
+  const names = Object.entries(HEADINGS).flatMap(([heading, words]) =>
+    words.split(" ").map((name) => ({ name, heading })),
+  );
+  const placeOf = (command: Command): number => names.findIndex(({ name }) => name === command.name());
+  for (const command of program.commands) command.helpGroup(names[placeOf(command)]?.heading ?? "Other:");
+  (program.commands as Command[]).sort((a, b) => (placeOf(a) + 1 || names.length) - (placeOf(b) + 1 || names.length));
+  program.commandsGroup("Other:").helpCommand(true);
+}
 
 export const GROUPS: Groups = [
   ["init", async () => (await import("./init.js")).addInitCommand],

@@ -70,14 +70,17 @@ export function checkKey(
       return [{ check, status: "problem", detail: "its endpoint is not a URL", fix }];
     }
   }
-  const variable = protocols
-    .flatMap((protocol) => [...PROTOCOLS[protocol].keys, ...PROTOCOLS[protocol].endpoints])
-    .find(isSet);
+  const variable = protocols.flatMap((protocol) => PROTOCOLS[protocol].keys).find(isSet);
+  const endpoint = protocols.flatMap((protocol) => PROTOCOLS[protocol].endpoints).find(isSet);
   if (variable) return [{ check, status: "ok", detail: `${variable} is set` }];
 
   const usual = [...protocols.map((protocol) => PROTOCOLS[protocol].usualKey), ...(login?.variables ?? [])][0];
   const file = login?.file && existsSync(join(homedir(), login.file)) ? `~/${login.file}` : undefined;
   const own = login?.variables?.find(isSet) ?? file;
+  if (!own && endpoint) {
+    const fix = `set ${usual} too, unless that endpoint needs no key`;
+    return [{ check, status: "warning", detail: `${endpoint} is set, but no key`, fix }];
+  }
   if (!own) {
     return [
       {

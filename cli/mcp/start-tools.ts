@@ -8,6 +8,7 @@ import type { RunOptions } from "../../guest/workflow/index.js";
 import { newRunId, optionsIn } from "../../guest/workflow/index.js";
 import { ADAPTER_WORDS, TOOL_NAMES } from "../compat/cwf.js";
 import { startDetached } from "../runs/start.js";
+import { withInstalledProvider } from "../workflows/installed-provider.js";
 import { withProjectProfiles } from "../workflows/profiles.js";
 import { findWorkflow } from "../workflows/target.js";
 import { approval, decide } from "./approvals.js";
@@ -58,7 +59,12 @@ export function addStartTools(server: McpServer): void {
       const cwd = projectDir(given.cwd);
       const { file, dialect } = await findWorkflow(given.workflowPath, cwd);
       const asked = optionsOf(given);
-      const options = dialect === "spec" ? await withProjectProfiles(asked, cwd) : asked;
+      const options =
+        dialect === "spec"
+          ? await withProjectProfiles(asked, cwd)
+          : dialect === "native"
+            ? withInstalledProvider(asked)
+            : asked;
       const runId = newRunId();
       const verdict = await decide({ file, workspace: cwd, options }, runId, {
         said: given.approval,

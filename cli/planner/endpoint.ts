@@ -1,8 +1,8 @@
 import { join } from "node:path";
-import { parse as parseDotenv } from "dotenv";
+import { readDotenv } from "../../daemon/compose/dotenv.js";
 import { specJsonSchema } from "../../guest/dialects/spec/index.js";
 import { askWhole, hostAccount } from "../../guest/meter/index.js";
-import { clip, isFile, oneLine, readText, UserError } from "../../guest/support/index.js";
+import { clip, isFile, oneLine, UserError } from "../../guest/support/index.js";
 import type { Planner } from "./plan.js";
 
 const PREFIX = "DYNAMIC_WORKFLOWS_LLM_";
@@ -12,7 +12,7 @@ const TIMEOUT_MS = 300_000;
 /** Asks an OpenAI-compatible endpoint, named by the environment or by `.env` in `dir`. */
 export function endpointPlanner(dir: string, chosenModel?: string): Planner {
   const dotenv = join(dir, ".env");
-  const env = { ...(isFile(dotenv) && parseDotenv(readText(dotenv, "the dotenv file"))), ...process.env };
+  const env = { ...(isFile(dotenv) && readDotenv(dotenv)), ...process.env };
   const [key, base, named] = ["API_KEY", "API_BASE", "MODEL"].map((name) => env[PREFIX + name]?.trim() || undefined);
   if (!key || key === PLACEHOLDER_KEY)
     throw new UserError(`the planner has no model: choose a provider with --provider, or set ${PREFIX}API_KEY`);

@@ -6,23 +6,24 @@ export interface Target {
   port?: number;
 }
 
-/** Reads `host`, `host:port` or `[address]:port`, spelt as a URL would have it. A host may start with `*.`. */
+/** Reads `host`, `host:port` or `[address]:port`, spelt as a URL would have it. A host may start with `*.` or `?.`. */
 export function parseTarget(text: string): Target | undefined {
   const [, wildcard = "", name, port] =
-    /^(\*\.)?([\p{L}\p{N}._-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?$/iu.exec(text.trim()) ?? [];
+    /^([*?]\.)?([\p{L}\p{N}._-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?$/iu.exec(text.trim()) ?? [];
   if (!name || !URL.canParse(`http://${name}`) || Number(port) > 65_535 || Number(port) === 0) return undefined;
   const host = new URL(`http://${name}`).hostname.replace(/^\[|[\].]$/g, "");
   return { host: wildcard + host, port: port ? Number(port) : undefined };
 }
 
-/** `*.example.com` stands for every name below that one, and an entry with no port for every port. */
+/** `*.example.com` stands for every name below that one, `?.example.com` for those just one label below, and an entry with no port for every port. */
 export function isListed(entries: string[], { host, port }: Target): boolean {
   return entries
     .flatMap((entry) => parseTarget(entry) ?? [])
     .some((entry) => {
-      const hostFits = entry.host.startsWith("*.")
-        ? !isIP(host) && host.endsWith(entry.host.slice(1))
-        : host === entry.host;
+      const isBelow = entry.host.startsWith("*.")
+        ? host.endsWith(entry.host.slice(1))
+        : host.replace(/^[^.]+/, "?") === entry.host;
+      const hostFits = host === entry.host || (isBelow && !isIP(host));
       return hostFits && (entry.port ?? port) === port;
     });
 }

@@ -19,6 +19,7 @@ import {
   section,
   size,
   text,
+  UNSUPPORTED,
   word,
 } from "./fields.js";
 import { repositoryNameOf } from "./repository-names.js";
@@ -86,8 +87,9 @@ const workspace = section(
     // `local` is what other runners once called `file`.
     provider: z.preprocess(
       (given) => (String(given).trim().toLowerCase() === "local" ? "file" : given),
-      word("file", "git"),
+      word("file", "git", "http"),
     ),
+    format: word("zip").optional(),
     path: inside("the project's folder").optional(),
     target: inside("the workspace").default("."),
     ...remote,
@@ -104,9 +106,15 @@ const workspace = section(
   {
     rules: [
       ...keysByKind("provider", {
-        file: { needs: ["path"], refuses: ["url", "repositories", "ref", "app", ...CREDENTIALS] },
-        git: { needs: [], refuses: ["path", "include"] },
+        file: { needs: ["path"], refuses: ["url", "repositories", "ref", "app", "format", ...CREDENTIALS] },
+        git: { needs: [], refuses: ["path", "include", "format"] },
+        http: { needs: ["url", "format"], refuses: ["repositories", "ref", "app", "include"] },
       }),
+      {
+        holds: ({ provider, url }) => provider !== "http" || httpUrl.optional().safeParse(url).success,
+        message: "must be an http or https URL",
+        at: "url",
+      },
       {
         holds: ({ provider, url, repositories: all }) => provider !== "git" || (url ?? all) !== undefined,
         message: "is required with provider: git",
@@ -175,7 +183,14 @@ const mcpServer = section(
 
 const volume = section({
   name: text.regex(/^[A-Za-z0-9][\w.-]+$/, "is not the name of a Docker volume").optional(),
-  driver: word("local").optional(),
+  driver: z
+    .unknown()
+    .refine(
+      (given) => String(given).trim().toLowerCase() !== "k8s",
+      `k8s ${UNSUPPORTED}: use local, which is a Docker volume`,
+    )
+    .pipe(word("local"))
+    .optional(),
   external: flag.optional(),
   labels: texts.optional(),
   options: texts.optional(),

@@ -46,6 +46,12 @@ export const image = text.regex(/^[A-Za-z0-9][\w./:@-]*$/, "is not the name of a
 
 export const UNSUPPORTED = "is not supported by this release";
 
+const INSTEAD: Record<string, string> = {
+  k8s: "use docker, or Temporal workers for more than one machine",
+  deny: "use default: deny-all, and list what is allowed",
+  allowed_ips: "allow the name alone, or each of its addresses",
+};
+
 /** One of a few words, in any letter case. */
 export function word<const T extends readonly [string, ...string[]]>(...words: T) {
   const error = ({ input }: { input?: unknown }): string =>
@@ -112,7 +118,9 @@ export function section<Shape extends z.ZodRawShape>(
 ) {
   const known = [...Object.keys(shape), ...unsupported];
   const complaint = (key: string): string =>
-    unsupported.includes(key) ? UNSUPPORTED : `unknown key.${didYouMean(key, known)}`;
+    unsupported.includes(key)
+      ? [UNSUPPORTED, INSTEAD[key] ?? []].flat().join(": ")
+      : `unknown key.${didYouMean(key, known)}`;
   // One line for each key, in their order: `reportIssues` takes them apart again.
   const object = z.strictObject(shape, {
     error: (issue) =>

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { basename, dirname, resolve } from "node:path";
+import { providerNamed } from "../../guest/providers/index.js";
 import { UserError } from "../../guest/support/index.js";
 
 export const FILE_NAMES = ["agent-compose.yml", "agent-compose.yaml"];
@@ -19,3 +20,9 @@ export function nameFromFolder(file: string): string {
     .replace(/[^a-z0-9_-]/g, "")
     .replace(/^[_-]+/, "");
 }
+
+/** Returns a sentence for somebody who has taken `-p` for the provider, which it is only in `workflow` commands. */
+export const notAProvider = (name: string): string =>
+  providerNamed(name)
+    ? ` Here -p names a project. To use ${name}, write "provider: ${name}" under the agent in the compose file.`
+    : "";

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
-import { parse as parseDotenv } from "dotenv";
 import type { Json } from "../../guest/support/index.js";
-import { didYouMean, messageOf, readText } from "../../guest/support/index.js";
+import { didYouMean, messageOf } from "../../guest/support/index.js";
 import type { ComposeDocument, Path } from "./document.js";
+import { readDotenv } from "./dotenv.js";
 import { isSource } from "./text-source.js";
 
 export type Environment = Record<string, string | undefined>;
@@ -46,7 +46,7 @@ export function environmentFor(document: ComposeDocument): Environment {
   paths.forEach((path, index) => {
     try {
       if (typeof path !== "string") throw new Error("must be a path, or a list of paths");
-      Object.assign(values, parseDotenv(readText(resolve(folder, path), "the env file")));
+      Object.assign(values, readDotenv(resolve(folder, path)));
     } catch (error) {
       if (listed === undefined) throw error;
       document.add(Array.isArray(listed) ? ["env_file", index] : ["env_file"], messageOf(error));

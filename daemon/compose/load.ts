@@ -4,6 +4,7 @@ import { ComposeDocument } from "./document.js";
 import { nameFromFolder } from "./find.js";
 import { type Environment, envFilesOf, environmentFor, interpolate } from "./interpolate.js";
 import { reportIssues } from "./issues.js";
+import { resolvePolicies } from "./policies.js";
 import { readPrivateKeys } from "./private-keys.js";
 import { type Readers, resolveReferences } from "./references.js";
 import { type ComposeSpec, composeSchema, type Project } from "./schema.js";
@@ -38,6 +39,7 @@ export async function readProject(
   const files = await resolveReferences(document, readers);
   nameBuilds(document.value);
   resolveSelections(document);
+  resolvePolicies(document);
   const parsed = composeSchema.safeParse(document.value);
   if (parsed.error) reportIssues(document, parsed.error);
   document.throwProblems();

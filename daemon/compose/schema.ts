@@ -31,6 +31,7 @@ import {
 } from "./fields.js";
 import { forgeTriggers, watchesRepository } from "./forge-triggers.js";
 import { notifyKeys } from "./notify.js";
+import { policy } from "./policies.js";
 import { optionKeys } from "./run-options.js";
 import { services } from "./services.js";
 import { topic, topicPattern, webhook } from "./topics.js";
@@ -58,7 +59,7 @@ const driver = section(
     docker: section({ host: text.optional() }).optional().meta({ keepsNull: true }),
     local: section({}).optional().meta({ keepsNull: true }),
   },
-  { unsupported: ["boxlite", "microsandbox", "firecracker"], rules: [exactlyOne("docker", "local")] },
+  { unsupported: ["boxlite", "microsandbox", "firecracker", "k8s"], rules: [exactlyOne("docker", "local")] },
 );
 
 const resources = section({
@@ -92,6 +93,7 @@ const trigger = section(
       z.union([text, list(text)], "must be a value, or a list of values"),
     ).optional(),
     checkout: text.regex(/^\S+$/, "must be a path in the event's body, such as pull_request.head.sha").optional(),
+    include_event: flag.optional(),
     timezone: checked(zoneNamed).optional(),
     prompt: filled.optional(),
     workflow: workflow.optional(),
@@ -103,7 +105,7 @@ const trigger = section(
     rules: [
       exactlyOne("cron", "interval", "timeout", "event", "issues", "pull_requests"),
       notBoth("prompt", "workflow"),
-      ...["when", "checkout"].map(
+      ...["when", "checkout", "include_event"].map(
         (at): Rule => ({
           holds: (value) => value[at] === undefined || value.event !== undefined,
           message: "goes only with event",
@@ -155,11 +157,6 @@ const scheduler = section(
   },
 );
 
-const sandbox = section({
-  idle_timeout: durationOrNever.optional(),
-  stopped_runtime_policy: word("remove", "retain").optional(),
-});
-
 const retention = section({
   max_age: durationOrNever.optional(),
   max_jobs: number(1, 10_000_000).optional(),
@@ -189,7 +186,9 @@ const agent = section(
     input_schema: jsonObject.optional(),
     output_schema: jsonObject.optional(),
     ...agentEquipment,
-    sandbox: sandbox.optional(),
+    sandbox: policy.optional(),
+    /** `resolvePolicies` has made this into `sandbox` and `network`. It stands here for editors. */
+    policy: policy.optional(),
     scheduler: scheduler.optional(),
   },
   {
@@ -218,6 +217,7 @@ export const composeSchema = section(
     env_file: json.optional().transform(() => undefined),
     variables: env.optional(),
     ...projectEquipment,
+    policies: mapOf(NAME, NAME_RULE, policy).optional(),
     webhooks: mapOf(NAME, NAME_RULE, webhook).optional(),
     retention: retention.optional(),
     ...notifyKeys,

@@ -35,7 +35,7 @@ export function withPresentLogin(workspace: WorkspaceSpec, latest: Deployment, a
 /** `origin` is the remote of a workspace that is a folder. */
 export async function remoteOf({ spec, file }: Deployment, agent: string, origin?: string): Promise<AgentRemote> {
   const { publish, workspace } = spec.agents[agent] ?? {};
-  const url = publish?.url ?? workspace?.url ?? origin;
+  const url = publish?.url ?? (workspace?.provider === "git" ? workspace.url : origin);
   if (!url) throw new UserError(`${agent} has no repository to publish to: give it a git workspace, or publish.url`);
   // The workspace's login is for the workspace's server.
   const login =

@@ -86,8 +86,9 @@ export const FORMATS: Record<ChannelSpec["format"], (message: StampedMessage) =>
       unfurl_links: false,
       unfurl_media: false,
     }),
-  discord: (message) =>
-    asJson({
+  discord: (message) => ({
+    query: { wait: "true" }, // Without it, Discord answers 204 also to a message that it drops.
+    ...asJson({
       content: within(2000, message, ({ title, text, notes, commands, link }) =>
         lines(
           `**${inline(title)}**`,
@@ -100,6 +101,7 @@ export const FORMATS: Record<ChannelSpec["format"], (message: StampedMessage) =>
       allowed_mentions: { parse: [] },
       flags: 4, // No previews of links.
     }),
+  }),
   teams: (message) => ({
     contentType: "application/json",
     body: within(20_000, message, (parts) =>

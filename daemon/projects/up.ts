@@ -61,7 +61,13 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
     if (full) throw new UserError(full, EXIT.failed);
     if (request.isUnnamed) refuseNamesake(store.projects.find(name), request.project.file);
     const spec = withEachRepository(request.project.spec);
-    const definition: Definition = { ...request.project, spec, settings: request.settings, triggers: {}, skills: {} };
+    const earlier = store.projects.find(name);
+    const wasLocal = earlier?.settings.driver === "local" && earlier.file === request.project.file;
+    const settings = {
+      ...request.settings,
+      driver: request.settings.driver ?? (wasLocal ? ("local" as const) : undefined),
+    };
+    const definition: Definition = { ...request.project, spec, settings, triggers: {}, skills: {} };
     for (const [agent, scheduler] of schedulersOf(definition)) {
       const { script } = scheduler;
       const triggers = script
@@ -188,5 +194,7 @@ function warningsFor({ store }: Services, after: Deployment, before: Deployment 
     if (driverOf(agent, after.settings) === "local")
       warnings.push(`${name} uses the local driver, which isolates nothing: its commands run as you, on this machine`);
   }
+  if (after.settings.driver === "local")
+    warnings.push('each later "up" keeps the local driver, until "up --driver docker"');
   return [...warnings, ...credentialWarnings(store, after)];
 }

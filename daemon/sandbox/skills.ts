@@ -2,7 +2,6 @@ import { createHash } from "node:crypto";
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { mkdir, readdir, readFile, rename, utimes, writeFile } from "node:fs/promises";
 import { dirname, join, posix, resolve } from "node:path";
-import { unzipSync } from "fflate";
 import { isInside, MB, messageOf, UserError } from "../../guest/support/index.js";
 import type { SkillSpec } from "../compose/equipment.js";
 import { removeFolder } from "../support/folders.js";
@@ -10,6 +9,7 @@ import type { Home } from "../support/home.js";
 import { newId } from "../support/ids.js";
 import { clone } from "../workspaces/fetch-source.js";
 import { download } from "../workspaces/fetch-text.js";
+import { extractZip } from "../workspaces/zip.js";
 
 const MAX_BYTES = 100 * MB;
 const MAX_FILES = 20_000;
@@ -53,11 +53,13 @@ async function filesOf(skill: SkillSpec, projectDir: string, scratch: string): P
     if (!isInside(realpathSync(scratch), dir)) throw new Error(`${path} is outside the repository`);
     files = await readFolder(dir);
   } else if (provider === "http") {
-    files = below(unzip(await download(skill, MAX_BYTES, FETCH_WAIT_MS)), path);
+    files = below(await unzip(await download(skill, MAX_BYTES, FETCH_WAIT_MS), scratch), path);
   } else {
     const source = resolve(projectDir, path);
     if (!existsSync(source)) throw new Error(`${source} does not exist`);
-    files = statSync(source).isDirectory() ? await readFolder(source) : below(unzip(await readFile(source)), ".");
+    files = statSync(source).isDirectory()
+      ? await readFolder(source)
+      : below(await unzip(await readFile(source), scratch), ".");
   }
   if (!files.has("SKILL.md")) throw new Error("it has no SKILL.md");
   return files;
@@ -96,20 +98,12 @@ async function readFolder(root: string): Promise<Files> {
   return files;
 }
 
-function unzip(zip: Uint8Array): Files {
-  const count = limiter();
-  const entries = unzipSync(zip, {
-    filter: ({ name, originalSize }) => !/\/$|^__MACOSX\//.test(name) && count(originalSize),
-  });
-  return new Map(
-    Object.entries(entries).map(([given, data]) => {
-      const name = posix.normalize(given);
-      if (posix.isAbsolute(name) || name.split("/")[0] === "..")
-        throw new Error(`the zip's entry ${given} leads out of it`);
-      // The library reports no modes, so a script is known by its first line.
-      return [name, { data, executable: Buffer.from(data.subarray(0, 2)).toString() === "#!" }];
-    }),
-  );
+async function unzip(zip: Uint8Array, scratch: string): Promise<Files> {
+  await extractZip(zip, scratch, { files: MAX_FILES, bytes: MAX_BYTES });
+  const files = await readFolder(scratch);
+  // A zip from Windows has no modes, so a script is known by its first line.
+  for (const file of files.values()) file.executable ||= Buffer.from(file.data.subarray(0, 2)).toString() === "#!";
+  return files;
 }
 
 /** Returns the part of a zip under `path`. Many zips wrap all that they hold in one folder. */

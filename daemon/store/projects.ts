@@ -1,6 +1,7 @@
 import { canonicalJson, didYouMean, sha256, UserError } from "../../guest/support/index.js";
 import type { Credentials } from "../compose/credentials.js";
 import type { Definition, Deployment } from "../compose/deployment.js";
+import { notAProvider } from "../compose/find.js";
 import { idOf } from "../support/ids.js";
 import type { Database } from "./database.js";
 
@@ -59,7 +60,7 @@ export class ProjectStore {
     const deployment = this.find(name) ?? this.find(this.names().find(hasId) ?? "");
     if (deployment) return deployment;
     throw new UserError(
-      `the project ${name} is not deployed: run "agent-compose up".${didYouMean(name, this.names())}`,
+      `the project ${name} is not deployed: run "agent-compose up".${didYouMean(name, this.names())}${notAProvider(name)}`,
     );
   }
 

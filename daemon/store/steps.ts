@@ -1,5 +1,8 @@
 import type { Database } from "./database.js";
 
+/** This is `lasting` for an `.async` call. */
+export const BESIDE_OTHERS = 2;
+
 /** One `scheduler.*` step of a job, kept until the job ends so that its script can be replayed. */
 export interface StepRow {
   job_id: string;
@@ -63,6 +66,21 @@ export class StepStore {
   saveAnswer(jobId: string, seq: number, answer: string | null, failed: boolean): void {
     const sql = "UPDATE job_calls SET answer = ?, failed = ? WHERE job_id = ? AND seq = ?";
     this.db.run(sql, answer, Number(failed), jobId, seq);
+  }
+
+  /** Of the steps that ran side by side with this one, those that succeeded stand. All that came after them is dropped. */
+  rewindTogether(jobId: string, seq: number): void {
+    const others = "FROM job_calls WHERE job_id = :jobId AND lasting != :beside";
+    const given = { jobId, seq, beside: BESIDE_OTHERS };
+    this.db.run(
+      `DELETE FROM job_calls WHERE job_id = :jobId AND seq >= (SELECT min(seq) ${others} AND seq > :seq)`,
+      given,
+    );
+    this.db.run(
+      `UPDATE job_calls SET answer = NULL, note = '{}', failed = 0 WHERE job_id = :jobId AND (failed OR answer IS NULL)
+      AND seq > (SELECT coalesce(max(seq), 0) ${others})`,
+      given,
+    );
   }
 
   dropAfter(jobId: string, seq: number): void {

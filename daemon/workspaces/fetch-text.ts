@@ -10,10 +10,16 @@ import { accessTo, clone, type RemoteSource } from "./fetch-source.js";
 const MAX_TEXT_BYTES = 4 * MB;
 const TEXT_WAIT_MS = 30_000;
 
-export async function download(source: RemoteSource, maxBytes: number, waitMs: number): Promise<Uint8Array> {
+export async function download(
+  source: RemoteSource,
+  maxBytes: number,
+  waitMs: number,
+  stop?: AbortSignal,
+): Promise<Uint8Array> {
+  const signal = AbortSignal.any([AbortSignal.timeout(waitMs), ...(stop ? [stop] : [])]);
   const { url, authorization } = accessTo(source);
   const headers = authorization ? { authorization } : undefined;
-  const response = await fetch(url, { headers, signal: AbortSignal.timeout(waitMs) }).catch((error) => {
+  const response = await fetch(url, { headers, signal }).catch((error) => {
     throw new Error(`cannot fetch ${url}: ${messageOf(error.cause ?? error)}`);
   });
   if (!response.ok || !response.body) throw new Error(`${url} answered ${response.status}`);

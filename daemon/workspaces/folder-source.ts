@@ -26,14 +26,20 @@ import {
   treeWith,
   usesLfs,
 } from "../../guest/code/index.js";
-import { isInside, UserError } from "../../guest/support/index.js";
+import { EXIT, isInside, MB, MINUTE, messageOf, UserError } from "../../guest/support/index.js";
 import type { Definition } from "../compose/deployment.js";
 import type { WorkspaceSpec } from "../compose/equipment.js";
 import { removeFolder } from "../support/folders.js";
 import type { Home } from "../support/home.js";
 import { addressOf } from "./fetch-source.js";
+import { download } from "./fetch-text.js";
 import { Mirror, needLfs } from "./mirror.js";
 import type { Fetched } from "./origin.js";
+import { extractZip } from "./zip.js";
+
+const MAX_ZIP_BYTES = 256 * MB;
+const ZIP_LIMITS = { files: 100_000, bytes: 1024 * MB };
+const ZIP_WAIT_MS = 10 * MINUTE;
 
 /** The folder that a `file` workspace comes from. */
 export function workspaceSource({ file }: Pick<Definition, "file">, { path = "." }: WorkspaceSpec): string {
@@ -68,6 +74,32 @@ export async function fetchFolderSource(
     : await reader.pinFiles(source, await reader.list(source, repository));
   const included = workspace.include && (await reader.included(source, workspace.include));
   return { pin, included, hasLfs: reader.hasLfs, isFolder: true, space: isWhole ? Mirror.spaceOf(source) : undefined };
+}
+
+/** Takes a downloaded archive, or one folder of it, into its mirror. */
+export async function fetchZipSource(
+  mirror: Mirror,
+  home: Home,
+  _definition: Definition,
+  workspace: WorkspaceSpec,
+  signal?: AbortSignal,
+): Promise<Fetched> {
+  const { url = "", path = "." } = workspace;
+  await mirror.make(async () => undefined);
+  const dir = await mkdtemp(`${mirror.dir}.partial-`);
+  try {
+    const names = await extractZip(await download(workspace, MAX_ZIP_BYTES, ZIP_WAIT_MS, signal), dir, ZIP_LIMITS);
+    const paths = names.map((name) => relative(path, name)).filter((name) => name && !name.startsWith("../"));
+    if (paths.length === 0) throw new Error(`it has no folder ${path} with files in it`);
+    return {
+      pin: await new FolderReader(mirror, [], home.path, signal).pinFiles(join(dir, path), paths),
+      isFolder: true,
+    };
+  } catch (error) {
+    throw new UserError(`the workspace ${addressOf(url, "/")}: ${messageOf(error)}`, EXIT.failed);
+  } finally {
+    await removeFolder(dir);
+  }
 }
 
 class FolderReader {

@@ -7,7 +7,7 @@ import type { WorkspaceSpec } from "../compose/equipment.js";
 import type { Home } from "../support/home.js";
 import { Serial } from "../support/serial.js";
 import { addressOf } from "./fetch-source.js";
-import { fetchFolderSource } from "./folder-source.js";
+import { fetchFolderSource, fetchZipSource } from "./folder-source.js";
 import { fetchGitSource } from "./git-source.js";
 import { Mirror } from "./mirror.js";
 import { type Origin, readNote, type WorkspaceNote } from "./origin.js";
@@ -38,9 +38,9 @@ export const resultNameOf = ({ environment, mirror, target, setUpRoot, isForeign
 export function mirrorNameOf({ file }: Definition, { provider, url, path = ".", include }: WorkspaceSpec): string {
   return sha256(
     canonicalJson([
-      provider === "git" ? addressOf(String(url), dirname(file)) : resolve(dirname(file), path),
+      provider === "file" ? resolve(dirname(file), path) : addressOf(String(url), dirname(file)),
       provider,
-      include,
+      provider === "http" ? path : include,
     ]),
   ).slice(0, 16);
 }
@@ -77,7 +77,13 @@ export class Workspaces {
       async (mirror) => ({
         ...(workspace.provider === "git"
           ? await fetchGitSource(mirror, workspace, dirname(deployment.file), checkout, signal)
-          : await fetchFolderSource(mirror, this.home, deployment, workspace, signal)),
+          : await (workspace.provider === "http" ? fetchZipSource : fetchFolderSource)(
+              mirror,
+              this.home,
+              deployment,
+              workspace,
+              signal,
+            )),
         mirror: name,
         target: workspace.target,
         isForeign: checkout !== undefined || undefined,

@@ -171,3 +171,7 @@ export const OUTPUT_LIMIT: ProviderFailure = {
   code: "too-large",
   message: "the answer reached the model's output limit",
 };
+
+/** The next call would fail in the same way, so the run stops for it. */
+export const isSetUpFault = (code: string = ""): boolean =>
+  ["auth", "missing-program", "unknown-model", "no-tools"].includes(code);

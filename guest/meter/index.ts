@@ -11,7 +11,7 @@ export {
   refusal,
   type WholeReply,
 } from "./exchange.js";
-export { isAboutContent, OUTPUT_LIMIT, type ProviderFailure } from "./failures.js";
+export { isAboutContent, isSetUpFault, OUTPUT_LIMIT, type ProviderFailure } from "./failures.js";
 export {
   answerWith,
   type Forwarding,

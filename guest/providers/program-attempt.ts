@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { classifyFailure } from "../meter/index.js";
+import { classifyFailure, PROTOCOLS } from "../meter/index.js";
 import type { Launch, ProcessEnd } from "../process/runner.js";
 import { runProcess } from "../process/runner.js";
 import { messageOf } from "../support/errors.js";
@@ -181,6 +181,16 @@ interface Launched {
   aborted: boolean;
 }
 
+function loginRemedy({ protocols, login }: Adapter, { message }: ProviderFailure): string {
+  const [usual] = [
+    ...(login?.ownService ? [] : protocols.map((one) => PROTOCOLS[one].usualKey)),
+    ...(login?.variables ?? []),
+  ];
+  return usual && !message.includes(usual)
+    ? `\nSet ${usual} to a valid key, or log the program in. "agent-compose doctor" checks both.`
+    : "";
+}
+
 /** A launch succeeded only if it exits 0, says so itself, and gave an answer. */
 function failureOf(seen: Seen, { adapter, launch, request, metering, aborted }: Launched): ProviderFailure | undefined {
   const { startError, exitCode, timedOut } = seen;
@@ -197,7 +207,7 @@ function failureOf(seen: Seen, { adapter, launch, request, metering, aborted }: 
   const answered = seen.success && !seen.failure && seen.text.trim() !== "";
   const named = (cause: ProviderFailure): ProviderFailure => ({
     ...cause,
-    message: `${request.provider}: ${clip(cause.message, 2000)}`,
+    message: `${request.provider}: ${clip(cause.message, 2000)}${cause.code === "auth" ? loginRemedy(adapter, cause) : ""}`,
   });
   if (answered && (exitCode === 0 || timedOut || aborted)) {
     const fault = metering.faultInAnswer(seen.doubted === true);

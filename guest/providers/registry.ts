@@ -42,6 +42,8 @@ export function providerNamed(name: string, configured: Configured = {}): string
 }
 
 export function unknownProviderMessage(name: string, configured: Configured = {}): string {
+  if (["dsh", "deepseek"].includes(spelled(name)))
+    return `the provider ${name} is not supported by this release: use opencode or pi, with DeepSeek's endpoint and one of its models`;
   const known = [...new Set([...BUILT_IN, ...Object.keys(configured)])];
   return `unknown provider "${name}" (known: ${known.join(", ")}).${didYouMean(name, known)}`;
 }

@@ -1,4 +1,4 @@
-import { isNode } from "yaml";
+import { type Document, isMap, isNode, isPair, isScalar, isSeq, visit } from "yaml";
 import * as z from "zod";
 import { toDotPath } from "zod/v4/core";
 import { messageOf, UserError } from "../support/errors.js";
@@ -17,6 +17,24 @@ function keysAt(schema: z.core.$ZodType | undefined, path: PropertyKey[]): strin
   return path.length === 0 ? Object.keys(schema.shape) : keysAt(schema.shape[String(path[0])], path.slice(1));
 }
 
+/** An answer's texts stay as they were typed, where YAML would read `1.10` as 1.1 and an empty one as null. */
+function keepTyped(document: Document): void {
+  const asText = (node: unknown): void => {
+    if (isScalar(node) && typeof node.value !== "string") node.value = node.source;
+  };
+  const isAltered = (node: unknown): boolean =>
+    isScalar(node) && (node.source === "" || (typeof node.value === "number" && String(node.value) !== node.source));
+  visit(document, {
+    Map(_place, entry, above) {
+      const [reply, replies, files] = ["reply", "replies", "files"].map((key) => entry.get(key, true));
+      if (above.some((node) => isPair(node) && /^(reply|replies|args|expect)$/.test(String(node.key)))) return;
+      if (isMap(files)) for (const { value } of files.items) asText(value);
+      for (const key of ["label", "fail", "decline"]) asText(entry.get(key, true));
+      for (const one of isSeq(replies) ? replies.items : [reply]) if (isAltered(one)) asText(one);
+    },
+  });
+}
+
 /** Reads a user's YAML file, and reports each mistake with its place. `schemaFor` sees the file's value first. */
 export function readCheckedYaml<T>(
   file: string,
@@ -27,6 +45,7 @@ export function readCheckedYaml<T>(
   const { document, lines, mistakes } = readYaml(file, what, maxBytes);
   const at = (offset: number = 0): string => `${file}:${lines.linePos(offset).line}:${lines.linePos(offset).col}`;
   if (mistakes[0]) throw new UserError(`${at(mistakes[0].offset)}: ${mistakes[0].message}`);
+  keepTyped(document);
   let value: Json;
   try {
     value = document.toJS({ maxAliasCount: MAX_ALIAS_COUNT });

@@ -13,8 +13,12 @@ export interface YamlFile {
 /** Counted by what the aliases expand to, so that a few lines cannot grow into gigabytes. */
 export const MAX_ALIAS_COUNT = 10_000;
 
-/** What comes along when text is pasted from a page or a chat, and makes the parser report something else. */
+/** What people paste or type, and what makes the parser report something else. */
 const PASTED: [RegExp, string][] = [
+  [
+    /(?<=^[ -]*(?:\{.*)?\bcron: +)[*@]/m,
+    'YAML gives * and @ a meaning of their own, so quote this, as in cron: "*/5 * * * *"',
+  ],
   [/^```/m, "this is a Markdown code fence, and no part of the YAML: remove it"],
   [/(?<=^ *(?:-|[\w-]+:)? *)\u00a0/m, "this is a no-break space: type an ordinary one"],
 ];
@@ -39,6 +43,9 @@ export function readYaml(file: string, what: string, maxBytes?: number): YamlFil
 }
 
 function inWords({ code, pos, message }: YAMLError, text: string): string {
+  const line = text.slice(text.lastIndexOf("\n", pos[0] - 1) + 1);
+  if (code !== "DUPLICATE_KEY" && /^(.*\n)?[ -]*\t/.test(line))
+    return "a tab indents this line or the next, and YAML takes only spaces";
   if (code === "DUPLICATE_KEY") return `the key "${/^[^:\n]*/.exec(text.slice(pos[0]))}" is repeated`;
   if (code === "RESOURCE_EXHAUSTION") return "it is nested too deeply";
   return code === "MULTIPLE_DOCS" ? "the file holds more than one YAML document" : message;

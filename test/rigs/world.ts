@@ -1,9 +1,9 @@
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
-import { execa } from "execa";
+import { execa, execaSync } from "execa";
 import { onTestFinished } from "vitest";
 
 export const ROOT = fileURLToPath(new URL("../..", import.meta.url));
@@ -23,6 +23,19 @@ export async function eventually(check, timeout = 60_000) {
     // A check that starts a program would otherwise take a core from the work that it waits for.
     await sleep(50 + Math.min(performance.now() - began, 1000));
   }
+}
+
+/** The project may be in a folder that only its owner can read, so another user gets a copy of what a user would install. */
+function readableCli(base) {
+  const copy = join(base, "installed");
+  if (!existsSync(copy)) {
+    const { packages } = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8"));
+    const needed = Object.keys(packages).filter((path) => path && !packages[path].dev && existsSync(join(ROOT, path)));
+    for (const path of ["dist", "package.json", ...needed])
+      cpSync(join(ROOT, path), join(copy, path), { recursive: true });
+    execaSync("chmod", ["-R", "a+rX", copy]);
+  }
+  return join(copy, "dist/cli.js");
 }
 
 /**
@@ -58,7 +71,7 @@ export function world(files = {}, extraEnv = {}, base = mkdtempSync(join(tmpdir(
   /** Returns the process, which can be awaited. A failure does not reject. */
   const cli = (args, options = {}) => {
     if (args.includes("up")) deployed.set(options.cwd ?? dir, options);
-    return exec(process.execPath, [CLI, ...args], options);
+    return exec(process.execPath, [options.uid ? readableCli(base) : CLI, ...args], options);
   };
   const ok = async (args, options) => {
     const done = await cli(args, options);

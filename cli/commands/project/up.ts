@@ -6,7 +6,7 @@ import { credentialsIn, extraCaIn } from "../../../daemon/compose/credentials.js
 import { asComposeFile, asConfigJson } from "../../../daemon/compose/display.js";
 import { executorVariablesIn } from "../../../daemon/compose/executor.js";
 import { exposureWarnings } from "../../../daemon/compose/exposure.js";
-import { findComposeFile } from "../../../daemon/compose/find.js";
+import { findComposeFile, notAProvider } from "../../../daemon/compose/find.js";
 import { timeLimitsIn } from "../../../daemon/compose/time-limits.js";
 import { loadProject } from "../../../daemon/projects/load.js";
 import type { UpRequest } from "../../../daemon/projects/up.js";
@@ -51,7 +51,9 @@ export interface UpOptions extends GlobalOptions {
 
 export async function upRequestOf(options: UpOptions): Promise<UpRequest> {
   if (options.projectName)
-    throw new UserError("the project's name comes from its file: --project-name cannot rename it");
+    throw new UserError(
+      `the project's name comes from its file: --project-name cannot rename it.${notAProvider(options.projectName)}`,
+    );
   return upRequestFor(await loadProject(findComposeFile(options.file)), options);
 }
 

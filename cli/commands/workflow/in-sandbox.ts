@@ -1,8 +1,8 @@
 import { realpathSync } from "node:fs";
 import { basename, join } from "node:path";
-import { parse as parseDotenv } from "dotenv";
+import { readDotenv } from "../../../daemon/compose/dotenv.js";
 import { composeSchema } from "../../../daemon/compose/schema.js";
-import { isFile, readText, sha256 } from "../../../guest/support/index.js";
+import { isFile, sha256 } from "../../../guest/support/index.js";
 import type { RunOptions } from "../../../guest/workflow/index.js";
 import { api } from "../../link/client.js";
 import { daemon } from "../../link/connection.js";
@@ -24,7 +24,7 @@ export async function sandboxOfFolder(
     .replace(/[^a-z0-9]+/g, "-")
     .slice(0, 40)}-${sha256(dir).slice(0, 6)}`;
   const envFiles = [join(dir, ".env")].filter(isFile);
-  const env = Object.assign({}, ...envFiles.map((file) => parseDotenv(readText(file, "the env file"))), process.env);
+  const env = Object.assign({}, ...envFiles.map(readDotenv), process.env);
   const spec = composeSchema.parse({
     name,
     providers,

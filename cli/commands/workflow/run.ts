@@ -19,10 +19,12 @@ import { newestOf } from "../../runs/locations.js";
 import { findCall, RunHandle } from "../../runs/run-handle.js";
 import type { Start } from "../../runs/start.js";
 import { resumeOf, startDetached } from "../../runs/start.js";
+import { freeUnusedId } from "../../runs/unused-id.js";
 import { onRun, repeated } from "../../support/command.js";
 import { print, printJson, tell } from "../../support/print.js";
 import { AttachedRun, type Manners } from "../../views/text/attached.js";
 import { type ArgsFlags, argsOf, keyAndValue } from "../../workflows/args.js";
+import { withInstalledProvider } from "../../workflows/installed-provider.js";
 import { withComposeFile, withProjectProfiles } from "../../workflows/profiles.js";
 import { findWorkflow } from "../../workflows/target.js";
 import { canWatch, watchOption, watchToEnd } from "../jobs/watch.js";
@@ -116,13 +118,17 @@ export function run(file: string, given: RunCommandOptions): Promise<void> {
     const deployed =
       remote || given.agent === undefined ? undefined : { project: await projectName(given), agent: given.agent };
     const earlier = given.resume === undefined ? undefined : newestHandle(given.resume);
+    if (!remote && !deployed) options = await withComposeFile(options, target.file, given.file);
+    // The other dialects' files say which provider they want.
+    if (!remote && !deployed && !given.sandbox && target.dialect === "native") options = withInstalledProvider(options);
+    if (given.runId && given.runId !== earlier?.runId && given.runId !== given.from) freeUnusedId(given.runId);
     const request = {
       runId,
       file: target.file,
       args: given.from === undefined ? argsOf(given) : await withFindingsOf(given.from, argsOf(given), options),
       workspace: process.cwd(),
       stateRoot: currentPaths().stateRoot,
-      options: remote ?? (deployed ? options : await withComposeFile(options, target.file, given.file)),
+      options: remote ?? options,
       resume: earlier && { ...howToResume(await earlier.read(), given), runId: earlier.runId },
     };
     const owner = given.sandbox

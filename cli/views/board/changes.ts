@@ -31,7 +31,7 @@ function objectOf(runDir: string, { result }: CallState): JsonObject {
 
 async function readChange(location: RunLocation, run: RunState, call: CallState): Promise<JsonObject> {
   const own = call.description.kind === "change" ? objectOf(location.dir, call) : undefined;
-  return withRunCode<JsonObject>(location, run, async (code) => {
+  return withRunCode(location, run, async (code): Promise<JsonObject> => {
     const span = own ? { base: String(own.base), commit: String(own.commit) } : await changeOfCall(code, run, call);
     if (!span || ![span.base, span.commit].every((name) => /^[0-9a-f]+$/.test(name))) return {};
     // The script's own diff says where it was cut, and is all there is once the repository is gone.

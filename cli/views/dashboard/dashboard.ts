@@ -18,6 +18,8 @@ const PAGE = 10;
 /** A question in the footer, which takes the keys until it is answered. Without `choices`, `y` is yes. */
 export interface Asking {
   text: string;
+  /** This takes the place of the call's detail. */
+  detail?: string;
   choices?: string[];
   chosen: number;
   /** This is there where the answer is typed. */
@@ -166,7 +168,7 @@ export class Dashboard {
         this.send({ type: "resume", inPlace: !ended, restore, ...(limit && { [limit.name]: Number(typed) }) });
       };
       const question = limit ? `${limit.title}:` : restore ? "Restore and resume?" : "Resume as a new run?";
-      this.asking = { text: `${question} ${text}`, typed: limit && String(limit.suggested), chosen: 0, act };
+      this.asking = { text: question, detail: text, typed: limit && String(limit.suggested), chosen: 0, act };
       return "";
     });
   }

@@ -9,7 +9,7 @@ const RECENT = 8;
 // Reading and wrapping a long result takes longer than the rest of a frame, so the last one is kept.
 let last: { id: string; detail: CallDetail; texts: string[] } | undefined;
 
-function wrapped(title: string, text: string | undefined, width: number): string[] {
+export function wrapped(title: string, text: string | undefined, width: number): string[] {
   if (text === undefined) return [];
   return wrapAnsi(`${title}: ${plain(text).replaceAll("\t", "  ")}`, width, { hard: true, trim: false }).split("\n");
 }

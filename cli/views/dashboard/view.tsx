@@ -16,7 +16,7 @@ import {
   withLocalTimes,
 } from "../board/board.js";
 import type { Asking, Dashboard } from "./dashboard.js";
-import { detailLines } from "./detail-lines.js";
+import { detailLines, wrapped } from "./detail-lines.js";
 
 const LEAST = { columns: 50, rows: 12 };
 const HEADER_ROWS = 3;
@@ -227,7 +227,9 @@ function Lists({ dashboard, width, height }: { dashboard: Dashboard; width: numb
 
 function Detail({ dashboard, width, height }: { dashboard: Dashboard; width: number; height: number }): ReactNode {
   const { call } = dashboard.selection;
-  const lines = call ? detailLines(dashboard, call, width) : dashboard.board.logs.slice(1 - height).map(oneLine);
+  const asked = dashboard.asking?.detail && wrapped("Resume", dashboard.asking.detail, width);
+  const lines =
+    asked || (call ? detailLines(dashboard, call, width) : dashboard.board.logs.slice(1 - height).map(oneLine));
   const size = height - 1;
   dashboard.scroll = Math.max(0, Math.min(dashboard.scroll, lines.length - size));
   const { scroll } = dashboard;
@@ -287,7 +289,7 @@ export function View({ dashboard, columns, rows }: { dashboard: Dashboard; colum
       <Text>{`${dashboard.board.statusText}. The dashboard needs ${LEAST.columns}x${LEAST.rows}. q closes it.`}</Text>
     );
   const body = rows - HEADER_ROWS - FOOTER_ROWS;
-  const detail = dashboard.showsDetail ? Math.floor(body * 0.45) : 0;
+  const detail = dashboard.showsDetail || dashboard.asking?.detail ? Math.floor(body * 0.45) : 0;
   return (
     <Box flexDirection="column" width={columns} height={rows}>
       <Header board={dashboard.board} />

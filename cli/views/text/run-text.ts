@@ -15,6 +15,7 @@ import {
   waitingFor,
   worktreesOf,
 } from "../../../guest/journal/index.js";
+import { isSetUpFault } from "../../../guest/meter/index.js";
 import { clip, oneLine, plural } from "../../../guest/support/index.js";
 import { formatUsd } from "../../../guest/support/money/index.js";
 import { outdatedText } from "../../runs/plan.js";
@@ -88,6 +89,8 @@ function callEventLine(event: JournalEvent, call: CallState, run: RunState): str
     case "call_reused":
       return callLine("reused", call, callCostText(call), result?.error && "a failure that the script overcame");
     case "call_ended": {
+      // The run ends for it, and says why once.
+      if (isSetUpFault(result?.error?.code)) return callLine("failed", call);
       if (result?.error) return callLine("failed", call, short(result.error.message), callCostText(call));
       const tokens = call.usage && `${formatCount(tokensOf(call.usage))} tokens`;
       const branch = result?.saved?.changes && `changes on ${result.saved.changes.branch}`;

@@ -25,6 +25,7 @@ import {
   workflowOptions,
 } from "./options.js";
 import type { Step, Steps } from "./step.js";
+import { type InTurn, together } from "./together.js";
 import { runTurn } from "./turn.js";
 import { runWorkflowStep } from "./workflow.js";
 
@@ -38,14 +39,25 @@ export async function act(steps: Steps, action: Action): Promise<Json | undefine
   const { name, args } = action;
   const what = `scheduler.${name}()`;
   await job.untilRoom();
-  const lasting = Object.hasOwn(LASTING, name) ? LASTING[name] : undefined;
-  // Before the record is asked, so that a replay learns them too.
-  if (lasting) job.addSecrets(args.flatMap((one) => secretsIn(one, job.deployment.spec.redact_env)));
-  if (lasting) return steps.lasting(action, async (step) => lasting(step, args, what));
+  if (name === "together")
+    return together(job, action, (one, inTurn) => actLasting(steps, one, inTurn)) as Promise<Json>;
+  if (Object.hasOwn(LASTING, name)) return actLasting(steps, action);
   return steps.atOnce(action, () => {
     if (!Object.hasOwn(AT_ONCE, name)) throw new Error(`${what} ${UNSUPPORTED}`);
     return AT_ONCE[name]?.(job, args, what);
   });
+}
+
+/** Only a step that runs beside others has `inTurn`. */
+function actLasting(steps: Steps, action: Action, inTurn?: InTurn): Promise<Json | undefined> {
+  const [{ job }, { name, args }] = [steps, action];
+  // Before the record is asked, so that a replay learns them too.
+  job.addSecrets(args.flatMap((one) => secretsIn(one, job.deployment.spec.redact_env)));
+  const perform = async (step: Step): Promise<Json> => {
+    job.signal.throwIfAborted();
+    return (LASTING[name] as Perform)(step, args, `scheduler.${name}${inTurn ? ".async" : ""}()`);
+  };
+  return steps.lasting(action, inTurn ? (step) => inTurn(() => perform(step)) : perform, inTurn !== undefined);
 }
 
 /** The steps that only touch the store. */
@@ -87,7 +99,9 @@ const AT_ONCE: Record<string, (job: Job, args: Json[], what: string) => Json | u
   },
 };
 
-const LASTING: Record<string, (step: Step, args: Json[], what: string) => Promise<Json>> = {
+type Perform = (step: Step, args: Json[], what: string) => Promise<Json>;
+
+const LASTING: Record<string, Perform> = {
   shell: (step, [script, options], what) =>
     command(step, { script: parsed(filled, script, `${what}'s script`) }, parsed(shellOptions, options, what)),
   exec(step, [options], what) {
@@ -98,6 +112,9 @@ const LASTING: Record<string, (step: Step, args: Json[], what: string) => Promis
     const given = parsed(agentOptions, options, what);
     const { sandboxes } = step;
     const choice = choiceOf(given);
+    if (step.isBesideOthers && choice.policy === "sticky")
+      throw new Error(`${what} always takes a new sandbox, since agents side by side cannot share one`);
+    if (step.isBesideOthers) choice.policy = "new";
     if (sandboxes.policyOf(choice) === "new") {
       choice.key = `turn ${step.seq}`;
       step.afterAnswer(() => sandboxes.release(sandboxes.idFor(choice)));

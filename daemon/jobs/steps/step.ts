@@ -3,7 +3,7 @@ import type { Json } from "../../../guest/support/index.js";
 import { MB, messageOf, sha256 } from "../../../guest/support/index.js";
 import type { Action, Answer } from "../../scheduler/script/prelude.js";
 import type { ClockReads } from "../../scheduler/script/script-clock.js";
-import type { StepRow } from "../../store/steps.js";
+import { BESIDE_OTHERS, type StepRow } from "../../store/steps.js";
 import type { Store } from "../../store/store.js";
 import type { Job } from "../job.js";
 import type { JobSandboxes } from "../job-sandboxes.js";
@@ -36,6 +36,7 @@ export class Step {
     readonly sandboxes: JobSandboxes,
     readonly seq: number,
     public note: StepNote,
+    readonly isBesideOthers: boolean,
   ) {}
 
   save(note: StepNote): void {
@@ -86,7 +87,7 @@ export class Steps {
   atOnce(action: Action, perform: () => Json | undefined): Json | undefined {
     const { store, row } = this.job;
     const answer = store.db.transaction((): Answer => {
-      const recorded = this.begin(action, false);
+      const recorded = this.begin(action, 0);
       if (recorded.answer) return recorded.answer;
       let fresh: Answer;
       try {
@@ -101,12 +102,16 @@ export class Steps {
   }
 
   /** After a crash, `perform` is called again with the step's last note, and must go on from there. */
-  async lasting(action: Action, perform: (step: Step) => Promise<Json | undefined>): Promise<Json | undefined> {
+  async lasting(
+    action: Action,
+    perform: (step: Step) => Promise<Json | undefined>,
+    isBesideOthers: boolean = false,
+  ): Promise<Json | undefined> {
     const { store, row } = this.job;
-    await this.job.untilRoom();
-    const recorded = this.begin(action, true);
+    if (!isBesideOthers) await this.job.untilRoom(); // The others are numbered in the order in which they were asked for.
+    const recorded = this.begin(action, isBesideOthers ? BESIDE_OTHERS : 1);
     if (recorded.answer) return outcomeOf(recorded.answer);
-    const step = new Step(this.job, this.sandboxes, this.count, recorded.note);
+    const step = new Step(this.job, this.sandboxes, this.count, recorded.note, isBesideOthers);
     const answer = await perform(step).then(
       (value): Answer => ({ value }),
       (error): Answer => ({ error: messageOf(error) }),
@@ -122,7 +127,7 @@ export class Steps {
     return outcomeOf(answer);
   }
 
-  private begin({ name, args, clock = [] }: Action, lasting: boolean): { answer?: Answer; note: StepNote } {
+  private begin({ name, args, clock = [] }: Action, lasting: number): { answer?: Answer; note: StepNote } {
     const { store, row } = this.job;
     this.job.signal.throwIfAborted();
     const asked = JSON.stringify([name, args]);
@@ -153,7 +158,7 @@ export class Steps {
       seq: this.count,
       signature,
       clock: JSON.stringify(clock),
-      lasting: Number(lasting),
+      lasting,
     });
     return { note: recorded ? note : {} };
   }
@@ -171,6 +176,7 @@ export function rewindSteps({ steps, jobs }: Store, jobId: string): void {
   // A run with too many failures is where the job first went wrong.
   const step = (excess && steps.get(jobId, excess.step)) || last;
   if (!step) return;
+  if (step.lasting === BESIDE_OTHERS) return void steps.rewindTogether(jobId, step.seq);
   const began = new Set(jobs.runs(jobId).map((run) => run.run_id));
   // Later steps run again too, but those that made a run resume it.
   const again = steps.lastingFrom(jobId, step.seq).flatMap((one) => {

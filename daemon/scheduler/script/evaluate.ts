@@ -34,6 +34,7 @@ const SANDBOX_CALLS = [
 /** Every `scheduler.*` call that the daemon answers, if only to say that it is not supported. */
 const ACTIONS = [
   ...["shell", "exec", "agent", "workflow", "llm", "log", "state.get", "state.set", "state.delete", "event.publish"],
+  ...["llm.race", "llm.any"],
   ...SANDBOX_CALLS.flatMap((name) => [name, name.replace(/^./, (first) => first.toUpperCase())]).map(
     (name) => `sandbox.${name}`,
   ),
@@ -121,7 +122,7 @@ export async function registrationsOf(source: Source): Promise<Trigger[]> {
   const act = ({ name }: Action): undefined => {
     if (name === "log" || name.startsWith("state.")) return undefined;
     throw new Error(
-      `scheduler.${name}() cannot be called while the script loads: call it from main() or from a trigger's callback`,
+      `${name === "together" ? "an .async call" : `scheduler.${name}()`} cannot be called while the script loads: call it from main() or from a trigger's callback`,
     );
   };
   return (await evaluateScript(source, null, act)).triggers;

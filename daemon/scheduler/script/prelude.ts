@@ -105,14 +105,36 @@ export function installScheduler(global: Record<string, unknown>, actions: strin
     addEventListener: on,
     runtime: { name: "scheduler" },
   };
+  // JSON would turn a last `undefined` into `null`, which `state.set` tells apart.
+  const actionOf = (name: string, given: Json[]): Action => ({
+    name,
+    args: given.slice(0, given.findLastIndex((arg) => arg !== undefined) + 1),
+  });
   for (const name of actions) {
     const [head = "", member] = name.split(".");
-    const act = (...given: Json[]): unknown => {
-      // JSON would turn a last `undefined` into `null`, which `state.set` tells apart.
-      const args = given.slice(0, given.findLastIndex((arg) => arg !== undefined) + 1);
-      return send({ op: "action", action: { name, args } });
-    };
-    scheduler[head] = member ? { ...(scheduler[head] as object), [member]: act } : act;
+    const act = (...given: Json[]): unknown => send({ op: "action", action: actionOf(name, given) });
+    scheduler[head] = member ? Object.assign(scheduler[head] ?? {}, { [member]: act }) : act;
+  }
+
+  // The `.async` calls that a script makes before it waits are sent as one, and run side by side.
+  const gathered: { action: Action; settle(answer: Answer): void }[] = [];
+  let sending = Promise.resolve();
+  const sendGathered = (): void => {
+    const calls = gathered.splice(0);
+    const args = calls.map(({ action }) => action) as unknown as Json[];
+    const answers = send({ op: "action", action: { name: "together", args } }) as Answer[];
+    for (const [at, { settle }] of calls.entries()) settle(answers[at] as Answer);
+  };
+  for (const name of ["agent", "llm"]) {
+    const later = (...given: Json[]): Promise<unknown> =>
+      new Promise((resolve, reject) => {
+        const settle = (answer: Answer): void =>
+          "error" in answer ? reject(new Error(answer.error)) : resolve(answer.value);
+        if (gathered.push({ action: parse(stringify(actionOf(name, given))), settle }) > 1) return;
+        sending = Promise.resolve().then(sendGathered);
+        sending.catch(reject);
+      });
+    Object.assign(scheduler[name] as object, { async: later });
   }
 
   /** The payload stays as it was given, and also answers a handler that reads it as an event. */
@@ -141,7 +163,9 @@ export function installScheduler(global: Record<string, unknown>, actions: strin
   const run = async (entry: Entry | null, topLevel: () => Promise<Callback | undefined>): Promise<void> => {
     try {
       const main = await topLevel();
-      send({ op: "return", result: entry ? stringify(await call(main, entry)) : undefined });
+      const result = entry ? stringify(await call(main, entry)) : undefined;
+      await sending;
+      send({ op: "return", result });
     } catch (thrown) {
       const error =
         thrown instanceof Error

@@ -2,9 +2,10 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { CallFailure, failureOf, RunFault } from "../../journal/faults.js";
 import type { CallDetails } from "../../journal/index.js";
+import { isSetUpFault } from "../../meter/index.js";
 import { adapterOf, MOCK } from "../../providers/index.js";
 import { MCP_FILE } from "../../providers/mcp.js";
-import type { AgentRequest, Attempt, FailureCode } from "../../providers/provider.js";
+import type { AgentRequest, Attempt } from "../../providers/provider.js";
 import { withRepairInstructions } from "../../providers/schema/prompt.js";
 import type { Json, JsonObject } from "../../support/json.js";
 import { clip } from "../../support/text.js";
@@ -28,8 +29,6 @@ export interface AgentCall extends Omit<AgentRequest, "cwd" | "dir" | "attempt" 
 
 const GO_ON = "You were interrupted. Go on with the task from where you stopped, and then give your whole answer.";
 const QUOTED_REPLY_LENGTH = 20_000;
-/** The next call would fail in the same way, so the run stops here. */
-const FAULTS: FailureCode[] = ["auth", "missing-program", "unknown-model", "no-tools"];
 
 type SchemaModule = typeof import("../../providers/schema/check.js");
 let schemas: Promise<SchemaModule> | undefined;
@@ -93,7 +92,7 @@ async function attemptUntilAnswered(
     if (attempt.failure) {
       context.signal.throwIfAborted();
       const { code, message } = attempt.failure;
-      if (FAULTS.includes(code)) throw new RunFault(code, message);
+      if (isSetUpFault(code)) throw new RunFault(code, message);
       failure = new CallFailure(code, message);
     } else {
       informing.push(attempt);

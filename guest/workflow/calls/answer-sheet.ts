@@ -1,13 +1,14 @@
 import picomatch from "picomatch";
 import { didYouMean } from "../../support/suggest.js";
 import type { Answer, ScriptedReply } from "../answers.js";
+import { labelOfAllItems } from "./route.js";
 
 /** A label is no path, so `*` must not stop at a slash, and its brackets are its own. */
 const flattened = (text: string): string => text.replaceAll("/", "\uE000");
 
 function matcherOf(glob: string): (label: string) => boolean {
   const matches = picomatch(flattened(glob).replace(/[()|+"]/g, "\\$&"), { dot: true, nonegate: true });
-  return (label) => label === glob || matches(flattened(label));
+  return (label) => [label, labelOfAllItems(label)].some((one) => one === glob || matches(flattened(one)));
 }
 
 /** Hands out a rehearsal's answers, in the order in which the script asks. */

@@ -19,9 +19,12 @@ export interface Route {
   program?: ProgramSettings;
 }
 
+/** `agent 1` names that call in every item of a fan-out, such as `agent 1, item 3`. */
+export const labelOfAllItems = (label: string): string => label.replace(/(, item \d+( stage \d+)?)+$/, "");
+
 /** Returns the keys of `modelMap` that can stand for a call, the strongest first. */
 export function mapKeysOf({ name, label, phase }: CallLabels): string[] {
-  const agents = name ? [name, label] : [label];
+  const agents = [...new Set([name ?? [], label, labelOfAllItems(label)].flat())];
   return [...agents.map((agent) => `${phase}:${agent}`), ...agents, phase];
 }
 

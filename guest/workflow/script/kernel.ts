@@ -248,7 +248,12 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
       const position = name === undefined ? kernel.count(kind) : 0;
       const key = terms.id?.key ?? `${scope.path}/${name === undefined ? `${kind}:${position}` : `key:${name}`}`;
       const phase = `${naming.phase ?? ""}`.trim() || current.phase;
-      const label = `${naming.label ?? ""}`.trim() || `${phase} ${kind} ${name ?? position + 1}`.trim();
+      // Each item of a fan-out counts its own calls, so their number alone does not tell them apart.
+      const items = [...scope.path.matchAll(/:item:(\d+)(?::stage:(\d+))?/g)].map(
+        ([, item, stage]) => `, item ${Number(item) + 1}${Number(stage) > 0 ? ` stage ${Number(stage) + 1}` : ""}`,
+      );
+      const label =
+        `${naming.label ?? ""}`.trim() || `${phase} ${kind} ${name ?? position + 1}${items.join("")}`.trim();
       return request(
         (id, site) => ({
           op: "call",
