@@ -34,7 +34,11 @@ export default {
     // What is loaded together with start-up.ts gets no source map.
     rule("guest-by-its-indexes", { pathNot: "^guest/" }, { path: "^guest/", pathNot: "/(index|start-up)\\.ts$" }),
     rule("runs-in-any-image", { path: "^(guest|sdk)/" }, { path: "node_modules/(better-sqlite3|dockerode|pino)/" }),
-    rule("listed-as-a-dependency", {}, { dependencyTypes: ["npm-no-pkg"], pathNot: "/@types/" }),
+    rule(
+      "listed-as-a-dependency",
+      {},
+      { dependencyTypes: ["npm-no-pkg"], dependencyTypesNot: ["npm-peer"], pathNot: "/@types/" },
+    ),
   ],
   options: {
     tsPreCompilationDeps: true,

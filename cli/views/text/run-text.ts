@@ -182,7 +182,8 @@ export function summaryLines(
   const chain = run.header?.spentBefore
     ? `; ${formatCount(spentBy(run))}${run.budgetOf ? " out" : ""} with the runs before it`
     : "";
-  const failed = run.calls.filter((call) => call.result?.error);
+  // A missing program or key is the run's own error, which is said once.
+  const failed = run.calls.filter((call) => call.result?.error && !isSetUpFault(call.result.error.code));
   const code = codeText(run);
   return [
     `Run: ${runId} ${statusText(run)}`,
