@@ -48,10 +48,21 @@ function reader(files = {}) {
   return w;
 }
 
-test("the README's first steps work, on the driver that needs no Docker", async () => {
+test("the README's first command prints the lines that the README shows", async () => {
+  const w = reader();
+  shellOf(w)(COMMIT);
+  const at = BLOCKS.findIndex(({ code }) => code.startsWith("agent-compose "));
+  const [command, shown] = BLOCKS.slice(at);
+  const done = await w.exec("bash", ["-ec", command.code]);
+  expect(done.exitCode, done.stderr).toBe(0);
+  const printed = `${done.stderr}\n${done.stdout}`.split("\n");
+  expect(printed).toEqual(expect.arrayContaining(shown.code.split("\n").filter((line) => line !== "...")));
+});
+
+test("the steps that start a new project work, on the driver that needs no Docker", async () => {
   const w = reader();
   const { code } = blocksIn("sh").find((block) => block.code.includes("agent-compose init"));
-  const steps = code.replace(/^npm .*/gm, "").replace(/^agent-compose up\b/m, "$& --driver local");
+  const steps = code.replace(/^agent-compose up\b/m, "$& --driver local");
   const done = await w.exec("bash", ["-ec", steps]);
   expect(done.exitCode, done.stderr).toBe(0);
   expect(done.stdout).toContain("Status: succeeded");

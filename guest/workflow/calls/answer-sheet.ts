@@ -1,7 +1,7 @@
 import picomatch from "picomatch";
 import { didYouMean } from "../../support/suggest.js";
 import type { Answer, ScriptedReply } from "../answers.js";
-import { labelOfAllItems } from "./route.js";
+import { labelOfAllItems } from "./default-labels.js";
 
 /** A label is no path, so `*` must not stop at a slash, and its brackets are its own. */
 const flattened = (text: string): string => text.replaceAll("/", "\uE000");

@@ -10,6 +10,7 @@ import {
 import type { ProgramSettings } from "../../providers/settings.js";
 import { setting } from "../../support/environment.js";
 import type { RunOptions } from "../options.js";
+import { labelOfAllItems } from "./default-labels.js";
 import type { CallLabels } from "./kind.js";
 
 export interface Route {
@@ -18,9 +19,6 @@ export interface Route {
   effort?: string;
   program?: ProgramSettings;
 }
-
-/** `agent 1` names that call in every item of a fan-out, such as `agent 1, item 3`. */
-export const labelOfAllItems = (label: string): string => label.replace(/(, item \d+( stage \d+)?)+$/, "");
 
 /** Returns the keys of `modelMap` that can stand for a call, the strongest first. */
 export function mapKeysOf({ name, label, phase }: CallLabels): string[] {
