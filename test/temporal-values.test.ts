@@ -173,5 +173,27 @@ temporalTest("a worktree's calls find each other's work on any worker, which kee
   sh("echo dirty > a.txt; echo KEY=made-up > .env");
   expect((await w.json(["workflow", "resume", runId])).result).toBe("dirty");
   expect((await w.run(`return ${does("keys", "test -e .env || echo none")};`, ...REMOTE)).result).toBe("none");
-  expect(sh("ls -d ../home/workers/1/sandboxes/*/data/runtime/pinned/* | wc -l")).toBe("4");
+  expect(sh("ls -d ../home/workers/1/projects/*/helper/runs/pinned/* | wc -l")).toBe("4");
+});
+
+temporalTest("workers see a submodule as it is, with a file that was deleted in it gone", async () => {
+  const w = cluster(server, obeying, { files: { ".gitignore": "flow.js" } });
+  const sh = shellOf(w);
+  sh(`mkdir ../lib; (cd ../lib; echo one > x; echo one > y; ${COMMIT}); git init -q -b main`);
+  sh(`git -c protocol.file.allow=always submodule -q add "$PWD/../lib" lib; ${COMMIT}; rm lib/y; echo two > lib/x`);
+  await w.workers(1);
+  expect((await w.run(`return ${does("look", "ls lib; cat lib/x")};`, ...REMOTE)).result).toBe("x\ntwo");
+});
+
+temporalTest("a worktree's command runs again when the compose file gives the workers another image", async () => {
+  const w = cluster(server, obeying, { files: { ".gitignore": "flow.js\nagent-compose.yml" } });
+  const sh = shellOf(w);
+  sh(COMMIT);
+  await w.workers(1);
+  const first = await w.run('return (await (await worktree()).shell("date +%N")).output;', ...REMOTE);
+  const again = ({ runId }) => w.json(["workflow", "run", "flow.js", "--resume", runId, ...REMOTE]);
+  const same = await again(first);
+  expect(same.result).toBe(first.result);
+  sh(`sed -i 's/"system_prompt"/"image":"other",&/' agent-compose.yml`);
+  expect((await again(same)).result).not.toBe(first.result);
 });

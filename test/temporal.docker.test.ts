@@ -5,6 +5,7 @@ import { BASE_IMAGE, dockerTest, dockerWorld } from "./rigs/docker.js";
 import { modelServer } from "./rigs/model-server.js";
 import { composeFile } from "./rigs/scheduled.js";
 import { hasServers } from "./rigs/servers.mjs";
+import { META } from "./rigs/world.js";
 
 const server = temporalServer();
 
@@ -66,4 +67,16 @@ dockerTest.skipIf(!hasServers)("a worker runs the real codex in its own containe
   worker.done.kill("SIGTERM");
   expect((await worker.done).exitCode).toBe(0);
   expect(await containers()).toEqual([]);
+});
+
+dockerTest("a job on an event's commit stays in the daemon's own sandbox, with no network", async () => {
+  const flow = `${META}return (await (await worktree()).shell("ls /sys/class/net")).output;`;
+  const scheduler = { workflow: "w.js", triggers: [{ name: "pushed", event: "code.pushed", checkout: "ref" }] };
+  const a = { image: BASE_IMAGE, provider: "mock", workspace: { provider: "git", url: "." }, scheduler };
+  const executor = { temporal: { address: "127.0.0.1:1" } };
+  const w = dockerWorld({ ...composeFile({ a }, { executor }), "w.js": flow });
+  shellOf(w)(COMMIT);
+  await w.ok(["up"]);
+  const job = await w.json(["scheduler", "trigger", "a", "pushed", "--payload", '{"ref": "main"}']);
+  expect(job.error || JSON.parse(job.result_json).result).toBe("lo\n");
 });

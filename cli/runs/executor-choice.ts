@@ -17,7 +17,9 @@ export async function onTemporal(
   if (!hasFile) return executor && { ...options, temporal: { agent } };
 
   const { loadProject } = await import("../../daemon/projects/load.js");
-  const { executorVariablesIn, temporalOptionsOf } = await import("../../daemon/compose/executor.js");
+  const { executorVariablesIn, temporalOptionsOf, workerEnvironmentOf } = await import(
+    "../../daemon/compose/executor.js"
+  );
   const { withAgentDefaults } = await import("../../daemon/compose/deployment.js");
   const { project, env } = await loadProject(findComposeFile(file));
   const { agents, providers, redact_env: patterns = [] } = project.spec;
@@ -28,7 +30,7 @@ export async function onTemporal(
   return {
     ...(own ? withAgentDefaults(own, options) : options),
     executor: "temporal",
-    temporal: { ...temporalOptionsOf(project), agent },
+    temporal: { ...temporalOptionsOf(project), agent, environment: own ? workerEnvironmentOf(own) : undefined },
     providers,
     prices: project.spec.prices,
     redactEnv: [...patterns, ...(options.redactEnv ?? [])],

@@ -1,7 +1,7 @@
 import { dirname, resolve } from "node:path";
 import type * as z from "zod";
 import type { TemporalOptions } from "../../guest/executors/temporal/index.js";
-import { parseDuration } from "../../guest/support/index.js";
+import { canonicalJson, parseDuration, sha256 } from "../../guest/support/index.js";
 import { duration, filled, section } from "./fields.js";
 
 const temporal = section({
@@ -30,6 +30,11 @@ export function temporalOptionsOf({
     store: store && (/^s3:/i.test(store) ? store : resolve(dirname(file), store)),
     heartbeatMs: heartbeat_timeout === undefined ? undefined : parseDuration(heartbeat_timeout),
   };
+}
+
+/** Returns a name for what an agent's commands run on at a worker, as far as the compose file tells. */
+export function workerEnvironmentOf(agent: { image?: string; build?: object; workspace?: { setup?: string } }): string {
+  return sha256(canonicalJson([agent.image, agent.build, agent.workspace?.setup])).slice(0, 24);
 }
 
 /** Those that lead to Temporal and to the shared store. Like model keys, they enter no container. */

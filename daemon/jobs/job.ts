@@ -61,6 +61,8 @@ export class Job {
   readonly subject?: JobSubject;
   /** This is the project as the job's sandboxes get it. */
   readonly deployment: Deployment;
+  /** It works on words or code that anybody may have written. */
+  readonly isUntrusted: boolean;
   /** It reaches only the model and package registries. */
   readonly isConfined: boolean;
 
@@ -88,7 +90,8 @@ export class Job {
     this.store = services.store;
     this.trigger = deployment.triggers[row.agent]?.find(({ id }) => id === row.trigger_id);
     this.subject = subjectOfJob(row);
-    this.deployment = this.subject || this.trigger?.declared?.checkout ? confined(deployment, row.agent) : deployment;
+    this.isUntrusted = Boolean(this.subject || this.trigger?.declared?.checkout);
+    this.deployment = this.isUntrusted ? confined(deployment, row.agent) : deployment;
     this.isConfined = this.deployment !== deployment;
     this.agent = agentOf(this.deployment, row.agent);
 

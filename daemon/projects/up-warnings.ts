@@ -74,7 +74,6 @@ function strangerWarnings(deployment: Deployment, name: string): string[] {
       `${subject}, and the local driver can neither limit its network nor keep its jobs apart. A stranger's code gets no set-up and only read-only agents: use Docker`,
     ];
   if (agent.network) return [];
-  if (spec.executor) return [`${subject}, and its workers' containers have an open network: set its network`];
   return passedThrough(spec, agent)
     .filter((provider) => !adapterOf(provider).login?.hosts)
     .map((provider) => `${subject}, so ${provider}'s own login cannot reach its service: list that in network.allow`);

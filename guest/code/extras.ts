@@ -36,6 +36,11 @@ const layoutSchema = z.object({
 });
 type Layout = z.output<typeof layoutSchema>;
 
+export async function storeLayout(git: Git, layout: Partial<Layout>): Promise<string> {
+  const whole: Layout = { removed: [], emptyFolders: [], modes: [], ...layout };
+  return git.run(["hash-object", "-w", "--stdin"], JSON.stringify(whole));
+}
+
 export interface TakenExtras {
   state: Pick<CodeState, "ignored" | "unconverted" | "layout">;
   /** The ignored folders and files, at the top, that were too large to keep. */
@@ -119,7 +124,7 @@ export class Extras {
     const state = {
       ignored: await this.treeOf(ignored, async () => this.git),
       unconverted: await this.treeOf(exact, this.rawGit),
-      layout: layout && (await this.git.run(["hash-object", "-w", "--stdin"], JSON.stringify(layout))),
+      layout: layout && (await storeLayout(this.git, layout)),
     };
     const tooLargeStamp = lost.size > 0 ? sha256([...lost].map((path) => path + now.get(path)).join()) : "";
     this.last = { tree, stamp, taken: { state, tooLarge: [...tooLarge.keys()], tooLargeStamp } };

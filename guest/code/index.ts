@@ -10,7 +10,7 @@ export {
   removeCheckout,
   type WorktreeSpec,
 } from "./checkout.js";
-export { MAX_IGNORED_BYTES, MAX_IGNORED_FILES } from "./extras.js";
+export { MAX_IGNORED_BYTES, MAX_IGNORED_FILES, storeLayout } from "./extras.js";
 export { removeTree } from "./folders.js";
 export { type Conflict, type FollowRequest, followSource } from "./follow.js";
 export { AUTHOR, Git, GitError } from "./git.js";

@@ -13,7 +13,7 @@ import type { GuestPaths } from "../../sandbox/driver.js";
 import type { Job } from "../job.js";
 import { runRowOf } from "../job.js";
 import type { SandboxChoice } from "../job-sandboxes.js";
-import { hostEngineOf } from "./host-engine.js";
+import { hostEngineOf, usesWorkers } from "./host-engine.js";
 import { ownSandboxOf } from "./own-code.js";
 import { completeRun } from "./run.js";
 import type { Step } from "./step.js";
@@ -69,7 +69,7 @@ export async function runInSandbox(
   { choice, env, timeoutMs }: WorkflowInput,
 ): Promise<Json> {
   const { job } = step;
-  const host = job.deployment.spec.executor && given.options.executor !== "local" ? hostEngineOf(job) : undefined;
+  const host = usesWorkers(job) && given.options.executor !== "local" ? hostEngineOf(job) : undefined;
   const usual = { ...choice, onHost: host !== undefined };
   const { runId, run, result, sandboxId } = await completeRun(step, (id, byDaemon) => {
     const asked = byDaemon ? { ...byDaemon, inherit: given.resume?.inherit } : given.resume;

@@ -20,11 +20,13 @@ export const temporalOptions = z
     heartbeatMs: z.number().positive(),
     /** The workers' agent that takes the calls. */
     agent: z.string(),
+    /** This changes with that agent's image and set-up. */
+    environment: z.string(),
   })
   .partial();
 export type TemporalOptions = z.output<typeof temporalOptions>;
 
-export type TemporalSettings = Required<Omit<TemporalOptions, "agent">>;
+export type TemporalSettings = Required<Omit<TemporalOptions, "agent" | "environment">>;
 
 /** The environment beats the options, which come from a compose file or an earlier run. */
 export function settingsOf(given: TemporalOptions = {}): TemporalSettings {

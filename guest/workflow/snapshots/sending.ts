@@ -1,4 +1,17 @@
-import { DOTENV, treeWith, type WorktreeSpec } from "../../code/index.js";
+import { join } from "node:path";
+import {
+  belowAny,
+  DOTENV,
+  filesOfTree,
+  Git,
+  pinOf,
+  pinsIn,
+  type Snapshots,
+  storeLayout,
+  submoduleCommit,
+  treeWith,
+  type WorktreeSpec,
+} from "../../code/index.js";
 import type { CallRunner } from "../../executors/index.js";
 import { CallFailure, type RunHeader, type Snapshot } from "../../journal/index.js";
 import type { CodeRecord } from "./code-record.js";
@@ -40,16 +53,28 @@ async function specOf(
   // A dotenv file that is not committed holds this machine's keys.
   const differences = async (from: string, to: string) =>
     (await snapshots.diff(from, to)).filter(({ path }) => !DOTENV.test(path) && !excluded.has(path));
-  const [edits, inSubmodules] = [
-    await differences(commit, plain),
-    (await differences(plain, tree)).filter(({ to }) => to),
-  ];
+  const [edits, inSubmodules] = [await differences(commit, plain), await differences(plain, tree)];
   if (commit === sent && edits.length + inSubmodules.length === 0) return undefined;
+  const files = inSubmodules.filter(({ to }) => to);
+  const removed = inSubmodules.length > 0 ? await deletedInSubmodules(snapshots, sent ?? commit, tree) : [];
   const state = {
     commit,
     tree: await treeWith(git, store.scratch, commit, edits),
-    unconverted:
-      inSubmodules.length > 0 ? await treeWith(git, store.scratch, await git.emptyTree(), inSubmodules) : undefined,
+    unconverted: files.length > 0 ? await treeWith(git, store.scratch, await git.emptyTree(), files) : undefined,
+    layout: removed.length > 0 ? await storeLayout(git, { removed }) : undefined,
   };
   return { base: commit, state, rebuildCommands: [] };
+}
+
+/** Resolves to the files that the submodules of `commit` have, and that `tree` lacks although it holds that submodule's files. */
+async function deletedInSubmodules({ repository, git }: Snapshots, commit: string, tree: string): Promise<string[]> {
+  const [present, { pin }] = [await filesOfTree(git, tree), await pinOf(repository, git, commit)];
+  const isUnedited = belowAny([...present].filter(([, version]) => submoduleCommit(version)).map(([path]) => path));
+  const deleted: string[] = [];
+  for (const [folder, nested] of pinsIn(pin).slice(1))
+    for (const [name, version] of await filesOfTree(new Git(join(repository.top, folder)), nested.commit)) {
+      const path = join(folder, name);
+      if (!submoduleCommit(version) && !present.has(path) && !isUnedited(path)) deleted.push(path);
+    }
+  return deleted;
 }

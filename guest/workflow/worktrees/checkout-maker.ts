@@ -43,7 +43,7 @@ export interface MakerContext {
   header: RunHeader;
   stateRoot: string;
   host: Pick<RunHost, "containers" | "servicesId">;
-  options: Pick<RunOptions, "setup" | "allowEnv">;
+  options: Pick<RunOptions, "setup" | "allowEnv" | "temporal">;
   warn(message: string): void;
 }
 
@@ -105,7 +105,9 @@ export class CheckoutMaker {
 
   /** This changes with all that a worktree's commands run on, beside their code. */
   get environment(): string {
-    return sha256(canonicalJson([this.context.workspace.source?.environment, this.setUp?.command])).slice(0, 16);
+    const { options, workspace } = this.context;
+    const image = options.temporal?.environment ?? workspace.source?.environment;
+    return sha256(canonicalJson([image, this.setUp?.command])).slice(0, 16);
   }
 
   /** Each checkout that it makes has fresh services. */
