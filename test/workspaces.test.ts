@@ -179,6 +179,15 @@ test("a file workspace is the folder as git sees it, with a repository of its ow
   expect(w.sh("cat a.txt out/big")).toBe("through\nignored");
 });
 
+test("a file workspace whose key has been committed gets no history, and up says why", async () => {
+  const agent = { workspace: { provider: "file", path: "." } };
+  const prepare = `echo OPENAI_API_KEY=sk-made-up-0123456789 > .env; git add -f .env; ${COMMIT}`;
+  const w = await project(agent, { prepare });
+  const search = "git cat-file --batch-all-objects --batch | grep -ac sk-made-up; cat a.txt";
+  expect((await w.run(search)).said).toMatch(/^0\n./);
+  expect((await w.up(agent)).stderr).toContain("gets no history, since a key in");
+});
+
 test("retention counts each trigger apart, and spares a change until it is fetched", async () => {
   const workflow = (run) => ({ file: "w.js", args: { run } });
   const triggers = [

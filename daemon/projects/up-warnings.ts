@@ -10,6 +10,8 @@ import type { AgentSpec } from "../compose/schema.js";
 import { channelId, channelName } from "../notify/deliver.js";
 import { mountsOf } from "../sandbox/volumes.js";
 import { hasUnit } from "../support/service-unit.js";
+import { workspaceSource } from "../workspaces/folder-source.js";
+import { committedKeyFile } from "../workspaces/key-files.js";
 import type { Services } from "./services.js";
 
 /** What would keep a project from doing, month after month, what its file says. */
@@ -59,6 +61,19 @@ export function operationWarnings(
       const exposed = type === "bind" && after.envFiles.find((file) => isInside(source, file));
       if (exposed) warnings.push(`${name} mounts ${source}, so its sandbox can read the keys in ${exposed}`);
     }
+  }
+  return warnings;
+}
+
+export async function historyWarnings(deployment: Deployment): Promise<string[]> {
+  const warnings: string[] = [];
+  for (const [name, { enabled, workspace }] of Object.entries(deployment.spec.agents)) {
+    const isCopy = enabled && workspace?.provider === "file" && workspace.mode !== "mount";
+    const file = isCopy && (await committedKeyFile(deployment, workspaceSource(deployment, workspace)));
+    if (file)
+      warnings.push(
+        `${name}'s workspace gets no history, since a key in ${file} has been committed: replace the key, and have git ignore that file`,
+      );
   }
   return warnings;
 }

@@ -21,7 +21,7 @@ import { proxiesIn } from "../support/docker-config.js";
 import { workspaceSource } from "../workspaces/folder-source.js";
 import { checkImage, localProgramWarnings } from "./agent-programs.js";
 import type { Services } from "./services.js";
-import { operationWarnings } from "./up-warnings.js";
+import { historyWarnings, operationWarnings } from "./up-warnings.js";
 
 const texts = z.record(z.string(), z.string());
 
@@ -103,6 +103,7 @@ export function up(services: Services, request: UpRequest, progress: (line: stri
       ...notes,
       ...warningsFor(services, after, before),
       ...operationWarnings(services, after, before),
+      ...(await historyWarnings(after)),
       ...(excess ? [excess] : []),
     ];
     // What holds for each of an agent's repositories is said once.

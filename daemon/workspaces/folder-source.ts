@@ -33,6 +33,7 @@ import { removeFolder } from "../support/folders.js";
 import type { Home } from "../support/home.js";
 import { addressOf } from "./fetch-source.js";
 import { download } from "./fetch-text.js";
+import { committedKeyFile, keyFilesOf } from "./key-files.js";
 import { Mirror, needLfs } from "./mirror.js";
 import type { Fetched } from "./origin.js";
 import { extractZip } from "./zip.js";
@@ -59,16 +60,13 @@ export async function fetchFolderSource(
   signal?: AbortSignal,
 ): Promise<Fetched> {
   const source = workspaceSource(definition, workspace);
-  const keyFiles = [join(dirname(definition.file), ".env"), ...definition.envFiles]
-    .filter(existsSync)
-    .map((path) => realpathSync(path));
-  const reader = new FolderReader(mirror, keyFiles, realpathSync(home.path), signal);
+  const reader = new FolderReader(mirror, keyFilesOf(definition), realpathSync(home.path), signal);
   const isFolder = statSync(source).isDirectory();
   const repository = isFolder ? await findRepository(source) : undefined;
   const head = repository?.top === source ? await gitIn(repository).commitOf("HEAD") : undefined;
   await mirror.make(async () => head);
   if (!isFolder) return { pin: await reader.pinFiles(dirname(source), [basename(source)]) };
-  const isWhole = repository && head;
+  const isWhole = repository && head && !(await committedKeyFile(definition, source));
   const pin = isWhole
     ? await reader.pinRepository(repository)
     : await reader.pinFiles(source, await reader.list(source, repository));
