@@ -83,7 +83,7 @@ test("the answers and the test in docs/testing.md work", async () => {
 });
 
 // These pages have tests of their own.
-const isTried = ({ page }) => ["docs/testing.md", "docs/tutorial.md", "docs/ci.md"].includes(page);
+const isTried = ({ page }) => ["docs/testing.md", "docs/tutorial.md", "docs/ci.md", "docs/team.md"].includes(page);
 
 test.each(blocksIn("yaml").filter((block) => !isTried(block)))(
   "the compose file in $name is valid",

@@ -140,7 +140,9 @@ test("fix --from leaves out what has been dismissed since the review", async () 
   const first = await night();
   await dismiss(first, "b.js");
   w.agents.behave(({ prompt, fs }) =>
-    prompt.startsWith("Review") ? { approved: true, summary: "fine" } : void fs.writeFileSync("fixed", ""),
+    prompt.startsWith("Review")
+      ? { approved: true, summary: "fine" }
+      : (fs.writeFileSync("fixed", "") ?? { summary: "Fixed", caveats: [], question: "", answers: [] }),
   );
   const flags = ["--allow-shell", "-a", "test=test -e fixed", "-a", "publish=false"];
   const { result } = await w.json(["workflow", "run", "fix", "--from", first.runId, ...flags]);

@@ -91,7 +91,10 @@ test("a GitHub App's token is kept while it has long to live, and renewed before
   const origin = `http://127.0.0.1:${await serve(server)}`;
   const app = { id: "12", private_key: privateKey.export({ type: "pkcs1", format: "pem" }) };
   const remoteFor = (name) =>
-    remoteOf({ file: "/f", spec: { agents: { a: { workspace: { url: `${origin}/team/${name}`, app } } } } }, "a");
+    remoteOf(
+      { file: "/f", spec: { agents: { a: { workspace: { provider: "git", url: `${origin}/team/${name}`, app } } } } },
+      "a",
+    );
   for (const _ of [1, 2])
     expect(await remoteFor("app")).toMatchObject({ forge: "github", remote: { token: "lives-60" } });
   await expect(remoteFor("other")).rejects.toThrow("it is not installed on team/other");

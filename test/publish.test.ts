@@ -188,7 +188,7 @@ forgeTest("the migration sample opens one pull request, which lists what was rej
   );
   await w.ok(["workflow", "approve", next.runId]);
   expect(await whole).toMatchObject({ status: "succeeded" });
-  expect(await left()).toMatchObject([{ run_id: (await job).job_id }]);
+  expect(await left()).toMatchObject([{ run_id: (await job).jobs[0].id }]);
 });
 
 forgeTest("a job on an event's commit writes one comment, which each push updates", async () => {
@@ -268,7 +268,7 @@ test("the daemon holds each change to the policy, and with a plain remote only p
     "does not match agent/*",
     "holds the value of a secret",
     "max_files allows 2",
-    "was not approved",
+    "was declined by",
   ];
   expect(await resultOf(job)).toEqual([null, ...refusals.map((why) => expect.stringContaining(why))]);
   expect(sh("git -C ../remote.git branch --format='%(refname:short)'")).toBe("agent/fine\nmain");

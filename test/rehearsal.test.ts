@@ -76,7 +76,7 @@ test("save --test repeats a real run, with its failures and without its secrets"
 });
 
 test("the built-in workflows pass their own tests", async () => {
-  const outcome = await world().cli(["workflow", "test", join(ROOT, "test/built-in")]);
+  const outcome = await world().cli(["workflow", "test", "--allow-shell", join(ROOT, "test/built-in")]);
   expect(outcome.exitCode, outcome.stdout + outcome.stderr).toBe(0);
 });
 

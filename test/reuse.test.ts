@@ -2,7 +2,7 @@ import { chmodSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { expect } from "vitest";
 import { programTest } from "./rigs/programs.js";
-import { nights, taking } from "./rigs/reuse.js";
+import { CODE, nights, taking } from "./rigs/reuse.js";
 import { META, ROOT } from "./rigs/world.js";
 
 const test = programTest("codex");
@@ -177,8 +177,15 @@ for (const [provider, logIn] of Object.entries(LOGINS))
     expect(await w.night(UNRELATED)).toMatchObject({ result: { n: 1 }, paid: 0, agents: [{ rechecked: true }] });
 
     meanwhile = { "AGENTS.md": "Row.\n", "CLAUDE.md": "Row.\n" };
-    const overtaken = await w.night({ "a.js": "other\n" });
+    const overtaken = await w.night({ "a.js": `${CODE["a.js"]}// more\n` });
     expect(overtaken.reason).toMatch(/a\.js.* now prints something else/);
     expect(overtaken.ofType("log")[0].message).toContain("no trace, since files changed while it ran");
     expect(await w.night()).toMatchObject({ paid: 3 });
   });
+
+programTest("codex")("an answer keeps its trace when the program hangs up before the service does", async () => {
+  const script = taking([{ command: "cat a.js" }], () => ({ text: "seen", lingers: true }));
+  const w = await nights(script, 'return agent("Review.", { cache: "30d" });', "--model", "scripted");
+  expect(await w.night()).toMatchObject({ result: "seen", paid: 2 });
+  expect(await w.night(UNRELATED)).toMatchObject({ result: "seen", paid: 0 });
+});

@@ -19,7 +19,7 @@ test.skipIf(!hasGitea)(
     standIn(w, ({ prompt, fs }) => {
       if (prompt.startsWith("Review a fix")) return { approved: true, summary: "It adds now." };
       fs.writeFileSync("sum.js", "a + b\n");
-      return { summary: "It adds.", caveats: [], question: null, answers: [] };
+      return { summary: "It adds.", caveats: [], question: "", answers: [] };
     });
     const [app, api, listen] = [await gitea.repository(), await gitea.repository(), `127.0.0.1:${await freePort()}`];
     shellOf(w)(`${COMMIT}; git push -q ${app.login} main; git push -q ${api.login} main`, join(w.base, "source"));

@@ -18,7 +18,10 @@ const gitea = giteaServer();
 /** It finds one bug, and mends it when told to. */
 function reviewer({ prompt, fs }) {
   const bug = { file: "sum.js", line: 1, severity: "high", summary: "sum() subtracts", evidence: "a - b" };
-  if (prompt.startsWith("Fix the problem")) return fs.writeFileSync("sum.js", "export const sum = (a, b) => a + b;\n");
+  if (prompt.startsWith("Fix the problem")) {
+    fs.writeFileSync("sum.js", "export const sum = (a, b) => a + b;\n");
+    return { summary: "Make sum() add", caveats: [], question: "", answers: [] };
+  }
   if (prompt.startsWith("Review a fix")) return { approved: true, summary: "It adds now." };
   if (prompt.includes("Your part:")) return { findings: /part: (logic|the file)/.test(prompt) ? [bug] : [] };
   if (prompt.includes("For each of them")) return { plans: [] };

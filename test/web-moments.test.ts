@@ -224,7 +224,8 @@ test("every file of a change is listed, with what is special about it, and each 
       await tree.shell(name === "small" ? "mkdir -p .github/workflows; echo 1 > .github/workflows/a.yml" : "seq -f '%060g' 40000 > a.lock; mv old.txt renamed.txt; chmod +x run.sh; printf '\\\\0' > z.bin; echo 1 > z.txt", { label: "make" });
       await tree.shell(name === "small" ? "false" : "true", { label: "tests" });
       await publish(await tree.change(), { branch: name, title: "The " + name + " one" }).catch(() => null);
-    }`,
+    }
+    return "ended";`,
   });
   await w.exec("sh", [
     "-c",

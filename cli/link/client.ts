@@ -134,6 +134,8 @@ export class Client {
     };
     const outgoing = request({ method: init.method, path, headers, createConnection: () => socket }).end(init.body);
     const [response] = (await once(outgoing, "response")) as [IncomingMessage];
+    // The daemon may answer and hang up before the last write here has ended. A reply that is cut fails by itself.
+    outgoing.on("error", () => {});
     if (response.statusCode === 200) return new Response(Readable.toWeb(response) as BodyInit);
     const { error, exit_code } = (await json(response)) as ErrorReply;
     if (response.statusCode !== OUTDATED || !replace || replacements === MAX_REPLACEMENTS)

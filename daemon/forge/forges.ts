@@ -54,12 +54,12 @@ export function apiOf(name: ForgeName, url: string, api: string | undefined): st
   return [origin, ...(name === "gitea" ? steps.slice(0, -2) : [])].join("/") + API_PATHS[name];
 }
 
-/** Resolves to the forge that hosts a remote. A plain git remote has none. */
-export async function forgeOf(
-  { url, forge, api, tokenFor, failsAtLimit }: ForgeChoice,
+/** Resolves to the kind of forge that hosts a remote, which is `git` for a plain one. */
+export async function forgeNameOf(
+  { url, forge, api }: Pick<ForgeChoice, "url" | "forge" | "api">,
   signal: AbortSignal,
-): Promise<Forge | undefined> {
-  const { host, steps } = locate(url);
+): Promise<ForgeName | "git"> {
+  const { host } = locate(url);
   const mayAsk = /^https?:/i.test(url) || api;
   const name =
     forge ?? KNOWN_HOSTS[host] ?? (mayAsk ? await recognised((one) => apiOf(one, url, api), signal) : undefined);
@@ -69,7 +69,15 @@ export async function forgeOf(
       `cannot tell which forge hosts ${url}: set publish.forge (on the host AGENT_COMPOSE_FORGE) to github, gitlab or gitea, or to git to only push`,
       EXIT.failed,
     );
-  if (!name || name === "git") return undefined;
+  return name ?? "git";
+}
+
+/** Resolves to the forge that hosts a remote. A plain git remote has none. */
+export async function forgeOf(choice: ForgeChoice, signal: AbortSignal): Promise<Forge | undefined> {
+  const name = await forgeNameOf(choice, signal);
+  if (name === "git") return undefined;
+  const { url, api, tokenFor, failsAtLimit } = choice;
+  const { host, steps } = locate(url);
   const path = steps.slice(name === "gitlab" ? 0 : -2).join("/");
   return (await OPENERS[name]())({
     api: apiOf(name, url, api),

@@ -11,6 +11,7 @@ import { abortOnSignals } from "../../guest/process/index.js";
 import { homePath, MB, messageOf, Secrets, setting, sha256, UserError, writeFiles } from "../../guest/support/index.js";
 import { OUTGOING, type PublisherReply, type PublisherRequest } from "../../guest/workflow/index.js";
 import type { ForgeName } from "../forge/forge.js";
+import { forgeNameOf, locate } from "../forge/forges.js";
 import { OUR_CHECKS } from "../forge/marks.js";
 import { readIssue } from "../forge/subject.js";
 import { SubjectReader } from "../forge/subject-reader.js";
@@ -39,6 +40,13 @@ const variablesFor = (forge: ForgeName, host: string): string[] =>
     gitea: ["GITEA_TOKEN"],
   })[forge];
 
+function tokenFor(forge: ForgeName, host: string): string {
+  const names = variablesFor(forge, host);
+  const token = names.map(setting).find(Boolean);
+  if (!token) throw new UserError(`${host} needs a token: set ${names.at(-1)}`);
+  return token;
+}
+
 async function carryOutOnHost(
   { route, input, files = [], workspace, redactEnv = [], approved, approver }: PublisherRequest,
   signal: AbortSignal,
@@ -48,17 +56,13 @@ async function carryOutOnHost(
   const given = await git?.maybe(["remote", "get-url", "--push", "origin"]);
   if (!repository || !git || !given) throw new UserError(`${workspace} has no git remote named origin`);
   const url = given.includes(":") ? given : resolve(repository.top, given);
-  const remote: RemoteSource = { url };
-  const tokenFor = (forge: ForgeName, host: string): string => {
-    const names = variablesFor(forge, host);
-    remote.token = names.map(setting).find(Boolean);
-    if (!remote.token) throw new UserError(`${host} needs a token: set ${names.at(-1)}`);
-    return remote.token;
-  };
-  const forge = z
+  const named = z
     .enum(["github", "gitlab", "gitea", "git"], "AGENT_COMPOSE_FORGE must be github, gitlab, gitea or git")
     .optional()
     .parse(setting("AGENT_COMPOSE_FORGE"));
+  const api = setting("AGENT_COMPOSE_FORGE_API");
+  const forge = await forgeNameOf({ url: addressOf(url, "/"), forge: named, api }, signal);
+  const remote: RemoteSource = { url, token: forge === "git" ? undefined : tokenFor(forge, locate(url).host) };
   const secrets = Secrets.in(process.env, [...redactEnv, "G*_TOKEN"]);
   const dir = join(homePath(), "publishing");
   const noteOf = (branch: string, fact: string): string =>
@@ -67,7 +71,6 @@ async function carryOutOnHost(
     note: (branch, facts) => writeFiles(dir, Object.fromEntries(facts.map((fact) => [noteOf(branch, fact), ""]))),
     has: (branch, fact) => existsSync(join(dir, noteOf(branch, fact))),
   };
-  const api = setting("AGENT_COMPOSE_FORGE_API");
   const common: CommentTarget = {
     remote,
     forge,

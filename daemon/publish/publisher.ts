@@ -185,7 +185,7 @@ async function questionOf(
     unshown.length > 0 && `These binary files are too large to be shown: ${namesText(unshown, unshown.length)}.`,
     ...warnings,
   ];
-  const description = asked.body && `\nThe description:\n${visible(asked.body.replaceAll("\r\n", "\n"))}`;
+  const description = asked.body ? `\nThe description:\n${visible(asked.body.replaceAll("\r\n", "\n"))}` : "";
   return { text: text.filter(Boolean).join(" "), detail: diff + description, choices: ["yes", "no"] };
 }
 

@@ -207,6 +207,10 @@ export async function exchange(request: ModelRequest, account: Account, sink: Si
         reader.push(chunk);
         return written;
       },
+    }).catch((error) => {
+      // Codex hangs up at the last event, which can be before the service ends the stream.
+      if (signal.aborted && reader.hasAll) return undefined;
+      throw error;
     });
     isWhole = true;
     return refused;

@@ -33,6 +33,11 @@ export class ReplyReader {
     while (this.keptBytes - (this.kept[0]?.length ?? 0) >= KEPT_BYTES) this.keptBytes -= this.kept.shift()?.length ?? 0;
   }
 
+  /** The answer's end and its count of tokens have both passed. */
+  get hasAll(): boolean {
+    return this.reading.end !== undefined && this.reading.isCounted === true;
+  }
+
   /** `isWhole`: the service ended the reply itself. */
   end(isWhole: boolean): Reading {
     const { reading, wire } = this;

@@ -42,6 +42,7 @@ tests:
       - { label: "*: publish", decline: rename a to x, times: 1 }
     expect:
       result_includes: { fixes: [{ status: published, summary: It has x. }] }
+      failures: 1
 
   - name: a checkout that fails is told
     args: { issue: sum subtracts, test: npm test }

@@ -15,6 +15,7 @@ export async function serveUi(w, ...args) {
 
 /** axe-core finds no serious fault, in light or dark, wide or narrow. With `SCREENSHOTS`, a folder, it keeps what it saw. */
 async function isAccessible(page) {
+  expect.soft(await page.locator("body").innerText(), page.url()).not.toMatch(/undefined|NaN|\[object /);
   await page.evaluate(axe.source);
   for (const [colorScheme, width] of [
     ["dark", 390],

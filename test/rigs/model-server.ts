@@ -18,7 +18,7 @@ export async function serve(server, address = "127.0.0.1") {
  * A scripted model on loopback, for all four protocols. `script` gets each request and returns the answer: text,
  * `{ json }`, `{ command }` for a shell tool call, `{ tool, input }` for another, a list of such calls, `{ status, body, headers }` for a
  * refusal, or `{ text, cut: true }` for a stream that ends early. `{ text, limit: true }` stops at the output limit. With `{ text, pause }` it waits for that promise
- * after its first event.
+ * after its first event, and with `{ text, lingers: true }` it leaves the stream open after its last.
  */
 export async function modelServer(script) {
   const requests = [];
@@ -55,7 +55,8 @@ export async function modelServer(script) {
     const [first, ...rest] = wire.events(reply).map(asEvent);
     response.writeHead(200, { "content-type": "text/event-stream" }).write(first);
     await answer.pause;
-    response.end(answer.cut ? "" : rest.join(""));
+    if (answer.lingers) response.write(rest.join(""));
+    else response.end(answer.cut ? "" : rest.join(""));
   });
   const origin = `http://127.0.0.1:${await serve(server)}`;
   const url = `${origin}/v1`;

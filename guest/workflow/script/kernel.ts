@@ -253,7 +253,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
         ([, item, stage]) => `, item ${Number(item) + 1}${Number(stage) > 0 ? ` stage ${Number(stage) + 1}` : ""}`,
       );
       const label =
-        `${naming.label ?? ""}`.trim() || `${phase} ${kind} ${name ?? position + 1}${items.join("")}`.trim();
+        `${naming.label ?? ""}`.trim() || `${phase} ${kind} ${name ?? `${position + 1}${items.join("")}`}`.trim();
       return request(
         (id, site) => ({
           op: "call",
