@@ -53,9 +53,12 @@ test("the help begins with where to begin, and a command for sandboxes points to
   expect((await w.cli(["run", "nobody"])).stderr).not.toContain("agent-compose workflow");
 });
 
-test("the calls of a fan-out have labels of their own, and one answer can still name them all", async () => {
+test.each([
+  ["pipeline", FAN_OUT],
+  ["parallel", `${META}return parallel([1, 2, 3, 4].map((n) => () => agent("look " + n)));`],
+])("the calls of a %s have labels of their own, and one answer can still name them all", async (_kind, flow) => {
   const w = world({
-    "flow.js": FAN_OUT,
+    "flow.js": flow,
     "answers.yml": "- {label: 'agent 1, item 2', reply: two}\n- {label: agent 1, reply: any}",
   });
   const { agents, result } = await w.json(["workflow", "run", "flow.js", "--answers", "answers.yml"]);

@@ -37,6 +37,9 @@ async function isAccessible(page) {
       )
       .toEqual([]);
     expect.soft(await page.evaluate("document.documentElement.scrollWidth"), page.url()).toBeLessThanOrEqual(width);
+    const overflows = (sheets) =>
+      sheets.filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.textContent);
+    expect.soft(await page.locator(".sheet:has(> table)").evaluateAll(overflows), page.url()).toEqual([]);
   }
 }
 

@@ -249,7 +249,7 @@ export function installKernel(global: Record<string, unknown>, id: { pattern: st
       const key = terms.id?.key ?? `${scope.path}/${name === undefined ? `${kind}:${position}` : `key:${name}`}`;
       const phase = `${naming.phase ?? ""}`.trim() || current.phase;
       // Each item of a fan-out counts its own calls, so their number alone does not tell them apart.
-      const items = [...scope.path.matchAll(/:item:(\d+)(?::stage:(\d+))?/g)].map(
+      const items = [...scope.path.matchAll(/(?::item|\/parallel(?:#\d+)?):(\d+)(?::stage:(\d+))?/g)].map(
         ([, item, stage]) => `, item ${Number(item) + 1}${Number(stage) > 0 ? ` stage ${Number(stage) + 1}` : ""}`,
       );
       const label =

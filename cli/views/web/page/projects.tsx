@@ -100,7 +100,9 @@ function Project(reply: ProjectReply): VNode {
       <h2>
         {project.name} <small>{project.config_file}</small>
       </h2>
-      <a href={`#/${pathOf("projects", project.name, "pulls")}`}>Pull requests of {project.name}</a>
+      <p>
+        <a href={`#/${pathOf("projects", project.name, "pulls")}`}>Pull requests of {project.name}</a>
+      </p>
       {schedulers.length > 0 && may("admin") && <Invoke {...reply} sending={sending} />}
       <h3>Schedules</h3>
       <Table
