@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { test as anyTest, expect, onTestFinished } from "vitest";
 import { hasChromium, openPage, serveUi } from "./rigs/browser.js";
 import { held } from "./rigs/held-run.js";
+import { programTest, programWorld } from "./rigs/programs.js";
 import { composeFile, deployed, main, withDaemon } from "./rigs/scheduled.js";
 import { standIn } from "./rigs/stand-in.js";
 import { eventually, META, world } from "./rigs/world.js";
@@ -282,4 +283,16 @@ test("a question that nobody answered says so, replies keep their characters, an
   await eventually(async () => expect((await button("step 60, failed").boundingBox())?.y).toBeLessThan(800));
   await button("3 failed").click();
   expect(await page.locator("[data-call]").count()).toBe(3);
+});
+
+programTest("codex").skipIf(!hasChromium)("a transcript has the command that Codex was denied", async () => {
+  const w = await programWorld(({ toolOutputs }) =>
+    toolOutputs.length > 0 ? "Tried." : { command: "echo x > kept-out.txt" },
+  );
+  await w.run('return agent("Write.");', "--run-id", "r", "--model", "scripted");
+  // The programs' world has a network of its own, which the browser cannot reach.
+  const { page, sees } = await openPage(await serveUi(world({}, { AGENT_COMPOSE_HOME: w.home }), "r"));
+  await page.getByRole("link", { name: "Transcript" }).click();
+  await sees("Attempt 1");
+  await sees("echo x > kept-out.txt");
 });

@@ -43,7 +43,8 @@ test("Slack gets 4,000 characters at most, in which only our own link is markup"
   }));
 
 test("Discord gets 2,000 characters at most, with mentions off and no fence closed early", () =>
-  check("discord", ({ body }) => {
+  check("discord", ({ body, query }) => {
+    expect(query).toEqual({ wait: "true" });
     const { content, allowed_mentions } = JSON.parse(body);
     expect([content.length <= 2000, allowed_mentions]).toEqual([true, { parse: [] }]);
     expect([2, 4]).toContain(content.match(/```/g).length);
