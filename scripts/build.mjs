@@ -125,6 +125,7 @@ writeJson("dist/bundled.cdx.json", billOfMaterials());
 for (const dir of ["npm", "image"]) fs.mkdirSync(`dist/guest/${dir}`);
 fs.copyFileSync(resolve("@jitl/quickjs-ng-wasmfile-release-sync/wasm"), "dist/guest/quickjs.wasm");
 fs.cpSync("guest/reviews/workflows", "dist/guest/workflows", { recursive: true });
+fs.writeFileSync("dist/guest/ripgreprc", "--sort=path\n"); // See `searchOrder` in Codex's adapter.
 fs.cpSync("samples/starter", "dist/starter", { recursive: true });
 fs.copyFileSync("Dockerfile", "dist/guest/image/Dockerfile");
 await writeSdkTarball("dist/guest/npm/agent-compose-runtime-sdk.tgz");

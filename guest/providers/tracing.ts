@@ -56,7 +56,7 @@ export class Tracing {
   async needsTranscript(activities: string[], sandbox: SandboxSettings): Promise<boolean> {
     const { recheck, keepsTrace, provider } = this.request;
     if (recheck || !keepsTrace || this.recording) return false;
-    return !(await import("./trace/recording.js")).mayReachOut(provider, activities, sandbox);
+    return !sandbox.isContainer || !(await import("./trace/recording.js")).mayReachOut(provider, activities, sandbox);
   }
 
   private record(protocol: Protocol): Promise<Recording> {

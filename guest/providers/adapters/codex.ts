@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { Permissions } from "../../journal/events.js";
 import type { Environment } from "../../meter/index.js";
 import { accessOf } from "../../meter/protocols.js";
-import { isFile, PROGRAM_KEYS, readText } from "../../support/index.js";
+import { bundlePath, isFile, PROGRAM_KEYS, readText } from "../../support/index.js";
 import type { Adapter, AttemptSetting, Plan, ProviderEvent } from "../adapter.js";
 import { providerEvents } from "../events.js";
 import type { AgentRequest } from "../provider.js";
@@ -108,10 +108,8 @@ function loginKeysOf({ program }: AgentRequest, { env }: AttemptSetting): string
 }
 
 /** Ripgrep prints files in the order in which its threads finish, so the first lines of a search would never be the same twice. */
-function searchOrder({ keepsTrace, recheck }: AgentRequest, { env, file }: AttemptSetting): Environment {
-  return (keepsTrace || recheck) && !env.RIPGREP_CONFIG_PATH
-    ? { RIPGREP_CONFIG_PATH: file("ripgreprc", "--sort=path\n") }
-    : {};
+function searchOrder({ keepsTrace, recheck }: AgentRequest, { env }: AttemptSetting): Environment {
+  return (keepsTrace || recheck) && !env.RIPGREP_CONFIG_PATH ? { RIPGREP_CONFIG_PATH: bundlePath("ripgreprc") } : {};
 }
 
 function plan(request: AgentRequest, attemptSetting: AttemptSetting): Plan {

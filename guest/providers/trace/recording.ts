@@ -11,10 +11,11 @@ export const SHORT_HASH_LENGTH = 6;
 
 /** In a container, a program's commands are not kept from the network, nor from the services there. */
 function canReachOut({ isContainer, servicesId }: SandboxSettings): boolean {
+  if (!isContainer) return false;
   const hasNetwork = Object.values(networkInterfaces()).some((addresses) =>
     addresses?.some(({ internal }) => !internal),
   );
-  return isContainer === true && (hasNetwork || servicesId !== undefined || process.env.HTTPS_PROXY !== undefined);
+  return hasNetwork || servicesId !== undefined || process.env.HTTPS_PROXY !== undefined;
 }
 
 /** Returns the first of a launch's uses of tools that could have an effect if it were run again. */
