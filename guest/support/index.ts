@@ -37,10 +37,9 @@ export {
   sandboxVariables,
   type WorkspaceSource,
 } from "./sandbox.js";
-export { keysIn, loginsIn, nameMatches, REDACTED, Secrets } from "./secrets.js";
+export { keysIn, loginsIn, nameMatches, REDACTED, Secrets, withheldKeys } from "./secrets.js";
 export { accepts, connectTo, listenAt } from "./socket.js";
 export { prepareNode } from "./start-up.js";
 export { didYouMean } from "./suggest.js";
 export { clip, MB, oneLine, plain, plural, readText, shellQuote, visible } from "./text.js";
 export { DAY, DURATION_RULE, MAX_DELAY_MS, MINUTE, parseDuration } from "./time.js";
-export { withheldKeys } from "./withheld-keys.js";

@@ -27,6 +27,16 @@ export function keysIn(env: Record<string, string | undefined>): string[] {
   );
 }
 
+/**
+ * Returns the variables that hide this process's model keys and forge tokens from an agent or a command, except those
+ * that fit `allowed`. A sandbox hides none, since it has only what its agent was given.
+ */
+export function withheldKeys(allowed: readonly string[] = []): Record<string, undefined> {
+  if (readSandbox().gatewayUrl) return {};
+  const names = Object.keys(process.env).filter((name) => isKey(name) && !nameMatches(name, allowed));
+  return Object.fromEntries(names.map((name) => [name, undefined]));
+}
+
 /** Returns the passwords and tokens of the addresses in a text. */
 export function loginsIn(text: string): string[] {
   return [...text.matchAll(/:\/\/([^\s/:]*)(?::([^\s/]*))?@/g)].flatMap(([, user = "", password = ""]) => {
