@@ -185,6 +185,21 @@ temporalTest("workers see a submodule as it is, with a file that was deleted in 
   expect((await w.run(`return ${does("look", "ls lib; cat lib/x")};`, ...REMOTE)).result).toBe("x\ntwo");
 });
 
+temporalTest("workers see the submodule of a worktree's base, and one that was moved during the run", async () => {
+  const w = cluster(server, obeying, { files: { ".gitignore": "flow.js" } });
+  const sh = shellOf(w);
+  sh(`mkdir ../lib; (cd ../lib; echo one > x; echo one > y; ${COMMIT}; git rm -q y; echo two > x; ${COMMIT})`);
+  sh(`git init -q -b main; git -c protocol.file.allow=always submodule -q add "$PWD/../lib" lib; ${COMMIT}`);
+  sh(`git branch newer; git -C lib checkout -q HEAD~; ${COMMIT}`);
+  await w.workers(1);
+  const look = (name, on) => does(name, "ls lib; cat lib/x", {}, on);
+  const body = `const seen = [await ${look("first")}, await ${look("second", '(await worktree({ base: "newer" })).')}];
+    await shell("git checkout -q newer && git -C lib checkout -q -", { rejectOnFailure: true });
+    return [...seen, await ${look("third")}];`;
+  const { error, result } = await w.run(body, ...REMOTE, "--allow-shell");
+  expect(error ?? result).toEqual(["x\ny\none", "x\ntwo", "x\ntwo"]);
+});
+
 temporalTest("a worktree's command runs again when the compose file gives the workers another image", async () => {
   const w = cluster(server, obeying, { files: { ".gitignore": "flow.js\nagent-compose.yml" } });
   const sh = shellOf(w);

@@ -20,10 +20,10 @@ import { messageOf, UserError } from "../../support/errors.js";
 import { EXIT } from "../../support/index.js";
 import { clip, oneLine } from "../../support/text.js";
 import type { CommandRequest, Executed, Executor } from "../executor.js";
-import { pinWorkspace } from "./pinned.js";
 import type { RemoteCall, RemoteWork } from "./protocol.js";
 import { type CallInput, type CallOutput, type Progress, REFUSAL } from "./protocol.js";
 import { RunLink } from "./run-link.js";
+import { type SentWorkspace, SentWorkspaces } from "./sent-workspaces.js";
 import type { TemporalOptions } from "./settings.js";
 import { connectWith, settingsOf, type TemporalSettings } from "./settings.js";
 import { SharedStore, spentOn } from "./shared-store.js";
@@ -46,8 +46,7 @@ interface Session {
   client: Client;
   link: RunLink;
   store: SharedStore;
-  /** The name in the store of the pinned workspace. */
-  workspace: string;
+  workspaces: SentWorkspaces;
 }
 
 /** Runs each attempt as a workflow on Temporal. It connects when the first is needed: a full reuse needs no server. */
@@ -93,15 +92,16 @@ export class TemporalExecutor implements Executor {
     worktree: WorktreeSpec | undefined,
   ): Promise<Executed<Result>> {
     this.session ??= this.open();
-    const { link, store, workspace } = await this.session;
+    const { link, store, workspaces } = await this.session;
     const { header, options, snapshots } = this.context;
-    const objects = worktree && (await this.objectsFor(worktree));
+    const workspace = await workspaces.for(worktree?.base);
+    const objects = worktree && (await this.objectsFor(worktree, workspace));
     const remote: RemoteCall = { ...work, agent: options.temporal?.agent, worktree, objects };
     const call: CallInput = {
       id: `agent-compose/${header.firstRunId}/${ticket}`,
       label: clip(oneLine(label), 100).replace(/[\\`*_[\]<>&]/g, "\\$&"), // Temporal's page reads it as Markdown.
       heartbeatMs: this.settings.heartbeatMs,
-      workspace,
+      workspace: workspace.name,
       order: await store.wrap(remote),
     };
     let output: CallOutput;
@@ -136,12 +136,9 @@ export class TemporalExecutor implements Executor {
     const { header, warn } = this.context;
     const { namespace, taskQueue } = this.settings;
     const store = new SharedStore(this.settings.store);
-    const { snapshots, prefix } = this.context;
-    const { commit } = header.code ?? {};
-    if (!commit) warn(`${header.workspace} has no git commit, so workers get an empty workspace`);
-    const pinned = snapshots && commit ? await pinWorkspace(snapshots, commit, prefix, store) : null;
-    // With the run's id, so that an older run's copy cannot pass for it in a store that is not shared.
-    const workspace = await store.put(Buffer.from(JSON.stringify({ pinned, runId: header.runId })));
+    if (!header.code?.commit) warn(`${header.workspace} has no git commit, so workers get an empty workspace`);
+    const workspaces = new SentWorkspaces(this.context, store);
+    await workspaces.for();
     const connection = await connectWith(this.settings, (options) => Connection.connect(options));
     const client = new Client({ connection, namespace });
     try {
@@ -153,13 +150,15 @@ export class TemporalExecutor implements Executor {
       throw new UserError(`Temporal refuses the namespace ${namespace}: ${messageOf(error)}`, EXIT.failed);
     }
     const link = new RunLink(client, taskQueue, { id: header.runId, warn, progress: () => progressOf(this.state) });
-    return { client, link, store, workspace };
+    return { client, link, store, workspaces };
   }
 
-  private async objectsFor({ base, state, rebuildCommands }: WorktreeSpec): Promise<StoreFiles | undefined> {
-    const { snapshots, header } = this.context;
-    const pinned = String(header.code?.commit);
-    if (!snapshots || (!state && base === pinned)) return undefined;
+  private async objectsFor(
+    { base, state, rebuildCommands }: WorktreeSpec,
+    { commit: pinned }: SentWorkspace,
+  ): Promise<StoreFiles | undefined> {
+    const { snapshots } = this.context;
+    if (!snapshots || !pinned || (!state && base === pinned)) return undefined;
     return snapshots.store.exportFor(
       snapshots.git,
       [base, ...[state, ...rebuildCommands.map(({ found }) => found)].flatMap((one) => (one ? tipsOf(one) : []))],

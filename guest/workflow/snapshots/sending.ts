@@ -56,7 +56,7 @@ async function specOf(
   const [edits, inSubmodules] = [await differences(commit, plain), await differences(plain, tree)];
   if (commit === sent && edits.length + inSubmodules.length === 0) return undefined;
   const files = inSubmodules.filter(({ to }) => to);
-  const removed = inSubmodules.length > 0 ? await deletedInSubmodules(snapshots, sent ?? commit, tree) : [];
+  const removed = inSubmodules.length > 0 ? await deletedInSubmodules(snapshots, commit, tree) : [];
   const state = {
     commit,
     tree: await treeWith(git, store.scratch, commit, edits),
