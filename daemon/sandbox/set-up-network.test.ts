@@ -1,5 +1,10 @@
+import { spawnSync } from "node:child_process";
+import { createServer } from "node:http";
+import { execa } from "execa";
 import { expect, test } from "vitest";
-import { hostsForChangedCode, networkForChangedCode } from "./set-up-network.js";
+import { serve } from "../../test/rigs/model-server.js";
+import { world } from "../../test/rigs/world.js";
+import { ASK_FOR_REGISTRIES, hostsForChangedCode, networkForChangedCode, withCargoFiles } from "./set-up-network.js";
 
 const PRINTED =
   "https://user:word@packages.example/\nundefined\nhttps://modules.example,direct\ndeb http://mirror.example:3142/debian main";
@@ -17,3 +22,23 @@ test.each([
 test("an open setup_network does not open the network of changed code", () => {
   expect(networkForChangedCode(agent("none", "open"))).toEqual({ allow: [] });
 });
+
+const has = (program) => spawnSync(program, ["--version"]).status === 0;
+
+test.skipIf(!has("cargo") || !has("mvn"))(
+  "the mirrors that Cargo and Maven are set to use are found",
+  async () => {
+    const index = await serve(createServer((_request, reply) => reply.end('{"dl":"https://files.example/{crate}"}')));
+    const { dir } = world({
+      "config.toml": `source.crates-io.replace-with = "own"\nsource.own.registry = "sparse+http://127.0.0.1:${index}/"`,
+      ".m2/settings.xml":
+        "<settings><mirrors><mirror><id>own</id><mirrorOf>*</mirrorOf><url>https://jars.example/all</url></mirror></mirrors></settings>",
+    });
+    const env = { CARGO_HOME: dir, MAVEN_OPTS: `-Duser.home=${dir}` };
+    const { stdout } = await execa("bash", ["-c", ASK_FOR_REGISTRIES], { cwd: dir, env });
+    expect(hostsForChangedCode(agent("none", "open"), await withCargoFiles(stdout))).toEqual(
+      expect.arrayContaining([`127.0.0.1:${index}`, "files.example:443", "jars.example:443"]),
+    );
+  },
+  60_000,
+);

@@ -22,6 +22,7 @@ import {
   mayReachRegistries,
   networkForChangedCode,
   targetsIn,
+  withCargoFiles,
 } from "./set-up-network.js";
 import { runTethered } from "./short-command.js";
 
@@ -81,7 +82,7 @@ export class SetUps {
   ): Promise<string> {
     const given = { script: ASK_FOR_REGISTRIES, cwd: "/", timeoutMs: MINUTE };
     const command = agentCommand({ store: this.store, deployment, agent }, lease, given);
-    return (await runTethered(lease.supervisor, command, signal)).stdout;
+    return withCargoFiles((await runTethered(lease.supervisor, command, signal)).stdout);
   }
 
   /** Resolves to the result's name, once it is there. */
