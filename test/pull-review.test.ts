@@ -219,13 +219,13 @@ forgeTest("review() is carried out once, and what cannot be placed goes into its
 /** The review of a branch on the host. */
 function onHost(files, command) {
   const w = withDaemon(world(files));
-  const { asked } = withReviewer(w);
+  const { agents, asked } = withReviewer(w);
   const sh = shellOf(w);
   const commit = (edit) => sh(`${edit}; git add -A; git commit -qm edit`);
   sh(`${COMMIT}; git checkout -qb topic`);
   commit(command);
   const review = async () => (await w.json(["workflow", "run", "pull-request-review", "--arg", "base=main"])).result;
-  return { asked, sh, commit, review };
+  return { agents, asked, sh, commit, review };
 }
 
 test("a large diff is split, so that each changed line reaches a reviewer, whatever its attributes say", async () => {
@@ -248,6 +248,40 @@ test("after a push, nothing is raised on code that it has not touched", async ()
   await w.review();
   w.commit("echo BUG new >> b.js");
   expect(await w.review()).toMatchObject({ findings: [{ line: 22 }], refuted: [], untouched: [{ line: 1 }] });
+});
+
+test.each([
+  ["a hunk", "sed -i /guard/d a.js", "a.js"],
+  ["a hunk, beside a new one", "sed -i /guard/d a.js; echo more >> a.js", "a.js"],
+  ["a file's whole change", "git checkout main a.js", "a.js"],
+  ["a new file", "rm 'c [1].js'", "c [1].js"],
+])("a reviewer is shown %s that a push takes back", async (_what, edit, file) => {
+  const w = onHost(
+    { "a.js": `${Array.from({ length: 30 }, (_, at) => at).join("\n")}\n` },
+    "sed -i '1i guard' a.js; echo last >> a.js; echo use > b.js; echo guard > 'c [1].js'",
+  );
+  await w.review();
+  w.agents.behave(({ prompt }) => {
+    if (prompt.includes("claims:"))
+      return prompt.includes("took back there:\n- 1 guard")
+        ? { verdict: "confirmed", severity: "high", confidence: 1, reason: "So.", worthReading: true, suggestion: null }
+        : {};
+    const file = /the change to "(.*?)" by which a push took back[\s\S]*^- 1 guard$/m.exec(prompt)?.[1];
+    const finding = { file, line: 1, side: "new", summary: "b.js needs it", evidence: "use", severity: "high" };
+    return { findings: file ? [finding] : [] };
+  });
+  w.commit(edit);
+  expect((await w.review()).findings).toMatchObject([{ file, line: 1, verdict: "confirmed" }]);
+});
+
+test("a hunk that leaves the diff because the base has it too costs nothing", async () => {
+  const w = onHost({ "a.js": "1\n" }, "echo 2 >> a.js; echo use > b.js");
+  await w.review();
+  w.asked();
+  w.sh(
+    "git checkout -q main; echo 2 >> a.js; git commit -qam same; git checkout -q topic; git merge -q --no-edit main",
+  );
+  expect([(await w.review()).findings, w.asked()]).toEqual([[], []]);
 });
 
 test.each([

@@ -73,10 +73,12 @@ const changedFiles = new Map(pull?.files.map((file) => [file.path, file]));
 const isWithin = (line, [from, to]) => line >= from && line <= to;
 const hunksAt = ({ file, line, side }) =>
   changedFiles.get(file)?.hunks.filter(({ range, oldRange }) => isWithin(line, side === "old" ? oldRange : range)) ?? [];
+const undoneAt = ({ file, line }) =>
+  pull?.undone.find(({ path }) => path === file)?.hunks.filter(({ range }) => isWithin(line, range)) ?? [];
 
 /** After a push, only what that push has touched can have a new finding. */
 function isTouched(report) {
-  if (!pull || pull.isFirst) return true;
+  if (!pull || pull.isFirst || undoneAt(report).length > 0) return true;
   const { isFresh, pushed } = changedFiles.get(report.file) ?? {};
   if (!pushed) return Boolean(isFresh);
   return hunksAt(report).some((hunk) => hunk.isFresh) && (report.side === "old" || pushed.some((range) => isWithin(report.line, range)));
@@ -190,6 +192,7 @@ async function verify(call, claim) {
     }),
     `Another reviewer claims:\n${json(told(claim))}`,
     pull && `What the pull request changes there:\n${hunksAt(claim).map((hunk) => hunk.text).join("") || "Nothing."}`,
+    undoneAt(claim).length > 0 && `What a push took back there:\n${undoneAt(claim).map((hunk) => hunk.text).join("")}`,
     !claim.evidence && "That was in an earlier review. The code may since have been moved or mended, so judge it as it is today.",
     "Try to prove the claim wrong. Open the file, check that the code is as quoted, and look for the guard, caller, type or test that keeps it from happening. Answer false-positive if you find one, and name it. Answer confirmed only if you can trace a way to the failure. If it turns on something that the repository does not show, answer needs-human-review.",
   );

@@ -39,7 +39,7 @@ const guidesText = (entries) =>
   [...new Map(entries.map(([path, text]) => [text, path]))].map(([text, path]) => `The team's instructions, from ${path} on the base branch:\n${text}`);
 
 /** One finder for each file, or for each part of a long one. Files whose lines stay as they were are shared out by the hundred. */
-function findersOf({ files, instructions, isFirst }) {
+function findersOf({ files, undone, instructions, isFirst }) {
   const fresh = files.filter(({ isFresh }) => isFresh);
   const hasLines = ({ hunks }) => hunks.some(({ isFresh }) => isFresh);
   const finders = fresh.filter(hasLines).flatMap(({ path, note, hunks }) => {
@@ -57,7 +57,16 @@ function findersOf({ files, instructions, isFirst }) {
     `/other changes ${at + 1}`,
     { task: list("these changes, which touch no line:", some.map(({ path, note }) => `${JSON.stringify(path)}: ${note}`)), files: some.map(({ path }) => path) },
   ]);
-  return Object.fromEntries([...finders, ...others]);
+  const takenBack = undone.flatMap(({ path, hunks }) =>
+    partsOf(hunks).map((part, at) => {
+      const task = paragraphs(
+        `the change to ${JSON.stringify(path)} by which a push took back part of the pull request. Report only what the rest of the pull request still needs of that part, on the line that now stands in its place.`,
+        `Each line has its sign and its number.\n${part}`,
+      );
+      return [`${path} taken back${at > 0 ? ` #${at + 1}` : ""}`, { task, files: [path] }];
+    }),
+  );
+  return Object.fromEntries([...finders, ...others, ...takenBack]);
 }
 
 function examine(diff, finders, memory, dismissedIds) {
@@ -80,7 +89,7 @@ function examine(diff, finders, memory, dismissedIds) {
     memory,
     cache: "30d",
     byFile: true,
-    pull: { files: diff.files, isFirst: diff.isFirst, view: diff.view, dismissedIds },
+    pull: { files: diff.files, undone: diff.undone, isFirst: diff.isFirst, view: diff.view, dismissedIds },
   });
 }
 

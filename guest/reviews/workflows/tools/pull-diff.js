@@ -81,6 +81,25 @@ function read({ path, mode, oldMode, oldBlob, blob }, bytes) {
   return { pieces: piecesOf(patch.replaceAll("\0", "<U+0>")) };
 }
 
+const overlap = ([from, to], [start, end]) => from <= end && start <= to;
+
+/** Returns a push's pieces that undo the reviewed pieces `gone`. The diff no longer shows them, although its rest may need them. */
+function undoing(gone, before, blob, hunks) {
+  if (gone.length === 0) return [];
+  const isShown = ({ range }) => hunks.some((one) => one.isFresh && overlap(one.range, range));
+  return piecesOf(patchOf(before.blob, blob))
+    .filter((piece) => gone.some(({ range }) => overlap(range, piece.oldRange)) && !isShown(piece))
+    .map(({ text, range, oldRange }) => ({ text, range: /^0+$/.test(blob) ? oldRange : range }));
+}
+
+/** Returns what was undone in a file that has left the diff. */
+function droppedFile(before, head) {
+  const bytes = Math.max(...sizesOf([before.oldBlob, before.blob]).map((size) => size || 0));
+  const found = git(["ls-tree", "--full-tree", head, "--", `:(literal)${before.oldPath}`]);
+  const blob = /^\d+ blob (\w+)/.exec(found)?.[1] ?? "0";
+  return { path: before.oldPath, undone: undoing(read(before, bytes).pieces ?? [], before, blob, []) };
+}
+
 /** `before` is the same file's change as it was last reviewed. */
 function fileOf(change, before, bytes) {
   const { why, pieces = [] } = read(change, bytes);
@@ -93,7 +112,9 @@ function fileOf(change, before, bytes) {
   const isFresh = !before || noteOf(before) !== note || hunks.some((one) => one.isFresh);
   const isComparable = isFresh && before && pieces.length > 0 && change.mode !== NO_FILE && before.mode !== SUBMODULE;
   const pushed = isComparable ? piecesOf(patchOf(before.blob, change.blob)).map(({ range }) => range) : undefined;
-  return { path: change.path, note, why, hunks, isFresh, pushed, hasShrunk: unseen.length > 0 };
+  const gone = pieces.length > 0 || change.oldBlob === change.blob ? known.filter(({ hash }) => unseen.includes(hash)) : [];
+  const undone = change.mode === NO_FILE ? [] : undoing(gone, before, change.blob, hunks);
+  return { path: change.path, note, why, hunks, isFresh, pushed, undone, hasShrunk: unseen.length > 0 };
 }
 
 /** Returns the base's instructions, and a commit that is the head with those in place of its own, if it has any. */
@@ -155,7 +176,10 @@ export default defineTool({
     const { instructions, view } = instructionsOf(base, head, changes);
     const isEdited = git(["status", "--porcelain", "--untracked-files=no"]) !== "" || git(["rev-parse", "HEAD"]).trim() !== head;
     return {
-      files: all.filter(({ why }) => !why),
+      files: all.filter(({ why }) => !why).map(({ undone, ...file }) => file),
+      undone: [...all, ...[...byOldPath.values()].map((one) => droppedFile(one, head))].flatMap(({ path, undone }) =>
+        undone.length > 0 && all.length > 0 ? { path, hunks: undone } : [],
+      ),
       leftOut: all.filter(({ why }) => why).map(({ path, why }) => ({ path, why })),
       isFirst: !hasLast,
       isSame: Boolean(hasLast) && byOldPath.size === 0 && all.every(({ isFresh, hasShrunk }) => !isFresh && !hasShrunk),
