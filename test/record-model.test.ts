@@ -8,6 +8,7 @@ import { expect, test } from "vitest";
 import { fetchGitSource } from "../daemon/workspaces/git-source.js";
 import { Mirror } from "../daemon/workspaces/mirror.js";
 import { WorkspaceFiles } from "../daemon/workspaces/workspace-files.js";
+import { trimPool } from "../guest/code/index.js";
 import { loadValue, readRun } from "../guest/journal/index.js";
 import { sandboxVariables } from "../guest/support/index.js";
 import { shellOf } from "./rigs/code.js";
@@ -137,9 +138,12 @@ async function judgeBytes(w) {
 
 async function afterRun(w, { afterwards, byHand }, wasCalm) {
   const { sandbox, sh } = w;
-  if (sandbox && afterwards.includes("stop")) {
+  if (sandbox && (afterwards.includes("stop") || afterwards.includes("down"))) {
     const before = sh(DUMP);
     await sandbox.files.shrink();
+    // `down` stops the sandbox, and also empties the pools that it had its checkouts from.
+    if (afterwards.includes("down"))
+      for (const pool of ["workspaces", "worktrees"]) await trimPool(join(w.base, "pools", pool), 0);
     await sandbox.files.grow();
     expect(sh(DUMP), "the sandbox after a stop").toBe(before);
   }

@@ -86,7 +86,7 @@ const round = fc.record({
     fc.record({ how: some("killed before", "killed after", "stopped", "fails", "cannot be stored"), at: fc.nat(20) }),
     { freq: 3 },
   ),
-  afterwards: fc.subarray(["stop", "prune", "remove"]),
+  afterwards: fc.subarray(["stop", "prune", "remove", "down"]),
   byHand: fc.option(byHand, { freq: 2 }),
 });
 
