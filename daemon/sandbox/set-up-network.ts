@@ -23,8 +23,8 @@ probe=$(mktemp -d) && cd "$probe" || exit 0
 echo '<project><modelVersion>4.0.0</modelVersion><groupId>a</groupId><artifactId>a</artifactId><version>1</version></project>' > pom.xml
 mvn --batch-mode --offline --debug validate | grep -F 'Repositories ('
 printf '%s\\n' '[package]' 'name = "a"' 'version = "1.0.0"' '[lib]' 'path = "a.rs"' '[dependencies]' 'b = "1"' > Cargo.toml
-# Cargo names its index only when it cannot reach it.
-CARGO_HTTP_PROXY=127.0.0.1:0 CARGO_NET_RETRY=0 cargo fetch 2>&1 | grep -oE 'https?://[^ ]*/config.json'
+# Cargo names its index only in the log of a request, which a dead proxy keeps from leaving.
+CARGO_LOG=network=debug CARGO_HTTP_PROXY=127.0.0.1:0 CARGO_NET_RETRY=0 cargo fetch 2>&1 | grep -oE 'https?://[^ ]*/config.json'
 rm -r "$probe"`;
 
 const INDEX_WAIT_MS = 5000;
