@@ -50,6 +50,9 @@ test("the help begins with where to begin, and a command for sandboxes points to
   await w.ok(["workflow", "run", "flow.js", "--mock", "--run-id", "r"]);
   for (const words of ["run flow.js", "run bug-sweep", "resume r", "status r", "logs r"])
     expect((await w.cli(words.split(" "))).stderr).toContain(`agent-compose workflow ${words}`);
+  expect((await w.cli(["run", "r"])).stderr).toContain("agent-compose workflow resume r");
+  for (const verb of ["resume", "status", "logs"])
+    expect((await w.cli([verb, "flow.js"])).stderr).toContain("agent-compose workflow runs");
   expect((await w.cli(["run", "nobody"])).stderr).not.toContain("agent-compose workflow");
 });
 

@@ -10,15 +10,18 @@ function isRun(name: string): boolean {
   }
 }
 
-/** Resolves to the `workflow` command of the same name, where the argument is a workflow or a run of one. */
+const isWorkflow = (name: string): Promise<boolean> =>
+  findWorkflow(name, process.cwd()).then(
+    ({ file }) => isFile(file),
+    () => false,
+  );
+
+/** Resolves to the `workflow` command that was meant, where the argument is a workflow or a run of one. */
 export async function workflowCommandFor([verb = "", name = "", ...rest]: string[]): Promise<string | undefined> {
   if (!name) return undefined;
-  const isMeant =
-    verb === "run"
-      ? await findWorkflow(name, process.cwd()).then(
-          ({ file }) => isFile(file),
-          () => false,
-        )
-      : isRun(name);
-  return isMeant ? ["agent-compose", "workflow", verb, name, ...rest].map(shellQuote).join(" ") : undefined;
+  const command = (...words: string[]): string => ["agent-compose", "workflow", ...words].map(shellQuote).join(" ");
+  const [hasRun, hasWorkflow] = [isRun(name), await isWorkflow(name)];
+  if (verb === "run" ? hasWorkflow : hasRun) return command(verb, name, ...rest);
+  if (hasRun) return command("resume", name);
+  return hasWorkflow ? command("runs") : undefined;
 }
