@@ -79,6 +79,11 @@ export class Extras {
     for (const path of removed) this.baseline.set(path, REMOVED);
   }
 
+  /** Those of `paths` that are files count as changed from now on. */
+  countAsChanged(paths: string[]): void {
+    for (const path of paths) if (this.baseline.get(path)?.startsWith("f")) this.baseline.set(path, CHANGED);
+  }
+
   /** Returns what was last taken, if that was of `tree`. Before that, nothing differs from the baseline. */
   lastAt(tree: string): TakenExtras | undefined {
     this.last ??= { tree, stamp: "", taken: { state: {}, tooLarge: [], tooLargeStamp: "" } };

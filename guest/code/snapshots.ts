@@ -48,7 +48,7 @@ export const MAX_LISTED_FILES = 50_000;
 const MAX_UNTRACKED_BYTES = 1024 * MB;
 
 export interface SnapshotOptions {
-  /** Commits and trees that the store can lean on. By default the first commit that is seen. */
+  /** Commits and trees that the store can lean on. By default the first commit that is seen. The last has the source's files. */
   known?: string[];
   excludes?(path: string, isUntracked?: boolean): boolean;
   /** This is given where the folder may have to be made again. Its branches, and all that differs from this, are then kept too. */
@@ -91,13 +91,23 @@ export class Snapshots implements Tracker {
       this.extras && this.ownRefs(),
     ]);
     const { commit, branch, uncommitted, nested } = status;
+    const hasEarlierEdits = !this.startTree && (await this.noteEarlierEdits(trees.tree));
     this.startTree ??= trees.tree;
-    const known = isUnwritten ? this.extras?.lastAt(trees.tree) : undefined;
+    const known = isUnwritten && !hasEarlierEdits ? this.extras?.lastAt(trees.tree) : undefined;
     const extras = known ?? (await this.extras?.take(trees.tree, this.startTree, status, excludes));
     const state = { ...trees, commit, branch, refs, ...extras?.state };
     this.base ??= commit ? [commit, await this.treeOfCommit(commit)] : [];
     await this.keep(state);
     return { state, uncommitted: uncommitted.length, nested, extras };
+  }
+
+  /** A file that differed from the source before any call has to come back with its bytes and its mode too. */
+  private async noteEarlierEdits(tree: string): Promise<boolean> {
+    const source = this.options.known?.at(-1);
+    if (!this.extras || !source || source === tree) return false;
+    const paths = (await this.diff(source, tree)).map(({ path }) => path);
+    this.extras.countAsChanged(paths);
+    return paths.length > 0;
   }
 
   diff(from: string, to: string): Promise<Difference[]> {
