@@ -43,7 +43,8 @@ const LOOKS = {
       () => ({ command: "ls -l src" }),
       (dir) => entries(dir).map((name) => [name, lstatSync(join(dir, "src", name)).mode]),
     ],
-    [() => ({ command: "ls -l doc/none; cat src/b.js" }), (dir) => text(dir, "src/b.js")],
+    // Codex reads errors from a pipe of their own, and so shows them before or after the output by chance.
+    [() => ({ command: "ls -l doc/none 2>&1; cat src/b.js" }), (dir) => text(dir, "src/b.js")],
   ],
   claude: [
     [(dir) => ({ tool: "Read", input: { file_path: `${dir}/src/a.js` } }), (dir) => text(dir, "src/a.js")],
