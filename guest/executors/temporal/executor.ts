@@ -138,7 +138,7 @@ export class TemporalExecutor implements Executor {
     const store = new SharedStore(this.settings.store);
     if (!header.code?.commit) warn(`${header.workspace} has no git commit, so workers get an empty workspace`);
     const workspaces = new SentWorkspaces(this.context, store);
-    await workspaces.for();
+    await workspaces.for(); // The run's own commit goes first, so that each base with the same submodules leans on it.
     const connection = await connectWith(this.settings, (options) => Connection.connect(options));
     const client = new Client({ connection, namespace });
     try {

@@ -40,7 +40,7 @@ function patchOf(...blobs) {
 function piecesOf(patch) {
   const pieces = [];
   let [piece, old, now] = [undefined, 0, 0];
-  for (const line of patch.slice(patch.indexOf("\n@@") + 1).split("\n")) {
+  for (const line of patch.slice(patch.indexOf("\n@@") + 1).replaceAll("\0", "<U+0>").split("\n")) {
     const header = /^@@ -(\d+)\S* \+(\d+)/.exec(line);
     if (header) [piece, old, now] = [undefined, Number(header[1]), Number(header[2])];
     if (!/^[ +-]/.test(line)) continue;
@@ -78,26 +78,25 @@ function read({ path, mode, oldMode, oldBlob, blob }, bytes) {
   // A script runs with a stray NUL in it, so that alone does not make a file binary.
   const strange = patch.slice(0, 8000).match(/[\0\uFFFD]/g) ?? [];
   if (strange.length > Math.min(patch.length, 8000) / 20) return { why: "binary" };
-  return { pieces: piecesOf(patch.replaceAll("\0", "<U+0>")) };
+  return { pieces: piecesOf(patch) };
 }
 
 const overlap = ([from, to], [start, end]) => from <= end && start <= to;
 
-/** Returns a push's pieces that undo the reviewed pieces `gone`. The diff no longer shows them, although its rest may need them. */
-function undoing(gone, before, blob, hunks) {
-  if (gone.length === 0) return [];
+/** Returns the pieces of `push` that undo the reviewed pieces `gone`. The diff no longer shows them, although its rest may need them. */
+function undoing(gone, push, hunks) {
   const isShown = ({ range }) => hunks.some((one) => one.isFresh && overlap(one.range, range));
-  return piecesOf(patchOf(before.blob, blob))
-    .filter((piece) => gone.some(({ range }) => overlap(range, piece.oldRange)) && !isShown(piece))
-    .map(({ text, range, oldRange }) => ({ text, range: /^0+$/.test(blob) ? oldRange : range }));
+  return push.filter((piece) => gone.some(({ range }) => overlap(range, piece.oldRange)) && !isShown(piece));
 }
 
 /** Returns what was undone in a file that has left the diff. */
 function droppedFile(before, head) {
   const bytes = Math.max(...sizesOf([before.oldBlob, before.blob]).map((size) => size || 0));
   const found = git(["ls-tree", "--full-tree", head, "--", `:(literal)${before.oldPath}`]);
-  const blob = /^\d+ blob (\w+)/.exec(found)?.[1] ?? "0";
-  return { path: before.oldPath, undone: undoing(read(before, bytes).pieces ?? [], before, blob, []) };
+  const blob = /^\d+ blob (\w+)/.exec(found)?.[1];
+  const { pieces: gone = [] } = read(before, bytes);
+  const undone = gone.length > 0 ? undoing(gone, piecesOf(patchOf(before.blob, blob ?? "0")), []) : [];
+  return { path: before.oldPath, undone: blob ? undone : undone.map((piece) => ({ ...piece, range: piece.oldRange })) };
 }
 
 /** `before` is the same file's change as it was last reviewed. */
@@ -111,10 +110,10 @@ function fileOf(change, before, bytes) {
   const hunks = pieces.map(({ hash, ...piece }) => ({ ...piece, ...(change.mode === NO_FILE && { range: piece.oldRange }), isFresh: !isSeen({ hash }) }));
   const isFresh = !before || noteOf(before) !== note || hunks.some((one) => one.isFresh);
   const isComparable = isFresh && before && pieces.length > 0 && change.mode !== NO_FILE && before.mode !== SUBMODULE;
-  const pushed = isComparable ? piecesOf(patchOf(before.blob, change.blob)).map(({ range }) => range) : undefined;
   const gone = pieces.length > 0 || change.oldBlob === change.blob ? known.filter(({ hash }) => unseen.includes(hash)) : [];
-  const undone = change.mode === NO_FILE ? [] : undoing(gone, before, change.blob, hunks);
-  return { path: change.path, note, why, hunks, isFresh, pushed, undone, hasShrunk: unseen.length > 0 };
+  const push = isComparable || (gone.length > 0 && change.mode !== NO_FILE) ? piecesOf(patchOf(before.blob, change.blob)) : [];
+  const pushed = isComparable ? push.map(({ range }) => range) : undefined;
+  return { path: change.path, note, why, hunks, isFresh, pushed, undone: undoing(gone, push, hunks), hasShrunk: unseen.length > 0 };
 }
 
 /** Returns the base's instructions, and a commit that is the head with those in place of its own, if it has any. */
@@ -178,7 +177,7 @@ export default defineTool({
     return {
       files: all.filter(({ why }) => !why).map(({ undone, ...file }) => file),
       undone: [...all, ...[...byOldPath.values()].map((one) => droppedFile(one, head))].flatMap(({ path, undone }) =>
-        undone.length > 0 && all.length > 0 ? { path, hunks: undone } : [],
+        undone.length > 0 && all.length > 0 ? { path, hunks: undone.map(({ text, range }) => ({ text, range })) } : [],
       ),
       leftOut: all.filter(({ why }) => why).map(({ path, why }) => ({ path, why })),
       isFirst: !hasLast,
